@@ -1,0 +1,1 @@
+//! Offsets for tensors whose lifetimes are known ahead.
