@@ -10,4 +10,9 @@
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod error;
+mod layout;
 pub mod plan;
+
+pub use error::{Error, Result};
+pub use layout::{Layout, Scope};

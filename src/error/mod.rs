@@ -1,0 +1,108 @@
+//! Why an operation was refused.
+
+/// The result of a fallible operation.
+pub type Result<T, E = Error> = core::result::Result<T, E>;
+
+/// Why an operation was refused. A refused operation has changed nothing.
+///
+/// All sizes and offsets are in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's text names its fields")]
+pub enum Error {
+    /// `segments` or `segment_len` is zero.
+    #[error("a buffer needs at least one segment of one byte, not {segments} of {segment_len} B")]
+    #[non_exhaustive]
+    EmptyLayout { segments: usize, segment_len: usize },
+
+    /// `segments` of `segment_len`, each aligned to `align`, take more than `isize::MAX` bytes.
+    #[error("{segments} x {segment_len} B aligned to {align} overflows the address space")]
+    #[non_exhaustive]
+    LayoutOverflow { segments: usize, segment_len: usize, align: usize },
+
+    /// `value` was given as an alignment, a boundary or a granule.
+    #[error("an alignment, boundary or granule must be a power of two, not {value}")]
+    #[non_exhaustive]
+    NotPowerOfTwo { value: usize },
+
+    /// A segment of `segment_len` crosses a multiple of `boundary` wherever it lies.
+    #[error("a segment of {segment_len} B cannot lie between two {boundary} B boundaries")]
+    #[non_exhaustive]
+    BoundaryTooSmall { segment_len: usize, boundary: usize },
+
+    /// The text names no [`Scope`](crate::Scope).
+    #[error("the scope is none of \"global\", \"global.ddr\" and \"global.vtcm\"")]
+    #[non_exhaustive]
+    UnknownScope,
+
+    /// A region of `len` holds no whole aligned `granule`, or is 2 GiB or more.
+    #[error("a region must hold an aligned granule of {granule} B and be under 2 GiB, not {len} B")]
+    #[non_exhaustive]
+    BadRegion { len: usize, granule: usize },
+
+    /// The request takes at least `requested`, and the pool has only `free` in all.
+    #[error("out of memory: {requested} B requested, {free} B free")]
+    #[non_exhaustive]
+    Exhausted { requested: usize, free: usize },
+
+    /// `free` would cover `requested`, but the holes, of at most `largest_hole`, are too small or
+    /// wrongly aligned.
+    #[error(
+        "fragmented: {requested} B requested and {free} B free, but no holes of the right size \
+         and alignment (the largest is {largest_hole} B)"
+    )]
+    #[non_exhaustive]
+    Fragmented { requested: usize, free: usize, largest_hole: usize },
+
+    /// The memory is there, but the pool's `slots` are too few to record it.
+    #[error("out of bookkeeping: the pool needs more than its {slots} slots")]
+    #[non_exhaustive]
+    OutOfSlots { slots: usize },
+
+    /// The DDR heap refused `requested`.
+    #[error("out of DDR: the heap refused {requested} B")]
+    #[non_exhaustive]
+    HeapExhausted { requested: usize },
+
+    /// A DDR buffer was asked of a pool that was given no heap.
+    #[error("the pool has no DDR heap: give it one with `with_ddr`")]
+    #[non_exhaustive]
+    NoHeap,
+
+    /// The pool's self-check found the rule `broken` not to hold, `offset` into the region.
+    #[error("the pool's bookkeeping is corrupt at offset {offset}: {broken}")]
+    #[non_exhaustive]
+    Corrupt { offset: usize, broken: &'static str },
+
+    /// `offset + len` is more than `capacity`.
+    #[error("{len} B at offset {offset} do not fit in {capacity} B")]
+    #[non_exhaustive]
+    OutOfBounds { offset: usize, len: usize, capacity: usize },
+
+    /// A range has its `start` after its `end`.
+    #[error("the range starts at {start}, after its end at {end}")]
+    #[non_exhaustive]
+    ReversedRange { start: usize, end: usize },
+
+    /// One slice of `len` was asked for, and only the first `contiguous` are adjacent in memory.
+    #[error("only the first {contiguous} B of {len} B are contiguous")]
+    #[non_exhaustive]
+    NotContiguous { len: usize, contiguous: usize },
+
+    /// A table has `entries` where `needed` are needed.
+    #[error("the table has {entries} entries, and {needed} are needed")]
+    #[non_exhaustive]
+    TableTooSmall { needed: usize, entries: usize },
+
+    /// The first `needed` bytes were asked for, and those after `valid` were lost when VTCM was
+    /// yielded.
+    #[error("contents lost when VTCM was yielded: {needed} B needed, {valid} B rewritten since")]
+    #[non_exhaustive]
+    Lost { needed: usize, valid: usize },
+
+    /// The memory is yielded to another client, and has not been regained.
+    #[error("VTCM is yielded to another client")]
+    #[non_exhaustive]
+    Yielded,
+}
