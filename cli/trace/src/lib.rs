@@ -1,1 +1,106 @@
-//! Tensor-lifetime traces.
+//! Reads and writes tensor-lifetime traces in minimalloc's CSV format, for `vtcm` and `cargo qemu`.
+//!
+//! This package is internal. The file format is stable; this API may change in any release.
+//!
+//! ```
+//! let trace = vtcm_trace::Trace::parse("demo.csv", b"id,lower,upper,size\nconv,0,2,8000\n")?;
+//! assert_eq!(trace.rows()[0].size, 8000);
+//! assert_eq!(vtcm_trace::parse_size("4MiB"), Ok(4 << 20));
+//! # Ok::<(), vtcm_trace::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod columns;
+mod formula;
+mod number;
+mod read;
+mod write;
+
+use std::fmt;
+
+pub use number::parse_size;
+
+/// The most tensors that a trace may hold.
+pub const MAX_TENSORS: usize = 250_000;
+/// The most bytes that a trace file may hold.
+pub const MAX_FILE_BYTES: u64 = 128 << 20;
+
+/// One tensor of a trace.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Row {
+    /// Its name: not empty, and unique in the trace.
+    pub id: String,
+    /// The first step at which it is alive.
+    pub lower: u64,
+    /// The first step at which it is dead. Always above `lower`.
+    pub upper: u64,
+    /// Its bytes, which may be 0. The sizes of a trace add up to at most `i64::MAX`.
+    pub size: u64,
+    /// What its offset must be a multiple of, if the row says. At least 1.
+    pub alignment: Option<u64>,
+    /// Its pinned offset, if any.
+    pub offset: Option<u64>,
+    /// Whether the row lists gaps, during which the tensor needs less memory.
+    pub has_gaps: bool,
+    /// Its line in the file, counted from 1.
+    pub line: u64,
+}
+
+/// A trace whose rows have all been checked.
+#[derive(Clone, Debug)]
+pub struct Trace {
+    name: String,
+    columns: columns::Columns,
+    rows: Vec<Row>,
+    /// Each row's cells, so that columns this reader ignores are written back.
+    records: Vec<csv::StringRecord>,
+}
+
+impl Trace {
+    /// The file's name, as messages show it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The tensors, in file order.
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// An error that blames `row` of this file.
+    pub fn error_at(&self, row: &Row, cause: impl fmt::Display) -> Error {
+        Error::new(&self.name, Some(row.line), cause)
+    }
+}
+
+/// Why a trace was refused. Displays as `FILE: line N: cause`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    file: String,
+    line: Option<u64>,
+    cause: String,
+}
+
+impl Error {
+    fn new(file: &str, line: Option<u64>, cause: impl fmt::Display) -> Self {
+        Self { file: file.to_owned(), line, cause: cause.to_string() }
+    }
+
+    /// The line at fault, unless the whole file is.
+    pub fn line(&self) -> Option<u64> {
+        self.line
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}: line {line}: {}", self.file, self.cause),
+            None => write!(f, "{}: {}", self.file, self.cause),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

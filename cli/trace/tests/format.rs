@@ -1,0 +1,114 @@
+//! The trace format, as people save it and as they get it wrong.
+
+use vtcm_trace::{MAX_TENSORS, Trace, parse_size};
+
+fn parse(text: &str) -> Trace {
+    Trace::parse("t.csv", text.as_bytes()).unwrap()
+}
+
+fn refusal(bytes: impl AsRef<[u8]>) -> String {
+    Trace::parse("t.csv", bytes.as_ref()).unwrap_err().to_string()
+}
+
+fn written(trace: &Trace, offsets: &[u64]) -> String {
+    let mut out = Vec::new();
+    trace.write(offsets, &mut out).unwrap();
+    String::from_utf8(out).unwrap()
+}
+
+#[test]
+fn every_spelling_gives_the_same_rows() {
+    let plain = "id,lower,upper,size\na,0,2,8000\nb,1,3,64\n";
+    let utf16 = |order: fn(u16) -> [u8; 2]| -> Vec<u8> {
+        format!("\u{feff}{plain}").encode_utf16().flat_map(order).collect()
+    };
+    let texts = [
+        &format!("\u{feff}{plain}"),
+        &plain.replace('\n', "\r\n"),
+        &plain.replace('\n', "\r"),
+        &plain.replace(',', ";"),
+        &plain.replace(',', "\t"),
+        &plain.replace('\n', ",,\n"),
+        &format!("My model, size 2\n\n{plain}"),
+        "SIZE , Upper,Id,lower\n8000, 2 , \"a\",0\n\n,,,\n\"64\",3,b,1",
+        "Buffer ID,begin,end,size,hint\na,0,1,8000.0,-1\nb,1,2,0x40,-1\n",
+        "id;lower;upper;size\na;0;2;8 000\nb;1,0;3,00;64 B\n",
+    ];
+    let files = texts.iter().map(|text| text.as_bytes().to_vec());
+    for file in files.chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]) {
+        let trace = Trace::parse("t.csv", &file).unwrap();
+        let rows: Vec<_> =
+            trace.rows().iter().map(|r| (&*r.id, r.lower, r.upper, r.size)).collect();
+        assert_eq!(rows, [("a", 0, 2, 8000), ("b", 1, 3, 64)], "{}", file.escape_ascii());
+    }
+}
+
+#[test]
+fn a_bad_row_is_refused_with_its_line_and_cause() {
+    for (row, cause) in [
+        ("b,0,1,-5", "size \"-5\" is negative"),
+        ("b,0,1,\"1,024\"", "size \"1,024\" is ambiguous"),
+        ("b,0,1,8.000", "size \"8.000\" is ambiguous"),
+        ("b,0,1,1.05E+06", "size \"1.05E+06\" is in scientific notation"),
+        ("b,0.5,1,1", "lower \"0.5\" is not a whole number"),
+        ("b,0,1,9223372036854775808", "size \"9223372036854775808\" is too large"),
+        ("b,0,1,9223372036854775807", "the sum of the sizes overflows"),
+        ("b,3,3,1", "upper 3 must be greater than lower 3"),
+        ("a,0,1,1", "the id \"a\" is repeated: line 2 has it too"),
+        (",0,1,1", "the row has no value for `id`"),
+        ("b,0,1", "the row has no value for `size`"),
+        ("b,0,1,1,,,7", "the row has 7 cells, but the header has 6"),
+        ("b,0,1,1,0", "alignment must be at least 1"),
+        ("b,0,9,1,,3-", "the gap \"3-\" is neither"),
+    ] {
+        let message =
+            refusal(format!("id,lower,upper,size,alignment,gaps\r\na,0,1,1\r\n\r\n{row}"));
+        assert!(message.starts_with(&format!("t.csv: line 4: {cause}")), "{message}");
+    }
+}
+
+#[test]
+fn a_bad_header_or_encoding_is_refused() {
+    assert!(refusal("").contains("line 1: no header"));
+    assert!(refusal("title\nid,lower,size\n").contains("line 2: the column `upper` is missing"));
+    assert!(refusal("id,lower,upper,end,size\n").contains("`end` repeats the column `upper`"));
+    assert!(refusal(b"id,lower,upper,size\ncaf\xe9,0,1,1\n").contains("line 2: this is not UTF-8"));
+}
+
+#[test]
+fn the_tensor_limit_is_exact() {
+    let rows: String = (0..MAX_TENSORS).map(|id| format!("{id},0,1,1\n")).collect();
+    let text = format!("id,lower,upper,size\n{rows}");
+    assert_eq!(parse(&text).rows().len(), MAX_TENSORS);
+    assert!(refusal(text + "last,0,1,1\n").contains("line 250002: the limit is 250000 tensors"));
+}
+
+#[test]
+fn writing_keeps_the_columns_and_fills_in_offsets() {
+    let trace = parse("Buffer;start;END;size;note;\na;0;1;1K;x,y;\n");
+    assert_eq!(written(&trace, &[7]), "buffer,start,end,size,note,offset\na,0,1,1024,\"x,y\",7\n");
+    let trace = parse("id,offset,lower,upper,size,gaps\na,,0,9,4,2-3 4-5@0:2\nb,8,0,1,4,\n");
+    let pins: Vec<_> = trace.rows().iter().map(|row| (row.offset, row.has_gaps)).collect();
+    assert_eq!(pins, [(None, true), (Some(8), false)]);
+    let expected = "id,offset,lower,upper,size,gaps\na,0,0,9,4,2-3 4-5@0:2\nb,8,0,1,4,\n";
+    assert_eq!(written(&trace, &[0, 8]), expected);
+}
+
+#[test]
+fn ids_are_never_formulas_and_read_back_unchanged() {
+    let trace = parse("id,lower,upper,size\n=1+1,0,1,1\n@x,0,1,1\n''-x,0,1,1\n'y,0,1,1\n");
+    let text = written(&trace, &[0, 1, 2, 3]);
+    assert!(text.contains("\n'=1+1,") && text.contains("\n'@x,"), "{text}");
+    let ids = |trace: &Trace| trace.rows().iter().map(|row| row.id.clone()).collect::<Vec<_>>();
+    assert_eq!(ids(&parse(&text)), ids(&trace));
+}
+
+#[test]
+fn sizes_take_binary_units() {
+    for (text, bytes) in [("0", 0), ("4MiB", 4 << 20), ("256k", 256 << 10), ("0x1b", 27)] {
+        assert_eq!(parse_size(text), Ok(bytes));
+    }
+    for text in ["", "MiB", "-1", "4MB", "1.5M", "9007199254740992K"] {
+        assert!(parse_size(text).is_err(), "{text}");
+    }
+}
