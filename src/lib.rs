@@ -12,7 +12,9 @@ extern crate std;
 
 mod error;
 mod layout;
+mod placement;
 pub mod plan;
 
 pub use error::{Error, Result};
 pub use layout::{Layout, Scope};
+pub use placement::{Block, Stats};

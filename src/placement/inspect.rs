@@ -1,0 +1,163 @@
+//! Statistics, the walk over the blocks, and the self-check.
+
+use core::iter::successors;
+use core::ptr;
+
+use super::bins::BINS;
+use super::{Node, Placement};
+use crate::error::{Error, Result};
+
+/// A pool's counters at one moment. Sizes are in bytes, and include padding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Stats {
+    /// The size of the region, trimmed to whole granules: `used + free`.
+    pub capacity: usize,
+    /// What live buffers take.
+    pub used: usize,
+    /// The sum of all holes.
+    pub free: usize,
+    /// The most that `used` has been.
+    pub peak: usize,
+    /// The size of the largest hole.
+    pub largest_hole: usize,
+    /// The requests refused so far.
+    pub failures: usize,
+    /// The live buffers.
+    pub buffers: usize,
+    /// The bookkeeping slots that the pool was given.
+    pub slots: usize,
+    /// The slots in use: one for each used block, and one for the start of the region unless a
+    /// block there has taken it over.
+    pub slots_used: usize,
+}
+
+/// A piece of a pool's region: one extent of a buffer, or a hole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Block {
+    /// The bytes from the start of the region.
+    pub offset: usize,
+    /// The size in bytes, padding included.
+    pub len: usize,
+    /// Whether a buffer has it.
+    pub used: bool,
+}
+
+fn same<'a>(a: Option<&'a Node<'a>>, b: Option<&'a Node<'a>>) -> bool {
+    a.map(ptr::from_ref) == b.map(ptr::from_ref)
+}
+
+/// What a walk in address order finds, to compare with the counters and the bins.
+#[derive(Default)]
+struct Tally {
+    nodes: usize,
+    holes: usize,
+    used: usize,
+    chain_links: usize,
+}
+
+impl<'a> Placement<'a> {
+    pub(crate) fn stats(&self) -> Stats {
+        Stats {
+            capacity: self.capacity(),
+            used: self.used,
+            free: self.capacity() - self.used,
+            peak: self.peak,
+            largest_hole: self.bins.largest(usize::MAX),
+            failures: self.failures,
+            buffers: self.buffers,
+            slots: self.slots,
+            slots_used: self.slots_used(),
+        }
+    }
+
+    /// The block that holds the byte at `offset`. Rising offsets cost constant time each.
+    pub(crate) fn block_at(&self, offset: usize) -> Option<Block> {
+        let address = self.base.checked_add(offset).filter(|&address| address < self.limit)?;
+        let hint = self.walk_hint.get();
+        let usable = self.is_live(hint) && hint.start.get() <= address;
+        let from = if usable { hint } else { self.origin };
+        let node =
+            successors(Some(from), |node| node.above.get()).find(|node| address < node.limit())?;
+        self.walk_hint.set(node);
+        let used = address < node.end.get();
+        let (start, len) =
+            if used { (node.start.get(), node.len()) } else { (node.end.get(), node.gap.get()) };
+        Some(Block { offset: start - self.base, len, used })
+    }
+
+    /// A spare node keeps its old `below`, but that node has stopped pointing back.
+    fn is_live(&self, node: &'a Node<'a>) -> bool {
+        ptr::eq(node, self.origin)
+            || node.below.get().is_some_and(|below| same(below.above.get(), Some(node)))
+    }
+
+    /// Verifies every invariant. It ends, and does not overflow, whatever the nodes hold.
+    pub(crate) fn check(&self) -> Result<()> {
+        let tally = self.check_blocks()?;
+        let rule = |holds, broken| self.require(holds, self.base, broken);
+        rule(self.check_bins()? == tally.holes, "the bins list every hole")?;
+        rule(self.used == tally.used, "the used bytes are the sum of the blocks")?;
+        rule(self.used <= self.peak, "the peak is at least the used bytes")?;
+        rule(self.extra_extents == tally.chain_links, "every chained extent is counted")?;
+        rule(self.slots_used() == tally.nodes, "every block belongs to one buffer")?;
+        let spares = successors(self.spare, |node| node.older.get()).take(self.slots);
+        let spares = spares.filter(|node| !self.is_live(node) && node.next.get().is_none());
+        rule(spares.count() + tally.nodes == self.slots, "every slot is in use or spare")
+    }
+
+    fn require(&self, holds: bool, address: usize, broken: &'static str) -> Result<()> {
+        let offset = address.wrapping_sub(self.base);
+        if holds { Ok(()) } else { Err(Error::Corrupt { offset, broken }) }
+    }
+
+    fn check_blocks(&self) -> Result<Tally> {
+        let mut tally = Tally::default();
+        let (mut address, mut below) = (self.base, None);
+        for node in successors(Some(self.origin), |node| node.above.get()) {
+            let rule = |holds, broken| self.require(holds, address, broken);
+            let (start, end, gap) = (node.start.get(), node.end.get(), node.gap.get());
+            rule(same(node.below.get(), below), "neighbours point at each other")?;
+            rule(start == address, "a block starts where the hole before it ends")?;
+            rule(start < end || (start == end && below.is_none()), "no block is empty")?;
+            rule(end <= self.limit && gap <= self.limit - end, "blocks lie in the region")?;
+            rule((end | gap) & self.granule_mask == 0, "blocks are whole granules")?;
+            if let Some(next) = node.next.get() {
+                rule(self.is_live(next), "a buffer's extents are in use")?;
+                rule((1..=node.len()).contains(&node.payload.get()), "a payload fits its block")?;
+                tally.chain_links += 1;
+            }
+            tally.nodes += 1;
+            tally.holes += usize::from(gap != 0);
+            tally.used += node.len();
+            (address, below) = (node.limit(), Some(node));
+        }
+        self.require(address == self.limit, address, "the blocks cover the region")?;
+        Ok(tally)
+    }
+
+    /// Returns the number of holes that the bins list.
+    fn check_bins(&self) -> Result<usize> {
+        let mut listed = 0;
+        for bin in 0..BINS {
+            let head = self.bins.head(bin);
+            let marked = self.bins.is_marked(bin);
+            self.require(marked == head.is_some(), self.base, "the bitmap marks the bins in use")?;
+            let mut newer = None;
+            for hole in successors(head, |hole| hole.older.get()) {
+                let (start, size) = (hole.end.get(), hole.gap.get());
+                let rule = |holds, broken| self.require(holds, start, broken);
+                rule(same(hole.newer.get(), newer), "a bin's holes point at each other")?;
+                rule(self.is_live(hole) && size != 0, "the bins list only holes")?;
+                let belongs = hole.bin.get() == bin && self.bins.of_hole(start, size) == bin;
+                rule(belongs, "a hole is in the bin of its size")?;
+                listed += 1;
+                newer = Some(hole);
+            }
+        }
+        Ok(listed)
+    }
+}
