@@ -1,5 +1,6 @@
 //! Scratchpad memory for Hexagon DSPs.
 #![no_std]
+#![cfg_attr(target_arch = "hexagon", feature(asm_experimental_arch))]
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 #![cfg_attr(
@@ -10,11 +11,21 @@
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+mod arch;
+mod buffer;
 mod error;
+mod hook;
 mod layout;
 mod placement;
 pub mod plan;
+mod pool;
+#[cfg(feature = "sim")]
+pub mod sim;
 
+pub use buffer::{Buffer, Span, View, ViewMut};
 pub use error::{Error, Result};
 pub use layout::{Layout, Scope};
 pub use placement::{Block, Stats};
+#[cfg(feature = "critical-section")]
+pub use pool::CriticalSectionLock;
+pub use pool::{Lock, NoLock, Pool, Slot};

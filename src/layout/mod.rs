@@ -2,9 +2,13 @@
 //!
 //! Addresses are plain integers here, so all of it is safe code.
 
+mod cursor;
 mod request;
+mod runs;
 
+pub(crate) use cursor::{Cursor, Flat, Pieces, Side};
 pub use request::{Layout, Scope};
+pub(crate) use runs::{Run, Runs};
 
 /// A link in a buffer's chain: equally spaced segments in one block of memory.
 ///

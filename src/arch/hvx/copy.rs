@@ -1,0 +1,214 @@
+//! Copies at one packet per vector stored, whatever the alignments.
+//!
+//! Each aligned destination vector is cut from two neighbouring aligned source vectors, by
+//! `vlalign(newer, older, dst - src)`. The newer one holds the last byte wanted. When the two
+//! alignments agree it is taken whole, so one loop serves both cases and never loads too far.
+
+use core::arch::asm;
+
+use super::VECTOR;
+use super::prefetch::{self, FETCH_VECTORS, WINDOW};
+use crate::arch::Rows;
+
+/// Copies `len` bytes. `cached` says that the source is in DDR, and so worth prefetching.
+///
+/// # Safety
+/// `len` is not zero, `src` is readable and `dst` writable for `len` bytes, and they are disjoint.
+#[inline(always)]
+pub(crate) unsafe fn copy(dst: usize, src: usize, len: usize, cached: bool) {
+    let fetch_beyond = if cached { WINDOW / VECTOR } else { usize::MAX };
+    // SAFETY: the same conditions.
+    unsafe { one_run(dst, src, len, fetch_beyond) }
+}
+
+/// Copies `count` rows of `len` bytes.
+///
+/// # Safety
+/// `count` is not zero, and the conditions of [`copy`] hold for every row.
+#[inline(never)]
+pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
+    let narrow = dst.stride.is_multiple_of(VECTOR) && dst.addr % VECTOR + len <= VECTOR;
+    let kernel = if narrow { narrow_rows } else { any_rows };
+    // Rows far apart are not worth fetching the gaps for, unless each is long itself.
+    let fetch = cached && (src.stride <= 2 * len || len > WINDOW);
+    let batch = if fetch { (2 * WINDOW) >> (src.stride | 1).ilog2() >> 1 } else { count }.max(1);
+
+    let (mut to, mut from, mut left) = (dst.addr, src.addr, count);
+    while left != 0 {
+        let rows = batch.min(left);
+        left -= rows;
+        let next = from.wrapping_add(rows.wrapping_mul(src.stride));
+        if fetch {
+            prefetch::fetch(next, left * len);
+        }
+        // SAFETY: these are `rows` of the caller's rows, and `narrow` is what `narrow_rows` asks.
+        unsafe {
+            if rows == 1 {
+                copy(to, from, len, cached);
+            } else {
+                kernel(to, from, len, rows, dst.stride, src.stride);
+            }
+        }
+        (to, from) = (to.wrapping_add(rows.wrapping_mul(dst.stride)), next);
+    }
+}
+
+/// The packet that moves one whole vector, without its closing brace.
+macro_rules! move_vector {
+    () => {
+        "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, {shift}); v0 = v1
+            vmem({to}++#1) = v2.new"
+    };
+}
+
+/// Copies one run, and prefetches if it has more than `fetch_beyond` whole vectors.
+///
+/// # Safety
+/// As for [`copy`]; `fetch_beyond` is at least a window's vectors.
+#[inline(never)]
+unsafe extern "C" fn one_run(dst: usize, src: usize, len: usize, fetch_beyond: usize) {
+    // SAFETY: loads start at the vector of the first source byte and stop at that of the last.
+    // Stores cover the destination's vectors, masked by `q0` before it and `q1` after it.
+    unsafe {
+        asm!(
+            "{{ {end} = and({to}, #127); {last} = add({from}, {n})
+                v0 = vmem({from}+#0); q0 = vsetq({to}) }}",
+            // `end` counts from the start of the first destination vector.
+            "{{ {end} = add({end}, {n}); {last} = add({last}, #-1)
+                {shift} = sub({to}, {from}); {from} = sub({from}, {end}) }}",
+            "{{ p0 = cmp.gtu({end}, #127); if (!p0.new) jump:nt 6f
+                {n} = add({end}, #-128); q1 = vsetq({end}) }}",
+            "{{ {from} = add({from}, #127); {n} = lsr({n}, #7); {end} = and({end}, #127) }}",
+            "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, {shift})
+                p0 = cmp.gtu({n}, {beyond}); p1 = cmp.eq({n}, #0) }}",
+            "{{ if (!q0) vmem({to}++#1) = v2; v0 = v1; if (p0) jump:nt 4f }}",
+            "2: {{ loop0(3f, {n}); if (p1) jump:nt 5f; p2 = cmp.eq({end}, #0) }}",
+            "3:", concat!(move_vector!(), " }}:endloop0"),
+            "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, {shift}); if (p2) jump:t 9f }}",
+            "{{ if (q1) vmem({to}+#0) = v2; jump 9f }}",
+
+            // Whole windows, each asking for what follows it. `n` becomes an `l2fetch` operand.
+            "4: {{ {beyond} = add({n}, #-1); {ahead} = add({from}, #{window})
+                   {n} = add({n}, ##{fetch_vectors} - {per_window}) }}",
+            "{{ {beyond} = lsr({beyond}, #{per_window_log2}); {full} = ##{fetch_vectors} + {per_window} }}",
+            "{{ loop1(7f, {beyond}); {beyond} = minu({n}, {full}) }}",
+            "7: {{ l2fetch({ahead}, {beyond}); {ahead} = add({ahead}, #{window})
+                   {n} = add({n}, #-{per_window}) }}",
+            "{{ loop0(8f, #{per_window}); {beyond} = minu({n}, {full}) }}",
+            "8:", concat!(move_vector!(), " }}:endloop0:endloop1"),
+            "{{ {n} = add({n}, ##{per_window} - {fetch_vectors}); jump 2b }}",
+
+            // The whole run lies inside one destination vector.
+            "6: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, {shift}); q1 = and(q1, !q0) }}",
+            "{{ if (q1) vmem({to}+#0) = v2 }}",
+            "9:",
+            to = inout(reg) dst => _,
+            from = inout(reg) src => _,
+            n = inout(reg) len => _,
+            beyond = inout(reg) fetch_beyond => _,
+            end = out(reg) _,
+            last = out(reg) _,
+            shift = out(reg) _,
+            ahead = out(reg) _,
+            full = out(reg) _,
+            window = const WINDOW,
+            per_window = const WINDOW / VECTOR,
+            per_window_log2 = const (WINDOW / VECTOR).ilog2(),
+            fetch_vectors = const FETCH_VECTORS,
+            out("p0") _, out("p1") _, out("p2") _,
+            options(nostack),
+        );
+    }
+}
+
+/// Copies rows of any length and alignment.
+///
+/// # Safety
+/// As for [`copy_rows`].
+#[inline(never)]
+unsafe extern "C" fn any_rows(
+    dst: usize,
+    src: usize,
+    len: usize,
+    count: usize,
+    dst_stride: usize,
+    src_stride: usize,
+) {
+    // SAFETY: each row is accessed as in `one_run`. A row that ends on a vector boundary stores
+    // its empty tail at its last byte's vector, not the next one.
+    unsafe {
+        asm!(
+            "{{ loop1(2f, {n}); {end} = and({dst}, #127); {len} = add({len}, #-1) }}",
+            "2: {{ {from} = sub({src}, {end}); {end} += add({len}, #1)
+                   v0 = vmem({src}+#0); q0 = vsetq({dst}) }}",
+            "{{ {n} = lsr({end}, #7); {from} = add({from}, #127)
+                {shift} = sub({dst}, {src}); q1 = vsetq({end}) }}",
+            "{{ p0 = cmp.eq({n}, #0); if (p0.new) jump:nt 4f
+                {n} = add({n}, #-1); {last} = add({src}, {len}) }}",
+            "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, {shift})
+                {to} = add({dst}, #128); p0 = cmp.eq({n}, #0) }}",
+            "{{ if (!q0) vmem({dst}+#0) = v2; v0 = v1; loop0(3f, {n}); if (p0) jump:nt 5f }}",
+            "3:", concat!(move_vector!(), " }}:endloop0"),
+            "{{ jump 5f }}",
+            "4: {{ q1 = and(q1, !q0) }}",
+            "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, {shift})
+                   {to} = add({dst}, {len}); {dst} = add({dst}, {dst_stride}) }}",
+            "{{ if (q1) vmem({to}+#0) = v2; {src} = add({src}, {src_stride})
+                {end} = and({dst}, #127) }}:endloop1",
+            dst = inout(reg) dst => _,
+            src = inout(reg) src => _,
+            len = inout(reg) len => _,
+            n = inout(reg) count => _,
+            dst_stride = in(reg) dst_stride,
+            src_stride = in(reg) src_stride,
+            to = out(reg) _,
+            from = out(reg) _,
+            end = out(reg) _,
+            last = out(reg) _,
+            shift = out(reg) _,
+            out("p0") _,
+            options(nostack),
+        );
+    }
+}
+
+/// Copies rows that each land at the same place inside one vector, and so share one mask.
+///
+/// # Safety
+/// As for [`copy_rows`]; `dst_stride` is a multiple of a vector, and no row crosses one's end.
+#[inline(never)]
+unsafe extern "C" fn narrow_rows(
+    dst: usize,
+    src: usize,
+    len: usize,
+    count: usize,
+    dst_stride: usize,
+    src_stride: usize,
+) {
+    // SAFETY: loads are of the vectors of a row's first and last bytes; `q1` is the row's bytes.
+    unsafe {
+        asm!(
+            "{{ {end} = add({dst}, {last}); {last} += add({src}, #-1); q0 = vsetq({dst}) }}",
+            "{{ {shift} = and({end}, #127); q1 = vsetq({end}); loop0(3f, {count}) }}",
+            // A mask of zero bytes stands for one of the whole vector.
+            "{{ p0 = cmp.eq({shift}, #0); if (!p0.new) jump:t 2f }}",
+            "{{ q1 = not(q1) }}",
+            "2: {{ q1 = and(q1, !q0) }}",
+            "3: {{ v0 = vmem({src}+#0); {shift} = sub({dst}, {src})
+                   {src} = add({src}, {src_stride}) }}",
+            "{{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, {shift})
+                {last} = add({last}, {src_stride}) }}",
+            "{{ if (q1) vmem({dst}+#0) = v2; {dst} = add({dst}, {dst_stride}) }}:endloop0",
+            dst = inout(reg) dst => _,
+            src = inout(reg) src => _,
+            last = inout(reg) len => _,
+            count = in(reg) count,
+            dst_stride = in(reg) dst_stride,
+            src_stride = in(reg) src_stride,
+            end = out(reg) _,
+            shift = out(reg) _,
+            out("p0") _,
+            options(nostack),
+        );
+    }
+}

@@ -1,0 +1,53 @@
+//! Kernels for targets with no HVX, on the platform's own `memcpy` and `memset`.
+
+use core::ptr;
+
+use super::Rows;
+
+/// Copies `len` bytes. `cached` says that the source is in DDR, and so worth prefetching.
+///
+/// # Safety
+/// `len` is not zero, `src` is readable and `dst` writable for `len` bytes, and they are disjoint.
+#[inline(always)]
+pub(crate) unsafe fn copy(dst: usize, src: usize, len: usize, _cached: bool) {
+    let (src, dst) = (ptr::with_exposed_provenance(src), ptr::with_exposed_provenance_mut(dst));
+    // SAFETY: the caller's promise is that of `copy_nonoverlapping`.
+    unsafe { ptr::copy_nonoverlapping::<u8>(src, dst, len) }
+}
+
+/// Copies `count` rows of `len` bytes.
+///
+/// # Safety
+/// `count` is not zero, and the conditions of [`copy`] hold for every row.
+pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
+    for row in 0..count {
+        // SAFETY: the caller vouches for each row.
+        unsafe { copy(dst.addr + row * dst.stride, src.addr + row * src.stride, len, cached) }
+    }
+}
+
+/// Sets `count` rows of `len` bytes to `byte`.
+///
+/// # Safety
+/// `len` and `count` are not zero, and every row is writable.
+#[inline]
+pub(crate) unsafe fn fill_rows(dst: Rows, byte: u8, len: usize, count: usize) {
+    for row in 0..count {
+        let start = ptr::with_exposed_provenance_mut::<u8>(dst.addr + row * dst.stride);
+        // SAFETY: the caller vouches for each row.
+        unsafe { start.write_bytes(byte, len) }
+    }
+}
+
+/// Keeps the cache ahead of many short reads from one range. These targets do that unasked.
+pub(crate) struct ReadAhead;
+
+impl ReadAhead {
+    #[inline(always)]
+    pub(crate) fn new(_addr: usize, _len: usize) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub(crate) fn reach(&mut self, _addr: usize) {}
+}

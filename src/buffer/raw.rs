@@ -1,0 +1,169 @@
+//! Where a stream's bytes are, and which of them may be accessed.
+
+use core::ops::{Bound, RangeBounds};
+
+use crate::error::{Error, Result};
+use crate::hook::{Access, Probe};
+use crate::layout::{Cursor, Pieces, Scope, Side};
+use crate::placement::Node;
+
+/// A position in a buffer. The nodes really live only as long as that buffer.
+pub(crate) type Chain = Cursor<&'static Node<'static>>;
+
+/// Describes a stream of bytes, without owning or borrowing them.
+#[derive(Clone, Copy)]
+pub(crate) struct RawSpan {
+    /// At the first byte, with at least `len` bytes after it.
+    start: Chain,
+    len: usize,
+    /// The leading bytes that may be read. Less than `len` only in a buffer that was yielded.
+    valid: usize,
+    scope: Scope,
+    /// Whether another client has the memory. If so, `valid` is zero.
+    yielded: bool,
+    probe: Probe,
+}
+
+impl RawSpan {
+    #[inline(always)]
+    pub(crate) fn new(start: Chain, len: usize, scope: Scope, probe: Probe) -> Self {
+        Self { start, len, valid: len, scope, yielded: false, probe }
+    }
+
+    /// A caller's slice, which counts as cached memory wherever it is.
+    #[inline(always)]
+    pub(crate) fn slice(addr: usize, len: usize) -> Self {
+        Self::new(Chain::flat(addr, len), len, Scope::Ddr, Probe::NONE)
+    }
+
+    #[inline(always)]
+    pub(crate) fn start(&self) -> Chain {
+        self.start
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub(crate) fn scope(&self) -> Scope {
+        self.scope
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_cached(&self) -> bool {
+        self.scope == Scope::Ddr
+    }
+
+    pub(crate) fn pieces(&self) -> Pieces<&'static Node<'static>> {
+        self.start.pieces(self.len)
+    }
+
+    /// The address of the `len` bytes at `offset`, if they are not empty, are accessible, and all
+    /// lie in the first piece. Every operation's fast path is this one test.
+    #[inline(always)]
+    pub(crate) fn direct(&self, offset: usize, len: usize) -> Option<usize> {
+        let room = self.valid.min(self.start.contiguous()).checked_sub(offset)?;
+        (len.wrapping_sub(1) < room).then(|| self.start.addr() + offset)
+    }
+
+    /// Checks that the `len` bytes at `offset` exist and may be read.
+    #[inline(always)]
+    pub(crate) fn check(&self, offset: usize, len: usize) -> Result<()> {
+        if offset <= self.valid && len <= self.valid - offset {
+            Ok(())
+        } else {
+            Err(refusal(offset, len, self.len, self.valid, self.yielded))
+        }
+    }
+
+    /// Checks that the `len` bytes at `offset` may be overwritten, and counts lost ones as valid
+    /// again. Call it last: the caller must then write them all.
+    #[inline(always)]
+    pub(crate) fn claim(&mut self, offset: usize, len: usize) -> Result<()> {
+        if self.yielded || offset > self.valid || len > self.len - offset {
+            return Err(refusal(offset, len, self.len, self.valid, self.yielded));
+        }
+        self.valid = self.valid.max(offset + len);
+        Ok(())
+    }
+
+    /// The `len` bytes at `offset`, which must be readable.
+    #[inline(always)]
+    pub(crate) fn part(&self, offset: usize, len: usize) -> Result<Self> {
+        self.check(offset, len)?;
+        Ok(Self::new(self.seek(offset), len, self.scope, self.probe))
+    }
+
+    /// The bytes in `range`, which must be readable.
+    #[inline(always)]
+    pub(crate) fn range(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        // Saturating is enough: no span is `usize::MAX` long.
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&start) => start.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&end) => end.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len.max(start),
+        };
+        self.part(start, end.checked_sub(start).ok_or(Error::ReversedRange { start, end })?)
+    }
+
+    /// The position of the byte at `offset`, which is at most `len`.
+    #[inline(always)]
+    pub(crate) fn seek(&self, offset: usize) -> Chain {
+        let mut cursor = self.start;
+        if offset < cursor.contiguous() {
+            cursor.advance(offset);
+            cursor
+        } else {
+            seek_far(cursor, offset)
+        }
+    }
+
+    /// The address of all the bytes, if they are readable and contiguous.
+    #[inline(always)]
+    pub(crate) fn contiguous(&self) -> Result<usize> {
+        self.check(0, self.len)?;
+        let contiguous = self.start.contiguous();
+        if self.len > contiguous {
+            return Err(Error::NotContiguous { len: self.len, contiguous });
+        }
+        Ok(self.start.addr())
+    }
+
+    /// Describes the leading `len` bytes of the same stream, now laid out from `start`.
+    pub(crate) fn shorten(&mut self, start: Chain, len: usize) {
+        *self = Self { start, len, valid: self.valid.min(len), ..*self };
+    }
+
+    /// Tells the simulator, if there is one, of an access to bytes that are in bounds.
+    #[inline(always)]
+    pub(crate) fn announce(&self, access: Access, offset: usize, len: usize) {
+        if let Some(hook) = self.probe.hook() {
+            hook.accessed(access, &mut self.seek(offset).pieces(len));
+        }
+    }
+}
+
+#[inline(never)]
+fn seek_far(mut cursor: Chain, offset: usize) -> Chain {
+    cursor.skip(offset);
+    cursor.piece();
+    cursor
+}
+
+#[cold]
+fn refusal(offset: usize, len: usize, capacity: usize, valid: usize, yielded: bool) -> Error {
+    if offset > capacity || len > capacity - offset {
+        Error::OutOfBounds { offset, len, capacity }
+    } else if yielded {
+        Error::Yielded
+    } else {
+        Error::Lost { needed: offset + len, valid }
+    }
+}

@@ -1,0 +1,196 @@
+//! Positions in a logical stream of bytes.
+
+use core::ops::Range;
+
+use super::Extent;
+
+/// One side of a transfer: a stream of bytes, seen as contiguous pieces.
+///
+/// A side does not know where the transfer ends. Its user counts, and never goes past the end.
+pub(crate) trait Side {
+    /// The address of the next byte, and how many bytes are contiguous from it.
+    fn piece(&mut self) -> (usize, usize);
+
+    /// If the current piece is the first of several equally long and equally spaced ones: the
+    /// bytes in all of them, and the distance between their starts.
+    fn repeats(&self) -> Option<(usize, usize)>;
+
+    /// Moves on by `len` bytes of the current piece.
+    fn advance(&mut self, len: usize);
+
+    /// Moves on by `len` bytes, over any number of pieces.
+    fn skip(&mut self, len: usize);
+}
+
+/// A position in contiguous memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Flat(pub(crate) usize);
+
+impl Side for Flat {
+    #[inline(always)]
+    fn piece(&mut self) -> (usize, usize) {
+        (self.0, usize::MAX)
+    }
+
+    #[inline(always)]
+    fn repeats(&self) -> Option<(usize, usize)> {
+        None
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, len: usize) {
+        self.0 += len;
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, len: usize) {
+        self.0 += len;
+    }
+}
+
+/// A position in a chain of extents.
+///
+/// A piece is a segment if segments are padded, and else a whole extent.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cursor<E> {
+    addr: usize,
+    /// The bytes left in the current piece. At zero, the next one has yet to be entered.
+    piece: usize,
+    /// The bytes in this extent's later pieces: a multiple of `segment_len`.
+    rest: usize,
+    segment_len: usize,
+    /// The padding between two segments of an extent.
+    gap: usize,
+    next: Option<E>,
+}
+
+impl<E: Extent> Cursor<E> {
+    /// The start of `len` contiguous bytes.
+    #[inline(always)]
+    pub(crate) fn flat(addr: usize, len: usize) -> Self {
+        Self { addr, piece: len, rest: 0, segment_len: len, gap: 0, next: None }
+    }
+
+    /// The start of an extent at `addr` that holds `payload` bytes, and is followed by `next`.
+    #[inline(always)]
+    pub(crate) fn new(
+        addr: usize,
+        payload: usize,
+        segment_len: usize,
+        stride: usize,
+        next: Option<E>,
+    ) -> Self {
+        let gap = stride - segment_len;
+        let piece = if gap == 0 { payload } else { segment_len };
+        Self { addr, piece, rest: payload - piece, segment_len, gap, next }
+    }
+
+    /// The address of the next byte, unless [`contiguous`](Self::contiguous) is zero.
+    #[inline(always)]
+    pub(crate) fn addr(&self) -> usize {
+        self.addr
+    }
+
+    /// The bytes left in the current piece, which may reach past the end of a view.
+    #[inline(always)]
+    pub(crate) fn contiguous(&self) -> usize {
+        self.piece
+    }
+
+    pub(crate) fn segment_len(&self) -> usize {
+        self.segment_len
+    }
+
+    pub(crate) fn stride(&self) -> usize {
+        self.segment_len + self.gap
+    }
+
+    /// The address ranges of the next `len` bytes.
+    pub(crate) fn pieces(self, len: usize) -> Pieces<E> {
+        Pieces { cursor: self, left: len }
+    }
+
+    #[inline(always)]
+    fn enter_extent(&mut self, extent: E) {
+        let (start, payload) = (extent.start(), extent.payload());
+        *self = Self::new(start, payload, self.segment_len, self.stride(), extent.next());
+    }
+}
+
+impl<E: Extent> Side for Cursor<E> {
+    #[inline(always)]
+    fn piece(&mut self) -> (usize, usize) {
+        if self.piece == 0 {
+            if self.rest != 0 {
+                self.addr += self.gap;
+                self.piece = self.segment_len;
+                self.rest -= self.segment_len;
+            } else if let Some(extent) = self.next {
+                self.enter_extent(extent);
+            }
+        }
+        (self.addr, self.piece)
+    }
+
+    #[inline(always)]
+    fn repeats(&self) -> Option<(usize, usize)> {
+        (self.rest != 0 && self.piece == self.segment_len)
+            .then(|| (self.piece + self.rest, self.stride()))
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, len: usize) {
+        self.addr += len;
+        self.piece -= len;
+    }
+
+    /// Takes time linear in the extents passed, whatever the number of segments.
+    #[inline(never)]
+    fn skip(&mut self, mut len: usize) {
+        while len > self.piece + self.rest {
+            len -= self.piece + self.rest;
+            let Some(extent) = self.next else { return };
+            self.enter_extent(extent);
+        }
+        if len > self.piece {
+            // Stop at the end of a segment rather than the start of the next, which may not exist.
+            let beyond = len - self.piece;
+            let entered = (beyond - 1).checked_div(self.segment_len).unwrap_or(0) + 1;
+            self.addr += entered * self.gap;
+            self.piece += entered * self.segment_len;
+            self.rest -= entered * self.segment_len;
+        }
+        self.advance(len);
+    }
+}
+
+/// The contiguous address ranges of a stream, in order.
+#[derive(Clone, Debug)]
+pub(crate) struct Pieces<E> {
+    cursor: Cursor<E>,
+    left: usize,
+}
+
+impl<E: Extent> Pieces<E> {
+    /// The next range, cut to at most `limit` bytes.
+    #[inline]
+    pub(crate) fn next_within(&mut self, limit: usize) -> Option<Range<usize>> {
+        if self.left == 0 {
+            return None;
+        }
+        let (addr, piece) = self.cursor.piece();
+        let len = piece.min(self.left).min(limit);
+        self.cursor.advance(len);
+        self.left -= len;
+        Some(addr..addr + len)
+    }
+}
+
+impl<E: Extent> Iterator for Pieces<E> {
+    type Item = Range<usize>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Range<usize>> {
+        self.next_within(usize::MAX)
+    }
+}

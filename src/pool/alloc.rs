@@ -1,0 +1,119 @@
+//! Turning placements into buffers, and back.
+#![expect(unsafe_code)]
+
+use super::{Lock, Pool};
+use crate::buffer::{Buffer, Home, RawSpan};
+use crate::error::{Error, Result};
+use crate::layout::{Extent, Layout, Scope};
+
+impl<L: Lock> Pool<'_, L> {
+    /// Allocates a buffer in the pool's region.
+    ///
+    /// A flat buffer is refused only when no hole can hold it. A segmented one takes one block
+    /// if one is free, else several, and is refused only when all the holes together cannot hold
+    /// its segments.
+    ///
+    /// # Errors
+    /// [`Error::Exhausted`], [`Error::Fragmented`] or [`Error::OutOfSlots`].
+    ///
+    /// # Time
+    /// Bounded for one block, but for the [last look](Self::set_last_look); linear in the holes
+    /// visited when it scatters.
+    #[inline]
+    pub fn alloc(&self, layout: Layout) -> Result<Buffer<'_, L>> {
+        // Blocks start on granules, so a smaller boundary cannot be met by where they go.
+        let small_boundary = layout.boundary().is_some_and(|boundary| boundary < self.granule);
+        let layout = if small_boundary { layout.without_boundary()? } else { layout };
+        if self.probe.hook().is_some_and(|hook| hook.refuses(Scope::Vtcm, &layout)) {
+            return Err(Error::Exhausted { requested: layout.block_len(), free: 0 });
+        }
+        let head = self.placement(|placement| placement.place(&layout))?;
+        // SAFETY: the chain was just placed for `layout`, in the initialised region.
+        let mut buffer =
+            unsafe { self.adopt(Scope::Vtcm, &layout, head.start(), Home::Vtcm(head)) };
+        if layout.is_zeroed() {
+            buffer.fill(0)?;
+        }
+        Ok(buffer)
+    }
+
+    /// Allocates a buffer in `scope`. A DDR buffer is one block of the [heap](Self::with_ddr),
+    /// always starts zeroed, and shares no cache line.
+    ///
+    /// # Errors
+    /// Those of [`alloc`](Self::alloc) for VTCM; [`Error::NoHeap`] or [`Error::HeapExhausted`]
+    /// for DDR.
+    #[inline]
+    pub fn alloc_in(&self, scope: Scope, layout: Layout) -> Result<Buffer<'_, L>> {
+        match scope {
+            Scope::Vtcm => self.alloc(layout),
+            Scope::Ddr => self.alloc_ddr(layout),
+        }
+    }
+
+    /// # Safety
+    /// `home` is this pool's new, initialised allocation of `layout` at `addr`.
+    #[inline(always)]
+    pub(super) unsafe fn adopt(
+        &self,
+        scope: Scope,
+        layout: &Layout,
+        addr: usize,
+        home: Home,
+    ) -> Buffer<'_, L> {
+        let start = home.chain(addr, layout.capacity(), layout.segment_len(), layout.stride());
+        let raw = RawSpan::new(start, layout.capacity(), scope, self.probe);
+        if let Some(hook) = self.probe.hook() {
+            hook.allocated(scope, layout, &mut raw.pieces());
+        }
+        // SAFETY: the caller's promise.
+        unsafe { Buffer::from_parts(raw, home, self) }
+    }
+
+    /// # Safety
+    /// `raw` and `home` are a buffer of this pool, whose memory is never used again.
+    #[inline(always)]
+    pub(crate) unsafe fn free(&self, raw: &RawSpan, home: Home) {
+        if let Some(hook) = self.probe.hook() {
+            hook.freed(&mut raw.pieces());
+        }
+        match home {
+            Home::Vtcm(head) => self.placement(|placement| placement.release(head)),
+            // SAFETY: the caller's promise.
+            Home::Ddr(block) => unsafe { self.free_ddr(raw.start().addr(), block) },
+        }
+    }
+
+    /// Keeps a buffer's first `segments`, and returns its address and home.
+    ///
+    /// # Safety
+    /// `raw` and `home` are a buffer of this pool with more segments than that, which nothing else
+    /// borrows. On success, only the result describes it.
+    pub(crate) unsafe fn shrink(
+        &self,
+        raw: &RawSpan,
+        home: Home,
+        segments: usize,
+    ) -> Result<(usize, Home)> {
+        let start = raw.start();
+        let (segment_len, stride) = (start.segment_len(), start.stride());
+        let kept = segments * segment_len;
+        let mut attempt = || match home {
+            Home::Vtcm(head) => self
+                .placement(|placement| placement.truncate(head, segments, segment_len, stride))
+                .map(|()| (start.addr(), home)),
+            Home::Ddr(block) => {
+                let block_len = (segments - 1) * stride + segment_len;
+                // SAFETY: the caller's promise.
+                unsafe { self.shrink_ddr(start.addr(), block, block_len) }
+            }
+        };
+        let Some(hook) = self.probe.hook() else { return attempt() };
+        let mut result = Err(Error::NoHeap);
+        hook.shrink(&mut raw.pieces(), kept, &mut || {
+            result = attempt();
+            result.ok().map(|(addr, _)| addr)
+        });
+        result
+    }
+}

@@ -1,0 +1,12 @@
+//! The pool: a region of memory, its bookkeeping, and the lock over it.
+
+mod alloc;
+mod ddr;
+mod inspect;
+mod lock;
+mod state;
+
+#[cfg(feature = "critical-section")]
+pub use lock::CriticalSectionLock;
+pub use lock::{Lock, NoLock};
+pub use state::{Pool, Slot};

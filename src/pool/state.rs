@@ -1,0 +1,204 @@
+//! Making a pool, and reaching its bookkeeping.
+#![expect(unsafe_code)]
+
+use core::alloc::GlobalAlloc;
+use core::cell::UnsafeCell;
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+use core::{fmt, ptr, slice};
+
+use super::{Lock, NoLock};
+use crate::buffer::Buffer;
+use crate::error::{Error, Result};
+use crate::hook::Probe;
+use crate::placement::{Node, Placement};
+
+/// Room to record one block of a [`Pool`], used or free.
+///
+/// A pool with `n` blocks in use has at most `n + 1` holes, so `2 * n + 1` slots always do. A
+/// buffer is one block unless it had to be scattered.
+#[repr(transparent)]
+pub struct Slot(MaybeUninit<Node<'static>>);
+
+// SAFETY: a slot's contents are reached only through the pool that borrows it mutably.
+unsafe impl Send for Slot {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Slot {}
+
+impl Slot {
+    /// A slot for no pool yet, to make arrays from: `[Slot::EMPTY; 64]`.
+    #[allow(clippy::declare_interior_mutable_const, reason = "each use is meant to be a new slot")]
+    pub const EMPTY: Self = Self(MaybeUninit::uninit());
+}
+
+/// A slot holds nothing outside its pool, so a clone is empty. This allows `vec![Slot::EMPTY; n]`.
+impl Clone for Slot {
+    fn clone(&self) -> Self {
+        Self::EMPTY
+    }
+}
+
+impl fmt::Debug for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Slot")
+    }
+}
+
+/// Hands out [`Buffer`]s from VTCM or any other scratchpad, and from a DDR heap if given one.
+///
+/// It keeps no bookkeeping in the region, so one buffer can take all of it.
+///
+/// ```
+/// use vtcm::{Layout, Pool, Slot};
+///
+/// # let mut memory = vec![0; 64 * 1024];
+/// # let region = &mut memory[..];
+/// let mut slots = [Slot::EMPTY; 16];
+/// let pool = Pool::new(region, &mut slots)?;
+/// let tiles = pool.alloc(Layout::segmented(4, 2048)?)?;
+/// assert_eq!(pool.stats().used, 8192);
+/// # Ok::<(), vtcm::Error>(())
+/// ```
+pub struct Pool<'memory, L: Lock = NoLock> {
+    /// Touched only under `lock`. Its nodes really live for `'memory`.
+    placement: UnsafeCell<Placement<'static>>,
+    lock: L,
+    pub(super) heap: Option<&'memory (dyn GlobalAlloc + Sync)>,
+    pub(super) granule: usize,
+    pub(crate) probe: Probe,
+    memory: PhantomData<&'memory mut [u8]>,
+}
+
+// SAFETY: the pool alone reaches its nodes and region, apart from buffers, which borrow it.
+unsafe impl<L: Lock + Send> Send for Pool<'_, L> {}
+// SAFETY: the placement is touched only under the lock.
+unsafe impl<L: Lock + Sync> Sync for Pool<'_, L> {}
+
+impl<'memory> Pool<'memory> {
+    const VTCM_GRANULE: usize = 128;
+
+    /// Manages `region` in granules of 128 B, keeping its records in `slots`.
+    ///
+    /// Bytes before the first aligned granule and after the last go unused.
+    ///
+    /// # Errors
+    /// [`Error::BadRegion`] or [`Error::OutOfSlots`].
+    #[inline]
+    pub fn new(region: &'memory mut [u8], slots: &'memory mut [Slot]) -> Result<Self> {
+        Self::with_granule(region, slots, Self::VTCM_GRANULE)
+    }
+
+    /// As [`new`](Self::new), with blocks rounded to `granule` bytes, such as 8 for a
+    /// microcontroller's TCM. To pack that closely, lower each layout's
+    /// [alignment](crate::Layout::align_to) too.
+    ///
+    /// # Errors
+    /// [`Error::NotPowerOfTwo`], [`Error::BadRegion`] or [`Error::OutOfSlots`].
+    pub fn with_granule(
+        region: &'memory mut [u8],
+        slots: &'memory mut [Slot],
+        granule: usize,
+    ) -> Result<Self> {
+        for slot in slots.iter_mut() {
+            slot.0.write(Node::new());
+        }
+        // SAFETY: a slot is a node, and all were just initialised. They stay borrowed for
+        // `'memory`, and no reference to one outlives the pool or a buffer that borrows it.
+        let nodes = unsafe { slice::from_raw_parts(slots.as_mut_ptr().cast(), slots.len()) };
+        let start = region.as_mut_ptr().expose_provenance();
+        Ok(Self {
+            placement: UnsafeCell::new(Placement::new(
+                start..start + region.len(),
+                granule,
+                nodes,
+            )?),
+            lock: NoLock::default(),
+            heap: None,
+            granule,
+            probe: Probe::NONE,
+            memory: PhantomData,
+        })
+    }
+
+    /// As [`new`](Self::new), over the `len` bytes at `base`.
+    ///
+    /// # Errors
+    /// As for `new`. A null `base` is [`Error::BadRegion`].
+    ///
+    /// # Safety
+    /// For `'memory`, the bytes must be readable, writable, and used by nothing else. They must
+    /// hold some value, as hardware memory always does; memory from Rust must have been written.
+    #[inline]
+    pub unsafe fn from_raw(base: *mut u8, len: usize, slots: &'memory mut [Slot]) -> Result<Self> {
+        if base.is_null() || isize::try_from(len).is_err() || base.addr().checked_add(len).is_none()
+        {
+            return Err(Error::BadRegion { len, granule: Self::VTCM_GRANULE });
+        }
+        // SAFETY: the caller's promise, and the checks above.
+        Self::new(unsafe { &mut *ptr::slice_from_raw_parts_mut(base, len) }, slots)
+    }
+
+    /// Lets threads or interrupt handlers share the pool, through `lock`.
+    #[inline]
+    pub fn with_lock<L: Lock>(self, lock: L) -> Pool<'memory, L> {
+        let Self { placement, heap, granule, probe, memory, lock: _ } = self;
+        Pool { placement, lock, heap, granule, probe, memory }
+    }
+}
+
+impl<'memory, L: Lock> Pool<'memory, L> {
+    /// Serves [`Scope::Ddr`](crate::Scope::Ddr) requests from `heap`.
+    #[inline]
+    #[must_use]
+    pub fn with_ddr(self, heap: &'memory (dyn GlobalAlloc + Sync)) -> Self {
+        Self { heap: Some(heap), ..self }
+    }
+
+    /// Turns the last look on, as it starts, or off.
+    ///
+    /// A flat search takes bounded time, and can miss a hole that only just fits. So before it
+    /// refuses, the pool looks through every hole that might do. A hard real-time caller can
+    /// trade that promise for the bound.
+    pub fn set_last_look(&self, on: bool) {
+        self.placement(|placement| placement.set_last_look(on));
+    }
+
+    /// Runs `work` under the lock. It must not call the pool, or any code of the caller's.
+    #[inline(always)]
+    pub(crate) fn placement<R>(&self, work: impl FnOnce(&mut Placement<'static>) -> R) -> R {
+        // SAFETY: the lock excludes every other call, and `work` makes none.
+        self.lock.lock(|| work(unsafe { &mut *self.placement.get() }))
+    }
+}
+
+impl<L: Lock> Buffer<'_, L> {
+    /// A pool over this buffer's bytes, with the granule and DDR heap of its parent.
+    ///
+    /// Give each hardware thread its own, and they allocate with no lock.
+    ///
+    /// ```
+    /// # use vtcm::{Layout, Slot};
+    /// # let device = vtcm::sim::Device::v68();
+    /// # let pool = device.pool();
+    /// let mut share = pool.alloc(Layout::flat(1 << 20)?)?;
+    /// let mut slots = [Slot::EMPTY; 16];
+    /// let own = share.sub_pool(&mut slots)?;
+    /// std::thread::scope(|threads| {
+    ///     threads.spawn(move || own.alloc(Layout::flat(4096)?)?.fill(0)).join().unwrap()
+    /// })?;
+    /// # Ok::<(), vtcm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::NotContiguous`], or those of [`Pool::new`].
+    pub fn sub_pool<'a>(&'a mut self, slots: &'a mut [Slot]) -> Result<Pool<'a>> {
+        let Pool { heap, granule, probe, .. } = *self.pool();
+        Ok(Pool { heap, probe, ..Pool::with_granule(self.as_mut_slice()?, slots, granule)? })
+    }
+}
+
+impl<L: Lock> fmt::Debug for Pool<'_, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pool").field(&self.stats()).finish()
+    }
+}
