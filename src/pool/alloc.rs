@@ -98,7 +98,7 @@ impl<L: Lock> Pool<'_, L> {
         let start = raw.start();
         let (segment_len, stride) = (start.segment_len(), start.stride());
         let kept = segments * segment_len;
-        let mut attempt = || match home {
+        let attempt = || match home {
             Home::Vtcm(head) => self
                 .placement(|placement| placement.truncate(head, segments, segment_len, stride))
                 .map(|()| (start.addr(), home)),

@@ -13,10 +13,9 @@ use crate::error::{Error, Result};
 use crate::hook::Probe;
 use crate::placement::{Node, Placement};
 
-/// Room to record one block of a [`Pool`], used or free.
+/// Room to record one used block of a [`Pool`]. Holes take none.
 ///
-/// A pool with `n` blocks in use has at most `n + 1` holes, so `2 * n + 1` slots always do. A
-/// buffer is one block unless it had to be scattered.
+/// `n + 1` slots always do for `n` blocks. A buffer is one block unless it had to be scattered.
 #[repr(transparent)]
 pub struct Slot(MaybeUninit<Node<'static>>);
 
