@@ -1,1 +1,97 @@
-fn main() {}
+//! `cargo qemu`: builds the firmware images, runs them under QEMU and decodes what they say.
+
+mod bench;
+mod cargo;
+mod emulator;
+mod lint;
+mod setup;
+mod target;
+mod test;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::emulator::Image;
+use crate::target::Board;
+
+/// Runs vtcm on emulated Hexagon and Cortex-M.
+#[derive(Parser)]
+#[command(bin_name = "cargo qemu", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Install what is missing without asking, even with sudo
+    #[arg(long, short, global = true)]
+    yes: bool,
+    /// Count an image as hung after this long without output
+    #[arg(long, global = true, value_name = "SECONDS", default_value_t = 120)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run every test: host, Hexagon with and without HVX, Cortex-M
+    Test(test::Args),
+    /// Count the packets of each benchmark case and its peers on Hexagon
+    Bench(bench::Args),
+    /// Check formatting, lints and docs, and that the library builds for each feature and target
+    Lint,
+    /// Run one image of qemu/firmware and print what it says
+    Run {
+        /// The name of a binary in qemu/firmware
+        image: String,
+        /// Text for the image to read
+        #[arg(default_value = "")]
+        input: String,
+        #[arg(long, value_enum, default_value_t = Board::Hexagon)]
+        target: Board,
+    },
+}
+
+/// The options that every command takes.
+#[derive(Clone, Copy)]
+struct Options {
+    install_unasked: bool,
+    timeout: Duration,
+}
+
+fn run(Cli { command, yes, timeout }: Cli) -> Result<()> {
+    let options = Options { install_unasked: yes, timeout: Duration::from_secs(timeout.into()) };
+    match command {
+        Command::Test(args) => test::run(&args, options),
+        Command::Bench(args) => bench::run(&args, options),
+        Command::Lint => lint::run(),
+        Command::Run { image, input, target } => {
+            Image::build(&image, target, options)?.run(input.as_bytes(), |record| {
+                println!("{record}");
+                Ok(())
+            })
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(if error.is::<BadInput>() { 2 } else { 1 })
+        }
+    }
+}
+
+/// An error in what the user gave, which has an exit status of its own.
+#[derive(Debug)]
+struct BadInput(String);
+
+impl std::fmt::Display for BadInput {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for BadInput {}

@@ -3,6 +3,8 @@
 //! Each aligned destination vector is cut from two neighbouring aligned source vectors, by
 //! `vlalign(newer, older, dst - src)`. The newer one holds the last byte wanted. When the two
 //! alignments agree it is taken whole, so one loop serves both cases and never loads too far.
+//!
+//! The shift is in `r6`, because `vlalign` can name only the first eight registers.
 
 use core::arch::asm;
 
@@ -56,7 +58,7 @@ pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, c
 /// The packet that moves one whole vector, without its closing brace.
 macro_rules! move_vector {
     () => {
-        "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, {shift}); v0 = v1
+        "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, r6); v0 = v1
             vmem({to}++#1) = v2.new"
     };
 }
@@ -75,16 +77,16 @@ unsafe extern "C" fn one_run(dst: usize, src: usize, len: usize, fetch_beyond: u
                 v0 = vmem({from}+#0); q0 = vsetq({to}) }}",
             // `end` counts from the start of the first destination vector.
             "{{ {end} = add({end}, {n}); {last} = add({last}, #-1)
-                {shift} = sub({to}, {from}); {from} = sub({from}, {end}) }}",
+                r6 = sub({to}, {from}); {from} = sub({from}, {end}) }}",
             "{{ p0 = cmp.gtu({end}, #127); if (!p0.new) jump:nt 6f
                 {n} = add({end}, #-128); q1 = vsetq({end}) }}",
             "{{ {from} = add({from}, #127); {n} = lsr({n}, #7); {end} = and({end}, #127) }}",
-            "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, {shift})
+            "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, r6)
                 p0 = cmp.gtu({n}, {beyond}); p1 = cmp.eq({n}, #0) }}",
             "{{ if (!q0) vmem({to}++#1) = v2; v0 = v1; if (p0) jump:nt 4f }}",
             "2: {{ loop0(3f, {n}); if (p1) jump:nt 5f; p2 = cmp.eq({end}, #0) }}",
             "3:", concat!(move_vector!(), " }}:endloop0"),
-            "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, {shift}); if (p2) jump:t 9f }}",
+            "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6); if (p2) jump:t 9f }}",
             "{{ if (q1) vmem({to}+#0) = v2; jump 9f }}",
 
             // Whole windows, each asking for what follows it. `n` becomes an `l2fetch` operand.
@@ -99,7 +101,7 @@ unsafe extern "C" fn one_run(dst: usize, src: usize, len: usize, fetch_beyond: u
             "{{ {n} = add({n}, ##{per_window} - {fetch_vectors}); jump 2b }}",
 
             // The whole run lies inside one destination vector.
-            "6: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, {shift}); q1 = and(q1, !q0) }}",
+            "6: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6); q1 = and(q1, !q0) }}",
             "{{ if (q1) vmem({to}+#0) = v2 }}",
             "9:",
             to = inout(reg) dst => _,
@@ -108,14 +110,13 @@ unsafe extern "C" fn one_run(dst: usize, src: usize, len: usize, fetch_beyond: u
             beyond = inout(reg) fetch_beyond => _,
             end = out(reg) _,
             last = out(reg) _,
-            shift = out(reg) _,
             ahead = out(reg) _,
             full = out(reg) _,
             window = const WINDOW,
             per_window = const WINDOW / VECTOR,
             per_window_log2 = const (WINDOW / VECTOR).ilog2(),
             fetch_vectors = const FETCH_VECTORS,
-            out("p0") _, out("p1") _, out("p2") _,
+            out("r6") _, out("p0") _, out("p1") _, out("p2") _,
             options(nostack),
         );
     }
@@ -142,16 +143,16 @@ unsafe extern "C" fn any_rows(
             "2: {{ {from} = sub({src}, {end}); {end} += add({len}, #1)
                    v0 = vmem({src}+#0); q0 = vsetq({dst}) }}",
             "{{ {n} = lsr({end}, #7); {from} = add({from}, #127)
-                {shift} = sub({dst}, {src}); q1 = vsetq({end}) }}",
+                r6 = sub({dst}, {src}); q1 = vsetq({end}) }}",
             "{{ p0 = cmp.eq({n}, #0); if (p0.new) jump:nt 4f
                 {n} = add({n}, #-1); {last} = add({src}, {len}) }}",
-            "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, {shift})
+            "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, r6)
                 {to} = add({dst}, #128); p0 = cmp.eq({n}, #0) }}",
             "{{ if (!q0) vmem({dst}+#0) = v2; v0 = v1; loop0(3f, {n}); if (p0) jump:nt 5f }}",
             "3:", concat!(move_vector!(), " }}:endloop0"),
             "{{ jump 5f }}",
             "4: {{ q1 = and(q1, !q0) }}",
-            "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, {shift})
+            "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6)
                    {to} = add({dst}, {len}); {dst} = add({dst}, {dst_stride}) }}",
             "{{ if (q1) vmem({to}+#0) = v2; {src} = add({src}, {src_stride})
                 {end} = and({dst}, #127) }}:endloop1",
@@ -165,8 +166,7 @@ unsafe extern "C" fn any_rows(
             from = out(reg) _,
             end = out(reg) _,
             last = out(reg) _,
-            shift = out(reg) _,
-            out("p0") _,
+            out("r6") _, out("p0") _,
             options(nostack),
         );
     }
@@ -189,14 +189,14 @@ unsafe extern "C" fn narrow_rows(
     unsafe {
         asm!(
             "{{ {end} = add({dst}, {last}); {last} += add({src}, #-1); q0 = vsetq({dst}) }}",
-            "{{ {shift} = and({end}, #127); q1 = vsetq({end}); loop0(3f, {count}) }}",
+            "{{ r6 = and({end}, #127); q1 = vsetq({end}); loop0(3f, {count}) }}",
             // A mask of zero bytes stands for one of the whole vector.
-            "{{ p0 = cmp.eq({shift}, #0); if (!p0.new) jump:t 2f }}",
+            "{{ p0 = cmp.eq(r6, #0); if (!p0.new) jump:t 2f }}",
             "{{ q1 = not(q1) }}",
             "2: {{ q1 = and(q1, !q0) }}",
-            "3: {{ v0 = vmem({src}+#0); {shift} = sub({dst}, {src})
+            "3: {{ v0 = vmem({src}+#0); r6 = sub({dst}, {src})
                    {src} = add({src}, {src_stride}) }}",
-            "{{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, {shift})
+            "{{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6)
                 {last} = add({last}, {src_stride}) }}",
             "{{ if (q1) vmem({dst}+#0) = v2; {dst} = add({dst}, {dst_stride}) }}:endloop0",
             dst = inout(reg) dst => _,
@@ -206,8 +206,7 @@ unsafe extern "C" fn narrow_rows(
             dst_stride = in(reg) dst_stride,
             src_stride = in(reg) src_stride,
             end = out(reg) _,
-            shift = out(reg) _,
-            out("p0") _,
+            out("r6") _, out("p0") _,
             options(nostack),
         );
     }

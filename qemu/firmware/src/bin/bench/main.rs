@@ -1,0 +1,17 @@
+//! The Hexagon benchmarks. A group of cases is a file that ends in `cases!`, and a `mod` line here.
+//!
+//! The input is a filter on case names.
+#![no_std]
+#![no_main]
+#![feature(asm_experimental_arch, stdarch_hexagon)]
+
+extern crate alloc;
+
+#[macro_use]
+mod harness;
+mod peers;
+
+mod copy;
+mod sweep;
+
+vtcm_firmware::entry!(harness::run);

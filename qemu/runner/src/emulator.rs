@@ -1,0 +1,143 @@
+//! Runs an image under QEMU, decodes its defmt frames, and explains how it ended.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use defmt_decoder::{DecodeError, Table};
+
+use crate::target::Board;
+use crate::{Options, cargo, setup};
+
+/// A built firmware image.
+pub struct Image {
+    pub board: Board,
+    elf: PathBuf,
+    timeout: Duration,
+}
+
+impl Image {
+    /// Builds an image, after installing whatever it needs.
+    pub fn build(name: &str, board: Board, options: Options) -> Result<Self> {
+        Ok(Self::build_all(name, &[board], options)?.remove(0))
+    }
+
+    /// Builds an image for each of `boards`.
+    pub fn build_all(name: &str, boards: &[Board], options: Options) -> Result<Vec<Self>> {
+        if !boards.is_empty() {
+            setup::emulators(boards, options.install_unasked)?;
+            cargo::build_image(name, boards)?;
+        }
+        let image =
+            |&board| Self { board, elf: cargo::elf_path(name, board), timeout: options.timeout };
+        Ok(boards.iter().map(image).collect())
+    }
+
+    /// Runs it on `input`. Its `println!` frames go to `on_record`, and its logs to stderr.
+    pub fn run(&self, input: &[u8], mut on_record: impl FnMut(&str) -> Result<()>) -> Result<()> {
+        let table = Table::parse(&fs::read(&self.elf)?)?.context("the image has no defmt table")?;
+        let directory = tempfile::tempdir()?;
+        let mut qemu = self.start(input, directory.path())?;
+        let chunks = read_in_background(qemu.0.stdout.take().context("QEMU has no stdout")?);
+        let mut decoder = table.new_stream_decoder();
+        let mut errors = Vec::new();
+        loop {
+            match chunks.recv_timeout(self.timeout) {
+                Ok(chunk) => decoder.received(&chunk),
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => bail!(
+                    "the {} image hung: no output for {} s (--timeout sets the limit)",
+                    self.board,
+                    self.timeout.as_secs()
+                ),
+            }
+            loop {
+                let frame = match decoder.decode() {
+                    Ok(frame) => frame,
+                    Err(DecodeError::UnexpectedEof) => break,
+                    Err(DecodeError::Malformed) => {
+                        errors.push("a log frame is malformed".to_owned());
+                        continue;
+                    }
+                };
+                let message = frame.display_message().to_string();
+                match frame.level().map(|level| level.as_str()) {
+                    None => on_record(&message)?,
+                    Some("error") => errors.push(message),
+                    Some(level) => eprintln!("[{} {level}] {message}", self.board),
+                }
+            }
+        }
+        let status = qemu.0.wait()?;
+        if status.success() && errors.is_empty() {
+            return Ok(());
+        }
+        if errors.is_empty() {
+            errors.push(describe(status));
+            errors.push(fs::read_to_string(directory.path().join("stderr"))?);
+        }
+        Err(anyhow!("the {} image failed: {}", self.board, errors.join("\n").trim_end()))
+    }
+
+    fn start(&self, input: &[u8], directory: &Path) -> Result<KillOnDrop> {
+        let input_path = directory.join("input");
+        fs::write(&input_path, input)?;
+        let program = self.board.emulator().program;
+        let mut qemu = Command::new(program);
+        if self.board == Board::CortexM {
+            qemu.args(["-M", "mps3-an547", "-display", "none", "-serial", "none"])
+                .args(["-monitor", "none", "-nic", "none"])
+                .args(["-semihosting-config", "enable=on,target=native", "-kernel"]);
+        } else if !setup::output(program, &["-cpu", "help"])?.contains("v68") {
+            // Before 8.1, QEMU runs v68 code but knows only this name.
+            qemu.args(["-cpu", "v67"]);
+        }
+        qemu.arg(&self.elf)
+            .current_dir(directory)
+            .stdin(File::open(input_path)?)
+            .stdout(Stdio::piped())
+            .stderr(File::create(directory.join("stderr"))?);
+        Ok(KillOnDrop(qemu.spawn().with_context(|| format!("cannot start {program}"))?))
+    }
+}
+
+struct KillOnDrop(Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        // Both fail only when it has already gone.
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn read_in_background(mut stdout: ChildStdout) -> Receiver<Vec<u8>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut chunk = [0; 4096];
+        while let Ok(len @ 1..) = stdout.read(&mut chunk) {
+            if sender.send(chunk[..len].to_vec()).is_err() {
+                break;
+            }
+        }
+    });
+    receiver
+}
+
+/// `qemu-hexagon` passes a fault in the image on as a signal to itself.
+fn describe(status: ExitStatus) -> String {
+    #[cfg(unix)]
+    match std::os::unix::process::ExitStatusExt::signal(&status) {
+        Some(4) => return "fault: an illegal instruction (SIGILL)".into(),
+        Some(6) => return "QEMU aborted, as it does on an instruction that it lacks".into(),
+        Some(7) => return "fault: a misaligned access (SIGBUS)".into(),
+        Some(11) => return "fault: a bad address or a stack overflow (SIGSEGV)".into(),
+        _ => {}
+    }
+    format!("QEMU ended with {status}")
+}

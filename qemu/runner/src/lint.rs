@@ -1,0 +1,98 @@
+//! `cargo qemu lint`: every check that runs no code.
+
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo::{self, FIRMWARE_MANIFEST, succeed};
+use crate::target::Board;
+
+/// Where the library must compile, besides the boards.
+const OTHER_TARGETS: [&str; 6] = [
+    "targets/hexagon-v66.json",
+    "hexagon-unknown-none-elf",
+    "hexagon-unknown-qurt",
+    "hexagon-unknown-linux-musl",
+    "thumbv6m-none-eabi",
+    "riscv32imc-unknown-none-elf",
+];
+
+pub fn run() -> Result<()> {
+    let mut failed = Vec::new();
+    for (name, mut command) in checks()? {
+        eprintln!("lint: {name}");
+        if succeed(&mut command).is_err() {
+            failed.push(name);
+        }
+    }
+    ensure!(failed.is_empty(), "these checks failed: {}", failed.join("; "));
+    Ok(())
+}
+
+fn checks() -> Result<Vec<(String, Command)>> {
+    let mut checks = Vec::new();
+    for manifest in ["Cargo.toml", FIRMWARE_MANIFEST] {
+        let mut fmt = cargo::host("fmt");
+        // `--all` would follow the firmware's path dependencies back into the workspace.
+        fmt.args((manifest != FIRMWARE_MANIFEST).then_some("--all"));
+        fmt.args(["--check", "--manifest-path", manifest]);
+        checks.push((format!("formatting of {manifest}"), fmt));
+    }
+
+    let mut clippy = |name: &str, mut command: Command, arguments: &[&str]| {
+        command.arg("--quiet").args(arguments).args(["--", "-D", "warnings"]);
+        checks.push((format!("clippy on {name}"), command));
+    };
+    let everything = ["--workspace", "--all-features", "--all-targets", "--test", "*"];
+    clippy("the workspace", cargo::host("clippy"), &everything);
+
+    let features = library_features()?;
+    clippy("the library, with no feature", cargo::host("clippy"), &["--package", "vtcm"]);
+    for Feature { name, .. } in &features {
+        let arguments = ["--package", "vtcm", "--features", name];
+        clippy(&format!("the library, with {name}"), cargo::host("clippy"), &arguments);
+    }
+
+    let [hexagon, scalar, cortex_m] =
+        [Board::Hexagon, Board::HexagonScalar, Board::CortexM].map(Board::rust_target);
+    let firmware = ["--manifest-path", FIRMWARE_MANIFEST];
+    let with_bench = [&firmware[..], &["--all-features"]].concat();
+    clippy("the HVX firmware", cargo::cross("clippy", &[hexagon])?, &with_bench);
+    clippy("the other firmware", cargo::cross("clippy", &[scalar, cortex_m])?, &firmware);
+
+    let targets = [&[hexagon, scalar, cortex_m][..], &OTHER_TARGETS].concat();
+    let no_std = features.iter().filter(|feature| !feature.needs_std);
+    let no_std = no_std.map(|feature| feature.name.as_str()).collect::<Vec<_>>().join(",");
+    let arguments = ["--package", "vtcm", "--features", &no_std];
+    clippy("the library, for every target", cargo::cross("clippy", &targets)?, &arguments);
+
+    let mut doc = cargo::host("doc");
+    doc.args(["--quiet", "--workspace", "--exclude", "vtcm-cli", "--all-features", "--no-deps"]);
+    doc.env("RUSTDOCFLAGS", "-D warnings");
+    checks.push(("docs".to_owned(), doc));
+    Ok(checks)
+}
+
+struct Feature {
+    name: String,
+    needs_std: bool,
+}
+
+/// Read from the manifest, so that a new feature is checked without being listed here.
+fn library_features() -> Result<Vec<Feature>> {
+    let output = cargo::host("metadata").args(["--no-deps", "--format-version=1"]).output()?;
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)?;
+    let mut packages = metadata["packages"].as_array().into_iter().flatten();
+    let library = packages.find(|package| package["name"] == "vtcm");
+    let table = library.and_then(|library| library["features"].as_object());
+    let table = table.context("cargo metadata lists no features of vtcm")?;
+    Ok(table
+        .keys()
+        .map(|name| Feature { name: name.clone(), needs_std: needs_std(table, name) })
+        .collect())
+}
+
+fn needs_std(features: &serde_json::Map<String, serde_json::Value>, name: &str) -> bool {
+    let implied = features.get(name).and_then(|list| list.as_array()).into_iter().flatten();
+    name == "std" || implied.filter_map(|item| item.as_str()).any(|item| needs_std(features, item))
+}

@@ -1,0 +1,149 @@
+//! Finds or installs what the images need: the standard library's source, and QEMU.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::cargo::{self, succeed};
+use crate::target::{Board, Emulator};
+
+/// Tells cargo where `rust-src` is, when it is not in the toolchain. It is not a stable interface.
+pub const RUST_SRC_VARIABLE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
+const LIBRARY: &str = "lib/rustlib/src/rust/library";
+const OLDEST_RUST: (u32, u32) = (1, 95);
+const OLDEST_QEMU: (u32, u32) = (7, 2);
+
+/// Makes sure of `rust-src`, and returns its library's path if cargo cannot find it unaided.
+pub fn rust_src() -> Result<Option<PathBuf>> {
+    let rustc = env::var("RUSTC").unwrap_or_else(|_| "rustc".into());
+    let banner = output(&rustc, &["--version"])?;
+    let release = require_version("Rust", &banner, OLDEST_RUST)?;
+    let complete = |prefix: &Path| prefix.join(LIBRARY).join("Cargo.lock").exists();
+    let sysroot = output(&rustc, &["--print", "sysroot"])?;
+    if env::var_os(RUST_SRC_VARIABLE).is_some() || complete(Path::new(sysroot.trim())) {
+        return Ok(None);
+    }
+    let prefix = cargo::target_dir().join(format!("rust-src-{release}"));
+    if complete(&prefix) {
+        return Ok(Some(prefix.join(LIBRARY)));
+    }
+    eprintln!("rust-src is missing: the images build `core` from its source.");
+    if on_path("micromamba") {
+        eprintln!("Installing conda-forge's copy in {}.", prefix.display());
+        let mut micromamba = Command::new("micromamba");
+        micromamba.args(["create", "--yes", "--quiet", "--no-deps", "-c", "conda-forge", "-p"]);
+        match succeed(micromamba.arg(&prefix).arg(format!("rust-src={release}"))) {
+            Ok(()) => return Ok(Some(prefix.join(LIBRARY))),
+            Err(error) => eprintln!("{error:#}"),
+        }
+    }
+    ensure!(on_path("rustup"), "install rust-src {release} from where you got Rust");
+    eprintln!("Installing it with rustup.");
+    succeed(Command::new("rustup").args(["component", "add", "rust-src"]))?;
+    Ok(None)
+}
+
+/// Makes sure of the emulators for these boards.
+pub fn emulators(boards: &[Board], install_unasked: bool) -> Result<()> {
+    let mut needed: Vec<_> = boards.iter().map(|board| board.emulator()).collect();
+    needed.dedup();
+    let missing: Vec<_> = needed.iter().filter(|qemu| !on_path(qemu.program)).collect();
+    if !missing.is_empty() {
+        install(&missing, install_unasked)?;
+    }
+    for qemu in needed {
+        require_version(qemu.program, &output(qemu.program, &["--version"])?, OLDEST_QEMU)?;
+    }
+    Ok(())
+}
+
+fn install(missing: &[&Emulator], unasked: bool) -> Result<()> {
+    let programs = missing.iter().map(|qemu| qemu.program).collect::<Vec<_>>().join(" and ");
+    let packages: Vec<_> = missing.iter().map(|qemu| qemu.debian_package).collect();
+    if !on_path("apt-get") {
+        bail!(
+            "QEMU is missing: install {programs}, version 7.2 or later (on Fedora and Arch: {}). \
+             qemu-hexagon runs only on Linux; `--target host` needs no emulator",
+            packages.join(" ")
+        );
+    }
+    let arguments = [&["install", "--yes", "--no-install-recommends"], &packages[..]].concat();
+    let needs_sudo = output("id", &["-u"])?.trim() != "0";
+    eprintln!("QEMU is missing: {programs}.");
+    if needs_sudo && !unasked {
+        let line = format!("sudo apt-get {}", arguments.join(" "));
+        ensure!(confirm(&line)?, "nothing was installed: run `{line}`, or pass --yes");
+    }
+    let apt_get = |arguments: &[&str]| {
+        let mut command = Command::new(if needs_sudo { "sudo" } else { "env" });
+        succeed(command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]).args(arguments))
+    };
+    eprintln!("Installing {} with apt-get.", packages.join(" and "));
+    // One unreachable source fails the update, though the others may well have QEMU.
+    if apt_get(&["update"]).is_err() {
+        eprintln!("`apt-get update` failed; trying the package lists as they are.");
+    }
+    apt_get(&arguments).with_context(|| format!("cannot install {}", packages.join(" and ")))
+}
+
+fn confirm(command_line: &str) -> Result<bool> {
+    if !io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    eprint!("Run `{command_line}`? [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// Returns the version in a program's `--version` banner, unless it is too old.
+fn require_version<'a>(name: &str, banner: &'a str, oldest: (u32, u32)) -> Result<&'a str> {
+    let parse = |word: &'a str| {
+        let mut numbers = word.split('.').map(str::parse::<u32>);
+        Some((word, (numbers.next()?.ok()?, numbers.next()?.ok()?)))
+    };
+    let (text, version) = banner
+        .split_whitespace()
+        .find_map(parse)
+        .with_context(|| format!("cannot tell the version of {name} from {banner:?}"))?;
+    let (major, minor) = oldest;
+    ensure!(
+        version >= oldest,
+        "the images need {name} {major}.{minor} or later, and this is {text}"
+    );
+    Ok(text)
+}
+
+fn on_path(program: &str) -> bool {
+    let file = format!("{program}{}", env::consts::EXE_SUFFIX);
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .any(|dir| fs::metadata(dir.join(&file)).is_ok_and(|found| found.is_file()))
+}
+
+/// What a program prints, whatever its exit status.
+pub fn output(program: &str, arguments: &[&str]) -> Result<String> {
+    let output = Command::new(program).args(arguments).output();
+    let output = output.with_context(|| format!("cannot start `{program}`"))?;
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{OLDEST_QEMU, require_version};
+
+    #[test]
+    fn versions_compare_as_numbers() {
+        let check =
+            |banner| require_version("QEMU", banner, OLDEST_QEMU).map_err(|e| e.to_string());
+        assert_eq!(check("qemu-hexagon version 7.2.19 (Debian 1:7.2+dfsg-7)"), Ok("7.2.19"));
+        assert_eq!(check("QEMU emulator version 10.0.2"), Ok("10.0.2"));
+        assert_eq!(
+            check("qemu-hexagon version 6.2.0").unwrap_err(),
+            "the images need QEMU 7.2 or later, and this is 6.2.0"
+        );
+        assert!(check("").is_err());
+    }
+}

@@ -1,0 +1,86 @@
+//! The emulated boards, and the compilation targets behind them.
+
+use std::fmt;
+
+use clap::ValueEnum;
+
+/// What an image can run on.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Board {
+    /// Hexagon v68 with HVX
+    Hexagon,
+    /// Hexagon v68 without HVX
+    HexagonScalar,
+    /// Cortex-M55
+    CortexM,
+}
+
+impl Board {
+    /// The argument of cargo's `--target`, from the project's root.
+    pub fn rust_target(self) -> &'static str {
+        match self {
+            Self::Hexagon => "targets/hexagon-v68.json",
+            Self::HexagonScalar => "targets/hexagon-v68-scalar.json",
+            Self::CortexM => "thumbv8m.main-none-eabihf",
+        }
+    }
+
+    /// The directory in which cargo puts this target's files.
+    pub fn directory(self) -> &'static str {
+        self.rust_target().trim_start_matches("targets/").trim_end_matches(".json")
+    }
+
+    pub fn emulator(self) -> Emulator {
+        match self {
+            Self::Hexagon | Self::HexagonScalar => {
+                Emulator { program: "qemu-hexagon", debian_package: "qemu-user" }
+            }
+            Self::CortexM => {
+                Emulator { program: "qemu-system-arm", debian_package: "qemu-system-arm" }
+            }
+        }
+    }
+}
+
+impl fmt::Display for Board {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Emulator {
+    pub program: &'static str,
+    pub debian_package: &'static str,
+}
+
+/// A board, or this machine.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    Host,
+    Emulated(Board),
+}
+
+impl ValueEnum for Target {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[
+            Self::Host,
+            Self::Emulated(Board::Hexagon),
+            Self::Emulated(Board::HexagonScalar),
+            Self::Emulated(Board::CortexM),
+        ]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        match self {
+            Self::Host => Some(clap::builder::PossibleValue::new("host").help("This machine")),
+            Self::Emulated(board) => board.to_possible_value(),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}

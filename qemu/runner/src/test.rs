@@ -1,0 +1,134 @@
+//! `cargo qemu test`: the host's tests, then the shared suite on each board.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+
+use crate::emulator::Image;
+use crate::target::Target;
+use crate::{BadInput, Options, cargo};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only the tests whose names contain this
+    #[arg(default_value = "")]
+    filter: String,
+    /// Run only on this target; may be repeated
+    #[arg(long, value_enum)]
+    target: Vec<Target>,
+}
+
+#[derive(Default)]
+struct Tally {
+    passed: usize,
+    failed: usize,
+}
+
+pub fn run(args: &Args, options: Options) -> Result<()> {
+    let everything = args.target.is_empty();
+    let selected = |target: &Target| everything || args.target.contains(target);
+    let boards: Vec<_> = Target::value_variants()
+        .iter()
+        .filter(|target| selected(target))
+        .filter_map(|target| match target {
+            Target::Host => None,
+            Target::Emulated(board) => Some(*board),
+        })
+        .collect();
+    // First, so that any question about installing comes before the long wait.
+    let images = Image::build_all("suite", &boards, options)?;
+
+    let mut tallies = Vec::new();
+    if selected(&Target::Host) {
+        tallies.push(("host".to_owned(), run_on_host(&[], &args.filter)?));
+    }
+    for image in &images {
+        tallies.push((image.board.to_string(), run_suite(image, &args.filter)?));
+    }
+    if everything {
+        tallies.push(("commands".to_owned(), run_on_host(&["--test", "emulated"], &args.filter)?));
+    }
+
+    println!();
+    for (name, Tally { passed, failed }) in &tallies {
+        println!("{name:<15} {passed} ok, {failed} not ok");
+    }
+    let passed: usize = tallies.iter().map(|(_, tally)| tally.passed).sum();
+    let failed: usize = tallies.iter().map(|(_, tally)| tally.failed).sum();
+    println!("{passed} passed, {failed} failed");
+    ensure!(failed == 0, "some tests failed");
+    ensure!(passed > 0, BadInput(format!("no test's name contains {:?}", args.filter)));
+    Ok(())
+}
+
+/// Runs `cargo test`, passing its output on and adding up its summaries.
+fn run_on_host(selection: &[&str], filter: &str) -> Result<Tally> {
+    let mut cargo = cargo::host("test");
+    cargo.args(["--workspace", "--no-fail-fast"]).args(selection).arg("--");
+    cargo.args((!filter.is_empty()).then_some(filter));
+    let mut child = cargo.stdout(Stdio::piped()).spawn().context("cannot start cargo")?;
+    let mut tally = Tally::default();
+    for line in BufReader::new(child.stdout.take().context("cargo has no stdout")?).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        println!("{line}");
+        if let Some((passed, failed)) = parse_summary(&line) {
+            tally.passed += passed;
+            tally.failed += failed;
+        }
+    }
+    // A build error or a crash leaves no summary.
+    if !child.wait()?.success() {
+        tally.failed = tally.failed.max(1);
+    }
+    Ok(tally)
+}
+
+fn parse_summary(line: &str) -> Option<(usize, usize)> {
+    let words: Vec<_> = line.strip_prefix("test result: ")?.split(' ').collect();
+    let [_, passed, "passed;", failed, "failed;", ..] = words[..] else { return None };
+    Some((passed.parse().ok()?, failed.parse().ok()?))
+}
+
+/// A failing test ends the image, so it is started again at the next test.
+fn run_suite(image: &Image, filter: &str) -> Result<Tally> {
+    let board = image.board;
+    let mut tally = Tally::default();
+    println!("\nrunning the suite on {board}");
+    loop {
+        let mut running = None;
+        let input = format!("{} {filter}", tally.passed + tally.failed);
+        let outcome = image.run(input.as_bytes(), |record| {
+            if let Some(name) = record.strip_prefix("start ") {
+                running = Some(name.to_owned());
+            } else if let Some(name) = running.take_if(|_| record == "pass") {
+                println!("test {name} [{board}] ... ok");
+                tally.passed += 1;
+            } else {
+                println!("{record}");
+            }
+            Ok(())
+        });
+        match (outcome, running) {
+            (outcome, None) => return outcome.map(|()| tally),
+            (Ok(()), Some(name)) => bail!("the {board} image exited in the middle of {name}"),
+            (Err(error), Some(name)) => {
+                println!("test {name} [{board}] ... FAILED\n{error:#}\n");
+                tally.failed += 1;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_summary;
+
+    #[test]
+    fn reads_the_summary_of_a_test_binary() {
+        let line = "test result: FAILED. 12 passed; 3 failed; 0 ignored; 0 measured";
+        assert_eq!(parse_summary(line), Some((12, 3)));
+        assert_eq!(parse_summary("test result::formats ... ok"), None);
+    }
+}

@@ -1,0 +1,15 @@
+//! The tests that run on the host, on Hexagon and on Cortex-M: `cargo qemu test`.
+//!
+//! Each file uses only `core` and `alloc`, ends in `tests!(...)`, and has a `mod` line here.
+#![no_std]
+#![cfg_attr(target_os = "none", no_main)]
+
+extern crate alloc;
+#[cfg(not(target_os = "none"))]
+extern crate std;
+
+#[macro_use]
+mod harness;
+mod rng;
+
+mod board;
