@@ -9,9 +9,9 @@ mod hvx;
 mod portable;
 
 #[cfg(target_feature = "hvx-length128b")]
-pub(crate) use hvx::{ReadAhead, copy, copy_rows, fill_rows};
+pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fill_rows};
 #[cfg(not(target_feature = "hvx-length128b"))]
-pub(crate) use portable::{ReadAhead, copy, copy_rows, fill_rows};
+pub(crate) use portable::{ReadAhead, copy, copy_each, copy_rows, fill_rows};
 
 /// A multiple of every cache line of the target. A DDR buffer owns whole units of it.
 pub(crate) const CACHE_ISOLATION: usize = if cfg!(target_arch = "arm") { 32 } else { 128 };

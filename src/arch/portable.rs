@@ -15,6 +15,20 @@ pub(crate) unsafe fn copy(dst: usize, src: usize, len: usize, _cached: bool) {
     unsafe { ptr::copy_nonoverlapping::<u8>(src, dst, len) }
 }
 
+/// Copies runs given as `(dst, src, len)`.
+///
+/// # Safety
+/// The conditions of [`copy`] hold for every run.
+#[inline(always)]
+pub(crate) unsafe fn copy_each(
+    runs: impl Iterator<Item = (usize, usize, usize)>,
+    _ahead: ReadAhead,
+    cached: bool,
+) {
+    // SAFETY: the caller vouches for each run.
+    runs.for_each(|(dst, src, len)| unsafe { copy(dst, src, len, cached) });
+}
+
 /// Copies `count` rows of `len` bytes.
 ///
 /// # Safety
@@ -49,5 +63,7 @@ impl ReadAhead {
     }
 
     #[inline(always)]
-    pub(crate) fn reach(&mut self, _addr: usize) {}
+    pub(crate) fn read(&mut self, _addr: usize, _len: usize) -> bool {
+        false
+    }
 }

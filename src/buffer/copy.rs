@@ -4,7 +4,7 @@
 //! runs for everything else.
 #![expect(unsafe_code)]
 
-use super::Span;
+use super::{Chain, Span};
 use crate::arch::{self, ReadAhead, Rows};
 use crate::error::Result;
 use crate::hook::Access;
@@ -112,21 +112,24 @@ impl Span {
         let (addr, len) = (src.as_ptr().expose_provenance(), src.len());
         self.claim(offset, len)?;
         self.raw().announce(Access::Write, offset, len);
-        let runs = Runs::new(Flat(addr), self.raw().seek(offset), len);
-        // SAFETY: `claim` found the bytes in bounds, and a mutable borrow excludes `src`.
-        unsafe { copy_all(runs, ReadAhead::new(addr, len), true) };
+        if len != 0 {
+            // SAFETY: `claim` found the bytes in bounds, and a mutable borrow excludes `src`.
+            unsafe { copy_chains(&self.raw().seek(offset), &Chain::flat(addr, len), len, true) };
+        }
         Ok(())
     }
 
     #[inline(never)]
     fn read_runs(&self, offset: usize, dst: &mut [u8]) -> Result<()> {
-        let (raw, len) = (self.raw(), dst.len());
+        let (raw, addr, len) = (self.raw(), dst.as_mut_ptr().expose_provenance(), dst.len());
         raw.check(offset, len)?;
         raw.announce(Access::Read, offset, len);
-        let runs = Runs::new(raw.seek(offset), Flat(dst.as_mut_ptr().expose_provenance()), len);
-        // A DDR buffer is one extent, so its runs are long or strided, and prefetch for themselves.
-        // SAFETY: `check` found the bytes in bounds, and `dst` is borrowed mutably.
-        unsafe { copy_all(runs, ReadAhead::new(0, 0), raw.is_cached()) };
+        if len != 0 {
+            // SAFETY: `check` found the bytes in bounds, and `dst` is borrowed mutably.
+            unsafe {
+                copy_chains(&Chain::flat(addr, len), &raw.seek(offset), len, raw.is_cached())
+            };
+        }
         Ok(())
     }
 
@@ -137,10 +140,8 @@ impl Span {
         self.claim(0, len)?;
         from.announce(Access::Read, 0, len);
         self.raw().announce(Access::Write, 0, len);
-        let runs = Runs::new(from.start(), self.raw().start(), len);
-        let ahead = ReadAhead::new(from.start().addr(), if from.is_cached() { len } else { 0 });
         // SAFETY: both sides are in bounds, and a mutable borrow excludes `src`.
-        unsafe { copy_all(runs, ahead, from.is_cached()) };
+        unsafe { copy_chains(&self.raw().start(), &from.start(), len, from.is_cached()) };
         Ok(())
     }
 
@@ -158,6 +159,35 @@ impl Span {
 }
 
 /// # Safety
+/// The next `len` bytes of `src` are readable, those of `dst` writable, and they are disjoint.
+#[inline(never)]
+unsafe fn copy_chains(dst: &Chain, src: &Chain, len: usize, cached: bool) {
+    // Cached memory is one block, so what follows its first byte is worth fetching.
+    let ahead = ReadAhead::new(src.addr(), if cached { len } else { 0 });
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (src.unpadded(), dst.unpadded()) {
+            (Some(_), Some(dst)) if len <= src.contiguous() => {
+                copy_unpadded(Runs::new(Flat(src.addr()), dst, len), ahead, cached);
+            }
+            (Some(src), Some(dst)) => {
+                copy_unpadded(Runs::new(src, dst, len), ahead, cached);
+            }
+            _ => copy_all(Runs::new(*src, *dst, len), ahead, cached),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`copy_all`]; neither side repeats.
+#[inline(always)]
+unsafe fn copy_unpadded(runs: Runs<impl Side, impl Side>, ahead: ReadAhead, cached: bool) {
+    let runs = runs.map(|run| (run.dst.addr, run.src.addr, run.len));
+    // SAFETY: the caller's promise. Each run is one row, whose length depends on memory.
+    unsafe { arch::copy_each(runs, ahead, cached) }
+}
+
+/// # Safety
 /// Every run's source is readable, its destination is writable, and no two of them overlap.
 #[inline(always)]
 pub(crate) unsafe fn copy_all(
@@ -167,7 +197,7 @@ pub(crate) unsafe fn copy_all(
 ) {
     for Run { src, dst, len, count } in runs {
         if count == 1 {
-            ahead.reach(src.addr);
+            ahead.read(src.addr, len);
             // SAFETY: the caller's promise; no run is empty.
             unsafe { arch::copy(dst.addr, src.addr, len, cached) };
         } else {

@@ -105,6 +105,12 @@ impl<E: Extent> Cursor<E> {
         self.segment_len + self.gap
     }
 
+    /// The same position, if no segment is padded.
+    #[inline(always)]
+    pub(crate) fn unpadded(&self) -> Option<Unpadded<E>> {
+        (self.gap == 0).then_some(Unpadded { addr: self.addr, piece: self.piece, next: self.next })
+    }
+
     /// The address ranges of the next `len` bytes.
     pub(crate) fn pieces(self, len: usize) -> Pieces<E> {
         Pieces { cursor: self, left: len }
@@ -161,6 +167,42 @@ impl<E: Extent> Side for Cursor<E> {
             self.rest -= entered * self.segment_len;
         }
         self.advance(len);
+    }
+}
+
+/// A [`Cursor`] whose pieces are whole extents. It is small enough to stay in registers.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Unpadded<E> {
+    addr: usize,
+    piece: usize,
+    next: Option<E>,
+}
+
+impl<E: Extent> Side for Unpadded<E> {
+    #[inline(always)]
+    fn piece(&mut self) -> (usize, usize) {
+        if let (0, Some(extent)) = (self.piece, self.next) {
+            *self = Self { addr: extent.start(), piece: extent.payload(), next: extent.next() };
+        }
+        (self.addr, self.piece)
+    }
+
+    #[inline(always)]
+    fn repeats(&self) -> Option<(usize, usize)> {
+        None
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, len: usize) {
+        self.addr += len;
+        self.piece -= len;
+    }
+
+    fn skip(&mut self, mut len: usize) {
+        while let step @ 1.. = self.piece().1.min(len) {
+            self.advance(step);
+            len -= step;
+        }
     }
 }
 

@@ -9,7 +9,7 @@
 use core::arch::asm;
 
 use super::VECTOR;
-use super::prefetch::{self, FETCH_VECTORS, WINDOW};
+use super::prefetch::{self, FETCH_VECTORS, ReadAhead, WINDOW};
 use crate::arch::Rows;
 
 /// Copies `len` bytes. `cached` says that the source is in DDR, and so worth prefetching.
@@ -18,9 +18,13 @@ use crate::arch::Rows;
 /// `len` is not zero, `src` is readable and `dst` writable for `len` bytes, and they are disjoint.
 #[inline(always)]
 pub(crate) unsafe fn copy(dst: usize, src: usize, len: usize, cached: bool) {
-    let fetch_beyond = if cached { WINDOW / VECTOR } else { usize::MAX };
     // SAFETY: the same conditions.
-    unsafe { one_run(dst, src, len, fetch_beyond) }
+    unsafe { one_run(dst, src, len, fetch_beyond(cached)) }
+}
+
+#[inline(always)]
+fn fetch_beyond(cached: bool) -> usize {
+    if cached { WINDOW / VECTOR } else { usize::MAX }
 }
 
 /// Copies `count` rows of `len` bytes.
@@ -61,6 +65,41 @@ macro_rules! move_vector {
         "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, r6); v0 = v1
             vmem({to}++#1) = v2.new"
     };
+}
+
+/// Copies runs given as `(dst, src, len)`. Short ones that store whole vectors take no call.
+///
+/// # Safety
+/// The conditions of [`copy`] hold for every run. The compiler must be unable to count `runs`
+/// ahead, or it could keep that count in the loop registers.
+#[inline(never)]
+pub(crate) unsafe fn copy_each(
+    runs: impl Iterator<Item = (usize, usize, usize)>,
+    mut ahead: ReadAhead,
+    cached: bool,
+) {
+    let fetch_beyond = fetch_beyond(cached);
+    for (dst, src, len) in runs {
+        if ahead.read(src, len) || (dst | len) % VECTOR != 0 {
+            // SAFETY: the caller vouches for each run.
+            unsafe { one_run(dst, src, len, fetch_beyond) };
+            continue;
+        }
+        // SAFETY: loads start at the vector of the first source byte and stop at that of the
+        // last. Stores are of exactly the destination.
+        unsafe {
+            asm!(
+                "{{ loop0(2f, {vectors}); v0 = vmem({from}+#0); r6 = sub(#0, {from})
+                    {from} = add({from}, #127) }}",
+                "2:", concat!(move_vector!(), " }}:endloop0"),
+                to = inout(reg) dst => _,
+                from = inout(reg) src => _,
+                vectors = in(reg) len / VECTOR,
+                out("r6") _,
+                options(nostack),
+            );
+        }
+    }
 }
 
 /// Copies one run, and prefetches if it has more than `fetch_beyond` whole vectors.

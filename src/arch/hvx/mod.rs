@@ -11,7 +11,7 @@ mod copy;
 mod fill;
 mod prefetch;
 
-pub(crate) use copy::{copy, copy_rows};
+pub(crate) use copy::{copy, copy_each, copy_rows};
 pub(crate) use fill::fill_rows;
 pub(crate) use prefetch::ReadAhead;
 

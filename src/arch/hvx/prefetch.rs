@@ -13,24 +13,28 @@ pub(super) const FETCH_VECTORS: usize = VECTOR << 16 | VECTOR << 8;
 /// Starts fetching the whole vectors among the `len` bytes at `addr`, up to a window of them.
 #[inline(always)]
 pub(super) fn fetch(addr: usize, len: usize) {
-    let vectors = len.min(WINDOW) / VECTOR;
-    // A count of zero would cancel earlier fetches.
-    if vectors != 0 {
-        // SAFETY: a prefetch changes no memory, and drops a bad address without a fault.
-        unsafe {
-            asm!(
-                "l2fetch({addr}, {shape})",
-                addr = in(reg) addr,
-                shape = in(reg) FETCH_VECTORS | vectors,
-                options(nostack, nomem, preserves_flags),
-            );
-        }
+    if len >= VECTOR {
+        fetch_vectors(addr, len.min(WINDOW) / VECTOR);
+    }
+}
+
+/// `vectors` is 1 to 255: zero would cancel earlier fetches.
+#[inline(always)]
+fn fetch_vectors(addr: usize, vectors: usize) {
+    // SAFETY: a prefetch changes no memory, and drops a bad address without a fault.
+    unsafe {
+        asm!(
+            "l2fetch({addr}, {shape})",
+            addr = in(reg) addr,
+            shape = in(reg) FETCH_VECTORS + vectors,
+            options(nostack, nomem, preserves_flags),
+        );
     }
 }
 
 /// Keeps the cache ahead of many short reads from one range.
 pub(crate) struct ReadAhead {
-    /// The address whose read asks for the next window.
+    /// A read that ends beyond this asks for the next window.
     trigger: usize,
     end: usize,
 }
@@ -42,12 +46,20 @@ impl ReadAhead {
         Self { trigger: if len > WINDOW { addr } else { usize::MAX }, end: addr + len }
     }
 
-    /// Notes that reading has reached `addr`.
+    /// Notes a read of `len` bytes at `addr`. Returns whether it must prefetch for itself.
     #[inline(always)]
-    pub(crate) fn reach(&mut self, addr: usize) {
-        if addr >= self.trigger {
-            self.trigger = addr.saturating_add(WINDOW);
-            fetch(self.trigger, self.end.saturating_sub(self.trigger));
+    pub(crate) fn read(&mut self, addr: usize, len: usize) -> bool {
+        let reached = addr + len;
+        if reached <= self.trigger {
+            return false;
         }
+        // A wrapped address only wastes a prefetch.
+        let next = reached.wrapping_add(WINDOW);
+        self.trigger = next.wrapping_sub(1);
+        let left = self.end.wrapping_sub(reached);
+        if left >= WINDOW + VECTOR {
+            fetch_vectors(next, (left / VECTOR).min(2 * WINDOW / VECTOR) - WINDOW / VECTOR);
+        }
+        len > WINDOW
     }
 }

@@ -7,6 +7,8 @@ use vtcm::{Buffer, Layout, Pool, Slot, Span};
 use crate::harness::{Case, DdrBytes};
 use crate::peers;
 
+type Run = fn(Case, &mut Buffer);
+
 const CROUTON: usize = 2048;
 
 fn with_pool(vtcm: &mut [u8], work: impl FnOnce(&Pool)) {
@@ -53,20 +55,35 @@ fn from_slice(case: Case, buffer: &mut Buffer) {
     measure_peers(case, buffer, source);
 }
 
+fn to_slice(case: Case, buffer: &mut Buffer) {
+    let expected = DdrBytes::new(buffer.capacity(), 0);
+    buffer.copy_from_slice(&expected).unwrap();
+    let destination = &mut *DdrBytes::new(buffer.capacity(), 128);
+    case.measure("vtcm", || buffer.copy_to_slice(destination).is_ok());
+    assert!(*destination == *expected);
+    let pieces: Vec<_> = buffer.pieces().unwrap().collect();
+    for (peer, copy) in peers::COPIES {
+        destination.fill(0);
+        let mut runs: Vec<_> = destination.chunks_mut(buffer.segment_len()).zip(&pieces).collect();
+        case.measure(peer, || runs.iter_mut().for_each(|(to, from)| copy(to, from)));
+        assert!(*destination == *expected);
+    }
+}
+
 fn one_block(case: Case, vtcm: &mut [u8], segments: usize, segment_len: usize) {
     let layout = Layout::segmented(segments, segment_len).unwrap();
     with_pool(vtcm, |pool| from_slice(case, &mut pool.alloc(layout).unwrap()));
 }
 
 /// Copies to a buffer in which no two segments are adjacent.
-fn scattered(case: Case, vtcm: &mut [u8], segments: usize, segment_len: usize) {
+fn scattered(case: Case, vtcm: &mut [u8], segments: usize, segment_len: usize, run: Run) {
     with_pool(&mut vtcm[..2 * segments * segment_len], |pool| {
         let one = Layout::flat(segment_len).unwrap();
         let mut blocks: Vec<_> = (0..2 * segments).map(|_| pool.alloc(one).unwrap()).collect();
         blocks.retain(|block| block.as_slice().unwrap().as_ptr().addr() / segment_len % 2 == 0);
         let mut buffer = pool.alloc(Layout::segmented(segments, segment_len).unwrap()).unwrap();
         assert_eq!(buffer.pieces().unwrap().count(), segments);
-        from_slice(case, &mut buffer);
+        run(case, &mut buffer);
     });
 }
 
@@ -101,7 +118,7 @@ fn fill(case: Case, vtcm: &mut [u8]) {
 fn scaling(case: Case, vtcm: &mut [u8]) {
     for segments in [10, 100, 1000, 10_000] {
         vtcm.fill(0);
-        scattered(Case(&format!("{}/{segments}", case.0)), vtcm, segments, 256);
+        scattered(Case(&format!("{}/{segments}", case.0)), vtcm, segments, 256, from_slice);
     }
 }
 
@@ -111,7 +128,8 @@ cases! {
     "copy-both-misaligned" => |case, vtcm| flat(case, vtcm, 64 << 10, 3, 5),
     "copy-small" => |case, vtcm| flat(case, vtcm, CROUTON, 0, 0),
     "copy-adjacent" => |case, vtcm| one_block(case, vtcm, 512, CROUTON),
-    "copy-scattered" => |case, vtcm| scattered(case, vtcm, 512, CROUTON),
+    "copy-scattered" => |case, vtcm| scattered(case, vtcm, 512, CROUTON, from_slice),
+    "copy-scattered-out" => |case, vtcm| scattered(case, vtcm, 512, CROUTON, to_slice),
     "copy-padded" => |case, vtcm| one_block(case, vtcm, 1024, 100),
     "copy-regroup" => regroup,
     "copy-segments" => scaling,

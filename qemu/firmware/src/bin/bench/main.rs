@@ -3,7 +3,7 @@
 //! The input is a filter on case names.
 #![no_std]
 #![no_main]
-#![feature(asm_experimental_arch, stdarch_hexagon)]
+#![feature(asm_experimental_arch)]
 
 extern crate alloc;
 

@@ -1,10 +1,10 @@
 //! The copies that the library's are compared with.
 
-use core::arch::{asm, hexagon::v128::HvxVector};
+use core::arch::asm;
 
 use crate::harness::Case;
 
-const VECTOR: usize = size_of::<HvxVector>();
+const VECTOR: usize = 128;
 
 /// Copies `source` to a destination of the same length.
 pub type CopyFn = fn(destination: &mut [u8], source: &[u8]);
@@ -27,54 +27,52 @@ pub fn memcpy(destination: &mut [u8], source: &[u8]) {
     destination.copy_from_slice(source);
 }
 
-/// A plain loop over HVX vectors, unrolled four times, with a masked store for the tail. It has
-/// the shape of llama.cpp's `hvx_copy`: unaligned accesses on each side that is not aligned.
-#[inline(never)]
-pub fn vector_loop(destination: &mut [u8], source: &[u8]) {
-    assert!(destination.len() == source.len());
-    let (to, from) = (destination.as_mut_ptr(), source.as_ptr());
-    let (vectors, tail) = (source.len() / VECTOR, source.len() % VECTOR);
-    // SAFETY: both slices hold `vectors` vectors and `tail` bytes, and each loop gets the alignment
-    // that it assumes. Mapped memory follows the DDR heap and every range that the cases copy from.
-    unsafe {
-        match (to.addr() % VECTOR, from.addr() % VECTOR) {
-            (0, 0) => copy_vectors::<true, true>(to.cast(), from.cast(), vectors),
-            (0, _) => copy_vectors::<true, false>(to.cast(), from.cast(), vectors),
-            (_, 0) => copy_vectors::<false, true>(to.cast(), from.cast(), vectors),
-            _ => copy_vectors::<false, false>(to.cast(), from.cast(), vectors),
-        }
-        if tail != 0 {
-            copy_tail(to.add(vectors * VECTOR), from.add(vectors * VECTOR), tail);
-        }
-    }
+/// Copies `$count` vectors, four to a loop, with the packets `$step` for each.
+macro_rules! unrolled {
+    ($to:ident, $from:ident, $count:ident, $step:literal) => {
+        asm!(
+            "{{ p0 = cmp.eq({fours}, #0); if (p0.new) jump:nt 3f; loop0(2f, {fours}) }}",
+            "2:", $step, $step, $step, concat!($step, ":endloop0"),
+            "3: {{ p0 = cmp.eq({ones}, #0); if (p0.new) jump:t 5f; loop0(4f, {ones}) }}",
+            "4:", concat!($step, ":endloop0"),
+            "5:",
+            to = inout(reg) $to,
+            from = inout(reg) $from,
+            fours = in(reg) $count / 4,
+            ones = in(reg) $count % 4,
+            out("p0") _,
+            options(nostack),
+        )
+    };
 }
 
-/// # Safety
-/// Both pointers are valid for `count` vectors, and aligned if their parameter says so.
-#[inline(always)]
-unsafe fn copy_vectors<const TO_ALIGNED: bool, const FROM_ALIGNED: bool>(
-    mut to: *mut HvxVector,
-    mut from: *const HvxVector,
-    count: usize,
-) {
-    // SAFETY: it is called `count` times.
-    let mut step = || unsafe {
-        let vector = if FROM_ALIGNED { from.read() } else { from.read_unaligned() };
-        if TO_ALIGNED {
-            to.write(vector)
-        } else {
-            to.write_unaligned(vector)
+/// A plain loop over HVX vectors, unrolled four times, with a masked store for the tail. It has
+/// the shape of llama.cpp's `hvx_copy`: unaligned accesses on each side that is not aligned.
+///
+/// It is in assembly to get one packet a vector when aligned, and else two.
+/// rustc unrolls it further and spills, which would flatter the library.
+#[inline(never)]
+pub fn vector_loop(destination: &mut [u8], source: &[u8]) {
+    let len = destination.len().min(source.len());
+    let (mut to, mut from, count) = (destination.as_mut_ptr(), source.as_ptr(), len / VECTOR);
+    // SAFETY: both slices hold `len` bytes, and each loop gets the alignment that it assumes.
+    // Mapped memory follows the DDR heap and every range that the cases copy from.
+    unsafe {
+        match (to.addr() % VECTOR, from.addr() % VECTOR) {
+            (0, 0) => {
+                unrolled!(to, from, count, "{{ v0.cur = vmem({from}++#1); vmem({to}++#1) = v0 }}")
+            }
+            (0, _) => {
+                unrolled!(to, from, count, "v0 = vmemu({from}++#1); {{ vmem({to}++#1) = v0 }}")
+            }
+            (_, 0) => {
+                unrolled!(to, from, count, "v0 = vmem({from}++#1); {{ vmemu({to}++#1) = v0 }}")
+            }
+            _ => unrolled!(to, from, count, "v0 = vmemu({from}++#1); {{ vmemu({to}++#1) = v0 }}"),
         }
-        (to, from) = (to.add(1), from.add(1));
-    };
-    for _ in 0..count / 4 {
-        step();
-        step();
-        step();
-        step();
-    }
-    for _ in 0..count % 4 {
-        step();
+        if len % VECTOR != 0 {
+            copy_tail(to, from, len % VECTOR);
+        }
     }
 }
 
