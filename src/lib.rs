@@ -21,6 +21,7 @@ pub mod plan;
 mod pool;
 #[cfg(feature = "sim")]
 pub mod sim;
+pub mod tensor;
 
 pub use buffer::{Buffer, Span, View, ViewMut};
 pub use error::{Error, Result};

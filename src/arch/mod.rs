@@ -3,15 +3,30 @@
 //! Kernels take addresses as integers, whose provenance the caller has exposed.
 #![expect(unsafe_code)]
 
+mod element;
 #[cfg(target_feature = "hvx-length128b")]
 mod hvx;
+mod number;
 #[cfg(not(target_feature = "hvx-length128b"))]
 mod portable;
+mod scalar;
 
+pub use element::{Element, ElementType};
 #[cfg(target_feature = "hvx-length128b")]
 pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fill_rows};
 #[cfg(not(target_feature = "hvx-length128b"))]
 pub(crate) use portable::{ReadAhead, copy, copy_each, copy_rows, fill_rows};
+pub(crate) use scalar::{ALIGNED_ELEMENTS, Converter, Motif, converter, copy_elements, repeat};
+
+/// Converts adjacent elements with the vector unit, and says whether it could.
+pub(crate) unsafe fn convert_vectors(
+    _: (usize, ElementType),
+    _: (usize, ElementType),
+    _: usize,
+    _: bool,
+) -> bool {
+    false
+}
 
 /// A multiple of every cache line of the target. A DDR buffer owns whole units of it.
 pub(crate) const CACHE_ISOLATION: usize = if cfg!(target_arch = "arm") { 32 } else { 128 };

@@ -3,7 +3,7 @@
 use core::ops::{Bound, RangeBounds};
 
 use crate::error::{Error, Result};
-use crate::hook::{Access, Probe};
+use crate::hook::{Access, Hook, Probe};
 use crate::layout::{Cursor, Pieces, Scope, Side};
 use crate::placement::Node;
 
@@ -139,6 +139,12 @@ impl RawSpan {
     /// Describes the leading `len` bytes of the same stream, now laid out from `start`.
     pub(crate) fn shorten(&mut self, start: Chain, len: usize) {
         *self = Self { start, len, valid: self.valid.min(len), ..*self };
+    }
+
+    /// The simulator, if there is one, for an access that is not one range.
+    #[inline(always)]
+    pub(crate) fn hook(&self) -> Option<&dyn Hook> {
+        self.probe.hook()
     }
 
     /// Tells the simulator, if there is one, of an access to bytes that are in bounds.

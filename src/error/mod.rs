@@ -90,6 +90,21 @@ pub enum Error {
     #[non_exhaustive]
     NotContiguous { len: usize, contiguous: usize },
 
+    /// `rows` of `columns` elements, from element `offset` on, reach past the address space.
+    #[error("{rows} x {columns} elements from element {offset} overflow the address space")]
+    #[non_exhaustive]
+    ShapeOverflow { rows: usize, columns: usize, offset: usize },
+
+    /// `stride` is zero, or a row of `columns` reaches past `pitch`. All three count elements.
+    #[error("rows of {columns} elements overlap with a stride of {stride} and a pitch of {pitch}")]
+    #[non_exhaustive]
+    ShapeOverlaps { columns: usize, stride: usize, pitch: usize },
+
+    /// A transfer has more `elements` than the `capacity` of one of its tensors.
+    #[error("the transfer has {elements} elements, and the tensor only {capacity}")]
+    #[non_exhaustive]
+    TooManyElements { elements: usize, capacity: usize },
+
     /// A table has `entries` where `needed` are needed.
     #[error("the table has {entries} entries, and {needed} are needed")]
     #[non_exhaustive]

@@ -3,12 +3,16 @@
 //! Addresses are plain integers here, so all of it is safe code.
 
 mod cursor;
+mod elements;
 mod request;
 mod runs;
+mod strided;
 
 pub(crate) use cursor::{Cursor, Flat, Pieces, Side};
+pub(crate) use elements::Elements;
 pub use request::{Layout, Scope};
 pub(crate) use runs::{Run, Runs};
+pub(crate) use strided::{Pattern, Strided};
 
 /// A link in a buffer's chain: equally spaced segments in one block of memory.
 ///

@@ -1,0 +1,64 @@
+//! The types that a tensor can hold.
+
+use half::f16;
+
+/// The type of a tensor's elements, as a value. Elements are stored in the target's byte order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum ElementType {
+    /// [`u8`]
+    U8,
+    /// [`i8`]
+    I8,
+    /// [`i16`]
+    I16,
+    /// [`i32`]
+    I32,
+    /// [`struct@f16`], IEEE 754 half precision
+    F16,
+    /// [`f32`]
+    F32,
+    /// [`f64`]
+    F64,
+}
+
+impl ElementType {
+    /// The bytes in one element.
+    #[inline]
+    pub const fn size(self) -> usize {
+        1 << self.size_log2()
+    }
+
+    #[inline]
+    pub(crate) const fn size_log2(self) -> u32 {
+        match self {
+            Self::U8 | Self::I8 => 0,
+            Self::I16 | Self::F16 => 1,
+            Self::I32 | Self::F32 => 2,
+            Self::F64 => 3,
+        }
+    }
+}
+
+/// A Rust type that has an [`ElementType`]. It cannot be implemented outside this crate.
+pub trait Element: bytemuck::Pod + sealed::Sealed {
+    /// This type, as a value.
+    const TYPE: ElementType;
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! elements {
+    ($($rust:ty => $name:ident),*) => {$(
+        impl sealed::Sealed for $rust {}
+
+        impl Element for $rust {
+            const TYPE: ElementType = ElementType::$name;
+        }
+    )*};
+}
+
+elements!(u8 => U8, i8 => I8, i16 => I16, i32 => I32, f16 => F16, f32 => F32, f64 => F64);

@@ -1,0 +1,90 @@
+//! Streams that take only some of another stream's bytes.
+
+use super::Side;
+
+/// Rows of equally spaced units of contiguous bytes. Nothing overlaps, and all runs forwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pattern {
+    /// The bytes in a unit.
+    pub(crate) unit: usize,
+    /// The bytes between two units of a row.
+    pub(crate) gap: usize,
+    /// The units in a row. Never zero.
+    pub(crate) per_row: usize,
+    /// The bytes between a row's last unit and the next row's first.
+    pub(crate) row_gap: usize,
+}
+
+/// A position among the bytes that a [`Pattern`] picks from `S`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Strided<S> {
+    inner: S,
+    pattern: Pattern,
+    /// The bytes left in the current unit. At zero, the next one has yet to be entered.
+    in_unit: usize,
+    /// The units after the current one in its row.
+    in_row: usize,
+    /// What `inner` last gave as its piece's length.
+    contiguous: usize,
+}
+
+impl<S: Side> Strided<S> {
+    /// `inner` is at the first unit, and holds every unit that will be visited.
+    #[inline(always)]
+    pub(crate) fn new(inner: S, pattern: Pattern) -> Self {
+        Self { inner, pattern, in_unit: pattern.unit, in_row: pattern.per_row - 1, contiguous: 0 }
+    }
+
+    fn enter_unit(&mut self) {
+        let Pattern { unit, gap, per_row, row_gap } = self.pattern;
+        let (gap, in_row) = if self.in_row == 0 { (row_gap, per_row) } else { (gap, self.in_row) };
+        self.inner.skip(gap);
+        (self.in_unit, self.in_row) = (unit, in_row - 1);
+    }
+}
+
+impl<S: Side> Side for Strided<S> {
+    #[inline]
+    fn piece(&mut self) -> (usize, usize) {
+        if self.in_unit == 0 {
+            self.enter_unit();
+        }
+        let (addr, contiguous) = self.inner.piece();
+        self.contiguous = contiguous;
+        (addr, contiguous.min(self.in_unit))
+    }
+
+    #[inline]
+    fn repeats(&self) -> Option<(usize, usize)> {
+        let Pattern { unit, gap, .. } = self.pattern;
+        if self.contiguous < self.in_unit {
+            return self.inner.repeats().map(|(bytes, stride)| (bytes.min(self.in_unit), stride));
+        }
+        let (step, room) = (unit + gap, self.contiguous - self.in_unit);
+        if self.in_unit != unit || self.in_row == 0 || room < step {
+            return None;
+        }
+        let more = if self.in_row * step <= room { self.in_row } else { room.checked_div(step)? };
+        Some(((more + 1) * unit, step))
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, len: usize) {
+        self.inner.advance(len);
+        self.in_unit -= len;
+    }
+
+    fn skip(&mut self, len: usize) {
+        let Pattern { unit, gap, per_row, row_gap } = self.pattern;
+        let started = |beyond: usize, size: usize| match beyond {
+            0 => 0,
+            _ => (beyond - 1).checked_div(size).unwrap_or(0) + 1,
+        };
+        // Stop at the end of a unit rather than the start of the next, which may not exist.
+        let units = started(len.saturating_sub(self.in_unit), unit);
+        let rows = started(units.saturating_sub(self.in_row), per_row);
+        self.inner.skip(len + (units - rows) * gap + rows * row_gap);
+        self.in_unit = self.in_unit + units * unit - len;
+        self.in_row = self.in_row + rows * per_row - units;
+    }
+}

@@ -1,0 +1,80 @@
+//! Filling a tensor with one element.
+#![expect(unsafe_code)]
+
+use super::{Element, ElementType, TensorMut};
+use crate::arch::{self, Motif, Rows};
+use crate::buffer::Chain;
+use crate::error::Result;
+use crate::hook::Access;
+use crate::layout::{Flat, Run, Runs, Strided};
+
+impl TensorMut<'_> {
+    /// Sets every element to `value`, [converted](super#conversion) to the tensor's type.
+    ///
+    /// # Errors
+    /// Only those of a yielded buffer.
+    #[inline]
+    pub fn fill<T: Element>(&mut self, value: T) -> Result<()> {
+        self.fill_with(motif(self.element_type(), value))
+    }
+
+    fn fill_with(&mut self, motif: Motif) -> Result<()> {
+        self.claim(self.len())?;
+        let dst = self.raw();
+        dst.announce(Access::Write, dst.byte_len());
+        // SAFETY: `claim` succeeded, and the tensor is borrowed mutably.
+        unsafe { fill(dst.side(), motif, dst.byte_len()) };
+        Ok(())
+    }
+}
+
+/// `value` as an `element`, repeated.
+#[inline]
+pub(super) fn motif<T: Element>(element: ElementType, value: T) -> Motif {
+    let mut word = 0u64;
+    let to = Rows { addr: (&raw mut word).expose_provenance(), stride: 0 };
+    let from = Rows { addr: (&raw const value).expose_provenance(), stride: 0 };
+    // SAFETY: `value` is a `T`, and a `u64` holds any element, aligned.
+    unsafe {
+        // Converting would change the bits of a signalling NaN.
+        if element == T::TYPE {
+            arch::copy_elements(to, from, element.size(), 1);
+        } else {
+            arch::converter(element, T::TYPE)(to, from, 1);
+        }
+    }
+    let copies = match element.size() {
+        1 => 0x0101_0101_0101_0101,
+        2 => 0x0001_0001_0001_0001,
+        4 => 0x0000_0001_0000_0001,
+        _ => 1,
+    };
+    Motif(u64::from_le(word) * copies)
+}
+
+/// # Safety
+/// The next `len` bytes of `dst` are writable.
+#[inline(never)]
+pub(super) unsafe fn fill(dst: Strided<Chain>, motif: Motif, len: usize) {
+    let is_one_byte = motif.after(1).0 == motif.0;
+    // The source's addresses are the positions in the stream, which say where in the motif it is.
+    for Run { src, dst, len, count } in Runs::new(Flat(0), dst, len) {
+        let first = motif.after(src.addr);
+        let word = first.0.to_le();
+        let element = Rows { addr: (&raw const word).expose_provenance(), stride: 0 };
+        let rows_alike = count == 1 || first.after(len).0 == first.0;
+        // SAFETY: the caller vouches for the run, and `word` is as long as any element.
+        unsafe {
+            if rows_alike && arch::copy_elements(dst, element, len, count) {
+                continue;
+            }
+            if is_one_byte {
+                arch::fill_rows(dst, first.0 as u8, len, count);
+                continue;
+            }
+            for row in 0..count {
+                arch::repeat(dst.addr + row * dst.stride, first.after(row * len), len);
+            }
+        }
+    }
+}
