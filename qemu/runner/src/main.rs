@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod demo;
 mod emulator;
 mod lint;
 mod setup;
@@ -34,6 +35,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a model's tensors through VTCM, and check every byte
+    Demo(demo::Args),
     /// Run every test: host, Hexagon with and without HVX, Cortex-M
     Test(test::Args),
     /// Count the packets of each benchmark case and its peers on Hexagon
@@ -62,6 +65,7 @@ struct Options {
 fn run(Cli { command, yes, timeout }: Cli) -> Result<()> {
     let options = Options { install_unasked: yes, timeout: Duration::from_secs(timeout.into()) };
     match command {
+        Command::Demo(args) => demo::run(&args, options),
         Command::Test(args) => test::run(&args, options),
         Command::Bench(args) => bench::run(&args, options),
         Command::Lint => lint::run(),

@@ -1,0 +1,20 @@
+//! A graph executor that passes a model's tensors through VTCM, and checks every byte.
+#![no_std]
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+extern crate alloc;
+
+mod executor;
+mod job;
+mod report;
+#[path = "../../../tests/suite/rng.rs"]
+mod rng;
+mod store;
+
+pub use executor::{PacketCounter, execute};
+pub use job::{Job, Tensor};
+pub use report::{Report, Shortfall};
+
+/// The bytes in each segment: one crouton.
+pub const SEGMENT: usize = 2048;

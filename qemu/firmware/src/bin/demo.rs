@@ -1,0 +1,29 @@
+//! Runs the job that `cargo qemu demo` sends, and prints its report.
+#![no_std]
+#![no_main]
+
+extern crate alloc;
+
+use alloc::{string::ToString, vec};
+
+use vtcm::{Pool, Slot};
+use vtcm_demo::{Job, PacketCounter, SEGMENT, execute};
+use vtcm_firmware::board::count_packets;
+
+vtcm_firmware::entry!(main);
+
+fn main(scratchpad: &mut [u8], input: &[u8]) {
+    let job = Job::decode(input).expect("the input is a job");
+    let mut slots = vec![Slot::EMPTY; job.vtcm / SEGMENT + 1];
+    let counter: PacketCounter = |work| count_packets(work).0;
+    let report = Pool::new(&mut scratchpad[..job.vtcm], &mut slots).and_then(|pool| {
+        let pool = pool.with_ddr(vtcm_firmware::ddr());
+        execute(&job, &pool, cfg!(target_arch = "hexagon").then_some(counter), || {
+            defmt::println!("alive")
+        })
+    });
+    match report {
+        Ok(report) => defmt::println!("{=str}", report.to_string()),
+        Err(error) => defmt::error!("{}", defmt::Display2Format(&error)),
+    }
+}

@@ -1,0 +1,161 @@
+//! `cargo qemu demo`: runs a model's tensors through VTCM, and reports on it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+use vtcm::sim::Device;
+use vtcm_demo::{Job, Report, SEGMENT, Shortfall, Tensor, execute};
+use vtcm_trace::{Trace, parse_size};
+
+use crate::emulator::Image;
+use crate::target::{Board, Target};
+use crate::{BadInput, Options};
+
+const RESNET50: (&str, &[u8]) = ("resnet50.csv", include_bytes!("../../../traces/resnet50.csv"));
+const RESNET8: (&str, &[u8]) = ("resnet8.csv", include_bytes!("../../../traces/resnet8.csv"));
+const MAP_COLUMNS: usize = 64;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A CSV file of `id,lower,upper,size`, or `-` for standard input [default: ResNet-50, or
+    /// ResNet-8 on Cortex-M]
+    trace: Option<PathBuf>,
+    /// Where to run
+    #[arg(long, value_enum, default_value_t = Target::Emulated(Board::Hexagon))]
+    target: Target,
+    /// The scratchpad's size, such as 8MiB [default: 4MiB, or 512KiB on Cortex-M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    vtcm: Option<u64>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+/// A finished run.
+struct Demo {
+    target: Target,
+    trace: Trace,
+    job: Job,
+    report: Report,
+}
+
+pub fn run(args: &Args, options: Options) -> Result<()> {
+    let target = args.target;
+    let ((name, shipped), default_vtcm, most_vtcm) = match target {
+        Target::Host => (RESNET50, 4 << 20, 256 << 20),
+        Target::Emulated(Board::CortexM) => (RESNET8, 512 << 10, 512 << 10),
+        Target::Emulated(_) => (RESNET50, 4 << 20, 8 << 20),
+    };
+    let vtcm = args.vtcm.unwrap_or(default_vtcm);
+    ensure!(
+        (SEGMENT as u64..=most_vtcm).contains(&vtcm),
+        BadInput(format!("--vtcm must be {SEGMENT} to {most_vtcm} B on {target}, not {vtcm} B"))
+    );
+    let trace = args.trace.as_deref().map_or_else(|| Trace::parse(name, shipped), Trace::read);
+    let trace = trace.map_err(|error| BadInput(error.to_string()))?;
+    let tensor =
+        |row: &vtcm_trace::Row| Tensor { lower: row.lower, upper: row.upper, size: row.size };
+    let job = Job { vtcm: vtcm as usize, tensors: trace.rows().iter().map(tensor).collect() };
+
+    let report = match target {
+        Target::Host => execute(&job, &Device::with_vtcm(job.vtcm).pool(), None, || ())?,
+        Target::Emulated(board) => run_image(&job, board, options)?,
+    };
+    let demo = Demo { target, trace, job, report };
+    if args.json {
+        println!("{}", demo.to_json());
+    } else {
+        print!("{}", demo.to_text());
+    }
+    demo.verdict()
+}
+
+fn run_image(job: &Job, board: Board, options: Options) -> Result<Report> {
+    let mut report = None;
+    Image::build("demo", board, options)?.run(&job.encode(), |record| {
+        // Anything else only shows that a long run is not hung.
+        report = report.take().or_else(|| Report::parse(record));
+        Ok(())
+    })?;
+    report.context("the image ended with no report")
+}
+
+impl Demo {
+    fn counts_packets(&self) -> bool {
+        matches!(self.target, Target::Emulated(Board::Hexagon | Board::HexagonScalar))
+    }
+
+    fn short_by(&self, shortfall: Shortfall) -> u64 {
+        shortfall.needed - self.job.vtcm as u64
+    }
+
+    fn to_json(&self) -> serde_json::Value {
+        let report = &self.report;
+        let shortfall = report.shortfall.map(|shortfall| {
+            json!({
+                "tensor": self.trace.rows()[shortfall.tensor].id,
+                "needed_bytes": shortfall.needed,
+                "short_by_bytes": self.short_by(shortfall),
+            })
+        });
+        json!({
+            "target": self.target.to_string(),
+            "vtcm_bytes": self.job.vtcm,
+            "tensors": report.tensors,
+            "reused": report.reused,
+            "bytes_verified": report.bytes_verified,
+            "mismatches": report.mismatches,
+            "peak_bytes": report.peak_bytes,
+            "packets": self.counts_packets().then_some(report.packets),
+            "memcpy_packets": self.counts_packets().then_some(report.memcpy_packets),
+            "dma_descriptors": report.dma_descriptors,
+            "does_not_fit": shortfall,
+        })
+    }
+
+    fn to_text(&self) -> String {
+        let Self { target, trace, job, report } = self;
+        let place = if *target == Target::Host { "the simulator" } else { "QEMU" };
+        let mut lines = vec![
+            format!("{} on {target} ({place}), {} B of VTCM", trace.name(), job.vtcm),
+            format!("  tensors         {} of {}", report.tensors, job.tensors.len()),
+            format!("  buffers reused  {}", report.reused),
+            format!("  bytes verified  {}, {} wrong", report.bytes_verified, report.mismatches),
+            format!("  peak use        {} B", report.peak_bytes),
+        ];
+        if self.counts_packets() && report.packets != 0 && report.shortfall.is_none() {
+            let (ours, memcpy) = (report.packets, report.memcpy_packets);
+            lines.push(format!(
+                "  copy packets    {ours}; memcpy takes {memcpy}, {:.1} times as many \
+                 (packets are not cycles)",
+                memcpy as f64 / ours as f64
+            ));
+        }
+        lines.push("VTCM at the peak (# used, . free, + both):".to_owned());
+        let rows = report.map.as_bytes().chunks(MAP_COLUMNS);
+        lines.extend(rows.map(|row| format!("  {}", String::from_utf8_lossy(row))));
+        lines.join("\n") + "\n"
+    }
+
+    fn verdict(&self) -> Result<()> {
+        if let Some(shortfall) = self.report.shortfall {
+            let row = &self.trace.rows()[shortfall.tensor];
+            bail!(self.trace.error_at(
+                row,
+                format_args!(
+                    "tensor {:?} ({} B) does not fit, by {} B: at step {} the live segments take \
+                     {} B, and VTCM is {} B",
+                    row.id,
+                    row.size,
+                    self.short_by(shortfall),
+                    row.lower,
+                    shortfall.needed,
+                    self.job.vtcm
+                )
+            ));
+        }
+        ensure!(self.report.mismatches == 0, "{} bytes came out wrong", self.report.mismatches);
+        Ok(())
+    }
+}
