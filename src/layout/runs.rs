@@ -135,6 +135,26 @@ mod tests {
     }
 
     #[test]
+    fn regrouping_padded_segments() {
+        let src: Chain = Cursor::new(0, 4 * 6, 6, 8, None);
+        let dst: Chain = Cursor::new(100, 12, 12, 16, Some(&[(200, 12)][..]));
+        let describe = |Run { src, dst, len, count }| {
+            std::format!(
+                "{count} x {len} B: {} (+{}) to {} (+{})\n",
+                src.addr,
+                src.stride,
+                dst.addr,
+                dst.stride
+            )
+        };
+        insta::assert_snapshot!(Runs::new(src, dst, 23).map(describe).collect::<std::string::String>(), @r"
+        2 x 6 B: 0 (+8) to 100 (+6)
+        1 x 6 B: 16 (+6) to 200 (+6)
+        1 x 5 B: 24 (+5) to 206 (+5)
+        ");
+    }
+
+    #[test]
     fn scattered_extents_follow_the_chain() {
         let dst: Chain = Cursor::new(900, 20, 10, 16, Some(&[(300, 10), (500, 30)][..]));
         let expected = [(0, 900, 10), (10, 916, 10), (20, 300, 10), (30, 500, 10), (40, 516, 5)];

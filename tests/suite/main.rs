@@ -10,6 +10,10 @@ extern crate std;
 
 #[macro_use]
 mod harness;
+mod operations;
 mod rng;
 
 mod board;
+mod buffers;
+mod kernels;
+mod model;

@@ -24,6 +24,8 @@ impl Rng {
     pub fn fill(&mut self, bytes: &mut [u8]) {
         let (words, tail) = bytes.as_chunks_mut();
         words.fill_with(|| self.next_u64().to_le_bytes());
-        tail.copy_from_slice(&self.next_u64().to_le_bytes()[..tail.len()]);
+        if !tail.is_empty() {
+            tail.copy_from_slice(&self.next_u64().to_le_bytes()[..tail.len()]);
+        }
     }
 }
