@@ -141,8 +141,8 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
     /// VTCM segments keep their addresses. A DDR buffer may move, with its contents.
     ///
     /// # Errors
-    /// [`Error::OutOfBounds`] if `len` is over the capacity; [`Error::OutOfSlots`] or
-    /// [`Error::HeapExhausted`] if the freed part cannot be recorded.
+    /// [`Error::OutOfBounds`] if `len` is over the capacity; [`Error::HeapExhausted`] if a DDR
+    /// heap can neither shrink nor move the buffer. In VTCM, shrinking takes no slot.
     pub fn shrink_to(&mut self, len: usize) -> Result<()> {
         let (start, capacity) = (self.raw.start(), self.capacity());
         if len > capacity {
@@ -182,7 +182,7 @@ impl Home {
 }
 
 impl<L: Lock> Drop for Buffer<'_, L> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: this buffer owns `home`, and is never used again.
         unsafe { self.pool.free(&self.raw, self.home) }

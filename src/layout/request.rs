@@ -92,6 +92,10 @@ impl Layout {
     /// Forbids any segment to cross a multiple of `boundary`. An HVX gather or scatter region
     /// must stay within one page.
     ///
+    /// In DDR, or if `boundary` is under the pool's granule, the rule is kept by aligning each
+    /// segment to the power of two that holds it. That can widen the stride: 24 B segments then lie
+    /// 32 B apart.
+    ///
     /// # Errors
     /// [`Error::NotPowerOfTwo`] or [`Error::BoundaryTooSmall`].
     #[inline]

@@ -1,150 +1,199 @@
 //! The holes, sorted into bins by size.
 
-use super::node::Node;
+use core::cell::Cell;
 
-/// Each power of two is split into this many bins: one row, and one word of the bitmap.
-const COLUMNS: usize = 32;
-const ROWS: usize = 16;
-pub(super) const BINS: usize = ROWS * COLUMNS;
-/// Row 0 is for slivers, and row 1 holds sizes below `COLUMNS`, so sizes have this many bits.
-const SIZE_BITS: u32 = COLUMNS.ilog2() + ROWS as u32 - 2;
+use super::fit::padding;
+use super::node::{Link, Node};
+
+/// Each power of two is split into `1 << SPLIT_BITS` bins.
+const SPLIT_BITS: u32 = 5;
+/// The sizes below this many units have a bin each.
+const EXACT_UNITS: usize = 2 << SPLIT_BITS;
 /// The units between two prized addresses: with 128 B granules, the 2 KiB of a crouton.
-const TILE_UNITS: usize = 16;
+pub(super) const TILE_UNITS: usize = 16;
+pub(super) const BINS: usize = 512;
+/// Sizes of this many bits, in units, fit in the bins that the slivers leave.
+const SIZE_BITS: u32 = (BINS >> SPLIT_BITS) as u32 + SPLIT_BITS - 2;
+/// The bins that share a word of the bitmap.
+const WORD: usize = u64::BITS as usize;
 
 /// Lists of holes, newest first, and a bitmap of the lists that are not empty.
 ///
-/// A *sliver* is a hole that holds no start of a tile. Slivers have row 0 to themselves, so that
-/// small requests can use them up and leave the aligned addresses to those that need them.
+/// A *sliver* is a hole that holds no start of a tile. Slivers have the first `TILE_UNITS` bins,
+/// so that small requests can use them up and leave the aligned addresses to those that need them.
+#[repr(C, align(8))] // The small fields stay within reach of Hexagon's short offsets.
 pub(super) struct Bins<'a> {
-    occupied: [u32; ROWS],
     /// Sizes are binned in units of `1 << shift` bytes: the granule, or more in a huge region.
     shift: u32,
-    tile_mask: usize,
-    heads: [Option<&'a Node<'a>>; BINS],
+    /// One less than the size of a tile.
+    pub(super) tile_mask: usize,
+    occupied: [u64; BINS / WORD],
+    heads: [Link<'a>; BINS],
+}
+
+/// A place in an upward search: a word of the bitmap, and its bins that are still to be tried.
+pub(super) struct Candidates {
+    word: usize,
+    bits: u64,
+}
+
+/// The bin of a hole of `units` that is no sliver. Sizes far beyond the region's give `BINS` or
+/// more.
+#[inline(always)]
+pub(super) fn bin_of(units: usize) -> usize {
+    if units < EXACT_UNITS {
+        return TILE_UNITS + units;
+    }
+    let dropped = units.ilog2() - SPLIT_BITS;
+    TILE_UNITS + ((dropped as usize) << SPLIT_BITS) + (units >> dropped)
 }
 
 impl<'a> Bins<'a> {
     pub(super) fn new(capacity: usize, granule: usize) -> Self {
         let capacity_bits = usize::BITS - capacity.leading_zeros();
         let shift = granule.trailing_zeros().max(capacity_bits.saturating_sub(SIZE_BITS));
-        let tile_mask = (1usize << shift).saturating_mul(TILE_UNITS) - 1;
-        Self { occupied: [0; ROWS], shift, tile_mask, heads: [None; BINS] }
+        // A tile's size must not overflow.
+        let shift = shift.min(u32::BITS - 1 - TILE_UNITS.ilog2());
+        Self {
+            shift,
+            tile_mask: (TILE_UNITS << shift) - 1,
+            occupied: [0; BINS / WORD],
+            heads: [const { Cell::new(None) }; BINS],
+        }
     }
 
-    /// One less than the size of a tile.
-    #[inline]
-    pub(super) fn tile_mask(&self) -> usize {
-        self.tile_mask
+    pub(super) fn unit_mask(&self) -> usize {
+        self.tile_mask / TILE_UNITS
     }
 
-    /// The bin of a hole of `size` that is no sliver. Sizes far beyond the region's give `BINS`
-    /// or more.
-    #[inline]
+    /// The whole units in `size`.
+    #[inline(always)]
+    pub(super) fn units(&self, size: usize) -> usize {
+        size >> self.shift
+    }
+
+    /// The bin of a hole of `size` that is no sliver.
+    #[inline(never)]
     pub(super) fn of_size(&self, size: usize) -> usize {
-        let units = size >> self.shift;
-        let dropped = (units | COLUMNS).ilog2() - COLUMNS.ilog2();
-        (dropped as usize + 1) * COLUMNS + (units >> dropped)
+        bin_of(self.units(size))
     }
 
     /// The lowest bin that can list a hole of `size` or more.
-    #[inline]
     pub(super) fn lowest_for(&self, size: usize) -> usize {
-        if size <= self.tile_mask { size >> self.shift } else { self.of_size(size) }
+        if size <= self.tile_mask { self.units(size) } else { self.of_size(size) }
     }
 
     /// The bin of the hole of `size` at `start`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of_hole(&self, start: usize, size: usize) -> usize {
-        let sliver = size <= start.wrapping_neg() & self.tile_mask;
-        if sliver { size >> self.shift } else { self.of_size(size) }
+        let units = self.units(size);
+        if units >= EXACT_UNITS {
+            return bin_of(units) % BINS;
+        }
+        if size <= padding(start, self.tile_mask) { units } else { bin_of(units) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn head(&self, bin: usize) -> Option<&'a Node<'a>> {
-        self.heads.get(bin).copied().flatten()
+        self.heads.get(bin)?.get()
     }
 
     pub(super) fn is_marked(&self, bin: usize) -> bool {
-        self.occupied.get(bin / COLUMNS).is_some_and(|row| row >> (bin % COLUMNS) & 1 != 0)
+        self.occupied.get(bin / WORD).is_some_and(|word| word >> (bin % WORD) & 1 != 0)
     }
 
-    /// The first bin from `bin` upwards that lists a hole.
-    #[inline]
-    pub(super) fn first_from(&self, bin: usize) -> Option<usize> {
-        let mut row = bin / COLUMNS;
-        let mut columns = self.occupied.get(row)? & (u32::MAX << (bin % COLUMNS));
-        while columns == 0 {
-            row += 1;
-            columns = *self.occupied.get(row)?;
+    /// The first bin of slivers of `units` or more, which must be under `TILE_UNITS`.
+    #[inline(always)]
+    pub(super) fn first_sliver(&self, units: usize) -> Option<usize> {
+        let slivers = u32::from(self.occupied[0] as u16) & (u32::MAX << units);
+        (slivers != 0).then(|| slivers.trailing_zeros() as usize)
+    }
+
+    /// The bins in use from `bin` upwards.
+    #[inline(always)]
+    pub(super) fn upwards(&self, bin: usize) -> Option<Candidates> {
+        let word = bin / WORD;
+        Some(Candidates { word, bits: self.occupied.get(word)? & (u64::MAX << (bin % WORD)) })
+    }
+
+    /// Takes the lowest of the `candidates`: its newest hole.
+    #[inline(always)]
+    pub(super) fn next(&self, candidates: &mut Candidates) -> Option<&'a Node<'a>> {
+        while candidates.bits == 0 {
+            candidates.word += 1;
+            candidates.bits = *self.occupied.get(candidates.word)?;
         }
-        Some(row * COLUMNS + columns.trailing_zeros() as usize)
+        let Candidates { word, bits } = *candidates;
+        candidates.bits &= bits - 1;
+        self.heads.as_chunks::<WORD>().0.get(word)?.get(bits.trailing_zeros() as usize)?.get()
     }
 
     /// The last bin under `bin` that lists a hole.
+    #[inline(never)]
     pub(super) fn last_below(&self, bin: usize) -> Option<usize> {
         let bin = bin.checked_sub(1)?;
-        let mut row = bin / COLUMNS;
-        let mut columns = self.occupied.get(row)? & (u32::MAX >> (COLUMNS - 1 - bin % COLUMNS));
-        loop {
-            if let Some(column) = columns.checked_ilog2() {
-                return Some(row * COLUMNS + column as usize);
-            }
-            row = row.checked_sub(1)?;
-            columns = *self.occupied.get(row)?;
+        let mut word = bin / WORD;
+        let mut bits = self.occupied.get(word)? & (u64::MAX >> (WORD - 1 - bin % WORD));
+        while bits == 0 {
+            word = word.wrapping_sub(1);
+            bits = *self.occupied.get(word)?;
         }
+        Some(word * WORD + bits.ilog2() as usize)
     }
 
     /// The largest among the newest `budget` holes of the highest bin, and likewise of slivers.
+    #[inline(never)]
     pub(super) fn largest(&self, budget: usize) -> usize {
-        let mut largest = 0;
-        for ceiling in [COLUMNS, BINS] {
-            let head = self.last_below(ceiling).and_then(|bin| self.head(bin));
-            let holes = core::iter::successors(head, |hole| hole.older.get());
-            largest = holes.take(budget).fold(largest, |most, hole| most.max(hole.gap.get()));
-        }
-        largest
+        self.largest_below(BINS, budget).max(self.largest_below(TILE_UNITS, budget))
     }
 
-    /// Gives `node`, which is in no bin, the hole of `size` at `start`. The size may be zero.
-    #[inline]
-    pub(super) fn insert(&mut self, node: &'a Node<'a>, start: usize, size: usize) {
-        node.gap.set(size);
-        if size == 0 {
-            return;
-        }
-        let bin = self.of_hole(start, size) % BINS;
-        let (Some(head), Some(row)) =
-            (self.heads.get_mut(bin), self.occupied.get_mut(bin / COLUMNS))
-        else {
-            return;
-        };
-        let older = head.replace(node);
-        *row |= 1 << (bin % COLUMNS);
-        // With no older hole this write lands on `node`, to be overwritten: cheaper than a branch.
-        older.unwrap_or(node).newer.set(Some(node));
+    #[inline(never)]
+    fn largest_below(&self, ceiling: usize, budget: usize) -> usize {
+        let head = self.last_below(ceiling).and_then(|bin| self.head(bin));
+        let holes = core::iter::successors(head, |hole| hole.older.get());
+        holes.take(budget).fold(0, |most, hole| most.max(hole.gap.get()))
+    }
+
+    /// Lists `node`, which is in no bin, in `bin`.
+    #[inline(always)]
+    pub(super) fn insert(&mut self, node: &'a Node<'a>, bin: usize) {
+        let Some(head) = self.heads.get(bin) else { return };
+        let older = head.replace(Some(node));
         node.newer.set(None);
         node.older.set(older);
         node.bin.set(bin);
+        match older {
+            Some(older) => older.newer.set(Some(node)),
+            None => self.toggle(bin),
+        }
     }
 
-    /// Takes the hole of `node`, if it has one, out of its bin.
-    #[inline]
+    /// Takes `node` out of its bin.
+    #[inline(always)]
     pub(super) fn remove(&mut self, node: &'a Node<'a>) {
-        if node.gap.get() == 0 {
-            return;
-        }
         let (newer, older) = (node.newer.get(), node.older.get());
-        older.unwrap_or(node).newer.set(newer);
-        if let Some(newer) = newer {
-            newer.older.set(older);
-            return;
+        let Some(newer) = newer else { return self.pop(node.bin.get() % BINS, older) };
+        newer.older.set(older);
+        if let Some(older) = older {
+            older.newer.set(Some(newer));
         }
-        let bin = node.bin.get() % BINS;
-        if let (Some(head), Some(row)) =
-            (self.heads.get_mut(bin), self.occupied.get_mut(bin / COLUMNS))
-        {
-            *head = older;
-            *row ^= u32::from(older.is_none()) << (bin % COLUMNS);
+    }
+
+    /// Takes the newest hole out of `bin`, given the one after it.
+    #[inline(always)]
+    pub(super) fn pop(&mut self, bin: usize, older: Option<&'a Node<'a>>) {
+        let Some(head) = self.heads.get(bin) else { return };
+        head.set(older);
+        match older {
+            Some(older) => older.newer.set(None),
+            None => self.toggle(bin),
+        }
+    }
+
+    #[inline(always)]
+    fn toggle(&mut self, bin: usize) {
+        if let Some(word) = self.occupied.get_mut(bin / WORD) {
+            *word ^= 1 << (bin % WORD);
         }
     }
 }

@@ -28,8 +28,7 @@ pub struct Stats {
     pub buffers: usize,
     /// The bookkeeping slots that the pool was given.
     pub slots: usize,
-    /// The slots in use: one for each used block, and one for the start of the region unless a
-    /// block there has taken it over.
+    /// The slots in use: one for each used block, and one for the start of the region.
     pub slots_used: usize,
 }
 

@@ -29,9 +29,11 @@
 //! | Freeing, shrinking | Constant for each extent |
 
 mod bins;
+mod blocks;
 mod fit;
 mod inspect;
 mod node;
+mod quick;
 mod search;
 
 use core::cell::Cell;
@@ -45,21 +47,25 @@ use crate::error::{Error, Result};
 use crate::layout::Layout;
 
 /// The holes that a bounded search tries before it takes one that must fit.
-const TRIES: usize = 4;
+const TRIES: usize = 3;
 const MAX_REGION: usize = i32::MAX as usize;
+/// Rounds every size up to more than any region, which spares the quick search a test.
+const SUSPENDED: usize = isize::MAX as usize;
 
 /// The blocks and holes of one region.
+#[repr(C, align(8))] // The busiest fields can be loaded and stored in pairs.
 pub(crate) struct Placement<'a> {
     spare: Option<&'a Node<'a>>,
-    granule_mask: usize,
+    buffers: usize,
     used: usize,
     peak: usize,
-    buffers: usize,
+    /// What the quick search adds to a size to round it up to the bins' units, or `SUSPENDED`.
+    rounding: usize,
+    granule_mask: usize,
     /// The extents that are not the first of their buffer.
     extra_extents: usize,
     failures: usize,
     slots: usize,
-    suspended: bool,
     last_look: bool,
     base: usize,
     limit: usize,
@@ -89,6 +95,7 @@ impl<'a> Placement<'a> {
         let base = region.start + skipped;
         origin.start.set(base);
         origin.end.set(base);
+        let bins = Bins::new(capacity, granule);
         let mut placement = Self {
             spare,
             granule_mask,
@@ -98,15 +105,15 @@ impl<'a> Placement<'a> {
             extra_extents: 0,
             failures: 0,
             slots: nodes.len(),
-            suspended: false,
+            rounding: bins.unit_mask(),
             last_look: true,
             base,
             limit: base + capacity,
             origin,
             walk_hint: Cell::new(origin),
-            bins: Bins::new(capacity, granule),
+            bins,
         };
-        placement.bins.insert(origin, base, capacity);
+        placement.move_end(origin, base, base + capacity);
         Ok(placement)
     }
 
@@ -114,72 +121,27 @@ impl<'a> Placement<'a> {
         self.granule_mask + 1
     }
 
-    /// The managed addresses: the whole granules of the region given.
-    pub(crate) fn region(&self) -> Range<usize> {
-        self.base..self.limit
-    }
-
     /// Whether every hole is tried before a request is refused or scattered.
     pub(crate) fn set_last_look(&mut self, on: bool) {
         self.last_look = on;
     }
 
-    /// While suspended, `place` gives [`Error::Yielded`].
+    /// While suspended, every request gives [`Error::Yielded`].
+    #[allow(dead_code, reason = "only leases suspend a pool")]
     pub(crate) fn set_suspended(&mut self, on: bool) {
-        self.suspended = on;
+        self.rounding = if on { SUSPENDED } else { self.bins.unit_mask() };
     }
 
     /// Finds room for `layout`, whose boundary is no smaller than the granule, and returns the
     /// first extent. The `payload` of a lone extent is not recorded.
-    #[inline]
-    pub(crate) fn place(&mut self, layout: &Layout) -> Result<&'a Node<'a>> {
+    #[inline(always)]
+    pub(crate) fn place(&mut self, layout: Layout) -> Result<&'a Node<'a>> {
         if layout.boundary().is_none()
-            && !self.suspended
             && let Some(block) = self.place_quickly(layout.block_len(), layout.align())
         {
             return Ok(block);
         }
-        self.place_slowly(layout)
-    }
-
-    /// Tries the newest hole of the first few bins that may hold `len` bytes.
-    fn place_quickly(&mut self, len: usize, align: usize) -> Option<&'a Node<'a>> {
-        let size = round_up(len, self.granule_mask);
-        let align_mask = (align - 1) & !self.granule_mask;
-        let mut bin = self.bins.of_size(size);
-        if align_mask == 0
-            && let Some(tightest) = self.bins.first_from(self.bins.lowest_for(size))
-            && tightest < 32
-        {
-            bin = tightest;
-        }
-        for _ in 0..TRIES {
-            bin = self.bins.first_from(bin)?;
-            let hole = self.bins.head(bin)?;
-            let (low, gap) = (hole.end.get(), hole.gap.get());
-            let mut front = padding(low, align_mask);
-            if front + size <= gap {
-                // Keep the hole's first tile start free for a request that needs it.
-                if align_mask == 0 && size > padding(low, self.bins.tile_mask()) {
-                    front = gap - size;
-                }
-                let block = self.carve(hole, low + front, size)?;
-                self.count_buffer();
-                return Some(block);
-            }
-            bin += 1;
-        }
-        None
-    }
-
-    /// Frees every extent of the buffer that starts with `head`.
-    #[inline]
-    pub(crate) fn release(&mut self, head: &'a Node<'a>) {
-        if head.next.get().is_some() {
-            self.release_after(head);
-        }
-        self.buffers -= 1;
-        self.free(head);
+        self.place_slowly(&{ layout })
     }
 
     /// Keeps the first `segments` of the buffer that starts with `head`, and frees the rest.
@@ -206,7 +168,7 @@ impl<'a> Placement<'a> {
         let size = round_up(block_len, self.granule_mask);
         self.used -= last.len() - size;
         last.payload.set(kept);
-        self.move_end(last, last.start.get() + size);
+        self.move_end(last, last.start.get() + size, last.limit());
         Ok(())
     }
 
@@ -215,74 +177,10 @@ impl<'a> Placement<'a> {
     }
 
     fn slots_used(&self) -> usize {
-        let vacant_origin = self.origin.start.get() == self.origin.end.get();
-        self.buffers + self.extra_extents + usize::from(vacant_origin)
+        self.buffers + self.extra_extents + 1
     }
 
     fn spare_slots(&self) -> usize {
         self.slots - self.slots_used()
-    }
-
-    #[inline]
-    fn count_buffer(&mut self) {
-        self.buffers += 1;
-        self.peak = self.peak.max(self.used);
-    }
-
-    /// Makes a block of `size` at `start`, in the hole of `below`, unless no slot is spare.
-    #[inline]
-    fn carve(&mut self, below: &'a Node<'a>, start: usize, size: usize) -> Option<&'a Node<'a>> {
-        let block = self.spare?;
-        self.spare = block.older.get();
-        self.used += size;
-        let (low, end, limit) = (below.end.get(), start + size, below.limit());
-        let above = below.above.replace(Some(block));
-        above.unwrap_or(block).below.set(Some(block));
-        block.below.set(Some(below));
-        block.above.set(above);
-        block.start.set(start);
-        block.end.set(end);
-        self.bins.remove(below);
-        self.bins.insert(below, low, start - low);
-        self.bins.insert(block, end, limit - end);
-        Some(block)
-    }
-
-    /// Adds `block` and its hole to the hole below it.
-    #[inline]
-    fn free(&mut self, block: &'a Node<'a>) {
-        self.used -= block.len();
-        let Some(below) = block.below.get() else {
-            return self.move_end(block, block.start.get());
-        };
-        let (low, limit, above) = (below.end.get(), block.limit(), block.above.get());
-        below.above.set(above);
-        above.unwrap_or(block).below.set(Some(below));
-        self.bins.remove(block);
-        self.bins.remove(below);
-        self.bins.insert(below, low, limit - low);
-        block.older.set(self.spare.replace(block));
-    }
-
-    /// Frees the extents that follow `last` in its buffer.
-    #[cold]
-    #[inline(never)]
-    fn release_after(&mut self, last: &'a Node<'a>) {
-        let mut next = last.next.take();
-        while let Some(extent) = next {
-            next = extent.next.take();
-            self.extra_extents -= 1;
-            self.free(extent);
-        }
-    }
-
-    /// Moves the border between `block` and its hole.
-    #[cold]
-    #[inline(never)]
-    fn move_end(&mut self, block: &'a Node<'a>, end: usize) {
-        let limit = block.limit();
-        self.bins.remove(block);
-        block.end.set(end);
-        self.bins.insert(block, end, limit - end);
     }
 }

@@ -10,22 +10,23 @@ pub(super) type Link<'a> = Cell<Option<&'a Node<'a>>>;
 ///
 /// Other threads read `start`, `payload` and `next` of a live buffer without the pool's lock, so
 /// only truncating or releasing that buffer may write them.
+#[repr(C, align(8))] // Neighbouring fields can be loaded and stored in pairs.
 pub(crate) struct Node<'a> {
-    pub(super) start: Cell<usize>,
-    /// Valid in a chain of several extents.
-    pub(super) payload: Cell<usize>,
-    /// The buffer's next extent. `None` in a spare node.
-    pub(super) next: Link<'a>,
     pub(super) end: Cell<usize>,
     pub(super) gap: Cell<usize>,
     /// The neighbours in address order.
     pub(super) below: Link<'a>,
     pub(super) above: Link<'a>,
-    /// The bin that lists the hole, and its neighbours there. Valid while `gap` is not zero.
-    pub(super) bin: Cell<usize>,
+    /// The neighbours in the hole's bin, and that bin. Valid while `gap` is not zero, but `older`
+    /// also links the spare nodes.
     pub(super) newer: Link<'a>,
-    /// Also links the spare nodes.
     pub(super) older: Link<'a>,
+    pub(super) bin: Cell<usize>,
+    pub(super) start: Cell<usize>,
+    /// Valid in a chain of several extents.
+    pub(super) payload: Cell<usize>,
+    /// The buffer's next extent. `None` in a spare node.
+    pub(super) next: Link<'a>,
 }
 
 impl Node<'_> {

@@ -2,7 +2,7 @@
 
 use super::bins::BINS;
 use super::fit::Request;
-use super::{Node, Placement, TRIES};
+use super::{Node, Placement, SUSPENDED, TRIES};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 
@@ -10,15 +10,12 @@ impl<'a> Placement<'a> {
     #[cold]
     #[inline(never)]
     pub(super) fn place_slowly(&mut self, layout: &Layout) -> Result<&'a Node<'a>> {
-        let placed = if self.suspended {
+        let placed = if self.rounding == SUSPENDED {
             Err(Error::Yielded)
         } else {
             self.search(&Request::new(layout, self.granule_mask))
         };
-        match placed {
-            Ok(_) => self.count_buffer(),
-            Err(_) => self.failures = self.failures.saturating_add(1),
-        }
+        self.failures = self.failures.saturating_add(placed.is_err().into());
         placed
     }
 
@@ -30,8 +27,7 @@ impl<'a> Placement<'a> {
         let out_of_slots = Error::OutOfSlots { slots: self.slots };
         let size = request.block_size();
         if let Some((hole, start)) = self.find_block(request) {
-            let block = self.carve(hole, start, size);
-            return block.or_else(|| self.occupy_origin(request)).ok_or(out_of_slots);
+            return self.carve_at(hole, start, size).ok_or(out_of_slots);
         }
         if request.segments > 1
             && let Some(extents) = self.scatter(request, None)
@@ -40,6 +36,7 @@ impl<'a> Placement<'a> {
             let mut head = None;
             if extents <= self.spare_slots() {
                 self.scatter(request, Some(&mut head));
+                self.buffers -= extents - 1;
                 self.extra_extents += extents - 1;
             }
             return head.ok_or(out_of_slots);
@@ -51,29 +48,20 @@ impl<'a> Placement<'a> {
     /// A hole that holds all the segments, and where in it.
     fn find_block(&self, request: &Request) -> Option<(&'a Node<'a>, usize)> {
         let lowest = self.bins.lowest_for(request.block_size());
-        // The quick search has tried the tightest holes, unless it was passed by.
-        let passed_by = request.page.is_some() || self.spare.is_none();
-        self.probe(request, lowest, if passed_by { TRIES } else { 0 })
-            .or_else(|| self.probe(request, self.bins.of_size(request.ample_size()) + 1, 1))
+        let ample = request.ample_size();
+        // Tight holes, then a sliver or another hole that must fit, then the last look.
+        self.probe(request, lowest, TRIES)
+            .or_else(|| self.probe(request, self.bins.lowest_for(ample) + 1, 1))
+            .or_else(|| self.probe(request, self.bins.of_size(ample) + 1, 1))
             .or_else(|| self.probe(request, lowest, if self.last_look { usize::MAX } else { 0 }))
     }
 
     /// Tries up to `budget` holes, from `bin` upwards.
     #[inline(never)]
-    fn probe(
-        &self,
-        request: &Request,
-        mut bin: usize,
-        budget: usize,
-    ) -> Option<(&'a Node<'a>, usize)> {
-        let mut next = None;
+    fn probe(&self, request: &Request, bin: usize, budget: usize) -> Option<(&'a Node<'a>, usize)> {
+        let (mut candidates, mut next) = (self.bins.upwards(bin)?, None);
         for _ in 0..budget {
-            if next.is_none() {
-                bin = self.bins.first_from(bin)?;
-                next = self.bins.head(bin);
-                bin += 1;
-            }
-            let hole = next?;
+            let hole = next.or_else(|| self.bins.next(&mut candidates))?;
             if let Some(start) = request.whole(hole.end.get()..hole.limit()) {
                 return Some((hole, start));
             }
@@ -82,16 +70,13 @@ impl<'a> Placement<'a> {
         None
     }
 
-    /// Spends the last slot, the origin, which can only hold a block at the region's start.
-    fn occupy_origin(&mut self, request: &Request) -> Option<&'a Node<'a>> {
-        let origin = self.origin;
-        let start = origin.start.get();
-        if origin.len() != 0 || request.whole(start..origin.limit()) != Some(start) {
-            return None;
+    /// As `carve`, in any hole.
+    fn carve_at(&mut self, hole: &'a Node<'a>, start: usize, size: usize) -> Option<&'a Node<'a>> {
+        self.spare?;
+        if hole.newer.get().is_some() {
+            self.move_end(hole, hole.end.get(), hole.limit());
         }
-        self.used += request.block_size();
-        self.move_end(origin, start + request.block_size());
-        Some(origin)
+        self.carve(hole, start - hole.end.get(), size)
     }
 
     /// Deals the segments out over the holes, largest first so as to need few slots, and returns
@@ -104,7 +89,7 @@ impl<'a> Placement<'a> {
         request: &Request,
         mut head: Option<&mut Option<&'a Node<'a>>>,
     ) -> Option<usize> {
-        let lowest = self.bins.lowest_for(request.segment_len);
+        let lowest = self.bins.lowest_for(request.size_of(1));
         let (mut wanted, mut extents) = (request.segments, 0);
         let mut tail: Option<&'a Node<'a>> = None;
         let mut bin = BINS;
@@ -117,7 +102,7 @@ impl<'a> Placement<'a> {
                 while let Some((start, count)) = request.first_run(rest.clone(), wanted) {
                     let size = request.size_of(count);
                     if let Some(head) = &mut head {
-                        hole = self.carve(hole, start, size)?;
+                        hole = self.carve_at(hole, start, size)?;
                         hole.payload.set(count * request.segment_len);
                         match tail.replace(hole) {
                             Some(tail) => tail.next.set(Some(hole)),

@@ -19,22 +19,24 @@ impl<L: Lock> Pool<'_, L> {
     /// # Time
     /// Bounded for one block, but for the [last look](Self::set_last_look); linear in the holes
     /// visited when it scatters.
-    #[inline]
-    pub fn alloc(&self, layout: Layout) -> Result<Buffer<'_, L>> {
+    // Inlined so that the layout's tests fold away, and the buffer is built where it is to stay.
+    #[inline(always)]
+    pub fn alloc(&self, mut layout: Layout) -> Result<Buffer<'_, L>> {
         // Blocks start on granules, so a smaller boundary cannot be met by where they go.
-        let small_boundary = layout.boundary().is_some_and(|boundary| boundary < self.granule);
-        let layout = if small_boundary { layout.without_boundary()? } else { layout };
+        if layout.boundary().is_some_and(|boundary| boundary < self.granule()) {
+            layout = layout.without_boundary()?;
+        }
         if self.probe.hook().is_some_and(|hook| hook.refuses(Scope::Vtcm, &layout)) {
             return Err(Error::Exhausted { requested: layout.block_len(), free: 0 });
         }
-        let head = self.placement(|placement| placement.place(&layout))?;
+        let head = self.placement(|placement| placement.place(layout))?;
         // SAFETY: the chain was just placed for `layout`, in the initialised region.
-        let mut buffer =
-            unsafe { self.adopt(Scope::Vtcm, &layout, head.start(), Home::Vtcm(head)) };
-        if layout.is_zeroed() {
-            buffer.fill(0)?;
-        }
-        Ok(buffer)
+        let buffer = unsafe { self.adopt(Scope::Vtcm, &layout, head.start(), Home::Vtcm(head)) };
+        if layout.is_zeroed() { zeroed(buffer) } else { Ok(buffer) }
+    }
+
+    pub(super) fn granule(&self) -> usize {
+        self.placement(|placement| placement.granule())
     }
 
     /// Allocates a buffer in `scope`. A DDR buffer is one block of the [heap](Self::with_ddr),
@@ -116,4 +118,11 @@ impl<L: Lock> Pool<'_, L> {
         });
         result
     }
+}
+
+/// Takes the buffer by value, so that only this path needs it in memory.
+#[inline(never)]
+fn zeroed<L: Lock>(mut buffer: Buffer<'_, L>) -> Result<Buffer<'_, L>> {
+    buffer.fill(0)?;
+    Ok(buffer)
 }

@@ -58,12 +58,12 @@ impl fmt::Debug for Slot {
 /// assert_eq!(pool.stats().used, 8192);
 /// # Ok::<(), vtcm::Error>(())
 /// ```
+#[repr(C)] // With the placement first, a pointer to the pool is one to it.
 pub struct Pool<'memory, L: Lock = NoLock> {
     /// Touched only under `lock`. Its nodes really live for `'memory`.
     placement: UnsafeCell<Placement<'static>>,
     lock: L,
     pub(super) heap: Option<&'memory (dyn GlobalAlloc + Sync)>,
-    pub(super) granule: usize,
     pub(crate) probe: Probe,
     memory: PhantomData<&'memory mut [u8]>,
 }
@@ -113,7 +113,6 @@ impl<'memory> Pool<'memory> {
             )?),
             lock: NoLock::default(),
             heap: None,
-            granule,
             probe: Probe::NONE,
             memory: PhantomData,
         })
@@ -140,8 +139,8 @@ impl<'memory> Pool<'memory> {
     /// Lets threads or interrupt handlers share the pool, through `lock`.
     #[inline]
     pub fn with_lock<L: Lock>(self, lock: L) -> Pool<'memory, L> {
-        let Self { placement, heap, granule, probe, memory, lock: _ } = self;
-        Pool { placement, lock, heap, granule, probe, memory }
+        let Self { placement, heap, probe, memory, lock: _ } = self;
+        Pool { placement, lock, heap, probe, memory }
     }
 }
 
@@ -191,7 +190,8 @@ impl<L: Lock> Buffer<'_, L> {
     /// # Errors
     /// [`Error::NotContiguous`], or those of [`Pool::new`].
     pub fn sub_pool<'a>(&'a mut self, slots: &'a mut [Slot]) -> Result<Pool<'a>> {
-        let Pool { heap, granule, probe, .. } = *self.pool();
+        let Pool { heap, probe, .. } = *self.pool();
+        let granule = self.pool().granule();
         Ok(Pool { heap, probe, ..Pool::with_granule(self.as_mut_slice()?, slots, granule)? })
     }
 }

@@ -1,0 +1,111 @@
+//! Cutting a block out of a hole, and merging it back.
+
+use super::{Node, Placement};
+
+impl<'a> Placement<'a> {
+    /// Makes a buffer of `size`, `front` bytes into the hole of `below`, unless no slot is spare.
+    /// That hole must be the newest of its bin.
+    #[inline(never)]
+    pub(super) fn carve(
+        &mut self,
+        below: &'a Node<'a>,
+        front: usize,
+        size: usize,
+    ) -> Option<&'a Node<'a>> {
+        let block = self.spare?;
+        let (low, back) = (below.end.get(), below.gap.get() - front - size);
+        let (bin, older) = (below.bin.get(), below.older.get());
+        self.split(below, block, front, size);
+        self.bins.pop(bin % super::bins::BINS, older);
+        if front != 0 {
+            self.bins.insert(below, self.bins.of_hole(low, front));
+        }
+        if back != 0 {
+            self.bins.insert(block, self.bins.of_hole(low + front + size, back));
+        }
+        Some(block)
+    }
+
+    /// The part of carving that leaves the bins alone. `block` is the first spare node.
+    #[inline(always)]
+    pub(super) fn split(
+        &mut self,
+        below: &'a Node<'a>,
+        block: &'a Node<'a>,
+        front: usize,
+        size: usize,
+    ) {
+        let (start, gap, above) = (below.end.get() + front, below.gap.get(), below.above.get());
+        self.spare = block.older.get();
+        self.buffers += 1;
+        self.used += size;
+        self.peak = self.peak.max(self.used);
+        below.above.set(Some(block));
+        below.gap.set(front);
+        // The last block has no neighbour above, so that write lands where the next replaces it.
+        above.unwrap_or(block).below.set(Some(block));
+        block.below.set(Some(below));
+        block.above.set(above);
+        block.end.set(start + size);
+        block.gap.set(gap - front - size);
+        block.start.set(start);
+    }
+
+    /// Frees every extent of the buffer that starts with `block`: each joins the hole below it.
+    #[inline(never)]
+    pub(crate) fn release(&mut self, block: &'a Node<'a>) {
+        let (start, end, gap) = (block.start.get(), block.end.get(), block.gap.get());
+        let (below, above) = (block.below.get(), block.above.get());
+        let (Some(below), None) = (below, block.next.get()) else {
+            return self.release_chain(block);
+        };
+        let low = below.end.get();
+        let size = end + gap - low;
+        self.buffers -= 1;
+        self.used -= end - start;
+        below.above.set(above);
+        below.gap.set(size);
+        above.unwrap_or(block).below.set(Some(below));
+        if gap != 0 {
+            self.bins.remove(block);
+        }
+        if low != start {
+            self.bins.remove(below);
+        }
+        block.older.set(self.spare.replace(block));
+        self.bins.insert(below, self.bins.of_hole(low, size));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn release_chain(&mut self, head: &'a Node<'a>) {
+        if head.next.get().is_some() {
+            self.release_after(head);
+            self.release(head);
+        }
+    }
+
+    /// Frees the extents that follow `last` in its buffer.
+    #[inline(never)]
+    pub(super) fn release_after(&mut self, last: &'a Node<'a>) {
+        let mut next = last.next.take();
+        while let Some(extent) = next {
+            next = extent.next.take();
+            self.extra_extents -= 1;
+            self.buffers += 1;
+            self.release(extent);
+        }
+    }
+
+    /// Makes `end..limit` the hole of `block`, and the newest of its bin.
+    #[inline(never)]
+    pub(super) fn move_end(&mut self, block: &'a Node<'a>, end: usize, limit: usize) {
+        if block.gap.replace(limit - end) != 0 {
+            self.bins.remove(block);
+        }
+        block.end.set(end);
+        if end != limit {
+            self.bins.insert(block, self.bins.of_hole(end, limit - end));
+        }
+    }
+}
