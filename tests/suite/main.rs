@@ -17,3 +17,4 @@ mod board;
 mod buffers;
 mod kernels;
 mod model;
+mod pool;
