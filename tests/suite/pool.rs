@@ -79,7 +79,7 @@ fn huge_requests_are_refused_and_change_nothing(scratchpad: &mut [u8]) {
                 for layout in [layout, top_page] {
                     match pool.alloc(layout) {
                         Ok(buffer) => {
-                            assert!(len < MIN_SCRATCHPAD && address(&buffer) % align == 0)
+                            assert!(len < MIN_SCRATCHPAD && address(&buffer).is_multiple_of(align))
                         }
                         Err(Error::Exhausted { .. } | Error::Fragmented { .. }) => assert!(!fits),
                         Err(error) => panic!("{error}"),

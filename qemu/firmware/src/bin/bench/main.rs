@@ -9,9 +9,14 @@ extern crate alloc;
 
 #[macro_use]
 mod harness;
+#[path = "../../../../../benches/heaps/mod.rs"]
+mod heaps;
 mod peers;
 
 mod copy;
+mod pool;
 mod sweep;
+
+use harness::Rng;
 
 vtcm_firmware::entry!(harness::run);
