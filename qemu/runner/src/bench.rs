@@ -7,9 +7,10 @@ use anyhow::{Context, Result, ensure};
 
 use crate::emulator::Image;
 use crate::target::Board;
-use crate::{BadInput, Options, cargo};
+use crate::{BadInput, Options, cargo, chart};
 
 const RECORD: &str = "qemu/packets.json";
+const CHART: &str = "docs/img/sweep.svg";
 const TOLERANCE_PERCENT: u64 = 5;
 
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub struct Args {
     /// Fail if a vtcm figure is more than 5% worse than in qemu/packets.json
     #[arg(long, conflicts_with = "record")]
     check: bool,
-    /// Write the figures to qemu/packets.json
+    /// Write the figures to qemu/packets.json, and redraw the chart in the docs
     #[arg(long)]
     record: bool,
 }
@@ -54,6 +55,7 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
         recorded.into_iter().partition(|(case, _)| case.contains(&args.filter));
     if args.record {
         others.extend(figures);
+        fs::write(cargo::root().join(CHART), chart::sweep(&others)?)?;
         return fs::write(&path, to_json(&others)?)
             .with_context(|| format!("cannot write {RECORD}"));
     }

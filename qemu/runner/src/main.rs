@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod chart;
 mod demo;
 mod emulator;
 mod lint;

@@ -131,6 +131,7 @@ cases! {
     "copy-scattered" => |case, vtcm| scattered(case, vtcm, 512, CROUTON, from_slice),
     "copy-scattered-out" => |case, vtcm| scattered(case, vtcm, 512, CROUTON, to_slice),
     "copy-padded" => |case, vtcm| one_block(case, vtcm, 1024, 100),
+    "copy-padded-tiny" => |case, vtcm| one_block(case, vtcm, 2, 1),
     "copy-regroup" => regroup,
     "copy-segments" => scaling,
     "fill" => fill,

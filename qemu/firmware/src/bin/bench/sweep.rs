@@ -30,23 +30,26 @@ fn sweep(case: Case, vtcm: &mut [u8]) {
     }
 }
 
-/// The most packets that any short copy takes beyond `memcpy`'s, over every pair of alignments.
-/// Past these lengths `memcpy` is far behind.
+/// The most packets that a short copy in, out or between flat buffers takes beyond `memcpy`'s,
+/// over every pair of alignments. Past these lengths `memcpy` is far behind.
 fn worst_excess(case: Case, vtcm: &mut [u8]) {
-    const SHORT: usize = 48;
+    const SHORT: usize = 40;
     let mut slots = [Slot::EMPTY; 4];
     let pool = Pool::new(vtcm, &mut slots).unwrap();
-    let buffer = &mut pool.alloc(Layout::flat(128 + SHORT).unwrap()).unwrap();
-    let bytes = DdrBytes::new(128 + SHORT, 0);
+    let [mut first, mut second] = [(); 2].map(|()| pool.alloc(Layout::flat(256).unwrap()).unwrap());
+    let (bytes, mut out) = (DdrBytes::new(256, 0), DdrBytes::new(256, 0));
     let mut worst = 0;
     for (from, to) in (0..128).flat_map(|from| (0..128).map(move |to| (from, to))) {
-        for source in (0..=SHORT).map(|len| &bytes[from..][..len]) {
-            let (ours, _) = count_packets(|| buffer.write_at(to, source).is_ok());
-            let written = &mut buffer.as_mut_slice().unwrap()[to..][..source.len()];
-            assert!(written == source);
-            let (theirs, ()) = count_packets(|| peers::memcpy(written, source));
-            written.fill(0);
-            worst = worst.max(ours.saturating_sub(theirs));
+        let (mut here, mut there) = (first.view_mut(to..).unwrap(), second.view_mut(from..).unwrap());
+        for len in 0..=SHORT {
+            let (source, out) = (&bytes[from..][..len], &mut out[to..][..len]);
+            let (memcpy, ()) = count_packets(|| peers::memcpy(out, source));
+            out.fill(0);
+            let (write, _) = count_packets(|| here.copy_from_slice(source).is_ok());
+            let (between, _) = count_packets(|| there.copy_from(&here, len).is_ok());
+            let (read, _) = count_packets(|| there.copy_to_slice(out).is_ok());
+            assert!(out == source);
+            worst = worst.max(write.max(between).max(read).saturating_sub(memcpy));
         }
     }
     case.report("vtcm", worst);
