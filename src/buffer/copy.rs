@@ -140,8 +140,10 @@ impl Span {
         self.claim(0, len)?;
         from.announce(Access::Read, 0, len);
         self.raw().announce(Access::Write, 0, len);
-        // SAFETY: both sides are in bounds, and a mutable borrow excludes `src`.
-        unsafe { copy_chains(&self.raw().start(), &from.start(), len, from.is_cached()) };
+        if len != 0 {
+            // SAFETY: both sides are in bounds, and a mutable borrow excludes `src`.
+            unsafe { copy_chains(&self.raw().start(), &from.start(), len, from.is_cached()) };
+        }
         Ok(())
     }
 

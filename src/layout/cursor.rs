@@ -20,6 +20,13 @@ pub(crate) trait Side {
 
     /// Moves on by `len` bytes, over any number of pieces.
     fn skip(&mut self, len: usize);
+
+    /// Moves on by `count` rows of `len` bytes, which are either repeats of the current piece or
+    /// all cut from it. Knowing that can save a division.
+    #[inline(always)]
+    fn skip_rows(&mut self, count: usize, len: usize) {
+        self.skip(count * len);
+    }
 }
 
 /// A position in contiguous memory.
@@ -148,6 +155,17 @@ impl<E: Extent> Side for Cursor<E> {
     fn advance(&mut self, len: usize) {
         self.addr += len;
         self.piece -= len;
+    }
+
+    #[inline(always)]
+    fn skip_rows(&mut self, count: usize, len: usize) {
+        if self.piece == len {
+            let entered = count - 1;
+            self.addr += entered * self.gap;
+            self.piece += entered * len;
+            self.rest -= entered * len;
+        }
+        self.advance(count * len);
     }
 
     /// Takes time linear in the extents passed, whatever the number of segments.

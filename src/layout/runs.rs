@@ -52,8 +52,8 @@ impl<S: Side, D: Side> Iterator for Runs<S, D> {
             // Hexagon divides in software, so first see that it is worth it.
             if bytes / 2 >= len {
                 let count = bytes.checked_div(len)?;
-                self.src.skip(count * len);
-                self.dst.skip(count * len);
+                self.src.skip_rows(count, len);
+                self.dst.skip_rows(count, len);
                 self.left -= count * len;
                 let src = Rows { addr: src, stride: src_stride };
                 return Some(Run { src, dst: Rows { addr: dst, stride: dst_stride }, len, count });

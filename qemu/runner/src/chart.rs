@@ -37,12 +37,18 @@ pub fn sweep(figures: &BTreeMap<String, BTreeMap<String, u64>>) -> Result<String
         for (power, label) in (1..).zip(Y_TICKS) {
             let y = y(10u64.pow(power)).round();
             writeln!(svg, r##"<path d="M{left} {y}H{right}" stroke="#e2e2e2"/>"##)?;
-            writeln!(svg, r#"<text x="{left}" y="{y}" dx="-6" dy="4" text-anchor="end">{label}</text>"#)?;
+            writeln!(
+                svg,
+                r#"<text x="{left}" y="{y}" dx="-6" dy="4" text-anchor="end">{label}</text>"#
+            )?;
         }
         for (len, label) in X_TICKS {
             let x = x(len);
             writeln!(svg, r##"<path d="M{x} {BASELINE}v5" stroke="#8a8a8a"/>"##)?;
-            writeln!(svg, r#"<text x="{x}" y="{BASELINE}" dy="18" text-anchor="middle">{label}</text>"#)?;
+            writeln!(
+                svg,
+                r#"<text x="{x}" y="{BASELINE}" dy="18" text-anchor="middle">{label}</text>"#
+            )?;
         }
         let by_len: BTreeMap<u64, _> = (figures.iter())
             .filter_map(|(case, peers)| Some((case.strip_prefix(prefix)?.parse().ok()?, peers)))
@@ -52,8 +58,14 @@ pub fn sweep(figures: &BTreeMap<String, BTreeMap<String, u64>>) -> Result<String
                 .filter_map(|(&len, peers)| Some(format!("{},{:.1}", x(len), y(*peers.get(peer)?))))
                 .collect();
             let (points, key) = (points.join(" "), 66 + row * 16);
-            writeln!(svg, r#"<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>"#)?;
-            writeln!(svg, r#"<text x="{left}" y="{key}" dx="8" fill="{colour}" font-weight="bold">{peer}</text>"#)?;
+            writeln!(
+                svg,
+                r#"<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>"#
+            )?;
+            writeln!(
+                svg,
+                r#"<text x="{left}" y="{key}" dx="8" fill="{colour}" font-weight="bold">{peer}</text>"#
+            )?;
         }
     }
     Ok(svg + "</svg>\n")

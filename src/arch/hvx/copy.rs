@@ -31,26 +31,41 @@ fn fetch_beyond(cached: bool) -> usize {
 ///
 /// # Safety
 /// `count` is not zero, and the conditions of [`copy`] hold for every row.
-#[inline(never)]
+#[inline(always)]
 pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
     let narrow = dst.stride.is_multiple_of(VECTOR) && dst.addr % VECTOR + len <= VECTOR;
     let kernel = if narrow { narrow_rows } else { any_rows };
     // Rows far apart are not worth fetching the gaps for, unless each is long itself.
-    let fetch = cached && (src.stride <= 2 * len || len > WINDOW);
-    let batch = if fetch { (2 * WINDOW) >> (src.stride | 1).ilog2() >> 1 } else { count }.max(1);
+    let fetch = cached && count * len > WINDOW && (src.stride <= 2 * len || len > WINDOW);
+    // SAFETY: the caller's promise, and `narrow` is what `narrow_rows` asks.
+    unsafe {
+        if fetch {
+            rows_by_window(kernel, dst, src, len, count);
+        } else {
+            kernel(dst.addr, src.addr, len, count, dst.stride, src.stride);
+        }
+    }
+}
 
+type RowKernel = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize);
+
+/// Copies about a window of rows at a time, each asking for what follows it.
+///
+/// # Safety
+/// The conditions of `kernel` hold.
+#[inline(never)]
+unsafe fn rows_by_window(kernel: RowKernel, dst: Rows, src: Rows, len: usize, count: usize) {
+    let batch = (WINDOW >> (src.stride | 1).ilog2()).max(1);
     let (mut to, mut from, mut left) = (dst.addr, src.addr, count);
     while left != 0 {
         let rows = batch.min(left);
         left -= rows;
         let next = from.wrapping_add(rows.wrapping_mul(src.stride));
-        if fetch {
-            prefetch::fetch(next, left * len);
-        }
-        // SAFETY: these are `rows` of the caller's rows, and `narrow` is what `narrow_rows` asks.
+        prefetch::fetch(next, left * len);
+        // SAFETY: these are `rows` of the caller's rows.
         unsafe {
             if rows == 1 {
-                copy(to, from, len, cached);
+                copy(to, from, len, true);
             } else {
                 kernel(to, from, len, rows, dst.stride, src.stride);
             }

@@ -23,6 +23,7 @@ fn main(scratchpad: &mut [u8], input: &[u8]) {
         }
         tally.operations < wanted
     };
-    let tally = operations::run(&mut scratchpad[..48 << 10], 128, vtcm_firmware::ddr(), draws, go_on);
+    let tally =
+        operations::run(&mut scratchpad[..48 << 10], 128, vtcm_firmware::ddr(), draws, go_on);
     defmt::println!("no overlap, no wrong byte, all free: {}", defmt::Debug2Format(&tally));
 }

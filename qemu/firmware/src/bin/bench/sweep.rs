@@ -40,7 +40,8 @@ fn worst_excess(case: Case, vtcm: &mut [u8]) {
     let (bytes, mut out) = (DdrBytes::new(256, 0), DdrBytes::new(256, 0));
     let mut worst = 0;
     for (from, to) in (0..128).flat_map(|from| (0..128).map(move |to| (from, to))) {
-        let (mut here, mut there) = (first.view_mut(to..).unwrap(), second.view_mut(from..).unwrap());
+        let (mut here, mut there) =
+            (first.view_mut(to..).unwrap(), second.view_mut(from..).unwrap());
         for len in 0..=SHORT {
             let (source, out) = (&bytes[from..][..len], &mut out[to..][..len]);
             let (memcpy, ()) = count_packets(|| peers::memcpy(out, source));
