@@ -55,7 +55,7 @@ pub enum Error {
     #[non_exhaustive]
     Fragmented { requested: usize, free: usize, largest_hole: usize },
 
-    /// The memory is there, but the pool's `slots` are too few to record it.
+    /// Enough bytes are free, but the pool's `slots` are too few to record it.
     #[error("out of bookkeeping: the pool needs more than its {slots} slots")]
     #[non_exhaustive]
     OutOfSlots { slots: usize },

@@ -1,21 +1,22 @@
 //! The holes, sorted into bins by size.
 
 use core::cell::Cell;
+use core::num::NonZeroUsize;
 
 use super::fit::padding;
 use super::node::{Link, Node};
 
 /// Each power of two is split into `1 << SPLIT_BITS` bins.
 const SPLIT_BITS: u32 = 5;
-/// The sizes below this many units have a bin each.
-const EXACT_UNITS: usize = 2 << SPLIT_BITS;
+/// The leading bits of a size that choose its bin.
+const KEPT_BITS: u32 = SPLIT_BITS + 1;
 /// The units between two prized addresses: with 128 B granules, the 2 KiB of a crouton.
 pub(super) const TILE_UNITS: usize = 16;
 pub(super) const BINS: usize = 512;
 /// Sizes of this many bits, in units, fit in the bins that the slivers leave.
 const SIZE_BITS: u32 = (BINS >> SPLIT_BITS) as u32 + SPLIT_BITS - 2;
 /// The bins that share a word of the bitmap.
-const WORD: usize = u64::BITS as usize;
+const WORD: usize = u32::BITS as usize;
 
 /// Lists of holes, newest first, and a bitmap of the lists that are not empty.
 ///
@@ -23,38 +24,36 @@ const WORD: usize = u64::BITS as usize;
 /// so that small requests can use them up and leave the aligned addresses to those that need them.
 #[repr(C, align(8))] // The small fields stay within reach of Hexagon's short offsets.
 pub(super) struct Bins<'a> {
-    /// Sizes are binned in units of `1 << shift` bytes: the granule, or more in a huge region.
-    shift: u32,
+    /// The sizes below this have a bin for each unit.
+    linear_limit: NonZeroUsize,
+    /// What `biased` adds to make the bin of size zero the first, or the first after the slivers.
+    sliver_bias: usize,
+    bias: usize,
     /// One less than the size of a tile.
     pub(super) tile_mask: usize,
-    occupied: [u64; BINS / WORD],
+    /// Sizes are binned in units of `1 << shift` bytes: the granule, or more in a huge region.
+    shift: u32,
+    occupied: [u32; BINS / WORD],
     heads: [Link<'a>; BINS],
 }
 
 /// A place in an upward search: a word of the bitmap, and its bins that are still to be tried.
 pub(super) struct Candidates {
     word: usize,
-    bits: u64,
-}
-
-/// The bin of a hole of `units` that is no sliver. Sizes far beyond the region's give `BINS` or
-/// more.
-#[inline(always)]
-pub(super) fn bin_of(units: usize) -> usize {
-    if units < EXACT_UNITS {
-        return TILE_UNITS + units;
-    }
-    let dropped = units.ilog2() - SPLIT_BITS;
-    TILE_UNITS + ((dropped as usize) << SPLIT_BITS) + (units >> dropped)
+    bits: u32,
 }
 
 impl<'a> Bins<'a> {
     pub(super) fn new(capacity: usize, granule: usize) -> Self {
         let capacity_bits = usize::BITS - capacity.leading_zeros();
         let shift = granule.trailing_zeros().max(capacity_bits.saturating_sub(SIZE_BITS));
-        // A tile's size must not overflow.
-        let shift = shift.min(u32::BITS - 1 - TILE_UNITS.ilog2());
+        // The linear limit must not overflow.
+        let shift = shift.min(u32::BITS - KEPT_BITS);
+        let sliver_bias = ((usize::BITS - KEPT_BITS - shift) << SPLIT_BITS) as usize;
         Self {
+            linear_limit: NonZeroUsize::new(1 << (SPLIT_BITS + shift)).unwrap_or(NonZeroUsize::MAX),
+            sliver_bias,
+            bias: sliver_bias + TILE_UNITS,
             shift,
             tile_mask: (TILE_UNITS << shift) - 1,
             occupied: [0; BINS / WORD],
@@ -72,25 +71,33 @@ impl<'a> Bins<'a> {
         size >> self.shift
     }
 
-    /// The bin of a hole of `size` that is no sliver.
-    #[inline(never)]
+    /// The bin of a hole of `size` that is no sliver. Sizes far beyond the region's give `BINS`
+    /// or more.
+    #[inline(always)]
     pub(super) fn of_size(&self, size: usize) -> usize {
-        bin_of(self.units(size))
+        self.biased(self.bias, size)
     }
 
     /// The lowest bin that can list a hole of `size` or more.
+    #[inline(never)]
     pub(super) fn lowest_for(&self, size: usize) -> usize {
-        if size <= self.tile_mask { self.units(size) } else { self.of_size(size) }
+        self.biased(if size <= self.tile_mask { self.sliver_bias } else { self.bias }, size)
     }
 
     /// The bin of the hole of `size` at `start`.
     #[inline(always)]
     pub(super) fn of_hole(&self, start: usize, size: usize) -> usize {
-        let units = self.units(size);
-        if units >= EXACT_UNITS {
-            return bin_of(units) % BINS;
-        }
-        if size <= padding(start, self.tile_mask) { units } else { bin_of(units) }
+        let (sliver, other) = (self.sliver_bias, self.bias);
+        let is_sliver = size <= padding(start, self.tile_mask);
+        self.biased(core::hint::select_unpredictable(is_sliver, sliver, other), size) % BINS
+    }
+
+    /// Reads `size` as a floating-point number: its exponent, then its leading bits.
+    #[inline(always)]
+    fn biased(&self, bias: usize, size: usize) -> usize {
+        let zeros = (size | self.linear_limit).leading_zeros();
+        let leading = size << zeros >> (usize::BITS - KEPT_BITS);
+        bias.wrapping_sub((zeros << SPLIT_BITS) as usize).wrapping_add(leading)
     }
 
     #[inline(always)]
@@ -102,18 +109,25 @@ impl<'a> Bins<'a> {
         self.occupied.get(bin / WORD).is_some_and(|word| word >> (bin % WORD) & 1 != 0)
     }
 
-    /// The first bin of slivers of `units` or more, which must be under `TILE_UNITS`.
+    /// The first bin in use among those of slivers of `units` or more.
     #[inline(always)]
     pub(super) fn first_sliver(&self, units: usize) -> Option<usize> {
-        let slivers = u32::from(self.occupied[0] as u16) & (u32::MAX << units);
+        let wanted = (units < TILE_UNITS).then(|| u32::MAX << units)?;
+        let slivers = self.occupied[0] & wanted & ((1 << TILE_UNITS) - 1);
         (slivers != 0).then(|| slivers.trailing_zeros() as usize)
+    }
+
+    /// The newest hole of the first bin in use from `bin` upwards.
+    #[inline(never)]
+    pub(super) fn first_from(&self, bin: usize) -> Option<&'a Node<'a>> {
+        self.next(&mut self.upwards(bin)?)
     }
 
     /// The bins in use from `bin` upwards.
     #[inline(always)]
     pub(super) fn upwards(&self, bin: usize) -> Option<Candidates> {
         let word = bin / WORD;
-        Some(Candidates { word, bits: self.occupied.get(word)? & (u64::MAX << (bin % WORD)) })
+        Some(Candidates { word, bits: self.occupied.get(word)? & (u32::MAX << (bin % WORD)) })
     }
 
     /// Takes the lowest of the `candidates`: its newest hole.
@@ -129,11 +143,11 @@ impl<'a> Bins<'a> {
     }
 
     /// The last bin under `bin` that lists a hole.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn last_below(&self, bin: usize) -> Option<usize> {
         let bin = bin.checked_sub(1)?;
         let mut word = bin / WORD;
-        let mut bits = self.occupied.get(word)? & (u64::MAX >> (WORD - 1 - bin % WORD));
+        let mut bits = self.occupied.get(word)? & (u32::MAX >> (WORD - 1 - bin % WORD));
         while bits == 0 {
             word = word.wrapping_sub(1);
             bits = *self.occupied.get(word)?;
@@ -141,10 +155,14 @@ impl<'a> Bins<'a> {
         Some(word * WORD + bits.ilog2() as usize)
     }
 
-    /// The largest among the newest `budget` holes of the highest bin, and likewise of slivers.
-    #[inline(never)]
-    pub(super) fn largest(&self, budget: usize) -> usize {
-        self.largest_below(BINS, budget).max(self.largest_below(TILE_UNITS, budget))
+    /// The largest among the newest `budget` holes of the highest bin under `ceiling`, and
+    /// likewise of slivers.
+    pub(super) fn largest(&self, ceiling: usize, budget: usize) -> usize {
+        let largest = self.largest_below(ceiling, budget);
+        if largest > self.tile_mask {
+            return largest;
+        }
+        largest.max(self.largest_below(TILE_UNITS, budget))
     }
 
     #[inline(never)]
@@ -154,25 +172,24 @@ impl<'a> Bins<'a> {
         holes.take(budget).fold(0, |most, hole| most.max(hole.gap.get()))
     }
 
-    /// Lists `node`, which is in no bin, in `bin`.
+    /// Lists `node`, which is in no list, in `bin`. The caller records that in `node.bin`.
     #[inline(always)]
     pub(super) fn insert(&mut self, node: &'a Node<'a>, bin: usize) {
-        let Some(head) = self.heads.get(bin) else { return };
+        let Some((head, word)) = self.entry(bin) else { return };
         let older = head.replace(Some(node));
         node.newer.set(None);
         node.older.set(older);
-        node.bin.set(bin);
         match older {
             Some(older) => older.newer.set(Some(node)),
-            None => self.toggle(bin),
+            None => *word |= 1 << (bin % WORD),
         }
     }
 
-    /// Takes `node` out of its bin.
+    /// Takes `node` out of `bin`.
     #[inline(always)]
-    pub(super) fn remove(&mut self, node: &'a Node<'a>) {
+    pub(super) fn remove(&mut self, node: &'a Node<'a>, bin: usize) {
         let (newer, older) = (node.newer.get(), node.older.get());
-        let Some(newer) = newer else { return self.pop(node.bin.get() % BINS, older) };
+        let Some(newer) = newer else { return self.pop(bin % BINS, older) };
         newer.older.set(older);
         if let Some(older) = older {
             older.newer.set(Some(newer));
@@ -182,18 +199,17 @@ impl<'a> Bins<'a> {
     /// Takes the newest hole out of `bin`, given the one after it.
     #[inline(always)]
     pub(super) fn pop(&mut self, bin: usize, older: Option<&'a Node<'a>>) {
-        let Some(head) = self.heads.get(bin) else { return };
+        let Some((head, word)) = self.entry(bin) else { return };
         head.set(older);
         match older {
             Some(older) => older.newer.set(None),
-            None => self.toggle(bin),
+            // Not `&= !bit`: LLVM makes that a rotation, which it gets wrong on Hexagon.
+            None => *word -= 1 << (bin % WORD),
         }
     }
 
     #[inline(always)]
-    fn toggle(&mut self, bin: usize) {
-        if let Some(word) = self.occupied.get_mut(bin / WORD) {
-            *word ^= 1 << (bin % WORD);
-        }
+    fn entry(&mut self, bin: usize) -> Option<(&Link<'a>, &mut u32)> {
+        self.heads.get(bin).zip(self.occupied.get_mut(bin / WORD))
     }
 }

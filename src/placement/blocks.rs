@@ -1,5 +1,6 @@
 //! Cutting a block out of a hole, and merging it back.
 
+use super::bins::BINS;
 use super::{Node, Placement};
 
 impl<'a> Placement<'a> {
@@ -14,14 +15,17 @@ impl<'a> Placement<'a> {
     ) -> Option<&'a Node<'a>> {
         let block = self.spare?;
         let (low, back) = (below.end.get(), below.gap.get() - front - size);
-        let (bin, older) = (below.bin.get(), below.older.get());
+        let front_bin = self.bins.of_hole(low, front);
+        let back_bin = self.bins.of_hole(low + front + size, back);
+        let (bin, older) = (below.bin.replace(front_bin), below.older.get());
         self.split(below, block, front, size);
-        self.bins.pop(bin % super::bins::BINS, older);
+        block.bin.set(back_bin);
+        self.bins.pop(bin % BINS, older);
         if front != 0 {
-            self.bins.insert(below, self.bins.of_hole(low, front));
+            self.bins.insert(below, front_bin);
         }
         if back != 0 {
-            self.bins.insert(block, self.bins.of_hole(low + front + size, back));
+            self.bins.insert(block, back_bin);
         }
         Some(block)
     }
@@ -61,19 +65,21 @@ impl<'a> Placement<'a> {
         };
         let low = below.end.get();
         let size = end + gap - low;
+        let bin = self.bins.of_hole(low, size);
+        let old_bin = below.bin.replace(bin);
         self.buffers -= 1;
         self.used -= end - start;
         below.above.set(above);
         below.gap.set(size);
         above.unwrap_or(block).below.set(Some(below));
         if gap != 0 {
-            self.bins.remove(block);
+            self.bins.remove(block, block.bin.get());
         }
         if low != start {
-            self.bins.remove(below);
+            self.bins.remove(below, old_bin);
         }
         block.older.set(self.spare.replace(block));
-        self.bins.insert(below, self.bins.of_hole(low, size));
+        self.bins.insert(below, bin);
     }
 
     #[cold]
@@ -101,11 +107,12 @@ impl<'a> Placement<'a> {
     #[inline(never)]
     pub(super) fn move_end(&mut self, block: &'a Node<'a>, end: usize, limit: usize) {
         if block.gap.replace(limit - end) != 0 {
-            self.bins.remove(block);
+            self.bins.remove(block, block.bin.get());
         }
         block.end.set(end);
+        block.bin.set(self.bins.of_hole(end, limit - end));
         if end != limit {
-            self.bins.insert(block, self.bins.of_hole(end, limit - end));
+            self.bins.insert(block, block.bin.get());
         }
     }
 }

@@ -24,8 +24,9 @@ pub(super) struct Request {
     block_len: usize,
     align_mask: usize,
     granule_mask: usize,
+    pub(super) bounded: bool,
     /// The size of the pages that segments must stay in, where alignment does not see to that.
-    pub(super) page: Option<usize>,
+    page: Option<usize>,
 }
 
 impl Request {
@@ -38,6 +39,7 @@ impl Request {
             block_len: layout.block_len(),
             align_mask: layout.align() - 1,
             granule_mask,
+            bounded: layout.boundary().is_some(),
             page: layout.boundary().filter(|_| layout.segment_len() > layout.align()),
         }
     }
@@ -65,33 +67,47 @@ impl Request {
         (size + (self.align_mask & !self.granule_mask)).saturating_add(skipped)
     }
 
-    /// The lowest address in `hole` at which one block holds all the segments.
-    pub(super) fn whole(&self, hole: Range<usize>) -> Option<usize> {
-        let mut start = hole.start.checked_add(padding(hole.start, self.align_mask))?;
+    /// The lowest address in `low..high` at which one block holds all the segments.
+    #[inline(never)]
+    pub(super) fn whole(&self, low: usize, high: usize) -> Option<usize> {
+        let mut start = low.checked_add(padding(low, self.align_mask))?;
         if let Some(page) = self.page {
             start = self.in_step_with_pages(start, page)?;
         }
-        (self.block_len <= hole.end.checked_sub(start)?).then_some(start)
+        (self.block_len <= high.checked_sub(start)?).then_some(start)
     }
 
     /// The lowest address from `start` at which each page that begins inside the block begins with
     /// a segment. Pages all look alike, so the first one and one whole one decide.
-    fn in_step_with_pages(&self, mut start: usize, page: usize) -> Option<usize> {
+    fn in_step_with_pages(&self, start: usize, page: usize) -> Option<usize> {
+        let room = page - (start & (page - 1));
+        if self.block_len <= room {
+            return Some(start);
+        }
+        if self.segments == 1 {
+            return start.checked_add(room);
+        }
+        self.straddling_pages(start, room, page)
+    }
+
+    /// As `in_step_with_pages`, for a block that is longer than the `room` in its first page.
+    #[inline(never)]
+    fn straddling_pages(&self, start: usize, room: usize, page: usize) -> Option<usize> {
         // Blocks start on granules, which only every so many strides add up to.
         let period_mask = self.granule_mask >> (self.stride.trailing_zeros() % usize::BITS);
-        let endless = self.stride.is_power_of_two();
-        for _ in 0..2 {
-            let room = page - (start & (page - 1));
-            if self.block_len <= room {
-                return Some(start);
-            }
-            let before = (room.checked_div(self.stride)? & !period_mask) * self.stride;
-            start = start.checked_add(room)?;
-            if endless || self.block_len - before <= page {
-                return Some(start - before);
-            }
+        let before = |room| (self.strides_in(room) & !period_mask) * self.stride;
+        let next_page = start.checked_add(room)?;
+        let in_first = before(room);
+        if self.stride.is_power_of_two() || self.block_len - in_first <= page {
+            return Some(next_page - in_first);
         }
-        None
+        let in_second = before(page);
+        (self.block_len - in_second <= page).then_some(next_page.checked_add(page)? - in_second)
+    }
+
+    fn strides_in(&self, len: usize) -> usize {
+        // Hexagon divides in software, and mostly there is no need.
+        if len < self.stride { 0 } else { len.checked_div(self.stride).unwrap_or(0) }
     }
 
     /// The lowest run of equally spaced segments in `hole`: its address, and how many they are,
@@ -112,8 +128,6 @@ impl Request {
             }
         }
         let spare = hole.end.checked_sub(start)?.min(reach).checked_sub(self.segment_len)?;
-        // Most holes of a fragmented pool hold one segment, and Hexagon divides in software.
-        let more = if spare < self.stride { 0 } else { spare.checked_div(self.stride)? };
-        Some((start, wanted.min(more + 1)))
+        Some((start, wanted.min(self.strides_in(spare) + 1)))
     }
 }

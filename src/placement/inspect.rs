@@ -65,7 +65,7 @@ impl<'a> Placement<'a> {
             used: self.used,
             free: self.capacity() - self.used,
             peak: self.peak,
-            largest_hole: self.bins.largest(usize::MAX),
+            largest_hole: self.bins.largest(BINS, usize::MAX),
             failures: self.failures,
             buffers: self.buffers,
             slots: self.slots,
@@ -89,7 +89,7 @@ impl<'a> Placement<'a> {
     }
 
     /// A spare node keeps its old `below`, but that node has stopped pointing back.
-    fn is_live(&self, node: &'a Node<'a>) -> bool {
+    pub(super) fn is_live(&self, node: &'a Node<'a>) -> bool {
         ptr::eq(node, self.origin)
             || node.below.get().is_some_and(|below| same(below.above.get(), Some(node)))
     }
@@ -102,10 +102,17 @@ impl<'a> Placement<'a> {
         rule(self.used == tally.used, "the used bytes are the sum of the blocks")?;
         rule(self.used <= self.peak, "the peak is at least the used bytes")?;
         rule(self.extra_extents == tally.chain_links, "every chained extent is counted")?;
-        rule(self.slots_used() == tally.nodes, "every block belongs to one buffer")?;
-        let spares = successors(self.spare, |node| node.older.get()).take(self.slots);
-        let spares = spares.filter(|node| !self.is_live(node) && node.next.get().is_none());
-        rule(spares.count() + tally.nodes == self.slots, "every slot is in use or spare")
+        rule(
+            self.buffers == (tally.nodes - 1).wrapping_sub(tally.chain_links),
+            "every block belongs to one buffer",
+        )?;
+        let mut spare = self.spare;
+        for _ in tally.nodes..self.slots {
+            let node = spare.filter(|node| !self.is_live(node) && node.next.get().is_none());
+            rule(node.is_some(), "every slot is in use or spare")?;
+            spare = node.and_then(|node| node.older.get());
+        }
+        rule(spare.is_none(), "no slot is spare twice")
     }
 
     fn require(&self, holds: bool, address: usize, broken: &'static str) -> Result<()> {
@@ -121,11 +128,13 @@ impl<'a> Placement<'a> {
             let (start, end, gap) = (node.start.get(), node.end.get(), node.gap.get());
             rule(same(node.below.get(), below), "neighbours point at each other")?;
             rule(start == address, "a block starts where the hole before it ends")?;
-            rule(start < end || (start == end && below.is_none()), "no block is empty")?;
+            let sized = if below.is_some() { start < end } else { start == end };
+            rule(sized, "only the origin is empty")?;
             rule(end <= self.limit && gap <= self.limit - end, "blocks lie in the region")?;
             rule((end | gap) & self.granule_mask == 0, "blocks are whole granules")?;
             if let Some(next) = node.next.get() {
-                rule(self.is_live(next), "a buffer's extents are in use")?;
+                let is_another = next.start.get() != start && next.start.get() != next.end.get();
+                rule(self.is_live(next) && is_another, "a buffer's extents are in use")?;
                 rule((1..=node.len()).contains(&node.payload.get()), "a payload fits its block")?;
                 tally.chain_links += 1;
             }

@@ -35,6 +35,8 @@ mod inspect;
 mod node;
 mod quick;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use core::cell::Cell;
 use core::ops::Range;
@@ -46,8 +48,6 @@ pub(crate) use self::node::Node;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 
-/// The holes that a bounded search tries before it takes one that must fit.
-const TRIES: usize = 3;
 const MAX_REGION: usize = i32::MAX as usize;
 /// Rounds every size up to more than any region, which spares the quick search a test.
 const SUSPENDED: usize = isize::MAX as usize;

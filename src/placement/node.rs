@@ -45,7 +45,7 @@ impl Node<'_> {
         }
     }
 
-    /// The size of the used block. Only the origin's can be zero.
+    /// The size of the used block. Only the origin's is zero.
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.end.get() - self.start.get()

@@ -1,8 +1,10 @@
 //! The requests that the quick search leaves over: boundaries, the last look, scattering, refusal.
 
+use core::iter::successors;
+
 use super::bins::BINS;
 use super::fit::Request;
-use super::{Node, Placement, SUSPENDED, TRIES};
+use super::{Node, Placement, SUSPENDED};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 
@@ -25,9 +27,9 @@ impl<'a> Placement<'a> {
             return Err(Error::Exhausted { requested, free });
         }
         let out_of_slots = Error::OutOfSlots { slots: self.slots };
-        let size = request.block_size();
+        self.spare.ok_or(out_of_slots)?;
         if let Some((hole, start)) = self.find_block(request) {
-            return self.carve_at(hole, start, size).ok_or(out_of_slots);
+            return self.carve_at(hole, start, request.block_size()).ok_or(out_of_slots);
         }
         if request.segments > 1
             && let Some(extents) = self.scatter(request, None)
@@ -41,38 +43,42 @@ impl<'a> Placement<'a> {
             }
             return head.ok_or(out_of_slots);
         }
-        let largest_hole = self.bins.largest(if self.last_look { usize::MAX } else { TRIES });
+        // A flat buffer would have fitted in any hole of a higher bin.
+        let ceiling = if request.segments == 1 { self.ample_bin(request).min(BINS) } else { BINS };
+        let largest_hole = self.bins.largest(ceiling, if self.last_look { usize::MAX } else { 1 });
         Err(Error::Fragmented { requested, free, largest_hole })
+    }
+
+    /// The first bin whose holes hold the block wherever they start, if any hole can.
+    fn ample_bin(&self, request: &Request) -> usize {
+        self.bins.of_size(request.ample_size()) + 1
     }
 
     /// A hole that holds all the segments, and where in it.
     fn find_block(&self, request: &Request) -> Option<(&'a Node<'a>, usize)> {
-        let lowest = self.bins.lowest_for(request.block_size());
-        let ample = request.ample_size();
-        // Tight holes, then a sliver or another hole that must fit, then the last look.
-        self.probe(request, lowest, TRIES)
-            .or_else(|| self.probe(request, self.bins.lowest_for(ample) + 1, 1))
-            .or_else(|| self.probe(request, self.bins.of_size(ample) + 1, 1))
-            .or_else(|| self.probe(request, lowest, if self.last_look { usize::MAX } else { 0 }))
-    }
-
-    /// Tries up to `budget` holes, from `bin` upwards.
-    #[inline(never)]
-    fn probe(&self, request: &Request, bin: usize, budget: usize) -> Option<(&'a Node<'a>, usize)> {
-        let (mut candidates, mut next) = (self.bins.upwards(bin)?, None);
-        for _ in 0..budget {
-            let hole = next.or_else(|| self.bins.next(&mut candidates))?;
-            if let Some(start) = request.whole(hole.end.get()..hole.limit()) {
-                return Some((hole, start));
-            }
-            next = hole.older.get();
+        let fit = |hole: &'a Node<'a>| Some((hole, request.whole(hole.end.get(), hole.limit())?));
+        let tightest = || self.bins.first_from(self.bins.lowest_for(request.block_size()));
+        // The quick search passes by a request with a boundary, and keeps aligned ones from slivers.
+        if request.bounded
+            && let Some(found) =
+                fit(tightest()?).or_else(|| fit(self.bins.first_from(self.ample_bin(request))?))
+        {
+            return Some(found);
         }
-        None
+        let ample_slivers = self.bins.units(request.ample_size()).saturating_add(1);
+        let sliver = self.bins.first_sliver(ample_slivers).and_then(|bin| self.bins.head(bin));
+        if let Some(found) = sliver.and_then(fit) {
+            return Some(found);
+        }
+        let first = if self.last_look { tightest() } else { None };
+        let after = |hole: &&'a Node<'a>| {
+            hole.older.get().or_else(|| self.bins.first_from(hole.bin.get() + 1))
+        };
+        successors(first, after).find_map(fit)
     }
 
     /// As `carve`, in any hole.
     fn carve_at(&mut self, hole: &'a Node<'a>, start: usize, size: usize) -> Option<&'a Node<'a>> {
-        self.spare?;
         if hole.newer.get().is_some() {
             self.move_end(hole, hole.end.get(), hole.limit());
         }

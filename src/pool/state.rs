@@ -15,7 +15,7 @@ use crate::placement::{Node, Placement};
 
 /// Room to record one used block of a [`Pool`]. Holes take none.
 ///
-/// `n + 1` slots always do for `n` blocks. A buffer is one block unless it had to be scattered.
+/// `n` blocks take `n + 1` slots. A buffer is one block unless it had to be scattered.
 #[repr(transparent)]
 pub struct Slot(MaybeUninit<Node<'static>>);
 

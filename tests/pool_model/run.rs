@@ -142,10 +142,13 @@ impl<'pool> Run<'pool> {
 
     fn judge_refusal(&mut self, error: Error, request: &Request) -> &'static str {
         self.failures += 1;
+        let round = |len: usize| len.next_multiple_of(self.shadow.granule);
+        let least = round(request.block_len()).min(request.segments * round(request.len));
         let fits = self.shadow.all_holes_hold(request);
         if let Error::OutOfSlots { slots, .. } = error {
             let enough = if self.owes_one_block(request) { 1 } else { request.segments };
-            assert!(fits && slots == self.slots && self.spare_slots() < enough, "{request:?}");
+            assert!(slots == self.slots && self.spare_slots() < enough, "{request:?}");
+            assert!(least <= self.shadow.free() && (fits || self.spare_slots() == 0));
             return if self.spare_slots() == 0 { "no slot" } else { "too few slots" };
         }
         let owed = if request.segments == 1 { self.owes_one_block(request) } else { fits };
@@ -155,8 +158,6 @@ impl<'pool> Run<'pool> {
         else {
             panic!("{request:?}: {error}");
         };
-        let round = |len: usize| len.next_multiple_of(self.shadow.granule);
-        let least = round(request.block_len()).min(request.segments * round(request.len));
         assert_eq!((requested, free), (least, self.shadow.free()));
         let Error::Fragmented { largest_hole, .. } = error else {
             assert!(requested > free);

@@ -38,7 +38,8 @@ impl Tally {
 }
 
 impl<F: Fn(usize, usize) -> bool> Churn<F> {
-    /// Returns the mean packets to allocate plus the mean to free, and the most in one call.
+    /// Returns the mean packets to allocate plus the mean to free, and the most in one call. A
+    /// refusal is not counted, and a block is freed in its place.
     fn run<H: Heap>(&self, mut heap: H) -> (u32, u32) {
         let (heap, mut rng) = (&mut heap, Rng::new(1));
         let (mut live, mut bytes) = (Vec::new(), 0);
@@ -121,11 +122,37 @@ fn seventy_percent_full(case: Case, vtcm: &mut [u8], largest: usize) {
 fn live_blocks(case: Case, vtcm: &mut [u8]) {
     for limit in [100, 1000, 10_000] {
         let churn = Churn { largest: 4 * GRANULE, is_full: |blocks, _| blocks >= limit };
-        // Ten thousand blocks, of which three thousand take a tile each, nearly fill the region.
         for (peer, (mean, _)) in churn.run_all(vtcm) {
             Case(&format!("{}/{limit}", case.0)).report(peer, mean);
         }
     }
+}
+
+/// The most packets in one call, with the last look off, while the pool is so full that many
+/// requests are refused. Each request may have to stay within a `page`.
+fn worst_when_full(case: Case, vtcm: &mut [u8], page: Option<usize>) {
+    let (mut granted, mut refused) = (Tally::default(), Tally::default());
+    for largest in [heaps::LARGE, heaps::SMALL] {
+        with_pool(vtcm, |pool| {
+            pool.set_last_look(false);
+            let (mut rng, mut live) = (Rng::new(2), Vec::new());
+            for _ in 0..STEPS {
+                let Request { size, align } = Request::random(&mut rng, largest);
+                let (packets, result) = count_packets(move || {
+                    let layout = Layout::flat(size)?.align_to(align)?;
+                    pool.alloc(if let Some(page) = page { layout.within(page)? } else { layout })
+                });
+                if result.is_ok() { &mut granted } else { &mut refused }.add(packets);
+                match result {
+                    Ok(buffer) => live.push(buffer),
+                    Err(_) => drop(live.swap_remove(rng.below(live.len()))),
+                }
+            }
+        });
+    }
+    assert!(refused.calls > 0);
+    Case(&format!("{}/worst-grant", case.0)).report("vtcm", granted.worst);
+    Case(&format!("{}/worst-refusal", case.0)).report("vtcm", refused.worst);
 }
 
 /// Reports the packets to allocate and free `segments` of `len`, which must take `extents` blocks.
@@ -160,6 +187,8 @@ fn scattered(case: Case, vtcm: &mut [u8]) {
 cases! {
     "alloc-large" => |case, vtcm| seventy_percent_full(case, vtcm, heaps::LARGE),
     "alloc-small" => |case, vtcm| seventy_percent_full(case, vtcm, heaps::SMALL),
+    "alloc-full" => |case, vtcm| worst_when_full(case, vtcm, None),
+    "alloc-paged" => |case, vtcm| worst_when_full(case, vtcm, Some(heaps::LARGE)),
     "alloc-live-blocks" => live_blocks,
     "alloc-segments" => unfragmented,
     "alloc-scattered" => scattered,
