@@ -9,10 +9,10 @@
 //! by address    o <----> o <--------> o <----------------------> o
 //! buffer A      :        o -----------:--------- next ---------> o
 //!               :                     :                          :
-//! bins     row 0, slivers             :                          :
-//! by size  row 1, 0..32 granules .....'                          :
-//!          row 2, 32..64 ........................................'
-//!          row 3, 64..128, two sizes to a bin; and so on, 32 bins to a row
+//! bins     slivers, by size           :                          :
+//!          0..64 granules, by size ...'                          :
+//!          64..128, two sizes to a bin ..........................'
+//!          and so on, 32 bins to each power of two
 //! ```
 //!
 //! Holes take no slots, so placing a block takes exactly one, and freeing or shrinking takes none.
@@ -35,20 +35,20 @@ mod inspect;
 mod node;
 mod quick;
 mod search;
+mod site;
 #[cfg(test)]
 mod tests;
 
 use core::cell::Cell;
-use core::ops::Range;
 
 use self::bins::Bins;
-use self::fit::{padding, round_up};
+use self::fit::round_up;
 pub use self::inspect::{Block, Stats};
 pub(crate) use self::node::Node;
+pub(crate) use self::site::Site;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 
-const MAX_REGION: usize = i32::MAX as usize;
 /// Rounds every size up to more than any region, which spares the quick search a test.
 const SUSPENDED: usize = isize::MAX as usize;
 
@@ -76,35 +76,23 @@ pub(crate) struct Placement<'a> {
 }
 
 impl<'a> Placement<'a> {
-    /// Manages the whole granules of `region`. The `nodes` must be as `Node::new` made them.
-    pub(crate) fn new(region: Range<usize>, granule: usize, nodes: &'a [Node<'a>]) -> Result<Self> {
-        if !granule.is_power_of_two() {
-            return Err(Error::NotPowerOfTwo { value: granule });
-        }
-        let granule_mask = granule - 1;
-        let (len, skipped) = (region.len(), padding(region.start, granule_mask));
-        let capacity = len.saturating_sub(skipped) & !granule_mask;
-        if capacity == 0 || len > MAX_REGION {
-            return Err(Error::BadRegion { len, granule });
-        }
-        let (origin, spares) = nodes.split_first().ok_or(Error::OutOfSlots { slots: 0 })?;
+    pub(crate) fn new(Site { base, capacity, granule, origin, spares }: Site<'a>) -> Self {
         let mut spare = None;
         for node in spares.iter().rev() {
             node.older.set(spare.replace(node));
         }
-        let base = region.start + skipped;
         origin.start.set(base);
         origin.end.set(base);
         let bins = Bins::new(capacity, granule);
         let mut placement = Self {
             spare,
-            granule_mask,
+            granule_mask: granule - 1,
             used: 0,
             peak: 0,
             buffers: 0,
             extra_extents: 0,
             failures: 0,
-            slots: nodes.len(),
+            slots: spares.len() + 1,
             rounding: bins.unit_mask(),
             last_look: true,
             base,
@@ -114,7 +102,7 @@ impl<'a> Placement<'a> {
             bins,
         };
         placement.move_end(origin, base, base + capacity);
-        Ok(placement)
+        placement
     }
 
     pub(crate) fn granule(&self) -> usize {

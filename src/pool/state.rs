@@ -11,7 +11,7 @@ use super::{Lock, NoLock};
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use crate::hook::Probe;
-use crate::placement::{Node, Placement};
+use crate::placement::{Node, Placement, Site};
 
 /// Room to record one used block of a [`Pool`]. Holes take none.
 ///
@@ -105,12 +105,9 @@ impl<'memory> Pool<'memory> {
         // `'memory`, and no reference to one outlives the pool or a buffer that borrows it.
         let nodes = unsafe { slice::from_raw_parts(slots.as_mut_ptr().cast(), slots.len()) };
         let start = region.as_mut_ptr().expose_provenance();
+        let site = Site::new(start..start + region.len(), granule, nodes)?;
         Ok(Self {
-            placement: UnsafeCell::new(Placement::new(
-                start..start + region.len(),
-                granule,
-                nodes,
-            )?),
+            placement: UnsafeCell::new(Placement::new(site)),
             lock: NoLock::default(),
             heap: None,
             probe: Probe::NONE,
