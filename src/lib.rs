@@ -29,4 +29,4 @@ pub use layout::{Layout, Scope};
 pub use placement::{Block, Stats};
 #[cfg(feature = "critical-section")]
 pub use pool::CriticalSectionLock;
-pub use pool::{Lock, NoLock, Pool, Slot};
+pub use pool::{Arena, Lock, NoLock, Pool, Slot, Step};

@@ -110,6 +110,51 @@ pub enum Error {
     #[non_exhaustive]
     TableTooSmall { needed: usize, entries: usize },
 
+    /// The planned `tensor`, counted from 0, has a lifetime with no step in it.
+    #[error("tensor {tensor} is never alive: its lifetime is {lower}..{upper}")]
+    #[non_exhaustive]
+    EmptyLifetime { tensor: usize, lower: usize, upper: usize },
+
+    /// The planned `tensor` has an alignment or a padding of zero.
+    #[error("tensor {tensor} has an alignment or padding of 0")]
+    #[non_exhaustive]
+    ZeroAlignment { tensor: usize },
+
+    /// The tensors up to `tensor`, with their alignments and pins, take more than `isize::MAX`.
+    #[error("the sizes and offsets up to tensor {tensor} overflow the address space")]
+    #[non_exhaustive]
+    PlanOverflow { tensor: usize },
+
+    /// The pin or planned `offset` of `tensor` is not a multiple of its `align`.
+    #[error("tensor {tensor} is at offset {offset}, which is not a multiple of {align}")]
+    #[non_exhaustive]
+    MisalignedOffset { tensor: usize, offset: usize, align: usize },
+
+    /// A plan puts `tensor` at `offset`, and not at its `pin`.
+    #[error("tensor {tensor} is pinned at offset {pin}, but planned at {offset}")]
+    #[non_exhaustive]
+    OffPin { tensor: usize, offset: usize, pin: usize },
+
+    /// The pins or planned offsets of tensors `first` and `second` make them share bytes at `step`.
+    #[error("tensors {first} and {second} share bytes at step {step}")]
+    #[non_exhaustive]
+    TensorsOverlap { first: usize, second: usize, step: usize },
+
+    /// A plan needs as many `offsets` as `tensors`.
+    #[error("there are {offsets} offsets for {tensors} tensors")]
+    #[non_exhaustive]
+    OffsetCount { tensors: usize, offsets: usize },
+
+    /// `tensor` is not alive at `step`, or is not in the plan at all.
+    #[error("the plan has no tensor {tensor} alive at step {step}")]
+    #[non_exhaustive]
+    NotAlive { tensor: usize, step: usize },
+
+    /// `tensor` was asked for twice in one mutable borrow.
+    #[error("tensor {tensor} cannot be lent twice at once")]
+    #[non_exhaustive]
+    LentTwice { tensor: usize },
+
     /// The first `needed` bytes were asked for, and those after `valid` were lost when VTCM was
     /// yielded.
     #[error("contents lost when VTCM was yielded: {needed} B needed, {valid} B rewritten since")]

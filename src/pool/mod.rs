@@ -1,11 +1,13 @@
 //! The pool: a region of memory, its bookkeeping, and the lock over it.
 
 mod alloc;
+mod arena;
 mod ddr;
 mod inspect;
 mod lock;
 mod state;
 
+pub use arena::{Arena, Step};
 #[cfg(feature = "critical-section")]
 pub use lock::CriticalSectionLock;
 pub use lock::{Lock, NoLock};

@@ -17,4 +17,5 @@ mod board;
 mod buffers;
 mod kernels;
 mod model;
+mod plan;
 mod pool;

@@ -1,0 +1,115 @@
+//! Improves a plan step by step, by asking the search about one capacity after another.
+
+use super::Status;
+use super::greedy::{self, Order};
+use super::meter::Meter;
+use super::scratch::Table;
+use super::search;
+use super::timeline::{NONE, Timeline};
+
+/// The nodes for each tensor that a capacity gets in the first round of bisection.
+const FIRST_ALLOWANCE: u64 = 32;
+/// The nodes for each tensor that go to lowering the peak, once the capacity is settled.
+const POLISH: u64 = 4 * FIRST_ALLOWANCE;
+
+/// `offsets` always holds the best plan so far, and `meter.outcome` describes it.
+pub(super) struct Solver<'a> {
+    pub timeline: Timeline<'a>,
+    pub capacity: Option<usize>,
+    pub offsets: &'a mut [usize],
+    pub meter: Meter<'a>,
+    pub scratch: &'a mut [usize],
+    pub attempts: u64,
+}
+
+impl Solver<'_> {
+    pub fn solve(&mut self) {
+        self.greedy();
+        let items = self.timeline.items.len() as u64;
+        if let Some(capacity) = self.capacity {
+            if self.meter.outcome.status == Status::Unknown {
+                self.probe(self.round_down(capacity), u64::MAX);
+            }
+            self.meter.cap(POLISH * items);
+        }
+        let mut allowance = FIRST_ALLOWANCE * items;
+        while !self.meter.outcome.is_optimal() {
+            let left = self.meter.left();
+            self.bisect(allowance);
+            if self.meter.left() == left && allowance >= left {
+                break;
+            }
+            allowance = allowance.saturating_mul(2);
+        }
+    }
+
+    /// Keeps, for each piece, the best of the greedy orders.
+    fn greedy(&mut self) {
+        self.timeline.items.iter().for_each(|item| self.offsets.put(item.tensor, NONE));
+        for order in Order::ALL {
+            greedy::place(&mut self.timeline, order, self.scratch);
+            let mut start = 0;
+            while let Some(piece) = self.timeline.piece_at(start) {
+                start = piece.end;
+                self.timeline.save_if_lower(piece, self.offsets);
+            }
+            self.update_outcome();
+            if self.meter.outcome.is_optimal() || !self.meter.report() {
+                break;
+            }
+        }
+    }
+
+    /// Tries the lower bound, which most real traces reach, then halves the range above it.
+    fn bisect(&mut self, allowance: u64) {
+        let mut low = self.meter.outcome.lower_bound;
+        let mut capacity = low;
+        while low < self.meter.outcome.peak {
+            if self.probe(capacity, allowance) != Status::Fits {
+                low = capacity + self.timeline.unit;
+            }
+            capacity = self.round_down(low.midpoint(self.meter.outcome.peak));
+        }
+    }
+
+    /// Searches each piece that is over `capacity`, a multiple of the unit.
+    fn probe(&mut self, capacity: usize, allowance: u64) -> Status {
+        let deadline = self.meter.after(allowance);
+        let (mut start, mut status) = (0, Status::Fits);
+        while let Some(piece) = self.timeline.piece_at(start).filter(|_| status == Status::Fits) {
+            start = piece.end;
+            if self.timeline.peak(piece.clone(), self.offsets) > capacity {
+                status = search::fit(
+                    &mut self.timeline,
+                    piece.clone(),
+                    capacity,
+                    (&mut self.meter, deadline),
+                    &mut self.attempts,
+                    self.scratch,
+                );
+                if status == Status::Fits {
+                    self.timeline.save_if_lower(piece, self.offsets);
+                }
+            }
+        }
+        if status == Status::Infeasible {
+            self.meter.outcome.lower_bound = capacity + self.timeline.unit;
+        }
+        self.update_outcome();
+        status
+    }
+
+    fn update_outcome(&mut self) {
+        let outcome = &mut self.meter.outcome;
+        outcome.peak = self.timeline.peak(0..self.timeline.section_count(), self.offsets);
+        outcome.status = match self.capacity {
+            Some(capacity) if capacity < outcome.lower_bound => Status::Infeasible,
+            Some(capacity) if capacity < outcome.peak => Status::Unknown,
+            _ => Status::Fits,
+        };
+    }
+
+    fn round_down(&self, bytes: usize) -> usize {
+        bytes - bytes.checked_rem(self.timeline.unit).unwrap_or(0)
+    }
+}

@@ -1,0 +1,154 @@
+//! A checked plan at run time.
+#![expect(unsafe_code)]
+
+use core::fmt;
+
+use super::{Lock, NoLock, Pool};
+use crate::buffer::{Buffer, RawSpan, Span, View, ViewMut};
+use crate::error::{Error, Result};
+use crate::layout::Layout;
+use crate::plan::Plan;
+
+/// One flat buffer that holds every tensor of a [`Plan`], and lends them a [`Step`] at a time.
+///
+/// ```
+/// use vtcm::plan::{Plan, Tensor};
+///
+/// # let device = vtcm::sim::Device::v68();
+/// # let pool = device.pool();
+/// let tensors = [Tensor::new(0..2, 256), Tensor::new(1..3, 256), Tensor::new(2..3, 100)];
+/// let plan = Plan::check(&tensors, &[0, 256, 0], &mut [0; Plan::scratch_len(3)])?;
+/// let mut arena = pool.arena(plan)?;
+///
+/// arena.at(0).view_mut(0)?.fill(7)?;
+/// let mut step = arena.at(1);
+/// let [input, mut output] = step.views_mut([0, 1])?;
+/// output.copy_from(&input, 256)?;
+/// assert!(arena.at(2).view(0).is_err()); // Tensor 2 has its bytes now.
+/// # Ok::<(), vtcm::Error>(())
+/// ```
+pub struct Arena<'a, L: Lock = NoLock> {
+    buffer: Buffer<'a, L>,
+    plan: Plan<'a>,
+}
+
+/// The tensors that are alive at one step, named by their indices in the plan.
+///
+/// A view takes constant time, and has its tensor's size with no padding. No view outlives its
+/// step:
+///
+/// ```compile_fail,E0499
+/// # fn run(mut arena: vtcm::Arena<'_>) -> vtcm::Result<()> {
+/// let first = arena.at(0);
+/// let input = first.view(0)?;
+/// arena.at(2).view_mut(2)?.copy_from(&input, 100)
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Step<'a> {
+    memory: &'a mut Span,
+    plan: Plan<'a>,
+    step: usize,
+}
+
+impl<L: Lock> Pool<'_, L> {
+    /// Allocates the arena of `plan`, of [`Plan::peak`] bytes.
+    ///
+    /// # Errors
+    /// Those of [`alloc`](Self::alloc).
+    pub fn arena<'a>(&'a self, plan: Plan<'a>) -> Result<Arena<'a, L>> {
+        let layout = Layout::flat(plan.peak().max(1))?.align_to(plan.align())?;
+        Ok(Arena { buffer: self.alloc(layout)?, plan })
+    }
+}
+
+impl<'a, L: Lock> Arena<'a, L> {
+    /// Goes to `step`. A tensor keeps its bytes while the steps stay within its lifetime, and
+    /// starts with unspecified ones.
+    #[inline]
+    pub fn at(&mut self, step: usize) -> Step<'_> {
+        Step { memory: &mut self.buffer, plan: self.plan, step }
+    }
+
+    /// The plan that it follows.
+    pub fn plan(&self) -> Plan<'a> {
+        self.plan
+    }
+}
+
+impl Step<'_> {
+    /// Borrows `tensor`.
+    ///
+    /// # Errors
+    /// [`Error::NotAlive`].
+    #[inline]
+    pub fn view(&self, tensor: usize) -> Result<View<'_>> {
+        // SAFETY: the bytes are part of `memory`, which the view borrows.
+        self.locate(tensor).map(|raw| unsafe { View::from_raw(raw) })
+    }
+
+    /// Borrows `tensor` mutably.
+    ///
+    /// # Errors
+    /// [`Error::NotAlive`].
+    #[inline]
+    pub fn view_mut(&mut self, tensor: usize) -> Result<ViewMut<'_>> {
+        self.views_mut([tensor]).map(|[view]| view)
+    }
+
+    /// Borrows several tensors at once, such as an operator's inputs and its output.
+    ///
+    /// # Errors
+    /// [`Error::NotAlive`] or [`Error::LentTwice`].
+    #[inline]
+    pub fn views_mut<const N: usize>(&mut self, tensors: [usize; N]) -> Result<[ViewMut<'_>; N]> {
+        let mut views = self.iter_mut(&tensors)?;
+        // There are `N` views, so the empty one is never used.
+        Ok([(); N].map(|()| views.next().unwrap_or_else(|| ViewMut::from(&mut [0; 0][..]))))
+    }
+
+    /// As [`views_mut`](Self::views_mut), for a list whose length is known only at run time. It
+    /// compares each pair in the list.
+    ///
+    /// # Errors
+    /// [`Error::NotAlive`] or [`Error::LentTwice`].
+    #[inline]
+    pub fn iter_mut<'s>(
+        &'s mut self,
+        tensors: &[usize],
+    ) -> Result<impl Iterator<Item = ViewMut<'s>>> {
+        let mut rest = tensors;
+        while let [tensor, later @ ..] = rest {
+            self.locate(*tensor)?;
+            if later.contains(tensor) {
+                return Err(Error::LentTwice { tensor: *tensor });
+            }
+            rest = later;
+        }
+        let located = tensors.iter().filter_map(|&tensor| self.locate(tensor).ok());
+        // SAFETY: the bytes are part of `memory`, which is borrowed mutably for `'s`. The tensors
+        // are distinct and alive at one step, so the checked plan gives them disjoint bytes.
+        Ok(located.map(|raw| unsafe { ViewMut::from_raw(raw) }))
+    }
+
+    #[inline]
+    fn locate(&self, tensor: usize) -> Result<RawSpan> {
+        let step = self.step;
+        match (self.plan.tensors().get(tensor), self.plan.offsets().get(tensor)) {
+            (Some(planned), Some(&offset)) if planned.steps().contains(&step) => {
+                // An empty tensor can be pinned beyond the peak.
+                self.memory.raw().part(if planned.size() == 0 { 0 } else { offset }, planned.size())
+            }
+            _ => Err(Error::NotAlive { tensor, step }),
+        }
+    }
+}
+
+impl<L: Lock> fmt::Debug for Arena<'_, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Arena")
+            .field("tensors", &self.plan.tensors().len())
+            .field("peak", &self.plan.peak())
+            .finish()
+    }
+}

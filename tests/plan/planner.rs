@@ -1,0 +1,103 @@
+//! The planner on traces too large for brute force, and at its limits.
+
+use std::ops::ControlFlow;
+
+use proptest::collection::vec;
+use proptest::prelude::{Just, Strategy};
+use proptest::{option, prop_oneof, proptest};
+use vtcm::plan::{Plan, Planner, Status, Tensor};
+
+use crate::packings::{self, HEIGHT, Rng};
+use crate::solve;
+
+#[test]
+fn perfect_packings_are_found_again() {
+    for seed in 0..20 {
+        let rng = &mut Rng::new(seed);
+        for tensors in [packings::guillotine(rng, 150), packings::interlocked(rng, 150, 16)] {
+            let (outcome, _) = solve(&tensors, Planner::new(&tensors).capacity(HEIGHT));
+            assert_eq!((outcome.status, outcome.peak), (Status::Fits, HEIGHT), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn pins_from_a_perfect_packing_still_leave_it_possible() {
+    for seed in 0..20 {
+        let mut tensors = packings::interlocked(&mut Rng::new(seed), 80, 10);
+        let (_, offsets) = solve(&tensors, Planner::new(&tensors));
+        for (tensor, &offset) in tensors.iter_mut().zip(&offsets).step_by(5) {
+            *tensor = tensor.pin_at(HEIGHT - offset - tensor.size());
+        }
+        assert_eq!(solve(&tensors, Planner::new(&tensors)).0.peak, HEIGHT, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_spent_budget_is_not_a_proof() {
+    let tensors = packings::guillotine(&mut Rng::new(1), 150);
+    for budget in [0, 1, 149] {
+        let (outcome, _) = solve(&tensors, Planner::new(&tensors).capacity(HEIGHT).budget(budget));
+        assert_eq!((outcome.status, outcome.lower_bound), (Status::Unknown, HEIGHT));
+        assert!(outcome.peak > HEIGHT && !outcome.is_optimal() && outcome.nodes <= budget);
+    }
+    let (outcome, _) = solve(&tensors, Planner::new(&tensors).capacity(HEIGHT - 1).budget(0));
+    assert_eq!(outcome.status, Status::Infeasible);
+}
+
+#[test]
+fn a_stopped_search_keeps_its_best_plan() {
+    let tensors = packings::short_lived(&mut Rng::new(1), 400);
+    let tensors: Vec<_> = tensors.iter().map(|tensor| tensor.align_to(4096).pad_to(1)).collect();
+    let (mut offsets, mut scratch) = (vec![0; 400], vec![0; Planner::scratch_len(400)]);
+    let mut seen = Vec::new();
+    let outcome =
+        Planner::new(&tensors).budget(u64::MAX).run_with(&mut offsets, &mut scratch, |now| {
+            seen.push(*now);
+            if now.nodes < 50_000 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+    let outcome = outcome.unwrap();
+    assert_eq!(seen.last(), Some(&outcome));
+    assert!(seen.is_sorted_by(|a, b| a.peak >= b.peak) && outcome.peak < seen[2].peak);
+    assert_eq!(Plan::check(&tensors, &offsets, &mut scratch).unwrap().peak(), outcome.peak);
+}
+
+#[test]
+fn empty_tensors_take_no_space() {
+    let tensors = [Tensor::new(0..9, 0), Tensor::new(3..4, 1), Tensor::new(0..9, 0).pin_at(4096)];
+    let (outcome, offsets) = solve(&tensors, Planner::new(&tensors));
+    assert_eq!((outcome.peak, outcome.busiest_step, offsets), (128, 3, vec![0, 0, 4096]));
+    assert_eq!(solve(&[], Planner::new(&[]).capacity(0)).0.status, Status::Fits);
+}
+
+#[test]
+fn too_many_conflicts_to_list_still_give_a_plan() {
+    let tensors: Vec<_> =
+        (0..6000).map(|at| Tensor::new(at..at + 4000, 128 + at % 7 * 128)).collect();
+    let (outcome, _) = solve(&tensors, Planner::new(&tensors).budget(0));
+    assert!(outcome.peak < outcome.max_load * 3 / 2);
+}
+
+fn extreme() -> impl Strategy<Value = usize> {
+    let near_power = (0..usize::BITS, 0..3_usize).prop_map(|(bit, by)| (1 << bit) - 1 + by);
+    prop_oneof![4 => 0..9_usize, 2 => near_power, 1 => Just(usize::MAX)]
+}
+
+proptest! {
+    #[test]
+    fn no_argument_panics_or_wraps(
+        rows in vec((0..3_usize, extreme(), extreme(), extreme(), option::weighted(0.2, extreme())), 0..5),
+        capacity in extreme(),
+    ) {
+        let tensors = rows.into_iter().map(|(lower, steps, size, align, pin)| {
+            let tensor = Tensor::new(lower..lower.saturating_add(steps), size).align_to(align).pad_to(1);
+            pin.map_or(tensor, |pin| tensor.pin_at(pin.wrapping_mul(align)))
+        });
+        let tensors: Vec<_> = tensors.collect();
+        let planner = Planner::new(&tensors).capacity(capacity);
+        if planner.run(&mut vec![0; tensors.len()], &mut [0; Planner::scratch_len(4)]).is_ok() {
+            let (outcome, _) = solve(&tensors, planner);
+            assert_eq!(outcome.status == Status::Fits, outcome.peak <= capacity);
+        }
+    }
+}
