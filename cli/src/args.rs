@@ -1,0 +1,123 @@
+//! The command line.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Parser, Subcommand};
+
+const CONVENTIONS: &str = "\
+Sizes are bytes, or take KiB, MiB, K or M, all powers of 1024.
+Exit status: 0 it fits, 1 it does not or no fit was found, 2 bad input or usage.";
+
+/// Will my model fit? Places tensors in a scratchpad such as Hexagon's VTCM.
+#[derive(Debug, Parser)]
+#[command(name = "vtcm", version, after_help = CONVENTIONS)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Find every tensor's offset ahead of time
+    #[command(after_help = CONVENTIONS)]
+    Plan(PlanArgs),
+    /// Allocate and free the tensors in the run-time pool, with no planning
+    #[command(after_help = CONVENTIONS)]
+    Replay(ReplayArgs),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Common {
+    /// A CSV file with the columns id, lower, upper and size, or - for standard input
+    #[arg(value_name = "TRACE.csv")]
+    pub trace: PathBuf,
+    /// The alignment of rows that have none of their own. Their sizes are rounded up to it
+    #[arg(long, value_name = "N", default_value = "128", value_parser = positive_size)]
+    pub align: usize,
+    /// Write the rows with their offsets, if they fit. - is standard output
+    #[arg(long, short, value_name = "OUT.csv")]
+    pub output: Option<PathBuf>,
+    /// Draw the memory map
+    #[arg(long, value_name = "MAP.svg")]
+    pub svg: Option<PathBuf>,
+    /// Print one JSON object in place of the summary
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct PlanArgs {
+    /// The memory to fit in [default: as little as can be found]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub capacity: Option<usize>,
+    #[command(flatten)]
+    pub common: Common,
+    /// Write the plan as Rust constants, if it fits
+    #[arg(long, value_name = "PLAN.rs")]
+    pub rust: Option<PathBuf>,
+    /// Write the plan as a C header, if it fits
+    #[arg(long, value_name = "PLAN.h")]
+    pub header: Option<PathBuf>,
+    /// What the names in the C header start with
+    #[arg(long, value_name = "NAME", default_value = "PLAN", requires = "header", value_parser = prefix)]
+    pub prefix: String,
+    /// Stop searching after this long, and keep the best plan so far
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub time_limit: Option<Duration>,
+    /// Stop searching after this many nodes; 0 leaves only the greedy pass
+    /// [default: 2000000, or no limit with --time-limit]
+    #[arg(long, value_name = "NODES")]
+    pub budget: Option<u64>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ReplayArgs {
+    /// The size of the pool
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub capacity: usize,
+    /// Make every tensor a buffer of segments of this size, which may lie anywhere
+    #[arg(long, value_name = "SIZE", value_parser = positive_size, conflicts_with = "output")]
+    pub segment: Option<usize>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+impl Command {
+    pub fn common(&self) -> &Common {
+        match self {
+            Self::Plan(args) => &args.common,
+            Self::Replay(args) => &args.common,
+        }
+    }
+
+    /// Every file that was asked for.
+    pub fn outputs(&self) -> Vec<&Path> {
+        let mut paths = vec![&self.common().output, &self.common().svg];
+        if let Self::Plan(args) = self {
+            paths.extend([&args.rust, &args.header]);
+        }
+        paths.into_iter().filter_map(Option::as_deref).collect()
+    }
+}
+
+fn size(text: &str) -> Result<usize, String> {
+    let bytes = vtcm_trace::parse_size(text)?;
+    bytes.try_into().map_err(|_| format!("{text:?} is too large for this machine"))
+}
+
+fn positive_size(text: &str) -> Result<usize, String> {
+    Some(size(text)?).filter(|&bytes| bytes > 0).ok_or_else(|| "it must be at least 1".into())
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.strip_suffix('s').unwrap_or(text).parse().ok();
+    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or_else(|| "give a number of seconds, such as 30 or 0.5".into())
+}
+
+fn prefix(text: &str) -> Result<String, String> {
+    let valid = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    valid.then(|| text.into()).ok_or_else(|| "use a letter, then letters, digits and _".into())
+}

@@ -1,0 +1,113 @@
+//! What a command found, as a summary or as JSON.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use serde_json::{Value, json};
+use vtcm::plan::Status;
+
+use crate::model::Model;
+use crate::text::{bytes, count, printable};
+
+/// The version of the JSON keys and of the generated code. Additions do not change it.
+pub const FORMAT_VERSION: u32 = 1;
+const CROWD_IN_SUMMARY: usize = 8;
+
+pub struct Report<'a> {
+    pub model: &'a Model,
+    pub status: Status,
+    /// The answer, in a few words.
+    pub verdict: String,
+    pub capacity: Option<usize>,
+    /// `None` if there is no layout to measure.
+    pub peak: Option<usize>,
+    pub lower_bound: usize,
+    /// The command's own JSON keys.
+    pub details: Vec<(&'static str, Value)>,
+    pub failure: Option<Failure>,
+    pub notes: Vec<String>,
+}
+
+/// The moment at which the tensors do not fit.
+pub struct Failure {
+    pub step: usize,
+    pub cause: String,
+}
+
+impl Report<'_> {
+    /// The tensors that take space at `step`, largest first, and the sum of their footprints.
+    fn crowd(&self, step: usize) -> (Vec<usize>, usize) {
+        let tensors = &self.model.tensors;
+        let mut crowd: Vec<usize> = (0..tensors.len()).collect();
+        crowd.retain(|&index| tensors[index].steps().contains(&step) && tensors[index].size() > 0);
+        crowd.sort_by_key(|&index| Reverse(tensors[index].size()));
+        let load = crowd.iter().map(|&index| tensors[index].footprint()).sum();
+        (crowd, load)
+    }
+
+    pub fn json(&self) -> Value {
+        let mut object = json!({
+            "format_version": FORMAT_VERSION,
+            "status": match self.status {
+                Status::Fits => "fits",
+                Status::Infeasible => "does_not_fit",
+                Status::Unknown => "unknown",
+            },
+            "tensors": self.model.tensors.len(),
+            "capacity_bytes": self.capacity,
+            "peak_bytes": self.peak,
+            "lower_bound_bytes": self.lower_bound,
+        });
+        for (key, value) in &self.details {
+            object[*key] = value.clone();
+        }
+        object["failure"] = self.failure.as_ref().map(|failure| self.failure_json(failure)).into();
+        object["notes"] = self.notes.clone().into();
+        object
+    }
+
+    fn failure_json(&self, Failure { step, cause }: &Failure) -> Value {
+        let (crowd, load) = self.crowd(*step);
+        let alive = crowd.iter().map(|&index| self.model.row(index)).map(
+            |row| json!({"id": row.id, "lower": row.lower, "upper": row.upper, "size": row.size}),
+        );
+        json!({"step": step, "cause": cause, "load_bytes": load, "alive": Value::from_iter(alive)})
+    }
+
+    fn write_failure(&self, f: &mut fmt::Formatter<'_>, failure: &Failure) -> fmt::Result {
+        let (crowd, load) = self.crowd(failure.step);
+        writeln!(f, "\nAt step {}, {}.", failure.step, failure.cause)?;
+        writeln!(f, "Alive then: {}, {}", count(crowd.len(), "tensor"), bytes(load))?;
+        let (shown, rest) = crowd.split_at(crowd.len().min(CROWD_IN_SUMMARY));
+        for row in shown.iter().map(|&index| self.model.row(index)) {
+            let (id, size) = (printable(&row.id), row.size);
+            writeln!(f, "  {size:>10} B  {id}, steps [{}, {})", row.lower, row.upper)?;
+        }
+        if !rest.is_empty() {
+            let size: u64 = rest.iter().map(|&index| self.model.row(index).size).sum();
+            writeln!(f, "  {size:>10} B  in {} more", rest.len())?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Report<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}: {}", printable(self.model.trace.name()), self.verdict)?;
+        writeln!(f, "  tensors      {}", self.model.tensors.len())?;
+        let sizes = [
+            ("capacity", self.capacity),
+            ("peak", self.peak),
+            ("lower bound", Some(self.lower_bound)),
+        ];
+        for (label, size) in sizes {
+            if let Some(size) = size {
+                writeln!(f, "  {label:<12} {}", bytes(size))?;
+            }
+        }
+        if let Some(failure) = &self.failure {
+            self.write_failure(f, failure)?;
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))
+    }
+}
