@@ -133,9 +133,10 @@ impl<'a> Placement<'a> {
             rule(end <= self.limit && gap <= self.limit - end, "blocks lie in the region")?;
             rule((end | gap) & self.granule_mask == 0, "blocks are whole granules")?;
             if let Some(next) = node.next.get() {
-                let is_another = next.start.get() != start && next.start.get() != next.end.get();
+                let is_another = next.start.get() != start && next.start.get() < next.end.get();
                 rule(self.is_live(next) && is_another, "a buffer's extents are in use")?;
-                rule((1..=node.len()).contains(&node.payload.get()), "a payload fits its block")?;
+                let fits = |extent: &Node| extent.payload.get().wrapping_sub(1) < extent.len();
+                rule(fits(node) && fits(next), "a payload fits its block")?;
                 tally.chain_links += 1;
             }
             tally.nodes += 1;

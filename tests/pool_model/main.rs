@@ -153,3 +153,28 @@ fn without_the_last_look_only_tight_holes_are_missed() {
     explore(Setup { last_look: false, ..VTCM }, missed);
     explore(Setup { last_look: false, boundaries: true, ..VTCM }, missed);
 }
+
+/// Random requests seldom end exactly on a boundary, so try every small shape in every small hole.
+#[test]
+fn every_small_layout_in_every_hole_across_pages() {
+    const PAGE: usize = 8;
+    let mut memory = [0; 6 * PAGE];
+    let aligned = memory.as_ptr().align_offset(PAGE);
+    let holes = (0..PAGE).flat_map(|start| (4..=4 * PAGE).map(move |len| start..start + len));
+    for (hole, granule) in holes.flat_map(|hole| [(hole.clone(), 1), (hole, 2)]) {
+        let region = &mut memory[aligned..][hole];
+        let base = region.as_ptr().addr();
+        let shadow = Shadow::new(base..base + region.len(), granule);
+        let mut slots = [Slot::EMPTY; 8];
+        let pool = Pool::with_granule(region, &mut slots, granule).unwrap();
+        let mut run = Run::new(&pool, shadow, 8, true);
+        for (segments, len) in (1..=6).flat_map(|count| (1..=PAGE).map(move |len| (count, len))) {
+            for align in [1, 2, 4] {
+                run.alloc(Request { segments, len, align, boundary: Some(PAGE) });
+                if run.buffers() > 0 {
+                    run.free(0);
+                }
+            }
+        }
+    }
+}

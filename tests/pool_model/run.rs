@@ -123,11 +123,13 @@ impl<'pool> Run<'pool> {
         let new = self.walk().into_iter().filter(|(block, used)| *used && is_new(block));
         let new: Vec<_> = new.map(|(block, _)| block).collect();
         assert!(new.len() == 1 || !self.owes_one_block(request), "{request:?} was scattered");
-        let mut rest = &sorted[..];
+        let (mut rest, mut sequel) = (&sorted[..], None);
         for block in &new {
             let inside = rest.split_off(..rest.partition_point(|&at| at < block.end)).unwrap();
             let end = inside[0] + Request { segments: inside.len(), ..*request }.block_len();
             assert_eq!(*block, inside[0]..end.next_multiple_of(self.shadow.granule), "{request:?}");
+            assert_ne!(sequel, Some(block.start), "{request:?} takes two slots for one run");
+            sequel = Some(end - request.len + request.stride()).filter(|&next| next == block.end);
             self.shadow.take(block.clone());
         }
         assert_eq!(rest, [], "segments lie outside the new blocks");

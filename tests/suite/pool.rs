@@ -189,6 +189,32 @@ fn only_the_last_look_finds_the_one_aligned_hole_among_many(scratchpad: &mut [u8
     });
 }
 
+/// Where `layout` goes, with the last look off, when only these `(start, len)` granules are free.
+fn chosen_granule(scratchpad: &mut [u8], holes: &[(usize, usize)], layout: Layout) -> usize {
+    let (base, mut chosen) = (scratchpad.as_ptr().addr(), 0);
+    with_pool(&mut scratchpad[..256 * 128], |pool| {
+        let mut blocks = fill(pool, 128);
+        holes.iter().for_each(|&(start, len)| blocks[start..][..len].fill_with(|| None));
+        pool.set_last_look(false);
+        chosen = (address(&pool.alloc(layout).unwrap()) - base) / 128;
+    });
+    chosen
+}
+
+fn the_bounded_search_takes_a_tight_hole(scratchpad: &mut [u8]) {
+    assert_eq!(chosen_granule(scratchpad, &[(16, 20), (100, 21)], flat(20 * 128)), 16);
+    // The two smallest holes have too little room after their aligned addresses.
+    let holes = [(1, 16), (33, 17), (64, 18), (128, 100)];
+    assert_eq!(chosen_granule(scratchpad, &holes, aligned(2048, 2048)), 64);
+}
+
+fn unaligned_blocks_keep_off_aligned_addresses(scratchpad: &mut [u8]) {
+    // The larger hole ends just before an aligned address, and the smaller holds one.
+    assert_eq!(chosen_granule(scratchpad, &[(10, 6), (31, 3)], flat(256)), 10);
+    assert_eq!(chosen_granule(scratchpad, &[(14, 20)], flat(256)), 14);
+    assert_eq!(chosen_granule(scratchpad, &[(14, 20)], flat(384)), 31);
+}
+
 fn a_walk_goes_on_while_the_pool_changes(scratchpad: &mut [u8]) {
     with_pool(&mut scratchpad[..1024], |pool| {
         let mut blocks = fill(pool, 256);
@@ -234,6 +260,8 @@ tests!(
     scattered_memory_is_zeroed_on_request,
     each_block_takes_a_slot_and_giving_back_takes_none,
     only_the_last_look_finds_the_one_aligned_hole_among_many,
+    the_bounded_search_takes_a_tight_hole,
+    unaligned_blocks_keep_off_aligned_addresses,
     a_walk_goes_on_while_the_pool_changes,
     churn_never_hands_out_a_byte_twice,
 );
