@@ -13,9 +13,11 @@ extern crate std;
 
 mod arch;
 mod buffer;
+pub mod dma;
 mod error;
 mod hook;
 mod layout;
+pub mod lease;
 mod placement;
 pub mod plan;
 mod pool;

@@ -3,6 +3,7 @@
 //! Kernels take addresses as integers, whose provenance the caller has exposed.
 #![expect(unsafe_code)]
 
+mod cache;
 mod element;
 #[cfg(target_feature = "hvx-length128b")]
 mod hvx;
@@ -10,7 +11,11 @@ mod number;
 #[cfg(not(target_feature = "hvx-length128b"))]
 mod portable;
 mod scalar;
+// The vector level is the only sign of the core's version that the compiler gives.
+#[cfg(all(feature = "hardware-dma", target_feature = "hvxv68"))]
+pub(crate) mod user_dma;
 
+pub(crate) use cache::{CacheOp, maintain};
 pub use element::{Element, ElementType};
 #[cfg(target_feature = "hvx-length128b")]
 pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fill_rows};

@@ -6,6 +6,7 @@ use core::{alloc, fmt};
 
 use super::{Chain, RawSpan, Span};
 use crate::error::{Error, Result};
+use crate::hook::Access;
 use crate::layout::Extent;
 use crate::placement::Node;
 use crate::pool::{Lock, NoLock, Pool};
@@ -55,6 +56,14 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
     #[inline]
     pub(crate) fn pool(&self) -> &'pool Pool<'pool, L> {
         self.pool
+    }
+
+    /// See [`RawSpan::set_held`].
+    ///
+    /// # Safety
+    /// Unless `valid` is `None`, the pool holds its memory.
+    pub(crate) unsafe fn set_held(&mut self, valid: Option<usize>) {
+        self.raw.set_held(valid);
     }
 
     /// The most bytes that a copy can put in: all the segments, and none of their padding.
@@ -133,6 +142,7 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
         for (entry, segment) in table.iter_mut().zip(self.segments_mut()?) {
             *entry = core::ptr::with_exposed_provenance_mut(segment.as_ptr().addr());
         }
+        self.raw.announce(Access::Expose, 0, self.capacity());
         Ok(table)
     }
 

@@ -136,6 +136,22 @@ impl RawSpan {
         Ok(self.start.addr())
     }
 
+    /// The leading bytes that may be read.
+    #[inline(always)]
+    pub(crate) fn valid(&self) -> usize {
+        self.valid
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_yielded(&self) -> bool {
+        self.yielded
+    }
+
+    /// Records that the memory is yielded (`None`), or is held with this many valid bytes.
+    pub(crate) fn set_held(&mut self, valid: Option<usize>) {
+        (self.valid, self.yielded) = (valid.unwrap_or(0).min(self.len), valid.is_none());
+    }
+
     /// Describes the leading `len` bytes of the same stream, now laid out from `start`.
     pub(crate) fn shorten(&mut self, start: Chain, len: usize) {
         *self = Self { start, len, valid: self.valid.min(len), ..*self };

@@ -153,6 +153,15 @@ impl Span {
         self.slices_mut(usize::MAX)
     }
 
+    /// Declares these bytes to be the region of an HVX gather or scatter, which must lie in one
+    /// page of VTCM. The simulator checks that; elsewhere this compiles to nothing.
+    ///
+    /// [`Layout::within`](crate::Layout::within) gets such a region.
+    #[inline]
+    pub fn declare_gather_region(&self) {
+        self.raw.announce(Access::Gather, 0, self.len());
+    }
+
     /// The pieces, cut after every `limit` bytes, which is not zero.
     #[inline]
     pub(crate) fn slices(&self, limit: usize) -> Result<impl Iterator<Item = &[u8]> + Send> {

@@ -1,5 +1,11 @@
 //! Why an operation was refused.
 
+mod dma;
+mod lease;
+
+pub use dma::DmaError;
+pub use lease::LeaseError;
+
 /// The result of a fallible operation.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
 
@@ -165,4 +171,12 @@ pub enum Error {
     #[error("VTCM is yielded to another client")]
     #[non_exhaustive]
     Yielded,
+
+    /// A DMA request was refused, or a wait for one failed.
+    #[error(transparent)]
+    Dma(#[from] DmaError),
+
+    /// VTCM could not be acquired, yielded or regained.
+    #[error(transparent)]
+    Lease(#[from] LeaseError),
 }

@@ -114,8 +114,12 @@ impl<'a> Placement<'a> {
         self.last_look = on;
     }
 
+    /// The live buffers.
+    pub(crate) fn buffers(&self) -> usize {
+        self.buffers
+    }
+
     /// While suspended, every request gives [`Error::Yielded`].
-    #[allow(dead_code, reason = "only leases suspend a pool")]
     pub(crate) fn set_suspended(&mut self, on: bool) {
         self.rounding = if on { SUSPENDED } else { self.bins.unit_mask() };
     }

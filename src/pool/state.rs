@@ -63,7 +63,7 @@ pub struct Pool<'memory, L: Lock = NoLock> {
     /// Touched only under `lock`. Its nodes really live for `'memory`.
     placement: UnsafeCell<Placement<'static>>,
     lock: L,
-    pub(super) heap: Option<&'memory (dyn GlobalAlloc + Sync)>,
+    pub(crate) heap: Option<&'memory (dyn GlobalAlloc + Sync)>,
     pub(crate) probe: Probe,
     memory: PhantomData<&'memory mut [u8]>,
 }

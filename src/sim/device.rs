@@ -1,22 +1,43 @@
-//! The simulated device's memory.
+//! The simulated device, as a test sees it.
 #![expect(unsafe_code)]
 
-use core::cell::Cell;
+use core::cell::{Cell, UnsafeCell};
+use core::{fmt, ptr};
 use std::alloc::System;
+use std::boxed::Box;
+use std::string::String;
+use std::sync::Arc;
 use std::vec::Vec;
-use std::{ptr, vec};
+use std::{env, eprintln, format, thread};
 
+use super::engine::Port;
+use super::model::{Model, Settings};
+use super::random::Random;
+use super::{Mistake, Report};
+use crate::buffer::Span;
+use crate::dma::Engine;
+use crate::hook::Probe;
+use crate::lease::{Lease, Provider};
 use crate::pool::{Pool, Slot};
 
-/// A Hexagon DSP's VTCM and DDR.
-#[derive(Debug)]
+/// A Hexagon DSP's VTCM, DDR, cache and DMA.
+///
+/// All its choices follow from its seed, which is that of the environment variable `VTCM_SEED`
+/// if that is set, else that of [`with_seed`](Self::with_seed), else 0.
+///
+/// # Panics
+/// Making one panics if `VTCM_SEED` is not a number. Dropping one panics if it has a [`Report`]
+/// that was not [taken](Self::take_reports), a leak included.
 pub struct Device {
-    memory: Vec<Cell<u8>>,
-    slots: Vec<core::cell::UnsafeCell<Slot>>,
-    lent: Cell<bool>,
+    model: Arc<Model>,
+    slots: Box<[UnsafeCell<Slot>]>,
+    is_lent: Cell<bool>,
+    is_finished: bool,
 }
 
 impl Device {
+    const DEFAULT_PAGE: usize = 4 << 20;
+
     /// A v66 device, with 256 KiB of VTCM.
     pub fn v66() -> Self {
         Self::with_vtcm(256 << 10)
@@ -33,26 +54,162 @@ impl Device {
     }
 
     /// A device with `len` bytes of VTCM.
+    ///
+    /// # Panics
+    /// If `len` is under 128 B, or is 2 GiB or more.
     pub fn with_vtcm(len: usize) -> Self {
+        let settings = Settings { page_size: Self::DEFAULT_PAGE, ..Settings::default() };
+        let model = Arc::new(Model::new(len, settings));
         let slots = (0..=len / 128).map(|_| Slot::EMPTY.into()).collect();
-        Self { memory: vec![Cell::new(0xCD); len + 4096], slots, lent: Cell::new(false) }
+        Self { model, slots, is_lent: Cell::new(false), is_finished: false }.with_seed(0)
+    }
+
+    /// Sets the seed, unless `VTCM_SEED` does.
+    #[must_use]
+    pub fn with_seed(self, seed: u64) -> Self {
+        let forced = env::var("VTCM_SEED").ok().filter(|text| !text.is_empty());
+        let seed = forced.map_or(seed, |text| text.parse().expect("VTCM_SEED is a number"));
+        let mut state = self.model.state();
+        (state.settings.seed, state.random) = (seed, Random(seed));
+        state.cache.writes_back = seed % 2 == 1;
+        drop(state);
+        self
+    }
+
+    /// Maps VTCM in pages of `len` bytes, in place of 4 MiB.
+    ///
+    /// # Panics
+    /// If `len` is not a power of two.
+    #[must_use]
+    pub fn with_page_size(self, len: usize) -> Self {
+        assert!(len.is_power_of_two(), "a page's size is a power of two, not {len}");
+        self.model.state().settings.page_size = len;
+        self
+    }
+
+    /// Refuses one allocation in `odds`, on average, as if memory had run out. 0 refuses none.
+    #[must_use]
+    pub fn with_allocation_failures(self, odds: u32) -> Self {
+        self.model.state().settings.failure_odds = odds;
+        self
+    }
+
+    /// Asks the lease for its VTCM in one library call in `odds`, on average. 0 never asks.
+    #[must_use]
+    pub fn with_preemption(self, odds: u32) -> Self {
+        self.model.state().settings.preemption_odds = odds;
+        self
     }
 
     /// The pool over the device's VTCM, with a DDR heap.
     ///
     /// # Panics
-    /// If called twice, or if the VTCM's size is one that no pool can have.
-    #[expect(clippy::expect_used)]
+    /// If the device has given a pool or a lease before.
     pub fn pool(&self) -> Pool<'_> {
-        assert!(!self.lent.replace(true), "a device has one pool");
-        let start = self.memory.as_ptr().cast::<u8>().cast_mut();
-        let base = start.wrapping_add(start.align_offset(4096));
-        let slots = self.slots.as_ptr().cast::<Slot>().cast_mut();
-        // SAFETY: the memory and the slots are in cells, live as long as `self`, and are lent once.
-        let pool = unsafe {
+        let (region, (slots, probe)) = (&self.model.vtcm.region, self.lend());
+        let base = ptr::with_exposed_provenance_mut(region.start);
+        // SAFETY: the memory is initialised, lives as long as `self`, and is lent once.
+        let pool = unsafe { Pool::from_raw(base, region.len(), slots) };
+        let mut pool = pool.expect("the VTCM's size suits a pool").with_ddr(&System);
+        pool.probe = probe;
+        pool
+    }
+
+    /// A lease on the device's VTCM, whose pool has a DDR heap.
+    ///
+    /// # Panics
+    /// If the device has given a pool or a lease before.
+    pub fn lease(&self) -> Lease<'_, &dyn Provider> {
+        let (slots, probe) = self.lend();
+        let lease = Lease::new(&*self.model as &dyn Provider, slots);
+        lease.expect("the VTCM's size suits a pool").with_ddr(&System).with_probe(probe)
+    }
+
+    #[expect(clippy::mut_from_ref, reason = "it succeeds only once")]
+    fn lend(&self) -> (&mut [Slot], Probe) {
+        assert!(!self.is_lent.replace(true), "a device has one pool or lease");
+        let state = &mut *self.model.state();
+        state.shadow.scramble(&mut state.random);
+        let slots = UnsafeCell::raw_get(self.slots.as_ptr());
+        // SAFETY: the slots are in cells, and are lent once. Whatever holds the probe borrows
+        // `self`, which keeps the model alive.
+        unsafe {
             let slots = &mut *ptr::slice_from_raw_parts_mut(slots, self.slots.len());
-            Pool::from_raw(base, self.memory.len() - 4096, slots)
-        };
-        pool.expect("the VTCM's size suits a pool").with_ddr(&System)
+            (slots, Probe(Some(&*Arc::as_ptr(&self.model))))
+        }
+    }
+
+    /// A new DMA engine. It does nothing until a wait forces it, or now and then when polled.
+    pub fn engine(&self) -> Engine {
+        Engine::simulated(Box::new(Port::new(Arc::clone(&self.model))))
+    }
+
+    /// Makes reports call the buffer that `span` starts in by `name`.
+    pub fn name(&self, span: &Span, name: &str) {
+        self.model.state().registry.name(span.raw().start().addr(), name);
+    }
+
+    /// Runs the release callback, as when a client of higher priority wants VTCM.
+    pub fn request_release(&self) {
+        self.model.flag.set();
+    }
+
+    /// Makes every engine hang, so that waits time out, or lets them go on.
+    pub fn stall_dma(&self, stalled: bool) {
+        self.model.state().settings.stalls_dma = stalled;
+    }
+
+    /// Makes the next engine that is polled with work to do stop on an error, once.
+    pub fn fail_dma(&self) {
+        self.model.state().settings.fails_dma = true;
+    }
+
+    /// Looks for stray writes, and gives the reports made since the last call: the first of each
+    /// kind for each buffer, and 64 at most.
+    pub fn take_reports(&self) -> Vec<Report> {
+        let mut state = self.model.state();
+        state.find_strays(&self.model.vtcm.region);
+        core::mem::take(&mut state.reports)
+    }
+
+    /// As [`take_reports`](Self::take_reports), with what shows only at the end, such as leaks.
+    pub fn finish(mut self) -> Vec<Report> {
+        self.last_reports()
+    }
+
+    fn last_reports(&mut self) -> Vec<Report> {
+        if core::mem::replace(&mut self.is_finished, true) {
+            return Vec::new();
+        }
+        let mut state = self.model.state();
+        for place in state.registry.live().collect::<Vec<_>>() {
+            state.report(place, Mistake::Leak, "a buffer was never freed");
+        }
+        for range in state.cache.stale() {
+            state.check_fresh(&range);
+        }
+        drop(state);
+        self.take_reports()
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        let lines: String = self.last_reports().iter().map(|r| format!("\n  {r:#}")).collect();
+        match lines.is_empty() {
+            true => {}
+            // The test has failed already, and this is probably why.
+            false if thread::panicking() => eprintln!("the simulator found mistakes:{lines}"),
+            false => panic!("the simulator found mistakes:{lines}"),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Device")
+            .field("vtcm", &self.model.vtcm.region.len())
+            .field("seed", &self.model.state().settings.seed)
+            .finish()
     }
 }

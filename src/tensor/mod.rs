@@ -21,6 +21,7 @@ mod transfer;
 mod view;
 
 pub use half::f16;
+pub(crate) use shape::Grid;
 pub use shape::Shape;
 pub(crate) use view::RawTensor;
 pub use view::{Tensor, TensorMut};

@@ -84,14 +84,14 @@ pub(crate) struct Grid {
     pub(super) columns: usize,
     pub(super) stride: usize,
     pub(super) pitch: usize,
-    pub(super) offset: usize,
+    pub(crate) offset: usize,
     /// From the start of the first element to the end of the last.
-    pub(super) extent: usize,
+    pub(crate) extent: usize,
 }
 
 impl Grid {
     /// Checks `shape` against a span of `capacity` bytes.
-    pub(super) fn new(element: ElementType, shape: Shape, capacity: usize) -> Result<Self> {
+    pub(crate) fn new(element: ElementType, shape: Shape, capacity: usize) -> Result<Self> {
         let Shape { rows, columns, stride, pitch, offset } = shape;
         let overflow = Error::ShapeOverflow { rows, columns, offset };
         let bytes = |elements: Option<usize>| elements?.checked_mul(element.size());
@@ -123,7 +123,7 @@ impl Grid {
 
     /// All of a slice of `len` elements.
     #[inline]
-    pub(super) fn dense(element: ElementType, len: usize) -> Self {
+    pub(crate) fn dense(element: ElementType, len: usize) -> Self {
         let (stride, extent) = (element.size(), len * element.size());
         Self { element, rows: 1, columns: len, stride, pitch: extent, offset: 0, extent }
     }
@@ -136,19 +136,19 @@ impl Grid {
 
     /// The bytes in all the elements.
     #[inline]
-    pub(super) fn byte_len(&self) -> usize {
+    pub(crate) fn byte_len(&self) -> usize {
         self.len() * self.element.size()
     }
 
     /// Whether there is no gap between any two elements.
     #[inline]
-    pub(super) fn is_dense(&self) -> bool {
+    pub(crate) fn is_dense(&self) -> bool {
         self.byte_len() == self.extent
     }
 
     /// The same elements in the longest units and rows, so that they make the fewest runs.
     #[inline]
-    pub(super) fn pattern(&self) -> Pattern {
+    pub(crate) fn pattern(&self) -> Pattern {
         let Self { rows, columns, stride, pitch, .. } = *self;
         let size = self.element.size();
         if self.is_dense() {

@@ -78,6 +78,11 @@ impl<'a> Tensor<'a> {
         self.len() == 0
     }
 
+    /// The borrow, and the elements in it.
+    pub(crate) fn into_parts(self) -> (View<'a>, Grid) {
+        (self.bytes, self.grid)
+    }
+
     /// The elements, all of which are readable.
     #[inline]
     pub(crate) fn raw(&self) -> RawTensor<'_> {
@@ -136,6 +141,18 @@ impl<'a> TensorMut<'a> {
         match &self.bytes {
             Target::Span(span) => span,
             Target::Slice(view) => view,
+        }
+    }
+
+    /// What one of the two functions makes of the borrow, and the elements in it.
+    pub(crate) fn into_parts<T>(
+        self,
+        of_span: impl FnOnce(&'a mut Span) -> T,
+        of_slice: impl FnOnce(ViewMut<'a>) -> T,
+    ) -> (T, Grid) {
+        match self.bytes {
+            Target::Span(span) => (of_span(span), self.grid),
+            Target::Slice(view) => (of_slice(view), self.grid),
         }
     }
 

@@ -1,0 +1,263 @@
+//! The lease: a pool whose memory can be away.
+#![expect(unsafe_code)]
+
+use core::alloc::GlobalAlloc;
+use core::cell::Cell;
+use core::fmt;
+use core::ptr::{self, NonNull};
+
+use super::holdings::announce_loss;
+use super::stash::Stash;
+use super::{Holdings, Provider, Roll};
+use crate::buffer::RawSpan;
+use crate::error::{Error, LeaseError, Result};
+use crate::pool::{Lock, NoLock, Pool, Slot};
+
+/// What becomes of the buffers' bytes while VTCM is yielded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Contents {
+    /// They wait in the pool's DDR heap, but for those [discarded](crate::Buffer::discard).
+    Saved,
+    /// Reading gives [`Error::Lost`] until they are rewritten or [revived](crate::Buffer::revive).
+    Lost,
+}
+
+/// The provider, and whether its memory is held.
+struct Tenure<P: Provider> {
+    provider: P,
+    is_held: Cell<bool>,
+}
+
+impl<P: Provider> Tenure<P> {
+    fn acquire(&self) -> Result<NonNull<[u8]>> {
+        // Before, never after: a request that comes during the acquire is for the new tenure.
+        self.provider.flag().clear();
+        let region = self.provider.acquire().map_err(|code| LeaseError::Refused { code })?;
+        self.is_held.set(true);
+        Ok(region)
+    }
+
+    /// # Safety
+    /// Nothing uses the memory from now on.
+    unsafe fn release(&self) {
+        if self.is_held.replace(false) {
+            // SAFETY: it was acquired, and the caller's promise.
+            unsafe { self.provider.release() };
+        }
+    }
+}
+
+impl<P: Provider> Drop for Tenure<P> {
+    fn drop(&mut self) {
+        // SAFETY: buffers borrow the lease, so none is left.
+        unsafe { self.release() }
+    }
+}
+
+/// VTCM from a [`Provider`], and the pool over it. Dropping it gives the memory back.
+///
+/// One thread yields and regains. With a lock, others can share its [pool](Self::pool).
+//
+// Invariant: while the memory is not held, the pool is suspended and each of its VTCM buffers is
+// marked as yielded.
+pub struct Lease<'memory, P: Provider, L: Lock = NoLock> {
+    pool: Pool<'memory, L>,
+    tenure: Tenure<P>,
+    region: NonNull<[u8]>,
+    /// Its heap really lives for `'memory`. In a cell, that lifetime would be invariant.
+    stash: Cell<Option<Stash<'static>>>,
+    is_yielded: Cell<bool>,
+    is_busy: Cell<bool>,
+}
+
+impl<'memory, P: Provider> Lease<'memory, P> {
+    /// Acquires VTCM, and makes a pool over it that keeps its records in `slots`.
+    ///
+    /// # Errors
+    /// [`LeaseError::Refused`], or those of [`Pool::new`].
+    pub fn new(provider: P, slots: &'memory mut [Slot]) -> Result<Self> {
+        let tenure = Tenure { provider, is_held: Cell::new(false) };
+        let region = tenure.acquire()?;
+        // SAFETY: the provider's promise while the memory is held, and the invariant while not.
+        let pool = unsafe { Pool::from_raw(region.as_ptr().cast(), region.len(), slots) }?;
+        let (stash, is_yielded, is_busy) = Default::default();
+        Ok(Self { pool, tenure, region, stash, is_yielded, is_busy })
+    }
+
+    /// See [`Pool::with_lock`].
+    pub fn with_lock<L: Lock>(self, lock: L) -> Lease<'memory, P, L> {
+        let Self { pool, tenure, region, stash, is_yielded, is_busy } = self;
+        Lease { pool: pool.with_lock(lock), tenure, region, stash, is_yielded, is_busy }
+    }
+}
+
+impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
+    /// See [`Pool::with_ddr`]. [`Contents::Saved`] needs a heap.
+    #[must_use]
+    pub fn with_ddr(self, heap: &'memory (dyn GlobalAlloc + Sync)) -> Self {
+        Self { pool: self.pool.with_ddr(heap), ..self }
+    }
+
+    #[cfg(feature = "sim")]
+    pub(crate) fn with_probe(mut self, probe: crate::hook::Probe) -> Self {
+        self.pool.probe = probe;
+        self
+    }
+
+    /// The pool over the leased memory.
+    pub fn pool(&self) -> &Pool<'memory, L> {
+        &self.pool
+    }
+
+    /// Whether another client has asked for the memory, and it has not been released since.
+    pub fn is_wanted(&self) -> bool {
+        self.tenure.is_held.get() && self.tenure.provider.flag().is_set()
+    }
+
+    /// Whether it has been [released](Self::release), and not [regained](Self::regain).
+    pub fn is_yielded(&self) -> bool {
+        self.is_yielded.get()
+    }
+
+    /// Drains the DMA in `holdings`, and gives the memory to the provider.
+    ///
+    /// `holdings` must have every live VTCM buffer of the pool. They keep their places. Until
+    /// [`regain`](Self::regain), using them or allocating gives [`Error::Yielded`]; they can be
+    /// dropped.
+    ///
+    /// # Errors
+    /// [`LeaseError::Unlisted`], [`Error::Yielded`], those of a DMA wait, or to save contents,
+    /// [`Error::NoHeap`] or [`Error::HeapExhausted`]. Nothing has changed, unless `holdings` gave
+    /// two different lists: then it counts as yielded, with the memory still held.
+    pub fn release(&self, mut holdings: impl Holdings, contents: Contents) -> Result<()> {
+        let _busy = self.enter()?;
+        if self.is_yielded() {
+            return Err(Error::Yielded);
+        }
+        let (listed, bytes) = self.count(&mut holdings)?;
+        let stash = if contents == Contents::Saved && bytes != 0 {
+            let heap = self.pool.heap.ok_or(Error::NoHeap)?;
+            // SAFETY: only the lifetime changes, and the stash is dropped with the lease at the
+            // latest, while `'memory` lasts.
+            Some(Stash::new(unsafe { &*core::mem::transmute::<_, *const _>(heap) }, listed, bytes)?)
+        } else {
+            None
+        };
+        // Counting and suspending are one step, so no other thread gets a buffer in between.
+        let live = self.pool.placement(|placement| {
+            placement.set_suspended(placement.buffers() == listed);
+            placement.buffers()
+        });
+        all_listed(listed, live)?;
+        self.stash.set(stash);
+        self.is_yielded.set(true);
+
+        // `holdings` is safe code, so only this count of distinct buffers is trusted.
+        let mut marked = 0;
+        let mut mark = |raw: &RawSpan| {
+            (!raw.is_yielded()).then(|| {
+                // SAFETY: the roll has the buffer borrowed.
+                announce_loss(raw, self.with_stash(|stash| unsafe { stash.save(raw) }));
+                marked += 1;
+                None
+            })
+        };
+        // SAFETY: it says of no buffer that it is held.
+        unsafe { Roll::call(self.pool_address(), &mut holdings, &mut mark) }?;
+        all_listed(marked, live)?;
+        // SAFETY: the pool is suspended, and every buffer is marked as yielded.
+        unsafe { self.tenure.release() };
+        Ok(())
+    }
+
+    /// Waits for the memory, and puts back what was saved. It does nothing if not yielded.
+    ///
+    /// `holdings` must have every live VTCM buffer of the pool, in any order.
+    ///
+    /// # Errors
+    /// [`LeaseError::Unlisted`], [`LeaseError::Refused`] or [`LeaseError::Moved`]. It is still
+    /// yielded, with the saved contents kept, and can be tried again.
+    pub fn regain(&self, mut holdings: impl Holdings) -> Result<()> {
+        let _busy = self.enter()?;
+        if !self.is_yielded() {
+            return Ok(());
+        }
+        let live = self.pool.placement(|placement| placement.buffers());
+        all_listed(self.count(&mut holdings)?.0, live)?;
+        if !self.tenure.is_held.get() {
+            let (old, new) = (self.region, self.tenure.acquire()?);
+            let (base, new_base) = (old.addr().get(), new.as_ptr().expose_provenance());
+            if new_base != base || new.len() < old.len() {
+                // SAFETY: the invariant: nothing has started to use it.
+                unsafe { self.tenure.release() };
+                let (len, new_len) = (old.len(), new.len());
+                return Err(LeaseError::Moved { base, len, new_base, new_len }.into());
+            }
+        }
+        let mut restore = |raw: &RawSpan| {
+            // SAFETY: the roll has the buffer borrowed mutably, and the memory is held.
+            raw.is_yielded().then(|| Some(self.with_stash(|stash| unsafe { stash.restore(raw) })))
+        };
+        // SAFETY: the memory is held, and `_busy` keeps it so.
+        unsafe { Roll::call(self.pool_address(), &mut holdings, &mut restore) }?;
+        self.stash.set(None);
+        self.is_yielded.set(false);
+        self.pool.placement(|placement| placement.set_suspended(false));
+        Ok(())
+    }
+
+    /// The pool's buffers in `holdings`, and their valid bytes.
+    fn count(&self, holdings: &mut dyn Holdings) -> Result<(usize, usize)> {
+        let (mut buffers, mut bytes) = (0_usize, 0_usize);
+        let mut count = |raw: &RawSpan| {
+            (buffers, bytes) = (buffers.saturating_add(1), bytes.saturating_add(raw.valid()));
+            None
+        };
+        // SAFETY: it changes no buffer.
+        unsafe { Roll::call(self.pool_address(), holdings, &mut count) }?;
+        Ok((buffers, bytes))
+    }
+
+    fn pool_address(&self) -> usize {
+        ptr::from_ref(&self.pool).addr()
+    }
+
+    /// The bytes that `work` moves, which are none with no stash.
+    fn with_stash(&self, work: impl FnOnce(&mut Stash<'static>) -> usize) -> usize {
+        let mut stash = self.stash.take();
+        let moved = stash.as_mut().map_or(0, work);
+        self.stash.set(stash);
+        moved
+    }
+
+    /// Keeps the holdings and the provider, which are the caller's code, from calling back in.
+    fn enter(&self) -> Result<impl Drop> {
+        struct Busy<'a>(&'a Cell<bool>);
+
+        impl Drop for Busy<'_> {
+            fn drop(&mut self) {
+                self.0.set(false);
+            }
+        }
+
+        if self.is_busy.replace(true) {
+            return Err(LeaseError::Busy.into());
+        }
+        Ok(Busy(&self.is_busy))
+    }
+}
+
+fn all_listed(listed: usize, live: usize) -> Result<()> {
+    if listed == live { Ok(()) } else { Err(LeaseError::Unlisted { listed, live }.into()) }
+}
+
+impl<P: Provider, L: Lock> fmt::Debug for Lease<'_, P, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lease")
+            .field("pool", &self.pool)
+            .field("yielded", &self.is_yielded())
+            .finish()
+    }
+}

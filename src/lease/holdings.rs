@@ -1,0 +1,174 @@
+//! Listing what a program has in VTCM.
+#![expect(unsafe_code)]
+
+use core::{fmt, ptr};
+
+use crate::buffer::{Buffer, RawSpan};
+use crate::dma::{Dma, Lendable, Lent};
+use crate::error::{Error, Result};
+use crate::hook::Access;
+use crate::layout::Scope;
+use crate::pool::Lock;
+
+/// Buffers to yield or regain, and DMA to drain first.
+///
+/// Tuples, arrays, slices and options of holdings are holdings. Implement it for a struct or a
+/// table that keeps buffers:
+///
+/// ```
+/// use vtcm::Buffer;
+/// use vtcm::lease::{Holdings, Roll};
+///
+/// struct Model<'pool> {
+///     weights: Buffer<'pool>,
+///     tiles: Vec<Buffer<'pool>>,
+/// }
+///
+/// impl Holdings for Model<'_> {
+///     fn list(&mut self, roll: &mut Roll<'_>) {
+///         (&mut self.weights, &mut self.tiles[..]).list(roll);
+///     }
+/// }
+/// ```
+pub trait Holdings {
+    /// Passes `roll` to each part, once. A lease calls this twice for each operation.
+    ///
+    /// DDR buffers, and those of other pools, are ignored.
+    fn list(&mut self, roll: &mut Roll<'_>);
+}
+
+/// A lease's visit to each of some [`Holdings`].
+pub struct Roll<'a> {
+    /// The address of the lease's pool.
+    pool: usize,
+    /// Gives the buffer's new state, as for [`RawSpan::set_held`], or nothing to leave it.
+    visit: &'a mut dyn FnMut(&RawSpan) -> Option<Option<usize>>,
+    failure: Option<Error>,
+}
+
+impl Roll<'_> {
+    /// Shows `visit` each VTCM buffer of the pool at `pool`, which is borrowed mutably meanwhile.
+    ///
+    /// # Safety
+    /// `visit` says that a buffer is held only if the pool holds its memory.
+    pub(super) unsafe fn call(
+        pool: usize,
+        holdings: &mut dyn Holdings,
+        visit: &mut dyn FnMut(&RawSpan) -> Option<Option<usize>>,
+    ) -> Result<()> {
+        let mut roll = Roll { pool, visit, failure: None };
+        holdings.list(&mut roll);
+        roll.failure.map_or(Ok(()), Err)
+    }
+
+    fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
+    }
+}
+
+impl<L: Lock> Holdings for Buffer<'_, L> {
+    fn list(&mut self, roll: &mut Roll<'_>) {
+        if ptr::from_ref(self.pool()).addr() == roll.pool
+            && self.scope() == Scope::Vtcm
+            && let Some(valid) = (roll.visit)(self.raw())
+        {
+            // SAFETY: promised in `Roll::call`.
+            unsafe { self.set_held(valid) };
+        }
+    }
+}
+
+/// Drains it. Only [raw](Dma::raw) transfers need that: the others keep their buffers borrowed.
+impl Holdings for &Dma<'_> {
+    fn list(&mut self, roll: &mut Roll<'_>) {
+        self.drain().unwrap_or_else(|error| roll.fail(error));
+    }
+}
+
+/// Waits for its transfers, so a program can yield without leaving its DMA scope.
+impl<T: Lendable + Holdings> Holdings for Lent<'_, T> {
+    fn list(&mut self, roll: &mut Roll<'_>) {
+        match self.wait_inner() {
+            Ok(memory) => memory.list(roll),
+            Err(error) => roll.fail(error),
+        }
+    }
+}
+
+impl<T: Holdings + ?Sized> Holdings for &mut T {
+    fn list(&mut self, roll: &mut Roll<'_>) {
+        T::list(self, roll);
+    }
+}
+
+impl<T: Holdings> Holdings for [T] {
+    fn list(&mut self, roll: &mut Roll<'_>) {
+        self.iter_mut().for_each(|part| part.list(roll));
+    }
+}
+
+impl<T: Holdings, const N: usize> Holdings for [T; N] {
+    fn list(&mut self, roll: &mut Roll<'_>) {
+        self.as_mut_slice().list(roll);
+    }
+}
+
+impl<T: Holdings> Holdings for Option<T> {
+    fn list(&mut self, roll: &mut Roll<'_>) {
+        self.as_mut_slice().list(roll);
+    }
+}
+
+impl Holdings for () {
+    fn list(&mut self, _: &mut Roll<'_>) {}
+}
+
+macro_rules! tuples {
+    ($(($($part:ident $index:tt),+))+) => {$(
+        impl<$($part: Holdings),+> Holdings for ($($part,)+) {
+            fn list(&mut self, roll: &mut Roll<'_>) {
+                $(self.$index.list(roll);)+
+            }
+        }
+    )+};
+}
+
+tuples! {
+    (A 0, B 1)
+    (A 0, B 1, C 2)
+    (A 0, B 1, C 2, D 3)
+    (A 0, B 1, C 2, D 3, E 4)
+    (A 0, B 1, C 2, D 3, E 4, F 5)
+}
+
+impl<L: Lock> Buffer<'_, L> {
+    /// Gives up the contents, so that a yield does not save them. Like lost contents, they give
+    /// [`Error::Lost`] until they are rewritten or [revived](Self::revive).
+    pub fn discard(&mut self) {
+        if !self.raw().is_yielded() {
+            // SAFETY: it was held already.
+            unsafe { self.set_held(Some(0)) };
+        }
+    }
+
+    /// Makes lost bytes usable again without writing them, for a kernel's output or scratch. As in
+    /// a new buffer, they are unspecified. It takes constant time.
+    ///
+    /// # Errors
+    /// [`Error::Yielded`].
+    pub fn revive(&mut self) -> Result<()> {
+        let len = self.len();
+        self.claim(0, len)
+    }
+}
+
+/// Tells the simulator which bytes of a buffer that is being yielded will not come back.
+pub(super) fn announce_loss(raw: &RawSpan, kept: usize) {
+    raw.announce(Access::Lose, kept, raw.len() - kept);
+}
+
+impl fmt::Debug for Roll<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Roll").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,177 @@
+//! What VTCM should hold, to find writes that nobody announced.
+//!
+//! A byte is *sealed* unless the program may be writing it. Sealed bytes equal their shadow.
+//! Only sealed bytes, and those of the call being announced, are ever read, so other threads can
+//! go on using theirs.
+#![expect(unsafe_code)]
+
+use std::thread::{self, ThreadId};
+use std::vec;
+use std::vec::Vec;
+
+use rangemap::{RangeMap, RangeSet};
+
+use super::memory::{Addresses, bytes, bytes_mut, clip, first_difference, parts_in};
+use super::random::Random;
+
+/// Why bytes hold only poison.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Blank {
+    Unwritten,
+    Lost,
+}
+
+/// Every range that a method takes is within `region` and not empty, and the program is not
+/// touching it during the call.
+pub(super) struct Shadow {
+    pub(super) region: Addresses,
+    copy: Vec<u8>,
+    /// The bytes that are not sealed.
+    open: RangeSet<usize>,
+    /// Open bytes that the library writes, and the thread on which it does.
+    writing: RangeMap<usize, ThreadId>,
+    /// Bytes that pointers may write at any time.
+    pinned: RangeSet<usize>,
+    blank: RangeMap<usize, Blank>,
+    /// Whether the program has ever had an address. Until then, comparing is pointless.
+    pub(super) is_armed: bool,
+}
+
+impl Shadow {
+    /// # Safety
+    /// `region` is initialised memory that outlives the result, and whose users keep its rules.
+    pub(super) unsafe fn new(region: Addresses) -> Self {
+        let (open, writing, pinned, blank) = Default::default();
+        Self { copy: vec![0; region.len()], region, open, writing, pinned, blank, is_armed: false }
+    }
+
+    /// The bytes of `range`, and their shadow.
+    fn pair(&mut self, range: &Addresses) -> (&[u8], &mut [u8]) {
+        let copy = &mut self.copy[range.start - self.region.start..range.end - self.region.start];
+        // SAFETY: the range is in the region, and is sealed or idle.
+        (unsafe { bytes(range) }, copy)
+    }
+
+    /// Fills `range` and its shadow with what `write` makes.
+    pub(super) fn store(&mut self, range: &Addresses, write: impl FnOnce(&mut [u8])) {
+        let copy = self.pair(range).1;
+        write(copy);
+        // SAFETY: the range is in the region, and idle.
+        unsafe { bytes_mut(range) }.copy_from_slice(copy);
+    }
+
+    /// Gives `range` new poison and a new start: sealed, and blank if `blank`.
+    pub(super) fn reset(&mut self, range: &Addresses, blank: Option<Blank>, random: &mut Random) {
+        self.store(range, |bytes| random.fill(bytes));
+        self.open.remove(range.clone());
+        self.writing.remove(range.clone());
+        self.pinned.remove(range.clone());
+        self.set_blank(range, blank);
+    }
+
+    /// Another client has the region. Which bytes were blank is remembered.
+    pub(super) fn scramble(&mut self, random: &mut Random) {
+        self.pinned.clear();
+        self.seal(&self.region.clone());
+        self.store(&self.region.clone(), |bytes| random.fill(bytes));
+    }
+
+    pub(super) fn set_blank(&mut self, range: &Addresses, blank: Option<Blank>) {
+        match blank {
+            Some(blank) => self.blank.insert(range.clone(), blank),
+            None => self.blank.remove(range.clone()),
+        }
+    }
+
+    pub(super) fn first_blank(&self, range: &Addresses) -> Option<(usize, Blank)> {
+        let (part, &blank) = self.blank.overlapping(range).next()?;
+        Some((part.start.max(range.start), blank))
+    }
+
+    /// The library is about to write `range`.
+    pub(super) fn begin_write(&mut self, range: &Addresses) {
+        self.open.insert(range.clone());
+        self.writing.insert(range.clone(), thread::current().id());
+    }
+
+    /// Seals what the library wrote in this thread's earlier calls.
+    pub(super) fn end_writes(&mut self) {
+        let thread = thread::current().id();
+        let own = self.writing.iter().filter(|(_, writer)| **writer == thread);
+        for range in own.map(|(range, _)| range.clone()).collect::<Vec<_>>() {
+            self.seal(&range);
+        }
+    }
+
+    /// The program may write `range` from now on.
+    pub(super) fn unseal(&mut self, range: &Addresses) {
+        if self.writing.overlaps(range) {
+            self.seal(range);
+        }
+        self.open.insert(range.clone());
+    }
+
+    pub(super) fn pin(&mut self, range: &Addresses) {
+        self.unseal(range);
+        self.pinned.insert(range.clone());
+    }
+
+    /// Accepts what `range` holds now. It is sealed, but for its pinned bytes.
+    pub(super) fn seal(&mut self, range: &Addresses) {
+        self.close(range);
+        parts_in(&self.pinned, range).into_iter().for_each(|part| self.open.insert(part));
+    }
+
+    /// Seals all of `range`, pinned or not, and returns the parts that were open.
+    pub(super) fn close(&mut self, range: &Addresses) -> Vec<Addresses> {
+        let open = parts_in(&self.open, range);
+        for part in &open {
+            for lent in self.writing.gaps(part).collect::<Vec<_>>() {
+                self.find_written(&lent);
+            }
+            let (real, copy) = self.pair(part);
+            copy.copy_from_slice(real);
+            self.open.remove(part.clone());
+            self.writing.remove(part.clone());
+        }
+        open
+    }
+
+    pub(super) fn pinned_in(&self, range: &Addresses) -> Vec<Addresses> {
+        parts_in(&self.pinned, range)
+    }
+
+    /// Blank bytes that a kernel had stay blank where a whole word still holds its poison.
+    fn find_written(&mut self, lent: &Addresses) {
+        const WORD: usize = 8;
+        let blanks = self.blank.overlapping(lent).map(|(part, _)| clip(part, lent));
+        for part in blanks.collect::<Vec<_>>() {
+            let (real, copy) = self.pair(&part);
+            let mut written: Vec<Addresses> = Vec::new();
+            for (index, (real, copy)) in real.chunks(WORD).zip(copy.chunks(WORD)).enumerate() {
+                let start = part.start + index * WORD;
+                match written.last_mut() {
+                    _ if real.len() == WORD && real == copy => {}
+                    Some(last) if last.end == start => last.end += real.len(),
+                    _ => written.push(start..start + real.len()),
+                }
+            }
+            written.into_iter().for_each(|range| self.blank.remove(range));
+        }
+    }
+
+    /// The first changed byte of each sealed run in `range`. The changes are then accepted.
+    pub(super) fn strays(&mut self, range: &Addresses) -> Vec<usize> {
+        if !self.is_armed {
+            return Vec::new();
+        }
+        let sealed: Vec<_> = self.open.gaps(range).collect();
+        let changed = |part: Addresses| {
+            let (real, copy) = self.pair(&part);
+            let offset = first_difference(real, copy)?;
+            copy.copy_from_slice(real);
+            Some(part.start + offset)
+        };
+        sealed.into_iter().filter_map(changed).collect()
+    }
+}
