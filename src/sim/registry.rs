@@ -94,7 +94,7 @@ impl Registry {
             let offset = addr - run;
             return Place { buffer: None, offset, text: format!("{offset} B into a slice of DDR") };
         }
-        let below = self.owners.overlapping(vtcm.start..addr).last();
+        let below = self.owners.overlapping(vtcm.start..addr).next_back();
         match (below, self.former.get(&addr)) {
             // A write that starts just at a buffer's end is its overrun, whoever was there before.
             (Some((piece, &number)), former) if former.is_none() || piece.end == addr => {

@@ -15,7 +15,10 @@ mod rng;
 
 mod board;
 mod buffers;
+mod descriptors;
+mod dma;
 mod kernels;
+mod lease;
 mod model;
 mod plan;
 mod pool;

@@ -1,0 +1,394 @@
+//! DMA queues on the software engine, and on the host in the simulator too.
+
+use alloc::{vec, vec::Vec};
+
+use vtcm::dma::{Cache, Descriptor, Dma, DmaError, Engine, Source, Stream, Target};
+use vtcm::tensor::{ElementType, Shape, Tensor, TensorMut};
+use vtcm::{Buffer, Error, Layout, Pool, Result, Scope, Slot, Span, ViewMut};
+
+use crate::harness::{MIN_SCRATCHPAD, Rng, ddr};
+
+const LEN: usize = 16_384;
+const CHUNK: usize = 4096;
+
+/// Runs `test` with a ring of `descriptors`. The simulator's two seeds are its two kinds of
+/// invalidate.
+pub fn bench(
+    scratchpad: &mut [u8],
+    descriptors: usize,
+    test: impl Fn(&Pool<'_>, &mut Dma<'_>) -> Result<()>,
+) {
+    let run = |pool: &Pool<'_>, engine| {
+        let mut ring = vec![Descriptor::EMPTY; descriptors];
+        test(pool, &mut Dma::new(engine, &mut ring).unwrap()).unwrap();
+    };
+    let mut slots = vec![Slot::EMPTY; 256];
+    let pool = Pool::new(&mut scratchpad[..MIN_SCRATCHPAD], &mut slots).unwrap();
+    run(&pool.with_ddr(ddr()), Engine::software());
+    #[cfg(not(target_os = "none"))]
+    for seed in 0..2 {
+        let device = vtcm::sim::Device::with_vtcm(MIN_SCRATCHPAD).with_seed(seed);
+        run(&device.pool(), device.engine());
+    }
+}
+
+fn filled<'p>(pool: &'p Pool<'_>, scope: Scope, byte: u8) -> Result<Buffer<'p>> {
+    let mut buffer = pool.alloc_in(scope, Layout::flat(LEN)?.align_to(2048)?)?;
+    buffer.fill(byte).map(|()| buffer)
+}
+
+fn contents(span: &Span) -> Vec<u8> {
+    let mut bytes = vec![0; span.len()];
+    span.copy_to_slice(&mut bytes).unwrap();
+    bytes
+}
+
+pub fn is_all(span: &Span, byte: u8) -> bool {
+    contents(span).iter().all(|&found| found == byte)
+}
+
+pub fn noise(len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    Rng::new(len as u64).fill(&mut bytes);
+    bytes
+}
+
+fn an_idle_queue_never_waits(scratchpad: &mut [u8]) {
+    bench(scratchpad, 100, |_, dma| {
+        dma.set_timeout(0);
+        dma.scope(|queue| {
+            queue.wait_until(0)?;
+            queue.wait_until(10)?;
+            assert_eq!(queue.poll()?, 0);
+            queue.copy(&mut [], &[], 0)?;
+            queue.wait()
+        })
+    });
+}
+
+fn the_first_of_ten_copies_is_whole_when_nine_remain(scratchpad: &mut [u8]) {
+    bench(scratchpad, 100, |pool, dma| {
+        for polls in [false, true] {
+            let (src, mut dst) = (filled(pool, Scope::Ddr, 1)?, filled(pool, Scope::Ddr, 0)?);
+            let mut others = filled(pool, Scope::Ddr, 0)?;
+            dma.scope(|queue| {
+                let (mut dst, mut others) = (queue.lend(&mut dst), queue.lend(&mut others));
+                queue.copy(&mut dst, &src, LEN)?;
+                (1..10).try_for_each(|_| queue.copy(&mut others, &src, LEN).map(drop))?;
+                assert_eq!(queue.in_flight(), 10);
+                while polls && queue.poll()? == 10 {}
+                queue.wait_until(9)?;
+                assert!(is_all(dst.wait()?, 1));
+                assert_eq!(queue.in_flight(), 9);
+                Ok(())
+            })?;
+            assert!(is_all(&others, 1));
+        }
+        Ok(())
+    });
+}
+
+fn chunks_complete_in_order_and_go_back_on_another_queue(scratchpad: &mut [u8]) {
+    bench(scratchpad, 100, |pool, dma| {
+        let (mut home, mut tile) = (filled(pool, Scope::Ddr, 1)?, filled(pool, Scope::Vtcm, 0)?);
+        dma.scope(|queue| {
+            let (back, mut home) = (queue.numbered(1)?, queue.lend(&mut home));
+            let (mut rest, mut chunks) = (tile.view_mut(..)?, Vec::new());
+            for index in 0..4 {
+                let chunk;
+                (chunk, rest) = rest.split_at(CHUNK)?;
+                chunks.push(queue.lend(chunk));
+                queue.copy(&mut chunks[index], Source::from(&home).at(index * CHUNK), CHUNK)?;
+            }
+            for (index, chunk) in chunks.iter_mut().enumerate() {
+                queue.wait_until(3 - index)?;
+                chunk.wait()?.as_mut_slice()?.iter_mut().for_each(|byte| *byte += 1);
+                back.copy(Target::from(&mut home).at(index * CHUNK), &*chunk, CHUNK)?;
+                assert_eq!((queue.in_flight(), back.in_flight()), (3 - index, index + 1));
+            }
+            back.wait()?;
+            assert_eq!(back.in_flight(), 0);
+            Ok(())
+        })?;
+        assert!(is_all(&home, 2) && is_all(&tile, 2));
+        Ok(())
+    });
+}
+
+fn small_copies_pass_through_a_full_ring(scratchpad: &mut [u8]) {
+    bench(scratchpad, 100, |pool, dma| {
+        let (src, mut dst) = (noise(LEN), filled(pool, Scope::Ddr, 0)?);
+        let refusals = dma.scope(|queue| {
+            let (mut dst, mut refusals) = (queue.lend(&mut dst), 0);
+            for at in (0..LEN).step_by(16) {
+                while let Err(error) = queue.try_copy(Target::from(&mut dst).at(at), &src[at..], 16)
+                {
+                    assert!(matches!(error, Error::Dma(DmaError::RingFull { .. })));
+                    refusals += 1;
+                    queue.poll()?;
+                }
+            }
+            Ok(refusals)
+        })?;
+        assert!(refusals >= 924 && contents(&dst) == src);
+        assert_eq!(dma.descriptor_count(), 1024);
+        Ok(())
+    });
+}
+
+fn a_refused_copy_is_not_counted(scratchpad: &mut [u8]) {
+    bench(scratchpad, 2, |_, dma| {
+        let [mut a, mut b, mut c, mut d, mut e, mut f] = [[0; 8]; 6];
+        dma.scope(|queue| {
+            let other = queue.numbered(1)?;
+            assert!(matches!(queue.copy(&mut e, &[1; 9], 9), Err(Error::OutOfBounds { .. })));
+            assert!(matches!(queue.copy(&mut f, &[1; 7], 8), Err(Error::OutOfBounds { .. })));
+            assert!(matches!(queue.numbered(16), Err(Error::Dma(DmaError::NoSuchQueue { .. }))));
+            queue.try_copy(&mut a, &[1; 8], 8)?;
+            queue.try_copy(&mut b, &[1; 8], 8)?;
+            assert!(queue.try_copy(&mut c, &[1; 8], 8).is_err());
+            assert!(other.try_copy(&mut d, &[1; 8], 8).is_err());
+            assert_eq!((queue.in_flight(), other.in_flight()), (2, 0));
+            Ok(())
+        })?;
+        assert_eq!([a, b, c, d, e, f].map(|bytes| bytes[7]), [1, 1, 0, 0, 0, 0]);
+        Ok(())
+    });
+}
+
+fn a_bypassing_round_trip_is_never_stale(scratchpad: &mut [u8]) {
+    bench(scratchpad, 100, |pool, dma| {
+        let (mut src, mut dst) = (filled(pool, Scope::Ddr, 0)?, filled(pool, Scope::Ddr, 0)?);
+        let (mut first, mut second) =
+            (filled(pool, Scope::Vtcm, 0)?, filled(pool, Scope::Vtcm, 0)?);
+        for byte in [1, 2] {
+            src.fill(byte)?;
+            dma.scope(|coherent| {
+                let queue = coherent.with_cache(Cache::Bypass);
+                let (mut first, mut second) = (queue.lend(&mut first), queue.lend(&mut second));
+                queue.copy(&mut first, &src, LEN)?;
+                coherent.copy(&mut second, &first, LEN)?;
+                queue.copy(&mut dst, &second, LEN)
+            })?;
+            assert!(is_all(&first, byte) && is_all(&dst, byte));
+        }
+        Ok(())
+    });
+}
+
+fn left_over_dirty_lines_do_not_undo_a_bypassing_write(scratchpad: &mut [u8]) {
+    bench(scratchpad, 100, |pool, dma| {
+        drop(filled(pool, Scope::Ddr, 0x11)?);
+        let mut reused = pool.alloc_in(Scope::Ddr, Layout::flat(LEN)?.align_to(2048)?)?;
+        let tile = filled(pool, Scope::Vtcm, 0x22)?;
+        dma.scope(|queue| queue.with_cache(Cache::Bypass).copy(&mut reused, &tile, LEN))?;
+        dma.flush(&reused);
+        assert!(is_all(&reused, 0x22));
+        Ok(())
+    });
+}
+
+fn the_cpu_keeps_its_part_of_a_shared_line(scratchpad: &mut [u8]) {
+    bench(scratchpad, 100, |pool, dma| {
+        let (tile, mut home) = (filled(pool, Scope::Vtcm, 1)?, filled(pool, Scope::Ddr, 0)?);
+        let (mut before, rest) = home.split_at_mut(5)?;
+        let (middle, mut after) = rest.split_at(1000)?;
+        dma.scope(|queue| {
+            queue.with_cache(Cache::Bypass).copy(middle, &tile, 1000)?;
+            before.fill(2)?;
+            after.fill(3)
+        })?;
+        assert!(contents(&home) == [&[2; 5][..], &[1; 1000], &[3; LEN - 1005]].concat());
+        // The whole lines bypass the cache, and the two ends go through it.
+        assert_eq!(dma.descriptor_count(), 3);
+        Ok(())
+    });
+}
+
+fn a_group_counts_once(scratchpad: &mut [u8]) {
+    bench(scratchpad, 100, |_, dma| {
+        let mut rows = [[0; 8]; 4];
+        let [first, rest @ ..] = &mut rows;
+        dma.scope(|queue| {
+            queue.copy(first, &[1; 8], 8)?;
+            queue.begin_group();
+            let tickets = rest.each_mut().map(|row| queue.copy(row, &[2; 8], 8).unwrap());
+            queue.end_group();
+            assert_eq!(queue.in_flight(), 2);
+            queue.wait_for(tickets[1])?;
+            assert_eq!((queue.in_flight(), queue.is_over(tickets[2])), (1, false));
+            queue.wait_until(0)?;
+            assert!(queue.is_over(tickets[2]));
+            Ok(())
+        })?;
+        assert_eq!(rows, [[1; 8], [2; 8], [2; 8], [2; 8]]);
+        Ok(())
+    });
+}
+
+fn a_request_longer_than_the_ring_completes_once_and_in_order(scratchpad: &mut [u8]) {
+    bench(scratchpad, 3, |pool, dma| {
+        let (src, mut a) = (noise(10 * 69_632), [0; 64]);
+        let mut b = pool.alloc(Layout::flat(1280)?)?;
+        let rows = Tensor::from_slice(&src, Shape::matrix(10, 128).with_pitch(69_632))?;
+        let counts = dma.scope(|queue| {
+            queue.copy(&mut a, &src[..], 64)?;
+            queue.copy(&mut b, rows, 1280)?;
+            let mut counts = vec![queue.in_flight()];
+            while counts.last() != Some(&0) {
+                counts.push(queue.poll()?);
+            }
+            counts.dedup();
+            Ok(counts)
+        })?;
+        assert_eq!((counts, dma.descriptor_count()), (vec![2, 1, 0], 11));
+        assert!(contents(&b).chunks(128).eq(src.chunks(69_632).map(|row| &row[..128])));
+        Ok(())
+    });
+}
+
+fn a_timeout_loses_nothing(scratchpad: &mut [u8]) {
+    bench(scratchpad, 4, |pool, dma| {
+        let mut tile = filled(pool, Scope::Vtcm, 0)?;
+        // SAFETY: the tile is left alone until the second wait.
+        let queue = unsafe { dma.raw() };
+        let mut tile = queue.lend(&mut tile);
+        queue.copy(&mut tile, &[1; LEN], LEN)?;
+        dma.set_timeout(0);
+        assert!(matches!(tile.wait(), Err(Error::Dma(DmaError::Timeout { .. }))));
+        dma.set_timeout(1);
+        assert!(is_all(tile.wait()?, 1));
+        Ok(())
+    });
+}
+
+fn a_scope_that_times_out_stops_the_engine(scratchpad: &mut [u8]) {
+    bench(scratchpad, 4, |_, dma| {
+        let (mut abandoned, mut later) = ([0; 8], [0; 8]);
+        dma.set_timeout(0);
+        let result = dma.scope(|queue| queue.copy(&mut abandoned, &[1; 8], 8));
+        assert!(matches!(result, Err(Error::Dma(DmaError::Timeout { .. }))));
+        dma.set_timeout(1);
+        dma.scope(|queue| queue.copy(&mut later, &[2; 8], 8))?;
+        assert_eq!((abandoned, later), ([0; 8], [2; 8]));
+        Ok(())
+    });
+}
+
+/// Random strided copies among scattered, padded and plain memory, under both cache policies and
+/// with few waits, beside the same copies done by hand.
+fn chains_of_copies_match_a_plain_model(scratchpad: &mut [u8]) {
+    const SIZE: usize = 6000;
+    bench(scratchpad, 5, |pool, dma| {
+        let mut walls = Vec::new();
+        while let Ok(wall) = pool.alloc(Layout::flat(2560)?) {
+            walls.push(Some(wall));
+        }
+        walls.iter_mut().step_by(2).for_each(|wall| *wall = None);
+        let mut buffers = [
+            pool.alloc(Layout::segmented(60, 100)?)?,
+            pool.alloc(Layout::segmented(12, 512)?)?,
+            pool.alloc_in(Scope::Ddr, Layout::segmented(24, 256)?.align_to(512)?)?,
+            pool.alloc_in(Scope::Ddr, Layout::flat(SIZE)?)?,
+        ];
+        let mut plain = vec![0; SIZE + 1];
+        let mut views: Vec<_> = buffers.iter_mut().map(|b| b.view_mut(..SIZE).unwrap()).collect();
+        views.push(ViewMut::from(&mut plain[1..]));
+        let mut models = vec![noise(SIZE); views.len()];
+        views.iter_mut().try_for_each(|view| view.copy_from_slice(&models[0]))?;
+
+        let mut rng = Rng::new(5);
+        dma.scope(|queue| {
+            let mut lent: Vec<_> = views.into_iter().map(|view| queue.lend(view)).collect();
+            for _ in 0..400 {
+                let from = rng.below(5);
+                let to = (from + 1 + rng.below(4)) % 5;
+                let ((src_shape, src_bytes), (dst_shape, dst_bytes)) =
+                    (draw_shape(&mut rng, SIZE), draw_shape(&mut rng, SIZE));
+                let len = src_bytes.len().min(dst_bytes.len());
+                for (&src, &dst) in src_bytes.iter().zip(&dst_bytes) {
+                    models[to][dst] = models[from][src];
+                }
+                let [src, dst] = lent.get_disjoint_mut([from, to]).unwrap();
+                queue.with_cache([Cache::Coherent, Cache::Bypass][rng.below(2)]).copy(
+                    Target::from(&mut *dst).shaped(ElementType::U8, dst_shape)?,
+                    Source::from(&*src).shaped(ElementType::U8, src_shape)?,
+                    len,
+                )?;
+                if rng.below(8) == 0 {
+                    assert!(contents(dst.wait()?) == models[to]);
+                    rng.fill(&mut models[to]);
+                    dst.wait()?.copy_from_slice(&models[to])?;
+                }
+            }
+            for (lent, model) in lent.iter_mut().zip(&models) {
+                assert!(contents(lent.wait()?) == *model);
+            }
+            Ok(())
+        })
+    });
+}
+
+/// A shape within `size` bytes, and the offset of each of its bytes.
+fn draw_shape(rng: &mut Rng, size: usize) -> (Shape, Vec<usize>) {
+    let (unit, stride) = [(1, 1), (1, 3), (128, 1), (128, 1)][rng.below(4)];
+    let (rows, columns) = (1 + rng.below(4), unit * (1 + rng.below(300 / unit + 4)));
+    let pitch = columns * stride + unit * rng.below(3);
+    let offset = unit * rng.below((size - rows * pitch) / unit);
+    let shape = Shape::matrix(rows, columns).with_stride(stride).with_pitch(pitch);
+    let bytes = (0..rows * columns).map(|i| offset + i / columns * pitch + i % columns * stride);
+    (shape.with_offset(offset), bytes.collect())
+}
+
+fn typed_views_are_copied_as_their_bytes(scratchpad: &mut [u8]) {
+    bench(scratchpad, 4, |_, dma| {
+        let (matrix, mut out) = ([1_i16, 2, 3, 4, 5, 6], [0_i16; 4]);
+        let column = Tensor::from_slice(&matrix, Shape::vector(2).with_stride(3).with_offset(1))?;
+        let ends = TensorMut::from_slice(&mut out, Shape::vector(2).with_stride(3))?;
+        dma.scope(|queue| queue.copy(ends, column, 4))?;
+        assert_eq!((out, dma.descriptor_count()), ([2, 0, 0, 5], 1));
+        Ok(())
+    });
+}
+
+fn a_stream_halves_a_tensor_larger_than_the_scratchpad(scratchpad: &mut [u8]) {
+    bench(scratchpad, 4, |pool, dma| {
+        let input = noise(MIN_SCRATCHPAD + 1002);
+        let mut output = vec![0; input.len() / 2];
+        let mut inputs = pool.alloc(Layout::segmented(2, 20_000)?)?;
+        let mut outputs = pool.alloc(Layout::segmented(2, 10_000)?)?;
+        let mut stream = Stream::new(&input[..], &mut output[..]).with_cache(Cache::Bypass);
+        let mismatched = stream.run(dma, &mut outputs, &mut inputs, |_| unreachable!());
+        assert!(matches!(mismatched, Err(Error::Dma(DmaError::TileCounts { .. }))));
+
+        let (mut steps, mut indices, mut pauses) = (0.., Vec::new(), 0);
+        let mut pause = || steps.next().unwrap() % 5 == 4;
+        while !stream.run_until(dma, &mut inputs, &mut outputs, &mut pause, |tile| {
+            indices.push(tile.index);
+            tile.output.iter_mut().zip(tile.input.chunks(2)).for_each(|(y, x)| *y = x[0] ^ x[1]);
+        })? {
+            pauses += 1;
+        }
+        assert!(pauses == 5 && indices.into_iter().eq(0..27));
+        assert!(output.into_iter().eq(input.chunks(2).map(|x| x[0] ^ x[1])));
+        Ok(())
+    });
+}
+
+tests!(
+    an_idle_queue_never_waits,
+    the_first_of_ten_copies_is_whole_when_nine_remain,
+    chunks_complete_in_order_and_go_back_on_another_queue,
+    small_copies_pass_through_a_full_ring,
+    a_refused_copy_is_not_counted,
+    a_bypassing_round_trip_is_never_stale,
+    left_over_dirty_lines_do_not_undo_a_bypassing_write,
+    the_cpu_keeps_its_part_of_a_shared_line,
+    a_group_counts_once,
+    a_request_longer_than_the_ring_completes_once_and_in_order,
+    a_timeout_loses_nothing,
+    a_scope_that_times_out_stops_the_engine,
+    chains_of_copies_match_a_plain_model,
+    typed_views_are_copied_as_their_bytes,
+    a_stream_halves_a_tensor_larger_than_the_scratchpad,
+);
