@@ -1,6 +1,7 @@
 //! Scratchpad memory for Hexagon DSPs.
 #![no_std]
 #![cfg_attr(target_arch = "hexagon", feature(asm_experimental_arch))]
+#![cfg_attr(target_feature = "hvx-length128b", feature(stdarch_hexagon))]
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 #![cfg_attr(

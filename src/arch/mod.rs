@@ -11,6 +11,7 @@ mod number;
 #[cfg(not(target_feature = "hvx-length128b"))]
 mod portable;
 mod scalar;
+mod tile;
 // The vector level is the only sign of the core's version that the compiler gives.
 #[cfg(all(feature = "hardware-dma", target_feature = "hvxv68"))]
 pub(crate) mod user_dma;
@@ -21,17 +22,20 @@ pub use element::{Element, ElementType};
 pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fill_rows};
 #[cfg(not(target_feature = "hvx-length128b"))]
 pub(crate) use portable::{ReadAhead, copy, copy_each, copy_rows, fill_rows};
-pub(crate) use scalar::{ALIGNED_ELEMENTS, Converter, Motif, converter, copy_elements, repeat};
+pub(crate) use scalar::{ALIGNED_ELEMENTS, Converter, Motif, converter, copy_elements};
+pub(crate) use tile::{CROUTON, CROUTON_CHANNELS, CROUTON_ROWS, TILE_DEPTH, Tile};
 
-/// Converts adjacent elements with the vector unit, and says whether it could.
-pub(crate) unsafe fn convert_vectors(
-    _: (usize, ElementType),
-    _: (usize, ElementType),
-    _: usize,
-    _: bool,
-) -> bool {
-    false
-}
+// The kernels of tensor transfers.
+#[cfg(target_feature = "hvx-length128b")]
+pub(crate) use self::hvx::{
+    convert_vectors, copy_indexed, fetch_rows, pack_tile, repeat, unpack_tile,
+};
+#[cfg(not(target_feature = "hvx-length128b"))]
+pub(crate) use self::{
+    portable::{convert_vectors, fetch_rows},
+    scalar::{copy_indexed, repeat},
+    tile::{pack_tile, unpack_tile},
+};
 
 /// A multiple of every cache line of the target. A DDR buffer owns whole units of it.
 pub(crate) const CACHE_ISOLATION: usize = if cfg!(target_arch = "arm") { 32 } else { 128 };

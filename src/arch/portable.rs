@@ -2,7 +2,7 @@
 
 use core::ptr;
 
-use super::Rows;
+use super::{ElementType, Rows};
 
 /// Copies `len` bytes. `cached` says that the source is in DDR, and so worth prefetching.
 ///
@@ -66,4 +66,22 @@ impl ReadAhead {
     pub(crate) fn read(&mut self, _addr: usize, _len: usize) -> bool {
         false
     }
+}
+
+/// Starts fetching `count` rows of `len` bytes. These targets do that unasked.
+#[inline(always)]
+pub(crate) fn fetch_rows(_rows: Rows, _len: usize, _count: usize) {}
+
+/// Converts adjacent elements with a vector kernel, and says whether it did. There are none here.
+///
+/// # Safety
+/// The source elements are readable, the destination's are writable, and they are disjoint.
+#[inline(always)]
+pub(crate) unsafe fn convert_vectors(
+    _dst: (usize, ElementType),
+    _src: (usize, ElementType),
+    _len: usize,
+    _cached: bool,
+) -> bool {
+    false
 }

@@ -107,7 +107,7 @@ unsafe fn copy_typed<T>(dst: Rows, src: Rows, count: usize) {
 }
 
 /// Eight bytes to repeat, the first of them in the low bits.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Motif(pub(crate) u64);
 
 impl Motif {
@@ -132,5 +132,27 @@ pub(crate) unsafe fn repeat(dst: usize, motif: Motif, len: usize) {
     words.fill(aligned.0.to_le());
     for (edge, motif) in [(head, motif), (tail, aligned)] {
         edge.iter_mut().enumerate().for_each(|(i, byte)| *byte = motif.after(i).0 as u8);
+    }
+}
+/// Copies row `indices[i]` of `table` to row `i` of `list` if `GATHER`, and else the other way.
+/// `cached` says that the source is worth prefetching.
+///
+/// # Safety
+/// `len` is not zero. Of the rows of `len` named, the sources are readable, the destinations are
+/// writable, and no source overlaps a destination.
+#[inline(never)]
+pub(crate) unsafe fn copy_indexed<const GATHER: bool>(
+    list: Rows,
+    table: Rows,
+    indices: &[u32],
+    len: usize,
+    cached: bool,
+) {
+    for (position, &index) in indices.iter().enumerate() {
+        let in_list = list.addr + position * list.stride;
+        let in_table = table.addr + index as usize * table.stride;
+        let (dst, src) = if GATHER { (in_list, in_table) } else { (in_table, in_list) };
+        // SAFETY: the caller vouches for each row.
+        unsafe { super::copy(dst, src, len, cached) };
     }
 }

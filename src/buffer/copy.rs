@@ -163,7 +163,7 @@ impl Span {
 /// # Safety
 /// The next `len` bytes of `src` are readable, those of `dst` writable, and they are disjoint.
 #[inline(never)]
-unsafe fn copy_chains(dst: &Chain, src: &Chain, len: usize, cached: bool) {
+pub(crate) unsafe fn copy_chains(dst: &Chain, src: &Chain, len: usize, cached: bool) {
     // Cached memory is one block, so what follows its first byte is worth fetching.
     let ahead = ReadAhead::new(src.addr(), if cached { len } else { 0 });
     // SAFETY: the caller's promise.

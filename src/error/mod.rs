@@ -111,6 +111,56 @@ pub enum Error {
     #[non_exhaustive]
     TooManyElements { elements: usize, capacity: usize },
 
+    /// The rows to gather or scatter have `columns` elements, and the table's `table_columns`.
+    #[error("rows of {columns} elements do not match the table's rows of {table_columns}")]
+    #[non_exhaustive]
+    RowsDiffer { columns: usize, table_columns: usize },
+
+    /// A gather or scatter has more `indices` than the `rows` that they pair with.
+    #[error("{indices} indices were given for only {rows} rows")]
+    #[non_exhaustive]
+    TooManyRows { indices: usize, rows: usize },
+
+    /// The `index` at `position` in a list is not below the table's `rows`.
+    #[error("index {index}, at position {position} in the list, is past the table's {rows} rows")]
+    #[non_exhaustive]
+    BadIndex { position: usize, index: u32, rows: usize },
+
+    /// Croutons were asked for with elements of `size`.
+    #[error("croutons hold elements of 1 B or 2 B, not {size} B")]
+    #[non_exhaustive]
+    CroutonElement { size: usize },
+
+    /// The croutons of `pixels`, which saturates, with `channels` each take more than `isize::MAX`.
+    #[error("the croutons of {pixels} pixels of {channels} channels overflow the address space")]
+    #[non_exhaustive]
+    CroutonOverflow { pixels: usize, channels: usize },
+
+    /// A batch's `align` does not divide its `segment_len`.
+    #[error("samples cannot be aligned to {align} in segments of {segment_len} B")]
+    #[non_exhaustive]
+    SampleAlignment { align: usize, segment_len: usize },
+
+    /// A batch's `samples`, each aligned to `align`, take more than `isize::MAX` bytes.
+    #[error("the sizes of {samples} samples aligned to {align} overflow the address space")]
+    #[non_exhaustive]
+    BatchOverflow { samples: usize, align: usize },
+
+    /// `index` is not below a batch's `samples`.
+    #[error("there is no sample {index} in a batch of {samples}")]
+    #[non_exhaustive]
+    NoSuchSample { index: usize, samples: usize },
+
+    /// A mapping of weights has no bytes.
+    #[error("the weights are empty: the file or region has 0 B")]
+    #[non_exhaustive]
+    EmptyWeights,
+
+    /// `offset + len` is more than the `available` bytes of weights.
+    #[error("{len} B at offset {offset} reach past the end of {available} B of weights")]
+    #[non_exhaustive]
+    PastWeights { offset: usize, len: usize, available: usize },
+
     /// A table has `entries` where `needed` are needed.
     #[error("the table has {entries} entries, and {needed} are needed")]
     #[non_exhaustive]

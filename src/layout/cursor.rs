@@ -29,6 +29,29 @@ pub(crate) trait Side {
     }
 }
 
+/// Lets runs be taken from a side that goes on afterwards.
+impl<S: Side> Side for &mut S {
+    #[inline(always)]
+    fn piece(&mut self) -> (usize, usize) {
+        S::piece(self)
+    }
+
+    #[inline(always)]
+    fn repeats(&self) -> Option<(usize, usize)> {
+        S::repeats(self)
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, len: usize) {
+        S::advance(self, len);
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, len: usize) {
+        S::skip(self, len);
+    }
+}
+
 /// A position in contiguous memory.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Flat(pub(crate) usize);

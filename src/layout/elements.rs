@@ -32,7 +32,7 @@ impl<S: Side> Elements<S> {
     }
 }
 
-impl<S: Side> Side for &mut Elements<S> {
+impl<S: Side> Side for Elements<S> {
     #[inline(always)]
     fn piece(&mut self) -> (usize, usize) {
         let (addr, bytes) = self.bytes.piece();

@@ -162,6 +162,16 @@ impl Layout {
         self.zeroed
     }
 
+    /// The same rules for at least `len` bytes: a longer flat buffer, or more segments.
+    pub(crate) fn with_capacity(self, len: usize) -> Result<Self> {
+        let (segments, segment_len) = match len.saturating_sub(1).checked_div(self.segment_len) {
+            Some(full) if self.segments > 1 => (full + 1, self.segment_len),
+            _ => (1, len.max(1)),
+        };
+        let resized = Self { segments, segment_len, ..self }.align_to(self.align)?;
+        self.boundary().map_or(Ok(resized), |boundary| resized.within(boundary))
+    }
+
     /// The same segments with the boundary kept by alignment alone, at the price of some padding:
     /// a segment aligned to a power of two that holds it crosses no larger one.
     pub(crate) fn without_boundary(self) -> Result<Self> {

@@ -15,6 +15,14 @@ pub(crate) struct Pattern {
     pub(crate) row_gap: usize,
 }
 
+impl Pattern {
+    /// All of `len` bytes.
+    #[inline(always)]
+    pub(crate) fn dense(len: usize) -> Self {
+        Self { unit: len, gap: 0, per_row: 1, row_gap: 0 }
+    }
+}
+
 /// A position among the bytes that a [`Pattern`] picks from `S`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Strided<S> {

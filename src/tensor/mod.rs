@@ -1,6 +1,9 @@
 //! Typed transfers that write straight to their destination, with no temporary copy and no heap.
 //!
-//! A [`Tensor`] or a [`TensorMut`] is a [`Shape`] of elements in any buffer, view or slice.
+//! A [`Tensor`] or a [`TensorMut`] is a [`Shape`] of elements in any buffer, view or slice. The
+//! verbs are [`copy_from`](TensorMut::copy_from), [`fill`](TensorMut::fill),
+//! [`gather`](TensorMut::gather) and [`scatter`](TensorMut::scatter). A [`Batch`] cuts one buffer
+//! into samples, [`Weights`] loads from mapped memory, and [`Croutons`] packs for Hexagon.
 //!
 //! # Conversion
 //!
@@ -15,15 +18,26 @@
 //! becomes quiet; to or from `f64`, its sign and payload are the target's choice. Subnormals are
 //! kept.
 
+mod batch;
+mod crouton;
 mod fill;
+mod gather;
 mod shape;
+#[cfg(feature = "embedded-io-v0.7")]
+mod storage;
 mod transfer;
 mod view;
+mod weights;
 
+pub use batch::Batch;
+pub use crouton::Croutons;
 pub use half::f16;
 pub(crate) use shape::Grid;
 pub use shape::Shape;
+#[cfg(feature = "embedded-io-v0.7")]
+pub use storage::{ReadError, read_into};
 pub(crate) use view::RawTensor;
 pub use view::{Tensor, TensorMut};
+pub use weights::Weights;
 
 pub use crate::arch::{Element, ElementType};

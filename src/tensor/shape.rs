@@ -128,6 +128,13 @@ impl Grid {
         Self { element, rows: 1, columns: len, stride, pitch: extent, offset: 0, extent }
     }
 
+    /// The row at `index`, which exists and is not empty.
+    #[inline]
+    pub(super) fn row(&self, index: usize) -> Self {
+        let extent = (self.columns - 1) * self.stride + self.element.size();
+        Self { rows: 1, pitch: extent, offset: self.offset + index * self.pitch, extent, ..*self }
+    }
+
     /// The number of elements.
     #[inline]
     pub(super) fn len(&self) -> usize {
@@ -152,7 +159,7 @@ impl Grid {
         let Self { rows, columns, stride, pitch, .. } = *self;
         let size = self.element.size();
         if self.is_dense() {
-            return Pattern { unit: self.extent, gap: 0, per_row: 1, row_gap: 0 };
+            return Pattern::dense(self.extent);
         }
         let row = (columns - 1) * stride + size;
         let (gap, row_gap) = (stride - size, pitch - row);

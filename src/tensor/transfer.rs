@@ -3,7 +3,7 @@
 
 use super::{ElementType, RawTensor, Tensor, TensorMut};
 use crate::arch::{self, Converter, Rows};
-use crate::buffer::Chain;
+use crate::buffer::{Chain, copy_chains};
 use crate::error::Result;
 use crate::hook::Access;
 use crate::layout::{Elements, Run, Runs, Side, Strided};
@@ -23,7 +23,14 @@ impl TensorMut<'_> {
         src.announce(Access::Read, src.byte_len());
         dst.announce(Access::Write, count * dst.grid.element.size());
         // SAFETY: a tensor is readable, `claim` succeeded, and a mutable borrow excludes `src`.
-        unsafe { Transfer::new(dst, src).run(dst.side(), src.side(), count) };
+        unsafe {
+            if dst.grid.element == src.grid.element && dst.grid.is_dense() && src.grid.is_dense() {
+                let (to, from) = (dst.span.seek(dst.grid.offset), src.span.seek(src.grid.offset));
+                copy_chains(&to, &from, src.byte_len(), src.span.is_cached());
+            } else {
+                Transfer::new(dst, src).run(&mut dst.side(), &mut src.side(), count);
+            }
+        }
         Ok(())
     }
 }
@@ -45,7 +52,12 @@ impl Transfer {
     /// The next `count` elements of `src` are readable, those of `dst` are writable, and none
     /// overlaps another.
     #[inline]
-    pub(super) unsafe fn run(&self, dst: Strided<Chain>, src: Strided<Chain>, count: usize) {
+    pub(super) unsafe fn run(
+        &self,
+        dst: &mut Strided<Chain>,
+        src: &mut Strided<Chain>,
+        count: usize,
+    ) {
         // SAFETY: the caller's promise.
         unsafe {
             if self.to == self.from {
@@ -59,11 +71,11 @@ impl Transfer {
     /// # Safety
     /// As for [`run`](Self::run).
     #[inline(never)]
-    unsafe fn convert(&self, dst: Strided<Chain>, src: Strided<Chain>, mut left: usize) {
+    unsafe fn convert(&self, dst: &mut Strided<Chain>, src: &mut Strided<Chain>, mut left: usize) {
         let Self { to, from, cached } = *self;
         let each = arch::converter(to, from);
-        let mut dst = &mut Elements::new(dst, to.size_log2(), arch::ALIGNED_ELEMENTS);
-        let mut src = &mut Elements::new(src, from.size_log2(), arch::ALIGNED_ELEMENTS);
+        let mut dst = Elements::new(dst, to.size_log2(), arch::ALIGNED_ELEMENTS);
+        let mut src = Elements::new(src, from.size_log2(), arch::ALIGNED_ELEMENTS);
         while left != 0 {
             if dst.piece().1 == 0 || src.piece().1 == 0 {
                 // SAFETY: the caller vouches for the next element of each side.
@@ -71,7 +83,7 @@ impl Transfer {
                 left -= 1;
                 continue;
             }
-            let Some(run) = Runs::new(&mut *src, &mut *dst, left).next() else { return };
+            let Some(run) = Runs::new(&mut src, &mut dst, left).next() else { return };
             let Run { len, count, .. } = run;
             let (dst, src) = (dst.in_bytes(run.dst, len), src.in_bytes(run.src, len));
             left -= len * count;
@@ -124,7 +136,12 @@ fn next_byte(side: &mut impl Side) -> *mut u8 {
 /// # Safety
 /// The next `len` bytes of `src` are readable, those of `dst` are writable, and none is in both.
 #[inline(never)]
-pub(super) unsafe fn copy(dst: Strided<Chain>, src: Strided<Chain>, len: usize, cached: bool) {
+pub(super) unsafe fn copy(
+    dst: &mut Strided<Chain>,
+    src: &mut Strided<Chain>,
+    len: usize,
+    cached: bool,
+) {
     for Run { src, dst, len, count } in Runs::new(src, dst, len) {
         // SAFETY: the caller's promise; no run is empty.
         unsafe {

@@ -206,6 +206,19 @@ impl RawTensor<'_> {
         Strided::new(self.span.seek(self.grid.offset), self.grid.pattern())
     }
 
+    /// The stream of the row at `index`, which exists and is not empty.
+    #[inline]
+    pub(super) fn row_side(self, index: usize) -> Strided<Chain> {
+        RawTensor { grid: &self.grid.row(index), ..self }.side()
+    }
+
+    /// [`announce`](Self::announce) for the row at `index`, which exists and is not empty.
+    #[inline(always)]
+    pub(super) fn announce_row(self, access: Access, index: usize) {
+        let grid = &self.grid.row(index);
+        RawTensor { grid, ..self }.announce(access, grid.byte_len());
+    }
+
     /// Tells the simulator, if there is one, of an access to the first `len` bytes of the stream.
     #[inline(always)]
     pub(crate) fn announce(self, access: Access, mut len: usize) {

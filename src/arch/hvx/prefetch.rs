@@ -3,6 +3,7 @@
 use core::arch::asm;
 
 use super::VECTOR;
+use crate::arch::Rows;
 
 /// The most that one `l2fetch` should ask for, by the HVX manual.
 pub(super) const WINDOW: usize = 8192;
@@ -29,6 +30,24 @@ fn fetch_vectors(addr: usize, vectors: usize) {
             shape = in(reg) FETCH_VECTORS + vectors,
             options(nostack, nomem, preserves_flags),
         );
+    }
+}
+
+/// Starts fetching `count` rows of `len` bytes, unless they are too far apart to describe. Neither
+/// number is zero, and together they make at most a window.
+#[inline(always)]
+pub(crate) fn fetch_rows(rows: Rows, len: usize, count: usize) {
+    if rows.stride <= usize::from(u16::MAX) {
+        // SAFETY: as in `fetch_vectors`.
+        unsafe {
+            asm!(
+                "l2fetch({addr}, r7:6)",
+                addr = in(reg) rows.addr,
+                in("r6") len << 16 | count,
+                in("r7") rows.stride,
+                options(nostack, nomem, preserves_flags),
+            );
+        }
     }
 }
 

@@ -16,6 +16,7 @@ mod peers;
 mod copy;
 mod pool;
 mod sweep;
+mod tensor;
 
 use harness::Rng;
 

@@ -1,0 +1,56 @@
+//! Loads and stores for the kernels that are written with intrinsics.
+//!
+//! None of them uses a predicate: rustc 1.95 cannot compile the intrinsics that make one.
+
+use core::arch::hexagon::v128::{self as hvx, HvxVector, HvxVectorPair};
+use core::ptr;
+
+use super::VECTOR;
+use crate::arch::Motif;
+
+/// # Safety
+/// A vector's bytes at `addr` are readable, and aligned if `ALIGNED`.
+#[inline(always)]
+pub(super) unsafe fn load<const ALIGNED: bool>(addr: usize) -> HvxVector {
+    let from = ptr::with_exposed_provenance::<HvxVector>(addr);
+    // SAFETY: the caller's promise.
+    unsafe { if ALIGNED { from.read() } else { from.read_unaligned() } }
+}
+
+/// # Safety
+/// A vector's bytes at `addr` are writable, and aligned if `ALIGNED`.
+#[inline(always)]
+pub(super) unsafe fn store<const ALIGNED: bool>(addr: usize, vector: HvxVector) {
+    let to = ptr::with_exposed_provenance_mut::<HvxVector>(addr);
+    // SAFETY: the caller's promise.
+    unsafe { if ALIGNED { to.write(vector) } else { to.write_unaligned(vector) } }
+}
+
+/// All ones in the first `len` bytes, which is 1 to a vector's, and zero in the rest.
+#[inline(always)]
+pub(super) fn leading(len: usize) -> HvxVector {
+    // SAFETY: the target has HVX. A shift by a whole vector counts as none.
+    unsafe { hvx::q6_v_valign_vvr(hvx::q6_v_vzero(), splat(!0), (VECTOR - len) as i32) }
+}
+
+/// `word` in every 32-bit lane.
+#[inline(always)]
+pub(super) fn splat(word: u32) -> HvxVector {
+    // SAFETY: the target has HVX.
+    unsafe { hvx::q6_v_vsplat_r(word as i32) }
+}
+
+/// `motif`, over and over.
+#[inline(always)]
+pub(super) fn spread(motif: Motif) -> HvxVector {
+    let (low, high) = (splat(motif.0 as u32), splat((motif.0 >> 32) as u32));
+    // SAFETY: the target has HVX.
+    halves(unsafe { hvx::q6_w_vshuff_vvr(high, low, -4) })[0]
+}
+
+/// The two vectors of a pair, in memory order.
+#[inline(always)]
+pub(super) fn halves(pair: HvxVectorPair) -> [HvxVector; 2] {
+    // SAFETY: the target has HVX.
+    unsafe { [hvx::q6_v_lo_w(pair), hvx::q6_v_hi_w(pair)] }
+}

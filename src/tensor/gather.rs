@@ -1,0 +1,110 @@
+//! Rows chosen by a list of indices.
+#![expect(unsafe_code)]
+
+use super::transfer::Transfer;
+use super::{RawTensor, Tensor, TensorMut};
+use crate::arch::{self, Rows};
+use crate::error::{Error, Result};
+use crate::hook::Access;
+
+impl TensorMut<'_> {
+    /// Sets row `i` to row `indices[i]` of `table`, [converting](super#conversion) if the two types
+    /// differ. Later rows are left alone.
+    ///
+    /// In a table that is scattered over many blocks, finding each row takes time linear in them.
+    ///
+    /// # Errors
+    /// [`Error::RowsDiffer`], [`Error::TooManyRows`] or [`Error::BadIndex`], before anything is
+    /// written.
+    pub fn gather(&mut self, table: &Tensor<'_>, indices: &[u32]) -> Result<()> {
+        check_indices(self.raw(), table.raw(), indices)?;
+        self.claim(indices.len() * self.raw().grid.columns)?;
+        // SAFETY: both checks passed, a tensor is readable, and a mutable borrow excludes `table`.
+        unsafe { move_rows::<true>(self.raw(), table.raw(), indices) };
+        Ok(())
+    }
+
+    /// Sets row `indices[i]` to row `i` of `rows`, [converting](super#conversion) if the two types
+    /// differ. Of equal indices, the last wins.
+    ///
+    /// # Errors
+    /// As for [`gather`](Self::gather).
+    pub fn scatter(&mut self, rows: &Tensor<'_>, indices: &[u32]) -> Result<()> {
+        check_indices(rows.raw(), self.raw(), indices)?;
+        self.check()?;
+        // SAFETY: both checks passed, a tensor is readable, and a mutable borrow excludes `rows`.
+        unsafe { move_rows::<false>(rows.raw(), self.raw(), indices) };
+        Ok(())
+    }
+}
+
+/// Checks that `list` has a row for each index, and `table` the row that each names.
+fn check_indices(list: RawTensor<'_>, table: RawTensor<'_>, indices: &[u32]) -> Result<()> {
+    let (list, table) = (list.grid, table.grid);
+    if list.columns != table.columns {
+        return Err(Error::RowsDiffer { columns: list.columns, table_columns: table.columns });
+    }
+    if indices.len() > list.rows {
+        return Err(Error::TooManyRows { indices: indices.len(), rows: list.rows });
+    }
+    // The first pass has no branch, and is the only one unless an index is bad.
+    let rows = table.rows;
+    if (indices.iter().fold(0, |largest, &index| index.max(largest)) as usize) < rows {
+        return Ok(());
+    }
+    match indices.iter().enumerate().find(|&(_, &index)| index as usize >= rows) {
+        Some((position, &index)) => Err(Error::BadIndex { position, index, rows }),
+        None => Ok(()),
+    }
+}
+
+/// # Safety
+/// `check_indices` passed. The destination, which is `list` if `GATHER`, is writable, and the other
+/// is readable and disjoint from it.
+unsafe fn move_rows<const GATHER: bool>(
+    list: RawTensor<'_>,
+    table: RawTensor<'_>,
+    indices: &[u32],
+) {
+    let columns = list.grid.columns;
+    if columns == 0 || indices.is_empty() {
+        return;
+    }
+    let (dst, src) = if GATHER { (list, table) } else { (table, list) };
+    let pairs = indices.iter().enumerate().map(|(position, &index)| match GATHER {
+        true => (position, index as usize),
+        false => (index as usize, position),
+    });
+    for (to, from) in pairs.clone() {
+        src.announce_row(Access::Read, from);
+        dst.announce_row(Access::Write, to);
+    }
+
+    let element = list.grid.element;
+    let adjacent = (plain_rows(list, indices.len()), plain_rows(table, table.grid.rows));
+    if let ((Some(list), Some(table)), true) = (adjacent, element == table.grid.element) {
+        let (len, cached) = (columns * element.size(), src.span.is_cached());
+        // SAFETY: the caller's promise, for rows that are contiguous.
+        return unsafe { arch::copy_indexed::<GATHER>(list, table, indices, len, cached) };
+    }
+
+    let transfer = Transfer::new(dst, src);
+    // The list's rows come in order, so one position walks them, however it is scattered.
+    let mut in_list = list.side();
+    for &index in indices {
+        let in_table = &mut table.row_side(index as usize);
+        let (to, from) = if GATHER { (&mut in_list, in_table) } else { (in_table, &mut in_list) };
+        // SAFETY: the caller's promise, for one row of each.
+        unsafe { transfer.run(to, from, columns) };
+    }
+}
+
+/// The first `count` rows, at least one, if each is contiguous and all are equally spaced.
+#[inline(always)]
+fn plain_rows(tensor: RawTensor<'_>, count: usize) -> Option<Rows> {
+    let grid = tensor.grid;
+    let (size, start) = (grid.element.size(), tensor.span.seek(grid.offset));
+    let extent = (count - 1) * grid.pitch + grid.columns * size;
+    (grid.stride == size && extent <= start.contiguous())
+        .then_some(Rows { addr: start.addr(), stride: grid.pitch })
+}

@@ -1,0 +1,58 @@
+//! Tensor transfers against their naive references, shrunk to a simple case when they fail.
+
+extern crate alloc;
+
+#[path = "suite/tensor_model/mod.rs"]
+mod tensor_model;
+
+use proptest::collection::vec;
+use proptest::prelude::any;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use tensor_model::Case;
+
+fn holds(cases: u32, check: fn(&mut Case<'_>)) {
+    const SCRATCHPAD: usize = 512 << 10;
+    let config = Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::with_cases(cases)
+    };
+    let outcome = TestRunner::new(config).run(&vec(any::<u32>(), 128), |draws| {
+        let mut memory = alloc::vec![0; SCRATCHPAD + 4096];
+        let start = memory.as_ptr().align_offset(4096);
+        let (draws, scratchpad) = (&mut draws.into_iter(), &mut memory[start..][..SCRATCHPAD]);
+        check(&mut Case { draws, scratchpad, heap: &std::alloc::System });
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+#[test]
+fn copies_match_the_reference() {
+    holds(2000, tensor_model::copy);
+}
+
+#[test]
+fn gathers_and_scatters_match_the_reference() {
+    holds(1000, tensor_model::gather_or_scatter);
+}
+
+#[test]
+fn fills_match_the_reference() {
+    holds(1000, tensor_model::fill);
+}
+
+#[test]
+fn croutons_match_the_reference() {
+    holds(300, tensor_model::croutons);
+}
+
+#[test]
+fn weights_match_the_reference() {
+    holds(300, tensor_model::weights);
+}
+
+#[test]
+fn batches_match_the_reference() {
+    holds(300, tensor_model::batch);
+}
