@@ -114,7 +114,13 @@ impl Motif {
     /// The motif as it goes on after `len` bytes.
     #[inline(always)]
     pub(crate) fn after(self, len: usize) -> Self {
-        Self(self.0.rotate_right(len as u32 % 8 * 8))
+        // Not one rotation by `len % 8` bytes: for Hexagon, rustc 1.95 drops the `% 8` from that,
+        // and the shifts that it emits then smear the top bit.
+        let step = |word: u64, bytes: u32| match len as u32 & bytes {
+            0 => word,
+            _ => word.rotate_right(8 * bytes),
+        };
+        Self(step(step(step(self.0, 4), 2), 1))
     }
 }
 

@@ -12,6 +12,7 @@ extern crate std;
 mod harness;
 mod operations;
 mod rng;
+mod tensor_model;
 
 mod board;
 mod buffers;
@@ -22,3 +23,5 @@ mod lease;
 mod model;
 mod plan;
 mod pool;
+mod tensor_conversion;
+mod tensors;

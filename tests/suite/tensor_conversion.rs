@@ -78,12 +78,16 @@ fn every_exponent_converts_to_every_type(scratchpad: &mut [u8]) {
     for (from, fraction_bits, exponents) in [(F32, 23, (0..256).collect()), (F64, 52, doubles)] {
         let top = 1u64 << fraction_bits;
         let magnitudes = exponents.into_iter().flat_map(|exponent| {
-            (0..=fraction_bits).flat_map(move |bit| [(1 << bit) % top, top - (1 << bit)])
+            (0..=fraction_bits)
+                .flat_map(move |bit| [(1 << bit) % top, top - (1 << bit)])
                 .map(move |fraction| exponent << fraction_bits | fraction)
         });
         let mask = u64::MAX >> (64 - 8 * from.size());
         let values: Vec<_> = around(from, magnitudes).into_iter().map(|bits| bits & mask).collect();
-        TYPES.into_iter().filter(|&to| to != from).for_each(|to| check(scratchpad, to, from, &values));
+        TYPES
+            .into_iter()
+            .filter(|&to| to != from)
+            .for_each(|to| check(scratchpad, to, from, &values));
     }
 }
 
@@ -105,7 +109,10 @@ fn conversion_follows_the_documented_rules(_: &mut [u8]) {
     let doubles = [65_519.9, 65_520.0, 2049.0, 2049.000_000_001, 2051.0, 6e-8, -0.0];
     let mut halves = [vtcm::tensor::f16::ONE; 7];
     TensorMut::from(&mut halves[..]).copy_from(&doubles[..].into()).unwrap();
-    assert_eq!(halves.map(|half| half.to_bits()), [0x7bff, 0x7c00, 0x6800, 0x6801, 0x6802, 1, 0x8000]);
+    assert_eq!(
+        halves.map(|half| half.to_bits()),
+        [0x7bff, 0x7c00, 0x6800, 0x6801, 0x6802, 1, 0x8000]
+    );
 }
 
 tests!(

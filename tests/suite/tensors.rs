@@ -83,16 +83,19 @@ fn crouton_padding_is_zero_in_a_dirty_pool(scratchpad: &mut [u8]) {
 /// Every mix of small and huge numbers gives a tensor that lies in its span, or an error.
 fn shapes_that_overflow_are_errors(_: &mut [u8]) {
     const HALF: usize = 1 << (usize::BITS / 2);
-    const NUMBERS: [usize; 8] = [0, 1, 2, 5, HALF, usize::MAX / 4 + 1, usize::MAX / 2 + 1, usize::MAX];
+    const NUMBERS: [usize; 8] =
+        [0, 1, 2, 5, HALF, usize::MAX / 4 + 1, usize::MAX / 2 + 1, usize::MAX];
     let elements = &mut [0i32; 12];
     for choice in 0..8usize.pow(5) {
-        let [rows, columns, stride, pitch, offset] = [0, 3, 6, 9, 12].map(|i| NUMBERS[choice >> i & 7]);
+        let [rows, columns, stride, pitch, offset] =
+            [0, 3, 6, 9, 12].map(|i| NUMBERS[choice >> i & 7]);
         let shape = Shape::matrix(rows, columns).with_stride(stride).with_pitch(pitch);
         let empty = rows == 0 || columns == 0;
         let row = columns.saturating_sub(1).saturating_mul(stride).saturating_add(1);
         let extent = rows.saturating_sub(1).saturating_mul(pitch).saturating_add(row);
         let distinct = (columns == 1 || stride != 0) && (rows == 1 || pitch >= row);
-        let fits = if empty { offset <= 12 } else { distinct && offset.saturating_add(extent) <= 12 };
+        let fits =
+            if empty { offset <= 12 } else { distinct && offset.saturating_add(extent) <= 12 };
 
         elements.fill(0);
         let filled = TensorMut::from_slice(elements, shape.with_offset(offset))
@@ -103,7 +106,9 @@ fn shapes_that_overflow_are_errors(_: &mut [u8]) {
         if choice < 8usize.pow(4) {
             let nhwc = [rows, columns, stride, pitch];
             let form = Croutons::new(ElementType::F16, nhwc);
-            let unpacked = form.and_then(|form| form.unpack(&mut ViewMut::from(&mut [][..]), &View::from(&[][..])));
+            let unpacked = form.and_then(|form| {
+                form.unpack(&mut ViewMut::from(&mut [][..]), &View::from(&[][..]))
+            });
             assert_eq!(unpacked.is_ok(), nhwc.contains(&0), "{nhwc:?}");
         }
     }
@@ -116,7 +121,9 @@ fn sizes_that_overflow_are_errors(scratchpad: &mut [u8]) {
     let layout = Layout::flat(1024).unwrap();
     let mut batch = Batch::new(&pool, Scope::Vtcm, layout, 128, &mut table).unwrap();
     batch.resize(&[10, 20]).unwrap();
-    for sizes in [&[MAX][..], &[MAX, 1], &[MAX - 126, 0], &[1, MAX - 127], &[MAX / 4 + 1; 5], &[MAX / 2, 0]] {
+    for sizes in
+        [&[MAX][..], &[MAX, 1], &[MAX - 126, 0], &[1, MAX - 127], &[MAX / 4 + 1; 5], &[MAX / 2, 0]]
+    {
         assert!(matches!(batch.resize(sizes), Err(Error::BatchOverflow { .. })), "{sizes:?}");
     }
     assert!(matches!(batch.resize(&[MAX / 2]), Err(Error::Exhausted { .. })));
