@@ -26,7 +26,8 @@ fn offsets(file_len: usize) -> impl FnMut() -> usize {
 fn main() -> Result<(), Box<dyn Error>> {
     let (mut region, mut slots) = (vec![0; 3 * LOAD], [Slot::EMPTY; 8]);
     let pool = Pool::new(&mut region, &mut slots)?;
-    let (mut loaded, mut read) = (pool.alloc(Layout::flat(LOAD)?)?, pool.alloc(Layout::flat(LOAD)?)?);
+    let (mut loaded, mut read) =
+        (pool.alloc(Layout::flat(LOAD)?)?, pool.alloc(Layout::flat(LOAD)?)?);
     let read = read.as_mut_slice()?;
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mapped_file.bin");
 

@@ -41,7 +41,7 @@ fn main() -> Result<()> {
     let source: &Span = &ones;
     in_parallel(&mut copy, |mut part, offset| {
         let len = part.len();
-        part.copy_from(&*source.view(offset..)?, len)
+        part.copy_from(&source.view(offset..)?, len)
     })?;
 
     let one = 1.0f32.to_ne_bytes();

@@ -33,3 +33,8 @@ pub use placement::{Block, Stats};
 #[cfg(feature = "critical-section")]
 pub use pool::CriticalSectionLock;
 pub use pool::{Arena, Lock, NoLock, Pool, Slot, Step};
+
+/// The Rust in these pages runs as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tensors.md")]
+mod pages {}

@@ -106,7 +106,7 @@ fn conversion_follows_the_documented_rules(_: &mut [u8]) {
     TensorMut::from(&mut bytes[..]).copy_from(&floats[..].into()).unwrap();
     assert_eq!(bytes, [0, 2, 2, -2, 127, 127, -128, 0]);
 
-    let doubles = [65_519.9, 65_520.0, 2049.0, 2049.000_000_001, 2051.0, 6e-8, -0.0];
+    let doubles = [65_519.9, 65_520.0, 2049.0, 2049.000001, 2051.0, 6e-8, -0.0];
     let mut halves = [vtcm::tensor::f16::ONE; 7];
     TensorMut::from(&mut halves[..]).copy_from(&doubles[..].into()).unwrap();
     assert_eq!(
