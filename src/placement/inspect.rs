@@ -4,7 +4,7 @@ use core::iter::successors;
 use core::ptr;
 
 use super::bins::BINS;
-use super::{Node, Placement};
+use super::{Node, Placement, rolled};
 use crate::error::{Error, Result};
 
 /// A pool's counters at one moment. Sizes are in bytes, and include padding.
@@ -151,7 +151,7 @@ impl<'a> Placement<'a> {
     /// Returns the number of holes that the bins list.
     fn check_bins(&self) -> Result<usize> {
         let mut listed = 0;
-        for bin in 0..BINS {
+        for bin in rolled(BINS) {
             let head = self.bins.head(bin);
             let marked = self.bins.is_marked(bin);
             self.require(marked == head.is_some(), self.base, "the bitmap marks the bins in use")?;

@@ -40,6 +40,8 @@ mod site;
 mod tests;
 
 use core::cell::Cell;
+use core::hint::black_box;
+use core::iter::successors;
 
 use self::bins::Bins;
 use self::fit::round_up;
@@ -51,6 +53,12 @@ use crate::layout::Layout;
 
 /// Rounds every size up to more than any region, which spares the quick search a test.
 const SUSPENDED: usize = isize::MAX as usize;
+
+/// Counts down from `count - 1`, out of the optimiser's sight. A loop that seldom runs is then
+/// not unrolled, which saves hundreds of bytes on Hexagon.
+fn rolled(count: usize) -> impl Iterator<Item = usize> {
+    successors(count.checked_sub(1), |&index| black_box(index).checked_sub(1))
+}
 
 /// The blocks and holes of one region.
 #[repr(C, align(8))] // The busiest fields can be loaded and stored in pairs.
@@ -78,7 +86,7 @@ pub(crate) struct Placement<'a> {
 impl<'a> Placement<'a> {
     pub(crate) fn new(Site { base, capacity, granule, origin, spares }: Site<'a>) -> Self {
         let mut spare = None;
-        for node in spares.iter().rev() {
+        for node in rolled(spares.len()).filter_map(|index| spares.get(index)) {
             node.older.set(spare.replace(node));
         }
         origin.start.set(base);

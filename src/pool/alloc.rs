@@ -32,7 +32,7 @@ impl<L: Lock> Pool<'_, L> {
         let head = self.placement(|placement| placement.place(layout))?;
         // SAFETY: the chain was just placed for `layout`, in the initialised region.
         let buffer = unsafe { self.adopt(Scope::Vtcm, &layout, head.start(), Home::Vtcm(head)) };
-        if layout.is_zeroed() { zeroed(buffer) } else { Ok(buffer) }
+        Ok(if layout.is_zeroed() { zeroed(buffer) } else { buffer })
     }
 
     pub(super) fn granule(&self) -> usize {
@@ -122,7 +122,8 @@ impl<L: Lock> Pool<'_, L> {
 
 /// Takes the buffer by value, so that only this path needs it in memory.
 #[inline(never)]
-fn zeroed<L: Lock>(mut buffer: Buffer<'_, L>) -> Result<Buffer<'_, L>> {
-    buffer.fill(0)?;
-    Ok(buffer)
+fn zeroed<L: Lock>(mut buffer: Buffer<'_, L>) -> Buffer<'_, L> {
+    let filled = buffer.fill(0);
+    debug_assert!(filled.is_ok(), "only a yielded buffer refuses a fill");
+    buffer
 }
