@@ -19,11 +19,13 @@
 //! # Ok::<(), vtcm::Error>(())
 //! ```
 
+mod ceiling;
 mod check;
 mod greedy;
 mod meter;
 mod outcome;
 mod planner;
+mod repair;
 mod scratch;
 mod search;
 mod skyline;

@@ -19,7 +19,7 @@ use super::valley::{Survey, Valley, options};
 /// gives up that attempt.
 pub(super) const WORDS_PER_ITEM: usize = 1 + 4 * words::<Frame>();
 /// A node scans its piece, so it counts once more against the budget for each so many items.
-const ITEMS_PER_NODE: usize = 512;
+pub(super) const ITEMS_PER_NODE: usize = 512;
 
 /// In `Frame::choice`: no move has been made yet.
 const FRESH: usize = NONE;
@@ -98,6 +98,7 @@ impl Search<'_, '_> {
     fn restart(&mut self, strategy: Strategy) {
         (self.strategy, self.depth) = (strategy, 0);
         self.timeline.clear(self.piece.clone());
+        self.timeline.set_ceilings(self.piece.clone(), self.pinned);
         for section in self.timeline.sections.part_mut(self.piece.clone()) {
             section.failures /= 2;
         }
@@ -173,9 +174,9 @@ impl Search<'_, '_> {
                 let [left, right] = timeline.walls(valley);
                 timeline.set_floor(valley.sections(), left.min(right))
             }
-            index => timeline.place(index, valley.level),
+            index => timeline.place(index, valley.level, self.pinned),
         };
-        let checked = timeline.check_raised(raised, self.capacity, self.pinned);
+        let checked = timeline.check_raised(raised, self.capacity);
         checked.map_err(|blame| self.count_failure(blame))
     }
 
@@ -210,7 +211,7 @@ impl Search<'_, '_> {
                     frame.section..frame.section + 1
                 }
                 RAISE => timeline.set_floor(frame.valley.sections(), frame.valley.level),
-                index => timeline.lift(index, frame.valley.level),
+                index => timeline.lift(index, frame.valley.level, self.pinned),
             };
             if touched.start < blame.end && blame.start < touched.end {
                 frame.blame = [frame.blame[0].min(blame.start), frame.blame[1].max(blame.end)];

@@ -19,7 +19,7 @@ pub(super) fn with_walls(sections: Range<usize>) -> Blame {
 
 impl Timeline<'_> {
     /// Rests an item on `level`, which is the floor of all its sections, and returns those.
-    pub fn place(&mut self, index: usize, level: usize) -> Range<usize> {
+    pub fn place(&mut self, index: usize, level: usize, pinned: &[usize]) -> Range<usize> {
         let item = self.items.at(index);
         let offset = item.resting_on(level);
         self.items.edit(index, |item| item.offset = offset);
@@ -29,11 +29,14 @@ impl Timeline<'_> {
             section.bridge = section.bridge.wrapping_sub(item.size);
         }
         self.sections.edit(item.start, |first| first.bridge = first.bridge.wrapping_add(item.size));
+        if item.pin != NONE {
+            self.set_ceilings(item.sections(), pinned);
+        }
         item.sections()
     }
 
     /// Undoes [`place`](Self::place).
-    pub fn lift(&mut self, index: usize, level: usize) -> Range<usize> {
+    pub fn lift(&mut self, index: usize, level: usize, pinned: &[usize]) -> Range<usize> {
         let item = self.items.at(index);
         self.items.edit(index, |item| item.offset = NONE);
         for section in self.sections.part_mut(item.sections()) {
@@ -42,6 +45,9 @@ impl Timeline<'_> {
             section.bridge += item.size;
         }
         self.sections.edit(item.start, |first| first.bridge -= item.size);
+        if item.pin != NONE {
+            self.set_ceilings(item.sections(), pinned);
+        }
         item.sections()
     }
 
@@ -54,22 +60,12 @@ impl Timeline<'_> {
     }
 
     /// Checks what can have gone wrong when the floor of `raised` went up to one level.
-    pub fn check_raised(
-        &mut self,
-        raised: Range<usize>,
-        capacity: usize,
-        pinned: &[usize],
-    ) -> Result<(), Blame> {
+    pub fn check_raised(&mut self, raised: Range<usize>, capacity: usize) -> Result<(), Blame> {
         let top = self.sections.at(raised.start).floor;
         for (at, section) in raised.clone().zip(self.sections.part(raised.clone())) {
-            if top + section.load > capacity {
+            let slack = capacity.checked_sub(top + section.load).ok_or(at..at + 1)?;
+            if section.ceiling != NONE && !self.can_reach_ceiling(at, slack) {
                 return Err(at..at + 1);
-            }
-        }
-        for item in pinned.iter().map(|&index| self.items.at(index)) {
-            let shared = item.start.max(raised.start)..item.end.min(raised.end);
-            if !item.is_placed() && item.pin < top && !shared.is_empty() {
-                return Err(shared);
             }
         }
 

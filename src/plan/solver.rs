@@ -9,6 +9,8 @@ use super::timeline::{NONE, Timeline};
 
 /// The nodes for each tensor that a capacity gets in the first round of bisection.
 const FIRST_ALLOWANCE: u64 = 32;
+/// The nodes for each tensor that the caller's capacity gets before anything else is tried.
+const FIRST_TRY: u64 = 16 * FIRST_ALLOWANCE;
 /// The nodes for each tensor that go to lowering the peak, once the capacity is settled.
 const POLISH: u64 = 4 * FIRST_ALLOWANCE;
 
@@ -27,15 +29,13 @@ impl Solver<'_> {
         self.greedy();
         let items = self.timeline.items.len() as u64;
         if let Some(capacity) = self.capacity {
-            if self.meter.outcome.status == Status::Unknown {
-                self.probe(self.round_down(capacity), u64::MAX);
-            }
+            self.settle(self.round_down(capacity), items);
             self.meter.cap(POLISH * items);
         }
         let mut allowance = FIRST_ALLOWANCE * items;
         while !self.meter.outcome.is_optimal() {
             let left = self.meter.left();
-            self.bisect(allowance);
+            self.bisect(self.meter.outcome.lower_bound, allowance);
             if self.meter.left() == left && allowance >= left {
                 break;
             }
@@ -60,9 +60,20 @@ impl Solver<'_> {
         }
     }
 
-    /// Tries the lower bound, which most real traces reach, then halves the range above it.
-    fn bisect(&mut self, allowance: u64) {
-        let mut low = self.meter.outcome.lower_bound;
+    /// Searches for a fit in `capacity`, or a proof that there is none.
+    fn settle(&mut self, capacity: usize, items: u64) {
+        let is_open = |solver: &Self| solver.meter.outcome.status == Status::Unknown;
+        if is_open(self) && self.probe(capacity, FIRST_TRY * items) == Status::Unknown {
+            // This may take all the budget, so first find a good plan to fall back on.
+            self.bisect(capacity, FIRST_ALLOWANCE * items);
+        }
+        if is_open(self) {
+            self.probe(capacity, u64::MAX);
+        }
+    }
+
+    /// Tries `low`, as most real traces reach their lower bound, then halves the range above it.
+    fn bisect(&mut self, mut low: usize, allowance: u64) {
         let mut capacity = low;
         while low < self.meter.outcome.peak {
             if self.probe(capacity, allowance) != Status::Fits {
@@ -78,6 +89,7 @@ impl Solver<'_> {
         let (mut start, mut status) = (0, Status::Fits);
         while let Some(piece) = self.timeline.piece_at(start).filter(|_| status == Status::Fits) {
             start = piece.end;
+            self.repair(piece.clone(), capacity, deadline);
             if self.timeline.peak(piece.clone(), self.offsets) > capacity {
                 status = search::fit(
                     &mut self.timeline,

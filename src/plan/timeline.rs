@@ -71,6 +71,8 @@ pub(super) struct Section {
     pub load: usize,
     /// The size of the unplaced items that are both here and in the section before.
     pub bridge: usize,
+    /// The lowest pin of the unplaced items here, or `NONE`.
+    pub ceiling: usize,
     /// A floor on which the search has decided that nothing here rests, or `NONE`.
     pub closed_at: usize,
     /// How often the search has failed here.
@@ -108,6 +110,11 @@ impl<'a> Timeline<'a> {
                 ..Item::zeroed()
             };
         }
+        Self::of_items(items, scratch)
+    }
+
+    /// As [`new`](Self::new), from items whose `start` and `end` are still steps.
+    pub fn of_items(items: &'a mut [Item], scratch: &mut &'a mut [usize]) -> Self {
         let mut sections = carve(scratch, items.len() + 1);
         let (count, max_load, busiest_step) = steps_to_sections(items, scratch);
         let sections = sections.split_off_mut(..=count).unwrap_or_default();

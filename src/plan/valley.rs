@@ -150,7 +150,7 @@ impl Timeline<'_> {
     /// top that a candidate would have, and that any item inside the valley would.
     fn mark_candidates(&mut self, valley: Valley) -> (usize, usize) {
         let (mut lowest_top, mut lowest_inside) = (NONE, NONE);
-        let mut open_until = valley.end;
+        let (mut open_until, mut lowest_ceiling) = (valley.end, NONE);
         self.sections.edit(valley.end, |end| (end.sum, end.marks) = (0, 0));
         let mut index = self.sections.at(valley.end).first_item;
         for at in valley.sections().rev() {
@@ -159,6 +159,7 @@ impl Timeline<'_> {
             if section.closed_at == valley.level {
                 open_until = at;
             }
+            lowest_ceiling = lowest_ceiling.min(section.ceiling);
             // Free items over the same sections can swap places, so they stack in index order.
             let mut end_of_item_below = NONE;
             while index > section.first_item {
@@ -174,7 +175,13 @@ impl Timeline<'_> {
                     lowest_inside = lowest_inside.min(top);
                     let out_of_turn = item.end == end_of_item_below
                         || is_waiting_twin(&self.items.at(index.wrapping_sub(1)), &item);
-                    candidate = item.end <= open_until && !(out_of_turn && item.is_free());
+                    // A pinned item is itself a ceiling, and must be the lowest.
+                    let height = top.min(item.pin);
+                    let clears = |section: &Section| height <= section.ceiling;
+                    candidate = item.end <= open_until
+                        && !(out_of_turn && item.is_free())
+                        && (height <= lowest_ceiling
+                            || self.sections.part(item.sections()).iter().all(clears));
                     if candidate {
                         lowest_top = lowest_top.min(top);
                     }

@@ -34,6 +34,15 @@ fn pins_from_a_perfect_packing_still_leave_it_possible() {
 }
 
 #[test]
+fn a_long_trace_reaches_its_max_load_window_by_window() {
+    let mut tensors = packings::short_lived(&mut Rng::new(0), 10_000);
+    tensors.push(Tensor::new(0..10_000, 4096).pin_at(400_000));
+    let (greedy, _) = solve(&tensors, Planner::new(&tensors).budget(0));
+    let (outcome, _) = solve(&tensors, Planner::new(&tensors).budget(100_000));
+    assert!(greedy.peak > outcome.peak && outcome.peak == outcome.max_load, "{outcome:?}");
+}
+
+#[test]
 fn a_spent_budget_is_not_a_proof() {
     let tensors = packings::guillotine(&mut Rng::new(1), 150);
     for budget in [0, 1, 149] {
