@@ -95,7 +95,7 @@ pub fn header(model: &Model, plan: &Plan<'_>, prefix: &str) -> String {
 
 #include <stddef.h>
 
-/* The arena's bytes and alignment, the first step with nothing alive after it, and the tensors. */
+/* The arena's bytes and alignment, and the counts of steps and of tensors. */
 #define {upper}_PEAK {peak}u
 #define {upper}_ALIGN {align}u
 #define {upper}_STEPS {steps}u

@@ -1,5 +1,7 @@
 //! `vtcm replay`: the trace through the library's own pool, over host memory.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use vtcm::plan::{Status, Tensor};
 use vtcm::{Buffer, Error, Layout, Pool, Slot};
@@ -19,7 +21,8 @@ const REGION_LIMIT: usize = 1 << 31;
 struct Replay {
     /// Empty unless a file needs them.
     blocks: Vec<Block>,
-    highest: usize,
+    /// From the lowest byte ever used to the highest. The pool may start at either end.
+    touched: Option<Range<usize>>,
     most_used: usize,
     refused: Option<(usize, Error)>,
 }
@@ -119,7 +122,8 @@ fn replay(
         for piece in buffer.pieces()? {
             let start = piece.as_ptr().addr() - base;
             let end = (start + piece.len()).next_multiple_of(granule);
-            replay.highest = replay.highest.max(end);
+            let touched = replay.touched.get_or_insert(start..end);
+            *touched = touched.start.min(start)..touched.end.max(end);
             match replay.blocks.last_mut() {
                 Some(last) if last.tensor == tensor && last.bytes.end == start => {
                     last.bytes.end = end
@@ -157,7 +161,7 @@ fn report<'a>(model: &'a Model, args: &ReplayArgs, replay: &Replay) -> Report<'a
         status,
         verdict,
         capacity: Some(args.capacity),
-        peak: Some(replay.highest),
+        peak: Some(replay.touched.as_ref().map_or(0, Range::len)),
         lower_bound,
         details: vec![
             ("segment_bytes", args.segment.into()),

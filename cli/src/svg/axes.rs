@@ -55,6 +55,11 @@ impl Axes {
     }
 }
 
+/// A zigzag that carries the address axis on above the plot, out of scale.
+pub fn gap_mark() -> String {
+    format!("<path class=\"axis\" d=\"M{LEFT} {TOP}v-2l-5-2l10-4l-10-4l5-2v-2\"/>\n")
+}
+
 /// The first of 1, 2, 5, 10, 20 and so on that reaches `least`, which is not zero.
 fn round_stride(least: usize) -> usize {
     let decade = 10_usize.pow(least.ilog10());

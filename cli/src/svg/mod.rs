@@ -18,9 +18,9 @@ text{font:12px Helvetica,Arial,sans-serif;fill:#444;pointer-events:none}
 .name{font-size:10px;fill:#111;text-anchor:middle}
 .alarm{fill:#c62828}
 path{fill:none;pointer-events:none}
-.grid{stroke:#e6e6e6}
+.grid{stroke:#eee}
 .axis{stroke:#888}
-.load{stroke:#222}
+.load{fill:#dfe2e6}
 .peak{stroke:#444;stroke-dasharray:2 3}
 .limit{stroke:#c62828;stroke-width:1.5;stroke-dasharray:7 4}
 .tensor{stroke:#fff}
@@ -28,8 +28,8 @@ path{fill:none;pointer-events:none}
 .refused{fill:#fde3e3;stroke:#c62828}";
 /// A generous width for one character of a tensor's name, and the height that a name needs.
 const NAME_CELL: (f64, f64) = (5.8, 11.0);
-/// A capacity of more than this many peaks would flatten the map, so it is drawn out of scale.
-const MOST_PEAKS_TO_SCALE: usize = 4;
+/// A capacity of more than this many peaks would flatten the map, so it goes above a gap in the axis.
+const MOST_PEAKS_TO_SCALE: usize = 2;
 
 /// Contiguous bytes of one tensor. A tensor's blocks come one after another.
 pub struct Block {
@@ -45,12 +45,16 @@ pub fn draw(report: &Report<'_>, blocks: &[Block], refused: Option<usize>) -> St
         tensor,
         bytes: capacity..capacity + model.tensors[tensor].footprint(),
     });
-    let needed = peak.max(model.busiest().1).max(refused.as_ref().map_or(1, |over| over.bytes.end));
+    let occupied = blocks.iter().map(|block| &block.bytes).filter(|bytes| !bytes.is_empty());
+    let top = occupied.map(|bytes| bytes.end).max().unwrap_or(0);
+    // A pool that fills from the top has its peak below.
+    let peak_level = if top > peak { top - peak } else { peak };
+    let needed = top.max(model.busiest().1).max(refused.as_ref().map_or(1, |over| over.bytes.end));
     let to_scale = capacity / MOST_PEAKS_TO_SCALE <= needed;
     let step = |load: Option<&(usize, usize)>| load.map(|&(step, _)| step);
     let axes = Axes {
         steps: step(model.loads.first()).unwrap_or(0)..step(model.loads.last()).unwrap_or(1),
-        ceiling: if to_scale { needed.max(capacity) } else { needed + needed / 8 },
+        ceiling: if to_scale { needed.max(capacity) } else { needed + needed / 16 },
     };
 
     let mut svg = format!(
@@ -60,24 +64,26 @@ pub fn draw(report: &Report<'_>, blocks: &[Block], refused: Option<usize>) -> St
     );
     svg += &heading(report);
     svg += &axes.draw();
+    svg += &load_silhouette(report, &axes);
     for parts in blocks.chunk_by(|a, b| a.tensor == b.tensor) {
         svg += &tensor(report, &axes, parts, "tensor");
     }
     if let Some(block) = refused {
         svg += &tensor(report, &axes, &[block], "refused");
     }
-    svg += &load_line(report, &axes);
 
-    let mut peak_label_y = axes.y(peak);
+    let mut peak_label_y = axes.y(peak_level);
     if report.capacity.is_some() {
-        let y = axes.y(capacity.min(axes.ceiling));
-        let name = if to_scale { "capacity" } else { "capacity, off scale" };
-        svg += &level("limit", y, y, name, capacity);
+        let y = if to_scale { axes.y(capacity) } else { TOP - 16.0 };
+        svg += &level("limit", y, y, "capacity", capacity);
+        if !to_scale {
+            svg += &axes::gap_mark();
+        }
         if (peak_label_y - y).abs() < 30.0 {
-            peak_label_y = if peak > capacity { y - 30.0 } else { y + 30.0 };
+            peak_label_y = if peak_level > capacity { y - 30.0 } else { y + 30.0 };
         }
     }
-    svg += &level("peak", axes.y(peak), peak_label_y, "peak", peak);
+    svg += &level("peak", axes.y(peak_level), peak_label_y, "peak", peak);
     if let Some(failure) = &report.failure {
         let (x, step) = (axes.x(failure.step), failure.step);
         svg += &format!(
@@ -99,9 +105,9 @@ fn heading(report: &Report<'_>) -> String {
     format!(
         "<text class=\"heading\" x=\"{LEFT}\" y=\"26\">{name}: {verdict}</text>\n\
          <text x=\"{LEFT}\" y=\"46\">{tensors}, peak {peak} B, lower bound {bound} B</text>\n\
-         <path class=\"load\" d=\"M{} 42h22\"/>\
+         <path class=\"load\" d=\"M{} 36h22v11h-22z\"/>\
          <text x=\"{RIGHT}\" y=\"46\" text-anchor=\"end\">bytes alive</text>\n",
-        RIGHT - 92.0
+        RIGHT - 96.0
     )
 }
 
@@ -126,7 +132,7 @@ fn tensor(report: &Report<'_>, axes: &Axes, parts: &[Block], class: &str) -> Str
     for (y, height) in parts.iter().map(extent) {
         // A sliver stays visible, and its outline does not hide it.
         let (width, height) = (width.max(0.4), height.max(0.6));
-        let outline = (width.min(height) / 8.0).min(1.0);
+        let outline = (width.min(height) / 12.0).min(1.0);
         svg += &format!(
             "<rect x=\"{x:.2}\" y=\"{y:.2}\" width=\"{width:.2}\" height=\"{height:.2}\" \
              stroke-width=\"{outline:.1}\"/>"
@@ -149,14 +155,12 @@ fn tensor(report: &Report<'_>, axes: &Axes, parts: &[Block], class: &str) -> Str
     )
 }
 
-fn load_line(report: &Report<'_>, axes: &Axes) -> String {
-    let loads = &report.model.loads;
+/// The bytes alive at each step, as a silhouette behind the tensors.
+fn load_silhouette(report: &Report<'_>, axes: &Axes) -> String {
     let corner =
         |&(step, load): &(usize, usize)| format!("H{:.1}V{:.1}", axes.x(step), axes.y(load));
-    // The more corners it has, the thinner it must be to leave the tensors in view.
-    let stroke = (120.0 / loads.len() as f64).clamp(0.25, 1.2);
-    let corners: String = loads.iter().map(corner).collect();
-    format!("<path class=\"load\" stroke-width=\"{stroke:.2}\" d=\"M{LEFT} {BOTTOM}{corners}\"/>\n")
+    let corners: String = report.model.loads.iter().map(corner).collect();
+    format!("<path class=\"load\" d=\"M{LEFT} {BOTTOM}{corners}\"/>\n")
 }
 
 /// A line across the plot, labelled in the right margin.

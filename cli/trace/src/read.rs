@@ -67,6 +67,15 @@ impl Trace {
                 self.error_at(row, "the sum of the sizes overflows a signed 64-bit integer")
             })?;
         }
+        // A spreadsheet's row of totals would pass for one huge tensor.
+        if let [_, _, .., last] = &self.rows[..]
+            && last.id.to_ascii_lowercase().contains("total")
+            && last.size > 0
+            && last.size * 2 == total.unsigned_abs()
+        {
+            let cause = format!("{:?} sums the rows above: delete it, or rename it", last.id);
+            return Err(self.error_at(last, cause));
+        }
         Ok(())
     }
 }

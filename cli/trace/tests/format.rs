@@ -76,6 +76,13 @@ fn a_bad_header_or_encoding_is_refused() {
 }
 
 #[test]
+fn a_row_of_totals_is_not_a_tensor() {
+    let rows = "id,lower,upper,size\na,0,1,5\nb,1,2,6\n";
+    assert!(refusal(format!("{rows}Total,1,3,11")).contains("line 4: \"Total\" sums the rows"));
+    assert_eq!(parse(&format!("{rows}total,1,3,12")).rows().len(), 3);
+}
+
+#[test]
 fn the_tensor_limit_is_exact() {
     let rows: String = (0..MAX_TENSORS).map(|id| format!("{id},0,1,1\n")).collect();
     let text = format!("id,lower,upper,size\n{rows}");
