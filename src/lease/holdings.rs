@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::hook::Access;
 use crate::layout::Scope;
 use crate::pool::Lock;
+use crate::tensor::Batch;
 
 /// Buffers to yield or regain, and DMA to drain first.
 ///
@@ -75,6 +76,12 @@ impl<L: Lock> Holdings for Buffer<'_, L> {
             // SAFETY: promised in `Roll::call`.
             unsafe { self.set_held(valid) };
         }
+    }
+}
+
+impl<L: Lock> Holdings for Batch<'_, L> {
+    fn list(&mut self, roll: &mut Roll<'_>) {
+        self.buffer_mut().list(roll);
     }
 }
 

@@ -95,9 +95,15 @@ impl<'a, L: Lock> Batch<'a, L> {
 
     #[cold]
     fn grow(&mut self, needed: usize) -> Result<()> {
+        let kept = self.buffer.view(..self.used().min(self.buffer.capacity()))?;
         let layout = self.layout.with_capacity(needed)?;
         let mut larger = self.buffer.pool().alloc_in(self.buffer.scope(), layout)?;
-        larger.copy_from(&self.buffer, self.used().min(self.buffer.capacity()))?;
+        // As slices, or the simulator would report the padding between samples as never written.
+        let mut rest = larger.view_mut(..)?;
+        for piece in kept.pieces()? {
+            rest.copy_from_slice(piece)?;
+            rest = rest.split_at(piece.len())?.1;
+        }
         self.buffer = larger;
         Ok(())
     }
@@ -158,7 +164,7 @@ impl<'a, L: Lock> Batch<'a, L> {
         &self.buffer
     }
 
-    /// The buffer under the samples, to yield it, or to rewrite it after its contents were lost.
+    /// The buffer under the samples, to write the whole batch at once, or to revive it after a yield.
     ///
     /// If it is shrunk, the samples past its end give [`Error::OutOfBounds`] until the next resize.
     #[inline]

@@ -71,13 +71,13 @@ unsafe fn move_rows<const GATHER: bool>(
         return;
     }
     let (dst, src) = if GATHER { (list, table) } else { (table, list) };
-    let pairs = indices.iter().enumerate().map(|(position, &index)| match GATHER {
-        true => (position, index as usize),
-        false => (index as usize, position),
-    });
-    for (to, from) in pairs.clone() {
-        src.announce_row(Access::Read, from);
-        dst.announce_row(Access::Write, to);
+    let (in_list, in_table) = (0..indices.len(), indices.iter().map(|&index| index as usize));
+    if GATHER {
+        table.announce_rows(Access::Read, in_table);
+        list.announce_rows(Access::Write, in_list);
+    } else {
+        list.announce_rows(Access::Read, in_list);
+        table.announce_rows(Access::Write, in_table);
     }
 
     let element = list.grid.element;

@@ -1,5 +1,6 @@
 //! Typed, strided borrows of spans and slices.
 
+use core::ops::Range;
 use core::{fmt, iter};
 
 use super::shape::Grid;
@@ -212,27 +213,33 @@ impl RawTensor<'_> {
         RawTensor { grid: &self.grid.row(index), ..self }.side()
     }
 
-    /// [`announce`](Self::announce) for the row at `index`, which exists and is not empty.
-    #[inline(always)]
-    pub(super) fn announce_row(self, access: Access, index: usize) {
-        let grid = &self.grid.row(index);
-        RawTensor { grid, ..self }.announce(access, grid.byte_len());
-    }
-
     /// Tells the simulator, if there is one, of an access to the first `len` bytes of the stream.
     #[inline(always)]
-    pub(crate) fn announce(self, access: Access, mut len: usize) {
-        let Some(hook) = self.span.hook() else { return };
-        let mut side = self.side();
-        let mut ranges = iter::from_fn(|| {
-            let (addr, piece) = (len != 0).then(|| side.piece())?;
-            let piece = piece.min(len);
-            side.advance(piece);
-            len -= piece;
-            Some(addr..addr + piece)
-        });
-        hook.accessed(access, &mut ranges);
+    pub(crate) fn announce(self, access: Access, len: usize) {
+        if let Some(hook) = self.span.hook() {
+            hook.accessed(access, &mut ranges(self.side(), len));
+        }
     }
+
+    /// [`announce`](Self::announce) for some rows, which exist and are not empty.
+    #[inline(always)]
+    pub(super) fn announce_rows(self, access: Access, rows: impl Iterator<Item = usize>) {
+        if let Some(hook) = self.span.hook() {
+            let len = self.grid.columns * self.grid.element.size();
+            hook.accessed(access, &mut rows.flat_map(|row| ranges(self.row_side(row), len)));
+        }
+    }
+}
+
+/// The address ranges of the next `len` bytes of `side`.
+fn ranges(mut side: impl Side, mut len: usize) -> impl Iterator<Item = Range<usize>> {
+    iter::from_fn(move || {
+        let (addr, piece) = (len != 0).then(|| side.piece())?;
+        let piece = piece.min(len);
+        side.advance(piece);
+        len -= piece;
+        Some(addr..addr + piece)
+    })
 }
 
 impl<'a, T: Element> From<&'a [T]> for Tensor<'a> {
