@@ -43,7 +43,7 @@ pub fn read_into<R: embedded_io::Read + ?Sized>(
     // Lost bytes count as rewritten only once they have arrived, so this claim is on a copy.
     let mut raw = *dst.raw();
     raw.claim(0, len)?;
-    raw.announce(Access::Write, 0, len);
+    raw.announce(Access::LendMut, 0, len);
     let mut read = 0;
     for piece in raw.start().pieces(len) {
         let start = ptr::with_exposed_provenance_mut(piece.start);

@@ -3,13 +3,15 @@
 use alloc::string::ToString;
 use alloc::vec::Vec;
 
-use vtcm::{Buffer, Layout, Pool, Result, Scope};
+use vtcm::dma::{Cache, Descriptor, Dma, Engine};
+use vtcm::{Buffer, Layout, Pool, Result, Scope, Span};
 
 use crate::rng::Rng;
 use crate::store::{Held, Store};
 use crate::{Job, Report, SEGMENT, Shortfall};
 
 const MAP_CELLS: usize = 256;
+const RING: usize = 16;
 
 /// Runs its argument, and returns the packets that it took.
 pub type PacketCounter = fn(&mut dyn FnMut()) -> u32;
@@ -26,18 +28,20 @@ struct Executor<'pool> {
     store: Store<'pool>,
     /// Where a tensor is in DDR, on its way in or out.
     staging: Buffer<'pool>,
+    dma: Option<Dma<'pool>>,
     counter: Option<PacketCounter>,
     report: Report,
 }
 
-/// Runs `job` in `pool`, which has a DDR heap and a slot for each segment. It calls `alive` now
-/// and then, so that a long run is not taken for a hang.
+/// Runs `job` in `pool`, which has a DDR heap and a slot for each segment, and on `engine` if it
+/// asks for DMA. It calls `alive` now and then, so that a long run is not taken for a hang.
 ///
 /// # Errors
 /// Any refusal by the library other than VTCM running out, which the report tells of.
 pub fn execute(
     job: &Job,
     pool: &Pool<'_>,
+    engine: Engine,
     counter: Option<PacketCounter>,
     alive: fn(),
 ) -> Result<Report> {
@@ -50,7 +54,9 @@ pub fn execute(
     let staging = Layout::flat(largest.clamp(1, job.vtcm as u64) as usize)?;
     let staging = pool.alloc_in(Scope::Ddr, staging)?;
     let report = Report { map: pool.map(MAP_CELLS).to_string(), ..Report::default() };
-    let mut executor = Executor { pool, store: Store::new(pool), staging, counter, report };
+    let mut ring = [Descriptor::EMPTY; RING];
+    let dma = job.dma.then(|| Dma::new(engine, &mut ring)).transpose()?;
+    let mut executor = Executor { pool, store: Store::new(pool), staging, dma, counter, report };
     for (done, (_, event, tensor)) in events.into_iter().enumerate() {
         if done % 64 == 0 {
             alive();
@@ -64,6 +70,7 @@ pub fn execute(
             break;
         }
     }
+    executor.report.dma_descriptors = executor.dma.as_ref().map_or(0, Dma::descriptor_count);
     Ok(executor.report)
 }
 
@@ -83,7 +90,8 @@ impl Executor<'_> {
             return Ok(false);
         };
         Rng::new(tensor as u64).fill(&mut self.staging.as_mut_slice()?[..size]);
-        self.report.packets += count(self.counter, || buffer.copy_from(&self.staging, size))?;
+        self.report.packets +=
+            count(self.counter, || copy(&mut self.dma, &mut buffer, &self.staging, size))?;
         self.store.live.insert(tensor, Held { buffer, size });
         Ok(true)
     }
@@ -95,7 +103,8 @@ impl Executor<'_> {
         };
         // What went in may still be there, and must not pass for what came out.
         self.staging.view_mut(..size)?.fill(0)?;
-        self.report.packets += count(self.counter, || self.staging.copy_from(&buffer, size))?;
+        self.report.packets +=
+            count(self.counter, || copy(&mut self.dma, &mut self.staging, &buffer, size))?;
 
         let (mut expected, mut rng) = ([0; SEGMENT], Rng::new(tensor as u64));
         for found in self.staging.as_slice()?[..size].chunks(SEGMENT) {
@@ -131,6 +140,16 @@ impl Executor<'_> {
             self.report.peak_bytes = used;
             self.report.map = self.pool.map(MAP_CELLS).to_string();
         }
+    }
+}
+
+/// DMA goes past the cache, so each copy also takes its flushes and invalidates.
+fn copy(dma: &mut Option<Dma<'_>>, dst: &mut Span, src: &Span, len: usize) -> Result<()> {
+    match dma {
+        Some(dma) => {
+            dma.scope(|queue| queue.with_cache(Cache::Bypass).copy(dst, src, len).map(drop))
+        }
+        None => dst.copy_from(src, len),
     }
 }
 

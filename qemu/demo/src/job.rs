@@ -16,6 +16,8 @@ pub struct Tensor {
 pub struct Job {
     /// The bytes of VTCM.
     pub vtcm: usize,
+    /// Whether the copies are queued for DMA.
+    pub dma: bool,
     /// In the trace's order.
     pub tensors: Vec<Tensor>,
 }
@@ -24,15 +26,19 @@ impl Job {
     /// The job as little-endian 64-bit words.
     pub fn encode(&self) -> Vec<u8> {
         let tensors = self.tensors.iter().flat_map(|t| [t.lower, t.upper, t.size]);
-        [self.vtcm as u64].into_iter().chain(tensors).flat_map(u64::to_le_bytes).collect()
+        [self.vtcm as u64, self.dma.into()]
+            .into_iter()
+            .chain(tensors)
+            .flat_map(u64::to_le_bytes)
+            .collect()
     }
 
     /// The inverse of [`encode`](Self::encode).
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-        let (&[vtcm], tensors) = words.split_first_chunk()?;
+        let (&[vtcm, dma], tensors) = words.split_first_chunk()?;
         let tensor = |&[lower, upper, size]: &[u64; 3]| Tensor { lower, upper, size };
         let tensors = tensors.as_chunks().0.iter().map(tensor).collect();
-        Some(Self { vtcm: vtcm.try_into().ok()?, tensors })
+        Some(Self { vtcm: vtcm.try_into().ok()?, dma: dma != 0, tensors })
     }
 }

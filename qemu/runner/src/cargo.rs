@@ -22,7 +22,7 @@ pub fn target_dir() -> PathBuf {
         .unwrap_or_else(|| root().join("target"))
 }
 
-fn cross_dir() -> PathBuf {
+pub fn cross_dir() -> PathBuf {
     target_dir().join("firmware")
 }
 

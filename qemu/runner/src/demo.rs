@@ -27,6 +27,9 @@ pub struct Args {
     /// The scratchpad's size, such as 8MiB [default: 4MiB, or 512KiB on Cortex-M]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     vtcm: Option<u64>,
+    /// Copy by DMA, past the cache: on the software engine, or in the simulator on the host
+    #[arg(long)]
+    dma: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -56,10 +59,14 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
     let trace = trace.map_err(|error| BadInput(error.to_string()))?;
     let tensor =
         |row: &vtcm_trace::Row| Tensor { lower: row.lower, upper: row.upper, size: row.size };
-    let job = Job { vtcm: vtcm as usize, tensors: trace.rows().iter().map(tensor).collect() };
+    let job = Job {
+        vtcm: vtcm as usize,
+        dma: args.dma,
+        tensors: trace.rows().iter().map(tensor).collect(),
+    };
 
     let report = match target {
-        Target::Host => execute(&job, &Device::with_vtcm(job.vtcm).pool(), None, || ())?,
+        Target::Host => simulate(&job)?,
         Target::Emulated(board) => run_image(&job, board, options)?,
     };
     let demo = Demo { target, trace, job, report };
@@ -69,6 +76,14 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
         print!("{}", demo.to_text());
     }
     demo.verdict()
+}
+
+fn simulate(job: &Job) -> Result<Report> {
+    let device = Device::with_vtcm(job.vtcm);
+    let report = execute(job, &device.pool(), device.engine(), None, || ());
+    let mistakes: Vec<_> = device.finish().iter().map(ToString::to_string).collect();
+    ensure!(mistakes.is_empty(), "the simulator found mistakes:\n{}", mistakes.join("\n"));
+    Ok(report?)
 }
 
 fn run_image(job: &Job, board: Board, options: Options) -> Result<Report> {
@@ -124,7 +139,20 @@ impl Demo {
             format!("  bytes verified  {}, {} wrong", report.bytes_verified, report.mismatches),
             format!("  peak use        {} B", report.peak_bytes),
         ];
-        if self.counts_packets() && report.packets != 0 && report.shortfall.is_none() {
+        let has_packets =
+            self.counts_packets() && report.packets != 0 && report.shortfall.is_none();
+        if job.dma {
+            lines.push(format!(
+                "  DMA descriptors {}, on a software engine",
+                report.dma_descriptors
+            ));
+            lines.extend(has_packets.then(|| {
+                format!(
+                    "  copy packets    {}, with cache maintenance (packets are not cycles)",
+                    report.packets
+                )
+            }));
+        } else if has_packets {
             let (ours, memcpy) = (report.packets, report.memcpy_packets);
             lines.push(format!(
                 "  copy packets    {ours}; memcpy takes {memcpy}, {:.1} times as many \

@@ -33,9 +33,13 @@ impl Image {
             setup::emulators(boards, options.install_unasked)?;
             cargo::build_image(name, boards)?;
         }
-        let image =
-            |&board| Self { board, elf: cargo::elf_path(name, board), timeout: options.timeout };
+        let image = |&board| Self::at(cargo::elf_path(name, board), board, options);
         Ok(boards.iter().map(image).collect())
+    }
+
+    /// An image that is built already.
+    pub fn at(elf: PathBuf, board: Board, options: Options) -> Self {
+        Self { board, elf, timeout: options.timeout }
     }
 
     /// Runs it on `input`. Its `println!` frames go to `on_record`, and its logs to stderr.

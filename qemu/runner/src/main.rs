@@ -5,6 +5,7 @@ mod cargo;
 mod chart;
 mod demo;
 mod emulator;
+mod hardware_dma;
 mod lint;
 mod setup;
 mod target;

@@ -60,6 +60,18 @@ pub fn emulators(boards: &[Board], install_unasked: bool) -> Result<()> {
     Ok(())
 }
 
+/// Makes sure of LLVM's disassembler, and returns its name, which may end in a version.
+pub fn llvm_objdump(install_unasked: bool) -> Result<String> {
+    const PROGRAM: &str = "llvm-objdump";
+    let versioned = (14..40).rev().map(|version| format!("{PROGRAM}-{version}"));
+    if let Some(found) = versioned.chain([PROGRAM.to_owned()]).find(|name| on_path(name)) {
+        return Ok(found);
+    }
+    ensure!(on_path("apt-get"), "{PROGRAM} is missing: install LLVM 14 or later");
+    eprintln!("{PROGRAM} is missing.");
+    apt_install(&["llvm"], install_unasked).map(|()| PROGRAM.to_owned())
+}
+
 fn install(missing: &[&Emulator], unasked: bool) -> Result<()> {
     let programs = missing.iter().map(|qemu| qemu.program).collect::<Vec<_>>().join(" and ");
     let packages: Vec<_> = missing.iter().map(|qemu| qemu.debian_package).collect();
@@ -70,9 +82,13 @@ fn install(missing: &[&Emulator], unasked: bool) -> Result<()> {
             packages.join(" ")
         );
     }
-    let arguments = [&["install", "--yes", "--no-install-recommends"], &packages[..]].concat();
-    let needs_sudo = output("id", &["-u"])?.trim() != "0";
     eprintln!("QEMU is missing: {programs}.");
+    apt_install(&packages, unasked)
+}
+
+fn apt_install(packages: &[&str], unasked: bool) -> Result<()> {
+    let arguments = [&["install", "--yes", "--no-install-recommends"], packages].concat();
+    let needs_sudo = output("id", &["-u"])?.trim() != "0";
     if needs_sudo && !unasked {
         let line = format!("sudo apt-get {}", arguments.join(" "));
         ensure!(confirm(&line)?, "nothing was installed: run `{line}`, or pass --yes");
@@ -82,7 +98,7 @@ fn install(missing: &[&Emulator], unasked: bool) -> Result<()> {
         succeed(command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]).args(arguments))
     };
     eprintln!("Installing {} with apt-get.", packages.join(" and "));
-    // One unreachable source fails the update, though the others may well have QEMU.
+    // One unreachable source fails the update, though the others may well have the packages.
     if apt_get(&["update"]).is_err() {
         eprintln!("`apt-get update` failed; trying the package lists as they are.");
     }

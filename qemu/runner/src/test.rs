@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 
 use crate::emulator::Image;
-use crate::target::Target;
-use crate::{BadInput, Options, cargo};
+use crate::target::{Board, Target};
+use crate::{BadInput, Options, cargo, hardware_dma};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,6 +46,13 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
     }
     for image in &images {
         tallies.push((image.board.to_string(), run_suite(image, &args.filter)?));
+    }
+    if selected(&Target::Emulated(Board::Hexagon)) && hardware_dma::NAME.contains(&args.filter) {
+        let outcome = hardware_dma::check(options);
+        let verdict = outcome.as_ref().map_or_else(|e| format!("FAILED\n{e:#}"), |()| "ok".into());
+        println!("\ntest {} [disassembly] ... {verdict}", hardware_dma::NAME);
+        let (passed, failed) = (outcome.is_ok().into(), outcome.is_err().into());
+        tallies.push(("disassembly".to_owned(), Tally { passed, failed }));
     }
     if everything {
         tallies.push(("commands".to_owned(), run_on_host(&["--test", "emulated"], &args.filter)?));

@@ -71,6 +71,15 @@ fn the_demo_runs_on_every_target_in_just_its_live_segments() {
 }
 
 #[test]
+fn the_demo_verifies_every_tensor_by_dma() {
+    for (target, tensors) in [("hexagon", 177), ("host", 177), ("cortex-m", 17)] {
+        let report = demo(&["--dma", "--target", target]);
+        assert_eq!(report["tensors"], tensors);
+        assert!(report["dma_descriptors"].as_u64().unwrap() >= 2 * tensors, "{report}");
+    }
+}
+
+#[test]
 fn the_demo_takes_back_idle_buffers_and_unused_tails() {
     // `small` reuses all of `big`, so `next` fits only in its tail; `last` needs both buffers.
     let trace =

@@ -6,6 +6,7 @@ extern crate alloc;
 
 use alloc::{string::ToString, vec};
 
+use vtcm::dma::Engine;
 use vtcm::{Pool, Slot};
 use vtcm_demo::{Job, PacketCounter, SEGMENT, execute};
 use vtcm_firmware::board::count_packets;
@@ -18,9 +19,13 @@ fn main(scratchpad: &mut [u8], input: &[u8]) {
     let counter: PacketCounter = |work| count_packets(work).0;
     let report = Pool::new(&mut scratchpad[..job.vtcm], &mut slots).and_then(|pool| {
         let pool = pool.with_ddr(vtcm_firmware::ddr());
-        execute(&job, &pool, cfg!(target_arch = "hexagon").then_some(counter), || {
-            defmt::println!("alive")
-        })
+        execute(
+            &job,
+            &pool,
+            Engine::software(),
+            cfg!(target_arch = "hexagon").then_some(counter),
+            || defmt::println!("alive"),
+        )
     });
     match report {
         Ok(report) => defmt::println!("{=str}", report.to_string()),
