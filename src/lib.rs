@@ -36,5 +36,7 @@ pub use pool::{Arena, Lock, NoLock, Pool, Slot, Step};
 
 /// The Rust in these pages runs as doctests.
 #[cfg(doctest)]
+#[doc = include_str!("../docs/dma.md")]
+#[doc = include_str!("../docs/simulator.md")]
 #[doc = include_str!("../docs/tensors.md")]
 mod pages {}

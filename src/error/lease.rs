@@ -16,10 +16,10 @@ pub enum LeaseError {
     #[non_exhaustive]
     Unlisted { listed: usize, live: usize },
 
-    /// The lease was on `len` at `base`, and the provider now offers `new_len` at `new_base`.
-    #[error("VTCM was {len} B at {base:#x}, and came back as {new_len} B at {new_base:#x}")]
+    /// The provider now offers `new_len` at `new_base`, which is less than before or not at `base`.
+    #[error("VTCM was at {base:#x}, and came back moved or smaller: {new_len} B at {new_base:#x}")]
     #[non_exhaustive]
-    Moved { base: usize, len: usize, new_base: usize, new_len: usize },
+    Moved { base: usize, new_base: usize, new_len: usize },
 
     /// The lease was called from inside one of its own operations.
     #[error("the lease is in the middle of yielding or regaining")]

@@ -4,6 +4,7 @@
 use core::alloc::GlobalAlloc;
 use core::cell::Cell;
 use core::fmt;
+use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
 use super::holdings::announce_loss;
@@ -68,6 +69,8 @@ pub struct Lease<'memory, P: Provider, L: Lock = NoLock> {
     region: NonNull<[u8]>,
     /// Its heap really lives for `'memory`. In a cell, that lifetime would be invariant.
     stash: Cell<Option<Stash<'static>>>,
+    /// Makes the heap outlive the lease's drop, which frees the stash.
+    heap: PhantomData<Stash<'memory>>,
     is_yielded: Cell<bool>,
     is_busy: Cell<bool>,
 }
@@ -82,14 +85,14 @@ impl<'memory, P: Provider> Lease<'memory, P> {
         let region = tenure.acquire()?;
         // SAFETY: the provider's promise while the memory is held, and the invariant while not.
         let pool = unsafe { Pool::from_raw(region.as_ptr().cast(), region.len(), slots) }?;
-        let (stash, is_yielded, is_busy) = Default::default();
-        Ok(Self { pool, tenure, region, stash, is_yielded, is_busy })
+        let (stash, heap, is_yielded, is_busy) = Default::default();
+        Ok(Self { pool, tenure, region, stash, heap, is_yielded, is_busy })
     }
 
     /// See [`Pool::with_lock`].
     pub fn with_lock<L: Lock>(self, lock: L) -> Lease<'memory, P, L> {
-        let Self { pool, tenure, region, stash, is_yielded, is_busy } = self;
-        Lease { pool: pool.with_lock(lock), tenure, region, stash, is_yielded, is_busy }
+        let Self { pool, tenure, region, stash, heap, is_yielded, is_busy } = self;
+        Lease { pool: pool.with_lock(lock), tenure, region, stash, heap, is_yielded, is_busy }
     }
 }
 
@@ -192,8 +195,7 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
             if new_base != base || new.len() < old.len() {
                 // SAFETY: the invariant: nothing has started to use it.
                 unsafe { self.tenure.release() };
-                let (len, new_len) = (old.len(), new.len());
-                return Err(LeaseError::Moved { base, len, new_base, new_len }.into());
+                return Err(LeaseError::Moved { base, new_base, new_len: new.len() }.into());
             }
         }
         let mut restore = |raw: &RawSpan| {

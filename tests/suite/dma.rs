@@ -88,6 +88,21 @@ fn the_first_of_ten_copies_is_whole_when_nine_remain(scratchpad: &mut [u8]) {
     });
 }
 
+/// Only raw code can look while nine more copies write there, and the simulator would report it.
+fn ten_identical_copies_are_equal_after_one(_: &mut [u8]) {
+    let (src, mut dst, mut ring) = (vec![1; LEN], vec![0; LEN], [Descriptor::EMPTY; 100]);
+    let dma = Dma::new(Engine::software(), &mut ring).unwrap();
+    // SAFETY: the software engine runs only within polls and waits, and both vectors outlive it.
+    let queue = || unsafe { dma.raw() };
+    for _ in 0..10 {
+        // SAFETY: as above.
+        unsafe { dma.raw() }.copy(&mut dst[..], &src[..], LEN).unwrap();
+    }
+    queue().wait_until(9).unwrap();
+    assert!(queue().in_flight() == 9 && dst == src);
+    queue().cancel();
+}
+
 fn chunks_complete_in_order_and_go_back_on_another_queue(scratchpad: &mut [u8]) {
     bench(scratchpad, 100, |pool, dma| {
         let (mut home, mut tile) = (filled(pool, Scope::Ddr, 1)?, filled(pool, Scope::Vtcm, 0)?);
@@ -378,6 +393,7 @@ fn a_stream_halves_a_tensor_larger_than_the_scratchpad(scratchpad: &mut [u8]) {
 tests!(
     an_idle_queue_never_waits,
     the_first_of_ten_copies_is_whole_when_nine_remain,
+    ten_identical_copies_are_equal_after_one,
     chunks_complete_in_order_and_go_back_on_another_queue,
     small_copies_pass_through_a_full_ring,
     a_refused_copy_is_not_counted,

@@ -27,4 +27,10 @@ fn outlive_the_lease(lease: Lease<'_, impl Provider>, layout: Layout) {
     drop(tile);
 }
 
+fn outlive_the_heap(provider: impl Provider, slots: &mut [Slot]) {
+    let _lease;
+    let heap = std::alloc::System;
+    _lease = Lease::new(provider, slots).unwrap().with_ddr(&heap);
+}
+
 fn main() {}
