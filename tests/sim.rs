@@ -190,7 +190,7 @@ fn no_invalidate_after_a_bypassing_write() {
             dma.flush(&home);
             raw!(dma.raw().without_maintenance()).copy(&mut home, &tile, LEN)?;
             dma.drain()?;
-            raw!(dma.invalidate(&mut *home.view_mut(..if is_wrong { 512 } else { LEN })?));
+            raw!(dma.invalidate(&mut home.view_mut(..if is_wrong { 512 } else { LEN })?));
             assert_eq!(home.as_slice()?[512], u8::from(is_wrong));
             Ok(())
         })
