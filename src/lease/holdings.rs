@@ -8,7 +8,7 @@ use crate::dma::{Dma, Lendable, Lent};
 use crate::error::{Error, Result};
 use crate::hook::Access;
 use crate::layout::Scope;
-use crate::pool::Lock;
+use crate::pool::{Arena, Lock};
 use crate::tensor::Batch;
 
 /// Buffers to yield or regain, and DMA to drain first.
@@ -80,6 +80,12 @@ impl<L: Lock> Holdings for Buffer<'_, L> {
 }
 
 impl<L: Lock> Holdings for Batch<'_, L> {
+    fn list(&mut self, roll: &mut Roll<'_>) {
+        self.buffer_mut().list(roll);
+    }
+}
+
+impl<L: Lock> Holdings for Arena<'_, L> {
     fn list(&mut self, roll: &mut Roll<'_>) {
         self.buffer_mut().list(roll);
     }
@@ -166,6 +172,17 @@ impl<L: Lock> Buffer<'_, L> {
     pub fn revive(&mut self) -> Result<()> {
         let len = self.len();
         self.claim(0, len)
+    }
+}
+
+impl<L: Lock> Arena<'_, L> {
+    /// Makes an arena whose contents were lost usable again, to run its plan from the start. Until
+    /// then, its tensors give [`Error::Lost`].
+    ///
+    /// # Errors
+    /// [`Error::Yielded`].
+    pub fn revive(&mut self) -> Result<()> {
+        self.buffer_mut().revive()
     }
 }
 

@@ -74,6 +74,10 @@ impl<'a, L: Lock> Arena<'a, L> {
     pub fn plan(&self) -> Plan<'a> {
         self.plan
     }
+
+    pub(crate) fn buffer_mut(&mut self) -> &mut Buffer<'a, L> {
+        &mut self.buffer
+    }
 }
 
 impl Step<'_> {

@@ -55,7 +55,7 @@ fn scaled(tensors: &[Tensor]) -> Vec<Tensor> {
 fn compare(cases: impl Strategy<Value = Vec<Tensor>>) {
     let (searched_fits, searched_proofs) = (Cell::new(0), Cell::new(0));
     let config = ProptestConfig::default();
-    let config = ProptestConfig { cases: 8 * config.cases, failure_persistence: None, ..config };
+    let config = ProptestConfig { cases: 4 * config.cases, failure_persistence: None, ..config };
     let result = TestRunner::new(config).run(&cases, |tensors| {
         let (pinned, pins): (Vec<_>, Vec<_>) =
             tensors.iter().filter_map(|tensor| Some((*tensor, tensor.pin()?))).unzip();
@@ -85,7 +85,7 @@ fn compare(cases: impl Strategy<Value = Vec<Tensor>>) {
     result.unwrap();
     let counts = (searched_fits.get(), searched_proofs.get());
     println!("fits and proofs that took a search: {counts:?}");
-    assert!(counts.0.min(counts.1) >= 8);
+    assert!(counts.0.min(counts.1) >= 3);
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn empty_tensors_take_no_space() {
 #[test]
 fn too_many_conflicts_to_list_still_give_a_plan() {
     let tensors: Vec<_> =
-        (0..6000).map(|at| Tensor::new(at..at + 4000, 128 + at % 7 * 128)).collect();
+        (0..5000).map(|at| Tensor::new(at..at + 4500, 128 + at % 7 * 128)).collect();
     let (outcome, _) = solve(&tensors, Planner::new(&tensors).budget(0));
     assert!(outcome.peak < outcome.max_load * 3 / 2);
 }

@@ -6,6 +6,7 @@ use core::ptr::NonNull;
 
 use vtcm::dma::{Descriptor, Dma, Engine};
 use vtcm::lease::{Contents, Holdings, Lease, LeaseError, Provider, ReleaseFlag, Roll};
+use vtcm::plan::{Plan, Tensor};
 use vtcm::{Buffer, Error, Layout, Result, Scope, Slot};
 
 use crate::dma::{is_all, noise};
@@ -82,6 +83,25 @@ fn saved_buffers_keep_their_places_and_bytes(scratchpad: &mut [u8]) {
         assert!(found[..3000] == bytes[..3000] && scattered.segment(29)?.as_ptr() == place);
         assert!(walls.iter().zip((0..32).rev()).all(|(w, b)| w.iter().all(|w| is_all(w, b))));
         filled(lease, 0).map(drop)
+    });
+}
+
+fn an_arena_is_saved_or_lost_as_a_whole(scratchpad: &mut [u8]) {
+    bench(scratchpad, |_, lease| {
+        let tensors = [Tensor::new(0..2, 256); 2];
+        let plan = Plan::check(&tensors, &[0, 256], &mut [0; Plan::scratch_len(2)])?;
+        let mut arena = lease.pool().arena(plan)?;
+        arena.at(0).view_mut(1)?.fill(7)?;
+        lease.release(&mut arena, Contents::Saved)?;
+        assert!(matches!(arena.at(1).view(1), Err(Error::Yielded { .. })));
+        lease.regain(&mut arena)?;
+        assert_eq!(arena.at(1).view(1)?.as_slice()?, [7; 256]);
+
+        lease.release(&mut arena, Contents::Lost)?;
+        lease.regain(&mut arena)?;
+        assert!(matches!(arena.at(1).view(1), Err(Error::Lost { .. })));
+        arena.revive()?;
+        arena.at(0).view_mut(1)?.fill(8)
     });
 }
 
@@ -220,6 +240,7 @@ fn yielding_drains_dma(scratchpad: &mut [u8]) {
 
 tests!(
     saved_buffers_keep_their_places_and_bytes,
+    an_arena_is_saved_or_lost_as_a_whole,
     lost_bytes_are_refused_until_rewritten,
     a_buffer_that_is_not_listed_stops_the_yield,
     listing_one_buffer_twice_does_not_pass_for_two,
