@@ -38,5 +38,6 @@ pub use pool::{Arena, Lock, NoLock, Pool, Slot, Step};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/dma.md")]
 #[doc = include_str!("../docs/simulator.md")]
+#[doc = include_str!("../docs/planner.md")]
 #[doc = include_str!("../docs/tensors.md")]
 mod pages {}
