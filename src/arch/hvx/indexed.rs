@@ -54,8 +54,8 @@ unsafe extern "C" fn aligned_rows<const GATHER: bool>(
                 // Each row finds the one after it, and asks for it. The last finds itself.
                 "2: {{ {row} = {next}; {next} = memw({index}++#4); loop0(3f, {vectors})
                        {list} = add({list}, {gap}) }}",
-                "{{ {next} = add({table}, mpyi({next}, {pitch})); {index} = minu({index}, {last})
-                    if (p0) jump:nt 3f }}",
+                "{{ {next} = add({table}, mpyi({next}, {pitch})); if (p0) jump:nt 3f
+                    p1 = cmp.gtu({index}, {last}); if (p1.new) {index} = {last} }}",
                 "{{ l2fetch({next}, {fetch}) }}",
                 "3:", concat!("{{ ", $copy_vector, " }}:endloop0:endloop1"),
                 list = inout(reg) list.addr => _,
@@ -69,7 +69,7 @@ unsafe extern "C" fn aligned_rows<const GATHER: bool>(
                 fetch = in(reg) if $fetch { FETCH_VECTORS + len / VECTOR } else { 0 },
                 next = out(reg) _,
                 row = out(reg) _,
-                out("p0") _,
+                out("p0") _, out("p1") _,
                 options(nostack),
             )
         };
