@@ -121,7 +121,7 @@ impl RawSpan {
             cursor.advance(offset);
             cursor
         } else {
-            seek_far(cursor, offset)
+            seek_far(&self.start, offset)
         }
     }
 
@@ -173,7 +173,8 @@ impl RawSpan {
 }
 
 #[inline(never)]
-fn seek_far(mut cursor: Chain, offset: usize) -> Chain {
+fn seek_far(start: &Chain, offset: usize) -> Chain {
+    let mut cursor = *start;
     cursor.skip(offset);
     cursor.piece();
     cursor

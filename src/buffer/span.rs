@@ -116,7 +116,7 @@ impl Span {
         self.view_mut(..)?.split_at(mid)
     }
 
-    /// All the bytes as one slice. Its pointer is TVM's `T*`.
+    /// All the bytes as one slice.
     ///
     /// # Errors
     /// [`NotContiguous`](crate::Error::NotContiguous). A flat buffer and any part of one segment
@@ -133,6 +133,20 @@ impl Span {
     #[inline]
     pub fn as_mut_slice(&mut self) -> Result<&mut [u8]> {
         self.view_mut(..)?.into_slice()
+    }
+
+    /// The address of all the bytes, for a kernel to keep: TVM's `T*`.
+    ///
+    /// It stays good until the buffer is shrunk, yielded or dropped. Use it only while no slice or
+    /// view of the bytes is live.
+    ///
+    /// # Errors
+    /// As for [`as_slice`](Self::as_slice).
+    #[inline]
+    pub fn as_mut_ptr(&mut self) -> Result<*mut u8> {
+        let addr = self.raw.contiguous()?;
+        self.raw.announce(Access::Expose, 0, self.len());
+        Ok(ptr::with_exposed_provenance_mut(addr))
     }
 
     /// The bytes in order, as the fewest slices possible: adjacent segments come as one.

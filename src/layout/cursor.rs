@@ -255,8 +255,8 @@ pub(crate) struct Pieces<E> {
 }
 
 impl<E: Extent> Pieces<E> {
-    /// The next range, cut to at most `limit` bytes.
-    #[inline]
+    /// The next range, cut to at most `limit` bytes. Inlined, it triples each loop around it.
+    #[inline(never)]
     pub(crate) fn next_within(&mut self, limit: usize) -> Option<Range<usize>> {
         if self.left == 0 {
             return None;

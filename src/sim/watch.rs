@@ -67,6 +67,11 @@ impl Hook for Model {
             state.shadow.end_writes();
             state.shadow.is_armed = true;
         }
+        // Taking an address touches no byte, so it need not wait.
+        if access == Access::Expose {
+            let in_vtcm: Vec<_> = bytes.filter(|range| state.is_vtcm(range)).collect();
+            return in_vtcm.iter().for_each(|range| state.access_vtcm(access, range));
+        }
         let writes = !matches!(access, Access::Read | Access::Lend);
         for range in bytes.filter(|range| !range.is_empty()) {
             let busy = state.first_in_flight(&range, writes, None);

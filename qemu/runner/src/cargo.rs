@@ -10,6 +10,7 @@ use crate::setup;
 use crate::target::Board;
 
 pub const FIRMWARE_MANIFEST: &str = "qemu/firmware/Cargo.toml";
+pub const FUZZ_MANIFEST: &str = "fuzz/Cargo.toml";
 
 /// The project's root.
 pub fn root() -> &'static Path {
@@ -26,10 +27,10 @@ pub fn cross_dir() -> PathBuf {
     target_dir().join("firmware")
 }
 
-/// `cargo SUBCOMMAND` in the project's root.
+/// `cargo SUBCOMMAND` in the project's root. Every workspace shares its target directory.
 pub fn host(subcommand: &str) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(root()).arg(subcommand);
+    cargo.current_dir(root()).env("CARGO_TARGET_DIR", target_dir()).arg(subcommand);
     cargo
 }
 

@@ -92,15 +92,7 @@ impl Image {
         let input_path = directory.join("input");
         fs::write(&input_path, input)?;
         let program = self.board.emulator().program;
-        let mut qemu = Command::new(program);
-        if self.board == Board::CortexM {
-            qemu.args(["-M", "mps3-an547", "-display", "none", "-serial", "none"])
-                .args(["-monitor", "none", "-nic", "none"])
-                .args(["-semihosting-config", "enable=on,target=native", "-kernel"]);
-        } else if !setup::output(program, &["-cpu", "help"])?.contains("v68") {
-            // Before 8.1, QEMU runs v68 code but knows only this name.
-            qemu.args(["-cpu", "v67"]);
-        }
+        let mut qemu = if self.board == Board::CortexM { cortex_m() } else { hexagon()? };
         qemu.arg(&self.elf)
             .current_dir(directory)
             .stdin(File::open(input_path)?)
@@ -108,6 +100,25 @@ impl Image {
             .stderr(File::create(directory.join("stderr"))?);
         Ok(KillOnDrop(qemu.spawn().with_context(|| format!("cannot start {program}"))?))
     }
+}
+
+/// The command to which a Hexagon ELF file's path is added.
+pub fn hexagon() -> Result<Command> {
+    let program = Board::Hexagon.emulator().program;
+    let mut qemu = Command::new(program);
+    // Before 8.1, QEMU runs v68 code but knows only this name.
+    if !setup::output(program, &["-cpu", "help"])?.contains("v68") {
+        qemu.args(["-cpu", "v67"]);
+    }
+    Ok(qemu)
+}
+
+fn cortex_m() -> Command {
+    let mut qemu = Command::new(Board::CortexM.emulator().program);
+    qemu.args(["-M", "mps3-an547", "-display", "none", "-serial", "none"])
+        .args(["-monitor", "none", "-nic", "none"])
+        .args(["-semihosting-config", "enable=on,target=native", "-kernel"]);
+    qemu
 }
 
 struct KillOnDrop(Child);

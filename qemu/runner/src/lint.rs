@@ -4,7 +4,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cargo::{self, FIRMWARE_MANIFEST, succeed};
+use crate::capi;
+use crate::cargo::{self, FIRMWARE_MANIFEST, FUZZ_MANIFEST, succeed};
 use crate::target::Board;
 
 /// Where the library must compile, besides the boards.
@@ -31,10 +32,10 @@ pub fn run() -> Result<()> {
 
 fn checks() -> Result<Vec<(String, Command)>> {
     let mut checks = Vec::new();
-    for manifest in ["Cargo.toml", FIRMWARE_MANIFEST] {
+    for manifest in ["Cargo.toml", FIRMWARE_MANIFEST, capi::MANIFEST, FUZZ_MANIFEST] {
         let mut fmt = cargo::host("fmt");
-        // `--all` would follow the firmware's path dependencies back into the workspace.
-        fmt.args((manifest != FIRMWARE_MANIFEST).then_some("--all"));
+        // `--all` would follow the others' path dependencies back into the workspace.
+        fmt.args((manifest == "Cargo.toml").then_some("--all"));
         fmt.args(["--check", "--manifest-path", manifest]);
         checks.push((format!("formatting of {manifest}"), fmt));
     }
@@ -45,6 +46,10 @@ fn checks() -> Result<Vec<(String, Command)>> {
     };
     let everything = ["--workspace", "--all-features", "--all-targets", "--test", "*"];
     clippy("the workspace", cargo::host("clippy"), &everything);
+    for manifest in [capi::MANIFEST, FUZZ_MANIFEST] {
+        let arguments = ["--manifest-path", manifest, "--all-features", "--all-targets"];
+        clippy(manifest, cargo::host("clippy"), &arguments);
+    }
 
     let features = library_features()?;
     clippy("the library, with no feature", cargo::host("clippy"), &["--package", "vtcm"]);
@@ -59,6 +64,8 @@ fn checks() -> Result<Vec<(String, Command)>> {
     let with_bench = [&firmware[..], &["--all-features"]].concat();
     clippy("the HVX firmware", cargo::cross("clippy", &[hexagon])?, &with_bench);
     clippy("the other firmware", cargo::cross("clippy", &[scalar, cortex_m])?, &firmware);
+    let c_library = ["--manifest-path", capi::MANIFEST];
+    clippy("the C library", cargo::cross("clippy", &[hexagon, cortex_m])?, &c_library);
 
     let targets = [&[hexagon, scalar, cortex_m][..], &OTHER_TARGETS].concat();
     let no_std = features.iter().filter(|feature| !feature.needs_std);

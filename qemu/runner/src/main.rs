@@ -1,10 +1,13 @@
 //! `cargo qemu`: builds the firmware images, runs them under QEMU and decodes what they say.
 
 mod bench;
+mod c_programs;
+mod capi;
 mod cargo;
 mod chart;
 mod demo;
 mod emulator;
+mod footprint;
 mod hardware_dma;
 mod lint;
 mod setup;
@@ -43,6 +46,8 @@ enum Command {
     Test(test::Args),
     /// Count the packets of each benchmark case and its peers on Hexagon
     Bench(bench::Args),
+    /// Build the C library, libvtcm.a, and print its path
+    Capi(capi::Args),
     /// Check formatting, lints and docs, and that the library builds for each feature and target
     Lint,
     /// Run one image of qemu/firmware and print what it says
@@ -70,6 +75,7 @@ fn run(Cli { command, yes, timeout }: Cli) -> Result<()> {
         Command::Demo(args) => demo::run(&args, options),
         Command::Test(args) => test::run(&args, options),
         Command::Bench(args) => bench::run(&args, options),
+        Command::Capi(args) => capi::run(&args),
         Command::Lint => lint::run(),
         Command::Run { image, input, target } => {
             Image::build(&image, target, options)?.run(input.as_bytes(), |record| {

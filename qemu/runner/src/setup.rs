@@ -18,7 +18,7 @@ const OLDEST_QEMU: (u32, u32) = (7, 2);
 
 /// Makes sure of `rust-src`, and returns its library's path if cargo cannot find it unaided.
 pub fn rust_src() -> Result<Option<PathBuf>> {
-    let rustc = env::var("RUSTC").unwrap_or_else(|_| "rustc".into());
+    let rustc = rustc();
     let banner = output(&rustc, &["--version"])?;
     let release = require_version("Rust", &banner, OLDEST_RUST)?;
     let complete = |prefix: &Path| prefix.join(LIBRARY).join("Cargo.lock").exists();
@@ -60,16 +60,37 @@ pub fn emulators(boards: &[Board], install_unasked: bool) -> Result<()> {
     Ok(())
 }
 
-/// Makes sure of LLVM's disassembler, and returns its name, which may end in a version.
+/// Makes sure of LLVM's disassembler, and returns its name.
 pub fn llvm_objdump(install_unasked: bool) -> Result<String> {
-    const PROGRAM: &str = "llvm-objdump";
-    let versioned = (14..40).rev().map(|version| format!("{PROGRAM}-{version}"));
-    if let Some(found) = versioned.chain([PROGRAM.to_owned()]).find(|name| on_path(name)) {
+    llvm_program("llvm-objdump", "llvm", install_unasked)
+}
+
+/// Makes sure of a C compiler that knows Hexagon, and returns its name.
+pub fn clang(install_unasked: bool) -> Result<String> {
+    llvm_program("clang", "clang", install_unasked)
+}
+
+/// The name may end in a version.
+fn llvm_program(program: &str, debian_package: &str, install_unasked: bool) -> Result<String> {
+    let versioned = (14..40).rev().map(|version| format!("{program}-{version}"));
+    if let Some(found) = versioned.chain([program.to_owned()]).find(|name| on_path(name)) {
         return Ok(found);
     }
-    ensure!(on_path("apt-get"), "{PROGRAM} is missing: install LLVM 14 or later");
-    eprintln!("{PROGRAM} is missing.");
-    apt_install(&["llvm"], install_unasked).map(|()| PROGRAM.to_owned())
+    ensure!(on_path("apt-get"), "{program} is missing: install version 14 or later");
+    eprintln!("{program} is missing.");
+    apt_install(&[debian_package], install_unasked).map(|()| program.to_owned())
+}
+
+/// The path of a program that comes with the Rust toolchain.
+pub fn rust_tool(name: &str) -> Result<PathBuf> {
+    let libraries = output(&rustc(), &["--print", "target-libdir"])?;
+    let tool = Path::new(libraries.trim()).with_file_name("bin").join(name);
+    ensure!(tool.exists(), "this Rust toolchain has no {name}: use rustup's");
+    Ok(tool)
+}
+
+fn rustc() -> String {
+    env::var("RUSTC").unwrap_or_else(|_| "rustc".into())
 }
 
 fn install(missing: &[&Emulator], unasked: bool) -> Result<()> {

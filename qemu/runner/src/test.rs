@@ -6,9 +6,10 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 
+use crate::cargo::FUZZ_MANIFEST;
 use crate::emulator::Image;
 use crate::target::{Board, Target};
-use crate::{BadInput, Options, cargo, hardware_dma};
+use crate::{BadInput, Options, c_programs, capi, cargo, footprint, hardware_dma, setup};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +19,27 @@ pub struct Args {
     /// Run only on this target; may be repeated
     #[arg(long, value_enum)]
     target: Vec<Target>,
+    /// Also build new projects against the packaged crate and the last commit
+    #[arg(long, conflicts_with = "target")]
+    packaging: bool,
 }
+
+/// A test that builds programs of its own: its name, its target and its code.
+type Check = (&'static str, Target, fn(Options) -> Result<()>);
+
+const HEXAGON: Target = Target::Emulated(Board::Hexagon);
+const CHECKS: [Check; 6] = [
+    (hardware_dma::NAME, HEXAGON, hardware_dma::check),
+    ("footprint::no_panic_path", HEXAGON, footprint::no_panic_path),
+    ("footprint::code_size", HEXAGON, footprint::code_size),
+    ("c_programs::on_hexagon", HEXAGON, c_programs::on_hexagon),
+    ("c_programs::on_the_host", Target::Host, c_programs::on_the_host),
+    (
+        "c_programs::links_for_cortex_m",
+        Target::Emulated(Board::CortexM),
+        c_programs::links_for_cortex_m,
+    ),
+];
 
 #[derive(Default)]
 struct Tally {
@@ -40,22 +61,30 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
     // First, so that any question about installing comes before the long wait.
     let images = Image::build_all("suite", &boards, options)?;
 
+    let checks: Vec<_> = (CHECKS.iter())
+        .filter(|(name, target, _)| selected(target) && name.contains(&args.filter))
+        .collect();
+    if !checks.is_empty() {
+        setup::llvm_objdump(options.install_unasked)?;
+        setup::clang(options.install_unasked)?;
+    }
+
+    let on_host = |selection: &[&str]| run_on_host(selection, &args.filter, everything);
     let mut tallies = Vec::new();
     if selected(&Target::Host) {
-        tallies.push(("host".to_owned(), run_on_host(&[], &args.filter)?));
+        tallies.push(("host".to_owned(), on_host(&["--workspace"])?));
+        tallies.push(("C header".to_owned(), on_host(&["--manifest-path", capi::MANIFEST])?));
+        tallies.push(("fuzz targets".to_owned(), on_host(&["--manifest-path", FUZZ_MANIFEST])?));
     }
     for image in &images {
         tallies.push((image.board.to_string(), run_suite(image, &args.filter)?));
     }
-    if selected(&Target::Emulated(Board::Hexagon)) && hardware_dma::NAME.contains(&args.filter) {
-        let outcome = hardware_dma::check(options);
-        let verdict = outcome.as_ref().map_or_else(|e| format!("FAILED\n{e:#}"), |()| "ok".into());
-        println!("\ntest {} [disassembly] ... {verdict}", hardware_dma::NAME);
-        let (passed, failed) = (outcome.is_ok().into(), outcome.is_err().into());
-        tallies.push(("disassembly".to_owned(), Tally { passed, failed }));
-    }
+    tallies.push(("linking".to_owned(), run_checks(&checks, options)));
     if everything {
-        tallies.push(("commands".to_owned(), run_on_host(&["--test", "emulated"], &args.filter)?));
+        tallies.push(("commands".to_owned(), on_host(&["--workspace", "--test", "emulated"])?));
+    }
+    if args.packaging {
+        tallies.push(("packaging".to_owned(), on_host(&["--workspace", "--test", "downstream"])?));
     }
 
     println!();
@@ -70,10 +99,31 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
     Ok(())
 }
 
+fn run_checks(checks: &[&Check], options: Options) -> Tally {
+    let mut tally = Tally::default();
+    println!("\nrunning {} checks of linked code", checks.len());
+    for (name, target, check) in checks {
+        match check(options) {
+            Ok(()) => {
+                println!("test {name} [{target}] ... ok");
+                tally.passed += 1;
+            }
+            Err(error) => {
+                println!("test {name} [{target}] ... FAILED\n{error:#}\n");
+                tally.failed += 1;
+            }
+        }
+    }
+    tally
+}
+
 /// Runs `cargo test`, passing its output on and adding up its summaries.
-fn run_on_host(selection: &[&str], filter: &str) -> Result<Tally> {
+fn run_on_host(selection: &[&str], filter: &str, may_cross_build: bool) -> Result<Tally> {
     let mut cargo = cargo::host("test");
-    cargo.args(["--workspace", "--no-fail-fast"]).args(selection).arg("--");
+    if may_cross_build && let Some(library) = setup::rust_src()? {
+        cargo.env(setup::RUST_SRC_VARIABLE, library);
+    }
+    cargo.arg("--no-fail-fast").args(selection).arg("--");
     cargo.args((!filter.is_empty()).then_some(filter));
     let mut child = cargo.stdout(Stdio::piped()).spawn().context("cannot start cargo")?;
     let mut tally = Tally::default();

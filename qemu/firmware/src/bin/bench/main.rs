@@ -14,6 +14,7 @@ mod heaps;
 mod peers;
 
 mod copy;
+mod memory;
 mod pool;
 mod sweep;
 mod tensor;

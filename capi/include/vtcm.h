@@ -1,0 +1,534 @@
+/* vtcm: scratchpad memory for Hexagon DSPs. MIT OR Apache-2.0. The guide is docs/c.md.
+ *
+ * Generated from capi/src. To update it: VTCM_WRITE_HEADER=1 cargo test --manifest-path capi/Cargo.toml
+ *
+ * - A call that returns a vtcm_status gives VTCM_OK or an error, and an error changes nothing.
+ * - A null, stale or foreign handle is an error. A pool's or a DMA object's storage must stay
+ *   readable for that to be noticed.
+ * - Other pointers are null, which is an error unless stated, or good for their stated size.
+ * - Zero in a field of a struct that you fill asks for the default. Sizes are in bytes.
+ */
+
+#ifndef VTCM_H
+#define VTCM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// The bytes of storage that a pool needs for `buffers` live buffers in `blocks` blocks.
+#define VTCM_POOL_STORAGE(buffers, blocks) \
+    (sizeof(void *) * (VTCM_POOL_WORDS + VTCM_BUFFER_WORDS * (buffers) + VTCM_BLOCK_WORDS * (blocks)))
+
+// The bytes of storage that a DMA object needs for a ring of `descriptors`, at least 2.
+#define VTCM_DMA_STORAGE(descriptors) \
+    (sizeof(void *) * (VTCM_DMA_WORDS + VTCM_DESCRIPTOR_WORDS * (descriptors)))
+
+// The scratchpad that the pool manages.
+#define VTCM_SCOPE_VTCM 0
+
+// The pool's heap. Such a buffer starts zeroed, and shares no cache line.
+#define VTCM_SCOPE_DDR 1
+
+// A flag of `vtcm_layout`: start with every byte zero.
+#define VTCM_ZEROED 1
+
+// For `VTCM_DMA_STORAGE`. These numbers may change between releases.
+#define VTCM_DMA_WORDS 384
+
+// For `VTCM_DMA_STORAGE`.
+#define VTCM_DESCRIPTOR_WORDS 32
+
+// An engine: the CPU, which moves bytes when it is polled. A simulated pool has its own instead.
+#define VTCM_ENGINE_SOFTWARE 0
+
+// An engine: this thread's user DMA on v68 and later, and else the software one. Nothing else on
+// the thread may use user DMA. This code has been compiled, and has never run.
+#define VTCM_ENGINE_HARDWARE 1
+
+// A flag of a transfer: go past the cache. The library flushes before, and invalidates after.
+#define VTCM_DMA_BYPASS 1
+
+// A flag of a transfer: give `VTCM_ERROR_RING_FULL` rather than wait for room.
+#define VTCM_DMA_NO_WAIT 2
+
+// What a yield does with the buffers' bytes: keeps them in the DDR heap.
+#define VTCM_CONTENTS_SAVED 0
+
+// What a yield does with the buffers' bytes: they give `VTCM_ERROR_LOST` until they are rewritten
+// from the start, or revived.
+#define VTCM_CONTENTS_LOST 1
+
+// For `VTCM_POOL_STORAGE`. These numbers may change between releases.
+#define VTCM_POOL_WORDS 1536
+
+// For `VTCM_POOL_STORAGE`.
+#define VTCM_BUFFER_WORDS 24
+
+// For `VTCM_POOL_STORAGE`.
+#define VTCM_BLOCK_WORDS 12
+
+// A flag of `vtcm_pool_config`: bound the time of a flat allocation, which may then miss a hole
+// that only just fits.
+#define VTCM_POOL_NO_LAST_LOOK 1
+
+// An element type: `uint8_t`.
+#define VTCM_U8 0
+
+// `int8_t`.
+#define VTCM_I8 1
+
+// `int16_t`.
+#define VTCM_I16 2
+
+// `int32_t`.
+#define VTCM_I32 3
+
+// IEEE 754 half precision.
+#define VTCM_F16 4
+
+// `float`.
+#define VTCM_F32 5
+
+// `double`.
+#define VTCM_F64 6
+
+// A DMA engine and its ring, with queues 0 to 15. It belongs to the thread that made it.
+typedef struct vtcm_dma vtcm_dma;
+
+// A region of VTCM and its buffers.
+typedef struct vtcm_pool vtcm_pool;
+
+// `VTCM_OK`, or a `VTCM_ERROR_` code. Later releases may add codes.
+typedef int32_t vtcm_status;
+
+// What to allocate: equal segments that may lie anywhere. Its capacity is their total size.
+typedef struct vtcm_layout {
+    // How many. A flat buffer has 1; 0 is an error.
+    size_t segments;
+    // The size of each; 0 is an error.
+    size_t segment_size;
+    // What each one's address is a multiple of: a power of two, by default 128.
+    size_t align;
+    // A power of two whose multiples no segment crosses, such as the page size; by default none.
+    size_t boundary;
+    // A `VTCM_SCOPE_` constant.
+    uint32_t scope;
+    // `VTCM_ZEROED`, or 0.
+    uint32_t flags;
+} vtcm_layout;
+
+// Names a buffer of one pool. 0 names none.
+typedef uint64_t vtcm_buffer;
+
+// What a buffer is.
+typedef struct vtcm_info {
+    // `segments * segment_size`.
+    size_t capacity;
+    // How many segments it has.
+    size_t segments;
+    // The size of each.
+    size_t segment_size;
+    // A `VTCM_SCOPE_` constant.
+    uint32_t scope;
+} vtcm_info;
+
+// Where some bytes are. Set either `buffer`, or `data` and `size`.
+typedef struct vtcm_span {
+    // A buffer of the call's pool.
+    vtcm_buffer buffer;
+    // Plain memory, which counts as DDR. It is not written when it is a source.
+    void *data;
+    // The bytes at `data`.
+    size_t size;
+    // The bytes to leave out at the start of either.
+    size_t offset;
+} vtcm_span;
+
+// Elements in a span: element (row, column) is `row * pitch + column * stride` elements into it.
+typedef struct vtcm_tensor {
+    // Where the first element is.
+    struct vtcm_span span;
+    // The elements' type, such as `VTCM_F32`.
+    uint32_t element;
+    // A vector has 1. With 0, there are no elements.
+    size_t rows;
+    // The elements in each row.
+    size_t columns;
+    // By default 1.
+    size_t stride;
+    // By default `columns * stride`.
+    size_t pitch;
+} vtcm_tensor;
+
+// Says that another client wants VTCM. Keep it out of VTCM.
+typedef struct vtcm_release_flag {
+    // Only the library reads or writes this.
+    uint8_t opaque;
+} vtcm_release_flag;
+
+// Gets VTCM from the system, and gives it back. A pool calls the two in turn.
+typedef struct vtcm_provider {
+    // Waits for the memory, which is the same each time. Returns 0, or any code of its own.
+    int32_t (*acquire)(void *context, void **base, size_t *size);
+    // Lets other clients have the memory.
+    void (*release)(void *context);
+    // What the system's release callback passes to `vtcm_request_release`. It outlives the pool.
+    struct vtcm_release_flag *wanted;
+    // Passed to both functions.
+    void *context;
+} vtcm_provider;
+
+// Where DDR buffers come from. Set both functions, or neither for a pool with no DDR.
+typedef struct vtcm_heap {
+    // Returns `size` bytes at a multiple of `align`, which is a power of two, or null.
+    void *(*alloc)(void *context, size_t size, size_t align);
+    // Takes back a block, with the size that was asked for.
+    void (*free)(void *context, void *block, size_t size);
+    // Passed to both.
+    void *context;
+} vtcm_heap;
+
+// Lets threads share a pool. Set both functions, or neither for a pool of one thread.
+//
+// It is held only briefly: never twice, and never over a copy or another hook.
+typedef struct vtcm_lock {
+    // Waits for the lock, and takes it.
+    void (*lock)(void *context);
+    // Gives it up.
+    void (*unlock)(void *context);
+    // Passed to both.
+    void *context;
+} vtcm_lock;
+
+// What a pool manages. Set either `base` and `size`, or `provider`.
+typedef struct vtcm_pool_config {
+    // The start of a region that the pool has for good.
+    void *base;
+    // That region's size, under 2 GiB.
+    size_t size;
+    // What that region's blocks are rounded to: a power of two, by default 128.
+    size_t granule;
+    // Where to lease VTCM from, if other clients share it.
+    struct vtcm_provider provider;
+    // The most buffers that are live at once, in both scopes. At least 1.
+    uint32_t max_buffers;
+    // The most blocks of VTCM in use at once; by default `max_buffers`. A buffer is one block
+    // unless its segments had to be scattered.
+    uint32_t max_blocks;
+    // `VTCM_POOL_` flags.
+    uint32_t flags;
+    // For DDR buffers, and for saving contents over a yield.
+    struct vtcm_heap heap;
+    // For threads.
+    struct vtcm_lock lock;
+} vtcm_pool_config;
+
+// A pool's counters at one moment. They include padding, and leave out DDR buffers.
+typedef struct vtcm_stats {
+    // `used + free`.
+    size_t capacity;
+    // What live buffers take.
+    size_t used;
+    // The sum of all holes.
+    size_t free;
+    // The most that `used` has been.
+    size_t peak;
+    // The size of the largest hole.
+    size_t largest_hole;
+    // The requests refused so far.
+    size_t failures;
+    // The live buffers.
+    size_t buffers;
+} vtcm_stats;
+
+#if !defined(VTCM_NO_SIMULATOR)
+// How a simulated device behaves.
+typedef struct vtcm_sim_config {
+    // Decides all its choices, unless the environment variable `VTCM_SEED` does.
+    uint64_t seed;
+    // It refuses one allocation in this many, on average; by default none.
+    uint32_t failure_odds;
+    // It asks for VTCM back in one call in this many, on average; by default never.
+    uint32_t preemption_odds;
+} vtcm_sim_config;
+#endif
+
+// An NHWC tensor that is kept as 2 KiB croutons, in TVM's layouts.
+typedef struct vtcm_croutons {
+    // An 8-bit or 16-bit type. Elements are moved and never converted.
+    uint32_t element;
+    // Batch, height, width and channels.
+    size_t nhwc[4];
+    // What the croutons at an edge are padded with.
+    int32_t zero_point;
+} vtcm_croutons;
+
+// Success.
+#define VTCM_OK 0
+
+// A null pointer, an unknown constant, or a size, alignment or shape that makes no sense.
+#define VTCM_ERROR_ARGUMENT 1
+
+// A pool, buffer or DMA handle is null, was freed, or belongs elsewhere.
+#define VTCM_ERROR_HANDLE 2
+
+// Another call or an unfinished transfer is using it.
+#define VTCM_ERROR_BUSY 3
+
+// The bytes asked for go past the end of a buffer, an array or a table.
+#define VTCM_ERROR_BOUNDS 4
+
+// The source and the destination share bytes.
+#define VTCM_ERROR_OVERLAP 5
+
+// Too little VTCM is free.
+#define VTCM_ERROR_EXHAUSTED 6
+
+// Enough VTCM is free, but not in holes of the right size and alignment.
+#define VTCM_ERROR_FRAGMENTED 7
+
+// The storage is too small, or holds as many buffers or blocks as it can.
+#define VTCM_ERROR_STORAGE 8
+
+// The pool has no DDR heap, or the heap refused.
+#define VTCM_ERROR_HEAP 9
+
+// Something has overwritten the pool's storage.
+#define VTCM_ERROR_CORRUPT 10
+
+// The contents were lost when VTCM was yielded, and have not been rewritten.
+#define VTCM_ERROR_LOST 11
+
+// VTCM is yielded to another client.
+#define VTCM_ERROR_YIELDED 12
+
+// The provider gave no VTCM, or gave it at another address.
+#define VTCM_ERROR_PROVIDER 13
+
+// The DMA ring is full. Poll, and try again.
+#define VTCM_ERROR_RING_FULL 14
+
+// DMA made no progress. Its transfers are still queued.
+#define VTCM_ERROR_TIMEOUT 15
+
+// The DMA engine failed. The next poll or wait tries again.
+#define VTCM_ERROR_DMA 16
+
+// The simulator found a mistake.
+#define VTCM_ERROR_MISTAKE 17
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+// Reads TVM's name of a scope: "global.vtcm", or for DDR "global", "global.ddr", "" or null.
+vtcm_status vtcm_parse_scope(const char *name, uint32_t *scope);
+
+// Allocates a buffer. A segmented one is scattered if no single hole holds it.
+vtcm_status vtcm_alloc(struct vtcm_pool *pool,
+                       const struct vtcm_layout *layout,
+                       vtcm_buffer *buffer);
+
+// Frees a buffer, unless a transfer or another call is using it.
+vtcm_status vtcm_free(struct vtcm_pool *pool, vtcm_buffer buffer);
+
+// Gives back the segments after those that hold the first `size` bytes. One always stays. VTCM
+// segments keep their addresses; a DDR buffer may move.
+vtcm_status vtcm_shrink(struct vtcm_pool *pool, vtcm_buffer buffer, size_t size);
+
+// Describes a buffer.
+vtcm_status vtcm_buffer_info(const struct vtcm_pool *pool,
+                             vtcm_buffer buffer,
+                             struct vtcm_info *info);
+
+// Gives the address of segment `index`. That of segment 0 is a flat buffer's `T*`.
+//
+// It stays good until the buffer is freed or shrunk, but must not be used while VTCM is yielded.
+vtcm_status vtcm_segment(struct vtcm_pool *pool, vtcm_buffer buffer, size_t index, void **address);
+
+// Writes every segment's address to the start of `table`: TVM's `T**`. See `vtcm_segment`.
+vtcm_status vtcm_pointer_table(struct vtcm_pool *pool,
+                               vtcm_buffer buffer,
+                               void **table,
+                               size_t entries);
+
+// Copies `size` bytes into a buffer, from its byte `offset` on. They need not fill it.
+vtcm_status vtcm_write(struct vtcm_pool *pool,
+                       vtcm_buffer buffer,
+                       size_t offset,
+                       const void *data,
+                       size_t size);
+
+// Copies `size` bytes out of a buffer, from its byte `offset` on.
+vtcm_status vtcm_read(struct vtcm_pool *pool,
+                      vtcm_buffer buffer,
+                      size_t offset,
+                      void *data,
+                      size_t size);
+
+// Copies `size` bytes between two buffers of any layouts and scopes, or within one.
+vtcm_status vtcm_copy(struct vtcm_pool *pool,
+                      vtcm_buffer dst,
+                      size_t dst_offset,
+                      vtcm_buffer src,
+                      size_t src_offset,
+                      size_t size);
+
+// Sets `size` bytes of a buffer to `byte`, from its byte `offset` on.
+vtcm_status vtcm_fill(struct vtcm_pool *pool,
+                      vtcm_buffer buffer,
+                      size_t offset,
+                      uint8_t byte,
+                      size_t size);
+
+// Makes a DMA object for a pool's buffers, with a `VTCM_ENGINE_` and a ring of `descriptors`.
+//
+// `storage` holds `VTCM_DMA_STORAGE(descriptors)` bytes at any alignment, is in DDR, and stays in
+// place until `vtcm_dma_destroy`.
+vtcm_status vtcm_dma_init(struct vtcm_pool *pool,
+                          uint32_t engine,
+                          size_t descriptors,
+                          void *storage,
+                          size_t storage_size,
+                          struct vtcm_dma **dma);
+
+// Waits for every transfer, and destroys the object. If the wait fails, cancel and call it again.
+vtcm_status vtcm_dma_destroy(struct vtcm_dma *dma);
+
+// Queues a copy of `size` bytes, with `VTCM_DMA_` flags. It is one request, however many
+// descriptors it takes. Requests of all queues run in order.
+//
+// Until a poll or wait shows it to have ended, leave its bytes alone, and keep plain memory in
+// place. Freeing, shrinking or yielding its buffers gives `VTCM_ERROR_BUSY`.
+vtcm_status vtcm_dma_copy(struct vtcm_dma *dma,
+                          uint32_t queue,
+                          const struct vtcm_span *dst,
+                          const struct vtcm_span *src,
+                          size_t size,
+                          uint32_t flags);
+
+// As `vtcm_dma_copy`, from all of one tensor to the leading elements of another of the same type.
+vtcm_status vtcm_dma_copy_tensor(struct vtcm_dma *dma,
+                                 uint32_t queue,
+                                 const struct vtcm_tensor *dst,
+                                 const struct vtcm_tensor *src,
+                                 uint32_t flags);
+
+// Gives the number of a queue's requests that have not ended, without waiting.
+vtcm_status vtcm_dma_poll(struct vtcm_dma *dma, uint32_t queue, size_t *in_flight);
+
+// Waits until at most `remaining` of a queue's requests have not ended. With 0, it waits for
+// those of an open group too.
+vtcm_status vtcm_dma_wait(struct vtcm_dma *dma, uint32_t queue, size_t remaining);
+
+// Makes a queue's copies from here to `vtcm_dma_end_group` count as one request.
+vtcm_status vtcm_dma_begin_group(struct vtcm_dma *dma, uint32_t queue);
+
+// Ends a queue's group, if it has one.
+vtcm_status vtcm_dma_end_group(struct vtcm_dma *dma, uint32_t queue);
+
+// Stops the engine, and gives up every queue's requests. Their destinations may be partly written.
+vtcm_status vtcm_dma_cancel(struct vtcm_dma *dma);
+
+// Makes a wait give up after `polls` in a row find no progress. The default is 100 million.
+vtcm_status vtcm_dma_set_timeout(struct vtcm_dma *dma, uint32_t polls);
+
+// All that a release callback should do. Any thread or interrupt handler may call it.
+void vtcm_request_release(struct vtcm_release_flag *flag);
+
+// Gives 1 if another client is waiting for the pool's VTCM, else 0. It is always 0 for a pool with
+// no provider.
+vtcm_status vtcm_lease_wanted(const struct vtcm_pool *pool, uint32_t *wanted);
+
+// Waits for the transfers of `dma`, unless that is null, and yields VTCM. `contents` is a
+// `VTCM_CONTENTS_` constant.
+//
+// Buffers keep their places. Until `vtcm_lease_regain`, using them or allocating VTCM gives
+// `VTCM_ERROR_YIELDED`. If any buffer is in use, this gives `VTCM_ERROR_BUSY`; so do other
+// threads' calls while it runs.
+vtcm_status vtcm_lease_release(struct vtcm_pool *pool, struct vtcm_dma *dma, uint32_t contents);
+
+// Waits for VTCM, and puts back what was saved. It does nothing if VTCM is not yielded.
+vtcm_status vtcm_lease_regain(struct vtcm_pool *pool);
+
+// Gives up a buffer's contents, so that a yield does not save them. They count as lost.
+vtcm_status vtcm_discard(struct vtcm_pool *pool, vtcm_buffer buffer);
+
+// Makes a buffer whose contents were lost usable again, with unspecified bytes.
+vtcm_status vtcm_revive(struct vtcm_pool *pool, vtcm_buffer buffer);
+
+// Makes a pool in `storage`, which holds `VTCM_POOL_STORAGE(max_buffers, max_blocks)` bytes at
+// any alignment, is not in VTCM, and stays in place until `vtcm_pool_destroy`.
+vtcm_status vtcm_pool_init(void *storage,
+                           size_t storage_size,
+                           const struct vtcm_pool_config *config,
+                           struct vtcm_pool **pool);
+
+// Frees the pool's buffers and ends its lease. Destroy its DMA objects first, and let no other
+// thread be using it. A simulated pool then prints any mistakes, buffers left unfreed among them,
+// and gives `VTCM_ERROR_MISTAKE`; it is destroyed all the same.
+vtcm_status vtcm_pool_destroy(struct vtcm_pool *pool);
+
+// Reads the pool's counters.
+vtcm_status vtcm_pool_stats(const struct vtcm_pool *pool, struct vtcm_stats *stats);
+
+// Checks that the record of the region's blocks agrees with itself.
+vtcm_status vtcm_pool_check(const struct vtcm_pool *pool);
+
+// Writes the pool's latest error, from any thread, with its numbers. The text is cut to fit
+// `size` bytes, terminator included; 200 are enough.
+vtcm_status vtcm_last_error(const struct vtcm_pool *pool, char *text, size_t size);
+
+#if !defined(VTCM_NO_SIMULATOR)
+// As `vtcm_pool_init`, on the host only, leasing `config->size` bytes from a simulated device.
+// The device has its own provider, heap and DMA engine, so those fields and `base` are ignored.
+vtcm_status vtcm_sim_pool_init(void *storage,
+                               size_t storage_size,
+                               const struct vtcm_pool_config *config,
+                               const struct vtcm_sim_config *sim,
+                               struct vtcm_pool **pool);
+#endif
+
+#if !defined(VTCM_NO_SIMULATOR)
+// Gives `VTCM_ERROR_MISTAKE` if the simulator has found any since the last call, and writes a
+// line for each to `text`, cut to fit `size` bytes with a terminator.
+vtcm_status vtcm_sim_check(struct vtcm_pool *pool, char *text, size_t size);
+#endif
+
+#if !defined(VTCM_NO_SIMULATOR)
+// Has the simulated device ask for its VTCM back, as a client of higher priority would.
+vtcm_status vtcm_sim_request_release(struct vtcm_pool *pool);
+#endif
+
+// A fixed text for any status. `vtcm_last_error` gives one with the numbers in it.
+const char *vtcm_status_text(vtcm_status status);
+
+// Copies all of `src` to the leading elements of `dst`, converting them if the types differ.
+//
+// Narrowing saturates, and rounds to nearest even. NaN becomes the integer 0.
+vtcm_status vtcm_convert(struct vtcm_pool *pool,
+                         const struct vtcm_tensor *dst,
+                         const struct vtcm_tensor *src);
+
+// Gives the layout of a VTCM buffer with one aligned segment for each crouton.
+vtcm_status vtcm_crouton_layout(const struct vtcm_croutons *form, struct vtcm_layout *layout);
+
+// Packs an NHWC tensor into croutons, padding included.
+vtcm_status vtcm_pack(struct vtcm_pool *pool,
+                      const struct vtcm_croutons *form,
+                      const struct vtcm_span *croutons,
+                      const struct vtcm_span *nhwc);
+
+// Undoes `vtcm_pack`.
+vtcm_status vtcm_unpack(struct vtcm_pool *pool,
+                        const struct vtcm_croutons *form,
+                        const struct vtcm_span *nhwc,
+                        const struct vtcm_span *croutons);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* VTCM_H */
+
+

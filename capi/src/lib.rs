@@ -1,0 +1,36 @@
+//! The C interface. `include/vtcm.h` is generated from these files, comments included.
+//!
+//! # Safety
+//! Every function asks the same of its caller. A pool or DMA pointer is null or points at readable
+//! memory, and is not destroyed during the call. Any other pointer is null or good for its stated
+//! size. No thread accesses bytes that the call or its transfer writes, or writes those that it
+//! reads. Hooks do what their fields say.
+#![cfg_attr(target_os = "none", no_std)]
+#![warn(missing_docs, clippy::indexing_slicing, clippy::unwrap_used, clippy::panic)]
+#![expect(non_camel_case_types, reason = "these are C's names")]
+#![expect(clippy::unit_arg, reason = "`Ok(call())` keeps a wrapper to one line")]
+#![expect(clippy::missing_safety_doc, reason = "all functions share the contract above")]
+
+pub mod buffer;
+pub mod copy;
+pub mod dma;
+pub mod hooks;
+pub mod lease;
+mod pointer;
+pub mod pool;
+#[cfg(not(target_os = "none"))]
+pub mod sim;
+pub mod span;
+pub mod status;
+mod storage;
+mod table;
+pub mod tensor;
+
+/// Never linked in: `cargo qemu test` checks that nothing can reach it.
+#[cfg(target_os = "none")]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    loop {
+        core::hint::spin_loop();
+    }
+}

@@ -1,0 +1,298 @@
+//! Making, inspecting and destroying a pool.
+
+use core::cell::Cell;
+use core::ffi::{c_char, c_void};
+
+use vtcm::lease::{Lease, Provider};
+use vtcm::{Lock, Pool, Slot};
+
+use crate::hooks::{vtcm_heap, vtcm_lock};
+use crate::lease::vtcm_provider;
+use crate::pointer::{self, input, output};
+use crate::status::{
+    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, VTCM_OK, bad, status, vtcm_status,
+};
+use crate::storage::{Handle, Sealed, Storage};
+use crate::table::{Entry, Table};
+
+/// For `VTCM_POOL_STORAGE`. These numbers may change between releases.
+pub const VTCM_POOL_WORDS: usize = 1536;
+/// For `VTCM_POOL_STORAGE`.
+pub const VTCM_BUFFER_WORDS: usize = 24;
+/// For `VTCM_POOL_STORAGE`.
+pub const VTCM_BLOCK_WORDS: usize = 12;
+
+pub(crate) const WORD: usize = size_of::<usize>();
+const _: () = {
+    let hooks = size_of::<vtcm_heap>() + size_of::<vtcm_provider>();
+    let fixed = size_of::<Sealed<vtcm_pool>>() + hooks + size_of::<Slot>() + 16 * WORD;
+    assert!(fixed <= VTCM_POOL_WORDS * WORD);
+    assert!(size_of::<Entry>() <= VTCM_BUFFER_WORDS * WORD);
+    assert!(size_of::<Slot>() <= VTCM_BLOCK_WORDS * WORD);
+};
+
+/// A flag of `vtcm_pool_config`: bound the time of a flat allocation, which may then miss a hole
+/// that only just fits.
+pub const VTCM_POOL_NO_LAST_LOOK: u32 = 1;
+
+/// What a pool manages. Set either `base` and `size`, or `provider`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct vtcm_pool_config {
+    /// The start of a region that the pool has for good.
+    pub base: *mut c_void,
+    /// That region's size, under 2 GiB.
+    pub size: usize,
+    /// What that region's blocks are rounded to: a power of two, by default 128.
+    pub granule: usize,
+    /// Where to lease VTCM from, if other clients share it.
+    pub provider: vtcm_provider,
+    /// The most buffers that are live at once, in both scopes. At least 1.
+    pub max_buffers: u32,
+    /// The most blocks of VTCM in use at once; by default `max_buffers`. A buffer is one block
+    /// unless its segments had to be scattered.
+    pub max_blocks: u32,
+    /// `VTCM_POOL_` flags.
+    pub flags: u32,
+    /// For DDR buffers, and for saving contents over a yield.
+    pub heap: vtcm_heap,
+    /// For threads.
+    pub lock: vtcm_lock,
+}
+
+/// A pool's counters at one moment. They include padding, and leave out DDR buffers.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct vtcm_stats {
+    /// `used + free`.
+    pub capacity: usize,
+    /// What live buffers take.
+    pub used: usize,
+    /// The sum of all holes.
+    pub free: usize,
+    /// The most that `used` has been.
+    pub peak: usize,
+    /// The size of the largest hole.
+    pub largest_hole: usize,
+    /// The requests refused so far.
+    pub failures: usize,
+    /// The live buffers.
+    pub buffers: usize,
+}
+
+pub(crate) enum Memory {
+    Fixed(Pool<'static, vtcm_lock>),
+    Leased(Lease<'static, &'static dyn Provider, vtcm_lock>),
+}
+
+/// A region of VTCM and its buffers.
+pub struct vtcm_pool {
+    pub(crate) table: Table,
+    pub(crate) memory: Memory,
+    /// Under the table's lock.
+    last_failure: Cell<Failure>,
+    /// The DMA objects that point here. Under the table's lock.
+    pub(crate) engines: Cell<usize>,
+    /// Declared after `memory`, which borrows from it.
+    #[cfg(not(target_os = "none"))]
+    pub(crate) device: Option<crate::sim::SharedDevice>,
+}
+
+impl Handle for vtcm_pool {
+    const KIND: usize = 0x7c3a_91e5;
+}
+
+impl vtcm_pool {
+    pub(crate) fn pool(&'static self) -> &'static Pool<'static, vtcm_lock> {
+        match &self.memory {
+            Memory::Fixed(pool) => pool,
+            Memory::Leased(lease) => lease.pool(),
+        }
+    }
+
+    /// Opens `handle` for `work`, and keeps any failure for `vtcm_last_error`.
+    ///
+    /// # Safety
+    /// As for [`Sealed::open`], for as long as `work` keeps anything of the pool's.
+    #[inline]
+    pub(crate) unsafe fn call(
+        handle: *const Self,
+        work: impl FnOnce(&'static Self) -> Result<()>,
+    ) -> vtcm_status {
+        // SAFETY: the caller's promise.
+        match unsafe { Sealed::open(handle) } {
+            Ok(pool) => work(pool).map_or_else(|failure| pool.fail(&failure), |()| VTCM_OK),
+            Err(failure) => failure.status(),
+        }
+    }
+
+    #[cold]
+    pub(crate) fn fail(&self, failure: &Failure) -> vtcm_status {
+        self.table.lock.lock(|| self.last_failure.set(*failure));
+        failure.status()
+    }
+
+    /// Builds a pool in `storage`, around what `memory` makes of the rest of the storage.
+    #[inline(always)]
+    pub(crate) fn create(
+        mut storage: Storage,
+        config: &vtcm_pool_config,
+        memory: impl FnOnce(Storage) -> Result<Memory>,
+    ) -> Result<*mut Self> {
+        let vtcm_pool_config { lock, heap, flags, max_buffers, .. } = *config;
+        if lock.lock.is_some() != lock.unlock.is_some()
+            || heap.alloc.is_some() != heap.free.is_some()
+        {
+            return Err(Failure::Plain(VTCM_ERROR_ARGUMENT));
+        } else if flags & !VTCM_POOL_NO_LAST_LOOK != 0 {
+            return Err(bad("flags", flags));
+        } else if max_buffers == 0 {
+            return Err(bad("max_buffers", max_buffers));
+        }
+        let place = storage.one()?;
+        let table = Table::new(lock, storage.many(max_buffers as usize, Entry::default)?);
+        let pool = Self {
+            table,
+            memory: memory(storage)?,
+            last_failure: Cell::new(Failure::Plain(VTCM_OK)),
+            engines: Cell::new(0),
+            #[cfg(not(target_os = "none"))]
+            device: None,
+        };
+        let handle = Sealed::install(place, pool);
+        // SAFETY: it was just made.
+        unsafe { Sealed::open(handle) }?.pool().set_last_look(flags & VTCM_POOL_NO_LAST_LOOK == 0);
+        Ok(handle)
+    }
+}
+
+/// # Safety
+/// The region or the provider is as `config` says.
+#[inline(always)]
+unsafe fn memory(mut storage: Storage, config: &vtcm_pool_config) -> Result<Memory> {
+    let blocks = if config.max_blocks == 0 { config.max_buffers } else { config.max_blocks };
+    let slots = storage.many((blocks as usize).saturating_add(1), || Slot::EMPTY)?;
+    let heap = config.heap.alloc.map(|_| storage.one().map(|place| &*place.write(config.heap)));
+    let heap = heap.transpose()?;
+    if config.provider.acquire.is_none() {
+        // SAFETY: the caller's promise.
+        let region = unsafe { pointer::array(config.base.cast(), config.size) }?;
+        let granule = if config.granule == 0 { 128 } else { config.granule };
+        let mut pool = Pool::with_granule(region, slots, granule)?.with_lock(config.lock);
+        if let Some(heap) = heap {
+            pool = pool.with_ddr(heap);
+        }
+        return Ok(Memory::Fixed(pool));
+    }
+    if !config.provider.is_complete() || !config.base.is_null() || config.granule != 0 {
+        return Err(Failure::Plain(VTCM_ERROR_ARGUMENT));
+    }
+    let provider: &dyn Provider = storage.one()?.write(config.provider);
+    let mut lease = Lease::new(provider, slots)?.with_lock(config.lock);
+    if let Some(heap) = heap {
+        lease = lease.with_ddr(heap);
+    }
+    Ok(Memory::Leased(lease))
+}
+
+/// Makes a pool in `storage`, which holds `VTCM_POOL_STORAGE(max_buffers, max_blocks)` bytes at
+/// any alignment, is not in VTCM, and stays in place until `vtcm_pool_destroy`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_pool_init(
+    storage: *mut c_void,
+    storage_size: usize,
+    config: *const vtcm_pool_config,
+    pool: *mut *mut vtcm_pool,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    let init = || unsafe {
+        let (pool, config) = (output(pool)?, &input(config)?);
+        let storage = Storage::new(storage, storage_size)?;
+        pool.write(vtcm_pool::create(storage, config, |storage| memory(storage, config))?);
+        Ok(())
+    };
+    status(init())
+}
+
+/// Frees the pool's buffers and ends its lease. Destroy its DMA objects first, and let no other
+/// thread be using it. A simulated pool then prints any mistakes, buffers left unfreed among them,
+/// and gives `VTCM_ERROR_MISTAKE`; it is destroyed all the same.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_pool_destroy(pool: *mut vtcm_pool) -> vtcm_status {
+    #[cfg(not(target_os = "none"))]
+    let mut device = None;
+    let empty = |pool: &vtcm_pool| {
+        if pool.table.thawed(|| Ok(pool.engines.get()))? != 0 {
+            return Err(Failure::Plain(VTCM_ERROR_BUSY));
+        }
+        pool.table.freeze(|mut all| {
+            #[cfg(not(target_os = "none"))]
+            if pool.device.is_some() {
+                device.clone_from(&pool.device);
+                return Ok(());
+            }
+            all.buffers().for_each(|buffer| *buffer = None);
+            Ok(())
+        })
+    };
+    // SAFETY: the crate's contract.
+    let emptied = unsafe { vtcm_pool::call(pool, empty) };
+    if emptied != VTCM_OK {
+        return emptied;
+    }
+    // SAFETY: it opened, and has no users, no DMA objects, and no buffer that will be used again.
+    unsafe { Sealed::destroy(pool) };
+    #[cfg(not(target_os = "none"))]
+    if let Some(device) = device {
+        return crate::sim::finish(device);
+    }
+    VTCM_OK
+}
+
+/// Reads the pool's counters.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_pool_stats(
+    pool: *const vtcm_pool,
+    stats: *mut vtcm_stats,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe {
+        vtcm_pool::call(pool, |pool| {
+            let vtcm::Stats { capacity, used, free, peak, largest_hole, failures, buffers, .. } =
+                pool.pool().stats();
+            output(stats)?.write(vtcm_stats {
+                capacity,
+                used,
+                free,
+                peak,
+                largest_hole,
+                failures,
+                buffers,
+            });
+            Ok(())
+        })
+    }
+}
+
+/// Checks that the record of the region's blocks agrees with itself.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_pool_check(pool: *const vtcm_pool) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe { vtcm_pool::call(pool, |pool| Ok(pool.pool().check()?)) }
+}
+
+/// Writes the pool's latest error, from any thread, with its numbers. The text is cut to fit
+/// `size` bytes, terminator included; 200 are enough.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_last_error(
+    pool: *const vtcm_pool,
+    text: *mut c_char,
+    size: usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe {
+        vtcm_pool::call(pool, |pool| {
+            pointer::write_text(text, size, &pool.table.lock.lock(|| pool.last_failure.get()))
+        })
+    }
+}

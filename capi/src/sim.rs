@@ -1,0 +1,105 @@
+//! The host simulator.
+
+use std::ffi::{c_char, c_void};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use vtcm::sim::Device;
+
+use crate::pointer::{input, output, write_text};
+use crate::pool::{Memory, vtcm_pool, vtcm_pool_config};
+use crate::status::{
+    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_MISTAKE, VTCM_OK, status, vtcm_status,
+};
+use crate::storage::{Sealed, Storage};
+
+/// The pool's lease points at what the device keeps on the heap.
+pub(crate) type SharedDevice = Arc<Mutex<Device>>;
+
+pub(crate) fn with<R>(device: &SharedDevice, work: impl FnOnce(&Device) -> R) -> R {
+    work(&device.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Prints the mistakes of a device whose pool is gone.
+pub(crate) fn finish(device: SharedDevice) -> vtcm_status {
+    let device = Arc::into_inner(device).and_then(|device| device.into_inner().ok());
+    let reports = device.map(Device::finish).unwrap_or_default();
+    reports.iter().for_each(|report| eprintln!("vtcm: {report:#}"));
+    if reports.is_empty() { VTCM_OK } else { VTCM_ERROR_MISTAKE }
+}
+
+fn device(pool: &vtcm_pool) -> Result<&SharedDevice> {
+    pool.device.as_ref().ok_or(Failure::Value(VTCM_ERROR_ARGUMENT, "the pool's simulator", 0))
+}
+
+/// How a simulated device behaves.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct vtcm_sim_config {
+    /// Decides all its choices, unless the environment variable `VTCM_SEED` does.
+    pub seed: u64,
+    /// It refuses one allocation in this many, on average; by default none.
+    pub failure_odds: u32,
+    /// It asks for VTCM back in one call in this many, on average; by default never.
+    pub preemption_odds: u32,
+}
+
+/// As `vtcm_pool_init`, on the host only, leasing `config->size` bytes from a simulated device.
+/// The device has its own provider, heap and DMA engine, so those fields and `base` are ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_sim_pool_init(
+    storage: *mut c_void,
+    storage_size: usize,
+    config: *const vtcm_pool_config,
+    sim: *const vtcm_sim_config,
+    pool: *mut *mut vtcm_pool,
+) -> vtcm_status {
+    // SAFETY: the crate's contract. The pool keeps the device for longer than its lease.
+    let init = || unsafe {
+        let (pool, config, sim) = (output(pool)?, &input(config)?, input(sim)?);
+        if !(128..1 << 31).contains(&config.size) {
+            return Err(Failure::Plain(VTCM_ERROR_ARGUMENT));
+        }
+        let device = Device::with_vtcm(config.size).with_seed(sim.seed);
+        let device =
+            device.with_allocation_failures(sim.failure_odds).with_preemption(sim.preemption_odds);
+        let device = Arc::new(Mutex::new(device));
+        let lease =
+            with(&device, |device| (*std::ptr::from_ref(device)).lease()).with_lock(config.lock);
+        let storage = Storage::new(storage, storage_size)?;
+        let handle = vtcm_pool::create(storage, config, |_| Ok(Memory::Leased(lease)))?;
+        Sealed::value(handle).device = Some(device);
+        pool.write(handle);
+        Ok(())
+    };
+    status(init())
+}
+
+/// Gives `VTCM_ERROR_MISTAKE` if the simulator has found any since the last call, and writes a
+/// line for each to `text`, cut to fit `size` bytes with a terminator.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_sim_check(
+    pool: *mut vtcm_pool,
+    text: *mut c_char,
+    size: usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe {
+        vtcm_pool::call(pool, |pool| {
+            write_text(text, size, &"")?;
+            let reports = with(device(pool)?, Device::take_reports);
+            write_text(
+                text,
+                size,
+                &reports.iter().map(|report| format!("{report}\n")).collect::<String>(),
+            )?;
+            if reports.is_empty() { Ok(()) } else { Err(Failure::Plain(VTCM_ERROR_MISTAKE)) }
+        })
+    }
+}
+
+/// Has the simulated device ask for its VTCM back, as a client of higher priority would.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_sim_request_release(pool: *mut vtcm_pool) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe { vtcm_pool::call(pool, |pool| Ok(with(device(pool)?, Device::request_release))) }
+}

@@ -1,0 +1,148 @@
+//! Status codes, and the errors behind them.
+
+use core::ffi::{CStr, c_char};
+use core::fmt;
+
+use vtcm::Error;
+use vtcm::dma::DmaError;
+use vtcm::lease::LeaseError;
+
+/// `VTCM_OK`, or a `VTCM_ERROR_` code. Later releases may add codes.
+pub type vtcm_status = i32;
+
+/// Success.
+pub const VTCM_OK: vtcm_status = 0;
+/// A null pointer, an unknown constant, or a size, alignment or shape that makes no sense.
+pub const VTCM_ERROR_ARGUMENT: vtcm_status = 1;
+/// A pool, buffer or DMA handle is null, was freed, or belongs elsewhere.
+pub const VTCM_ERROR_HANDLE: vtcm_status = 2;
+/// Another call or an unfinished transfer is using it.
+pub const VTCM_ERROR_BUSY: vtcm_status = 3;
+/// The bytes asked for go past the end of a buffer, an array or a table.
+pub const VTCM_ERROR_BOUNDS: vtcm_status = 4;
+/// The source and the destination share bytes.
+pub const VTCM_ERROR_OVERLAP: vtcm_status = 5;
+/// Too little VTCM is free.
+pub const VTCM_ERROR_EXHAUSTED: vtcm_status = 6;
+/// Enough VTCM is free, but not in holes of the right size and alignment.
+pub const VTCM_ERROR_FRAGMENTED: vtcm_status = 7;
+/// The storage is too small, or holds as many buffers or blocks as it can.
+pub const VTCM_ERROR_STORAGE: vtcm_status = 8;
+/// The pool has no DDR heap, or the heap refused.
+pub const VTCM_ERROR_HEAP: vtcm_status = 9;
+/// Something has overwritten the pool's storage.
+pub const VTCM_ERROR_CORRUPT: vtcm_status = 10;
+/// The contents were lost when VTCM was yielded, and have not been rewritten.
+pub const VTCM_ERROR_LOST: vtcm_status = 11;
+/// VTCM is yielded to another client.
+pub const VTCM_ERROR_YIELDED: vtcm_status = 12;
+/// The provider gave no VTCM, or gave it at another address.
+pub const VTCM_ERROR_PROVIDER: vtcm_status = 13;
+/// The DMA ring is full. Try again.
+pub const VTCM_ERROR_RING_FULL: vtcm_status = 14;
+/// DMA made no progress. Its transfers are still queued.
+pub const VTCM_ERROR_TIMEOUT: vtcm_status = 15;
+/// The DMA engine failed. The next poll or wait tries again.
+pub const VTCM_ERROR_DMA: vtcm_status = 16;
+/// The simulator found a mistake.
+pub const VTCM_ERROR_MISTAKE: vtcm_status = 17;
+
+const TEXTS: [&CStr; 18] = [
+    c"success",
+    c"bad argument",
+    c"null, stale or foreign handle",
+    c"in use by another call or a transfer",
+    c"out of bounds",
+    c"source and destination overlap",
+    c"out of VTCM",
+    c"VTCM is fragmented",
+    c"out of bookkeeping storage",
+    c"out of DDR, or no DDR heap",
+    c"the pool's bookkeeping is corrupt",
+    c"contents lost when VTCM was yielded",
+    c"VTCM is yielded to another client",
+    c"the provider did not give the VTCM",
+    c"the DMA ring is full",
+    c"DMA timed out",
+    c"the DMA engine failed",
+    c"the simulator found a mistake",
+];
+
+/// A fixed text for any status. `vtcm_last_error` gives one with the numbers in it.
+#[unsafe(no_mangle)]
+pub extern "C" fn vtcm_status_text(status: vtcm_status) -> *const c_char {
+    text(status).as_ptr()
+}
+
+fn text(status: vtcm_status) -> &'static CStr {
+    TEXTS.get(status as usize).copied().unwrap_or(c"unknown status")
+}
+
+/// Why a call failed.
+#[derive(Clone, Copy)]
+pub(crate) enum Failure {
+    Library(Error),
+    /// With nothing more to say than the status.
+    Plain(vtcm_status),
+    /// With the name and value of what is at fault.
+    Value(vtcm_status, &'static str, usize),
+}
+
+pub(crate) type Result<T> = core::result::Result<T, Failure>;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Library(error)
+    }
+}
+
+impl Failure {
+    pub(crate) fn status(&self) -> vtcm_status {
+        let error = match self {
+            Self::Library(error) => error,
+            Self::Plain(status) | Self::Value(status, ..) => return *status,
+        };
+        match error {
+            Error::OutOfBounds { .. }
+            | Error::TableTooSmall { .. }
+            | Error::TooManyElements { .. } => VTCM_ERROR_BOUNDS,
+            Error::Exhausted { .. } => VTCM_ERROR_EXHAUSTED,
+            Error::Fragmented { .. } => VTCM_ERROR_FRAGMENTED,
+            Error::OutOfSlots { .. } | Error::Dma(DmaError::RingTooSmall { .. }) => {
+                VTCM_ERROR_STORAGE
+            }
+            Error::HeapExhausted { .. } | Error::NoHeap { .. } => VTCM_ERROR_HEAP,
+            Error::Corrupt { .. } => VTCM_ERROR_CORRUPT,
+            Error::Lost { .. } => VTCM_ERROR_LOST,
+            Error::Yielded { .. } => VTCM_ERROR_YIELDED,
+            Error::Lease(LeaseError::Refused { .. } | LeaseError::Moved { .. }) => {
+                VTCM_ERROR_PROVIDER
+            }
+            Error::Lease(_) => VTCM_ERROR_BUSY,
+            Error::Dma(DmaError::RingFull { .. }) => VTCM_ERROR_RING_FULL,
+            Error::Dma(DmaError::Timeout { .. }) => VTCM_ERROR_TIMEOUT,
+            Error::Dma(DmaError::Fault { .. } | DmaError::Cancelled { .. }) => VTCM_ERROR_DMA,
+            _ => VTCM_ERROR_ARGUMENT,
+        }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = text(self.status()).to_str().unwrap_or_default();
+        match self {
+            Self::Library(error) => error.fmt(f),
+            Self::Plain(_) => f.write_str(text),
+            Self::Value(_, name, value) => write!(f, "{text}: {name} is {value}"),
+        }
+    }
+}
+
+/// An argument that is none of its constants, or is otherwise out of range.
+pub(crate) fn bad(name: &'static str, value: u32) -> Failure {
+    Failure::Value(VTCM_ERROR_ARGUMENT, name, value as usize)
+}
+
+pub(crate) fn status(result: Result<()>) -> vtcm_status {
+    result.map_or_else(|failure| failure.status(), |()| VTCM_OK)
+}

@@ -1,0 +1,100 @@
+//! Objects in the caller's storage, and handles that are checked before they are trusted.
+
+use core::ffi::c_void;
+use core::mem::{self, MaybeUninit};
+use core::{ptr, slice};
+
+use crate::pointer;
+use crate::status::{Failure, Result, VTCM_ERROR_HANDLE, VTCM_ERROR_STORAGE};
+
+/// What is left of the bytes that the caller gave.
+pub struct Storage {
+    rest: &'static mut [MaybeUninit<u8>],
+    size: usize,
+}
+
+impl Storage {
+    /// # Safety
+    /// The bytes are writable, and are left alone until what is put in them is destroyed.
+    pub unsafe fn new(start: *mut c_void, size: usize) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Ok(Self { rest: unsafe { pointer::array(start.cast(), size) }?, size })
+    }
+
+    fn carve<T>(&mut self, count: usize) -> Result<&'static mut [MaybeUninit<T>]> {
+        let short = Failure::Value(VTCM_ERROR_STORAGE, "the storage's size", self.size);
+        let rest = mem::take(&mut self.rest);
+        let padding = rest.as_ptr().addr().wrapping_neg() % align_of::<T>();
+        let aligned = rest.get_mut(padding..).ok_or(short)?;
+        let len = count.saturating_mul(size_of::<T>());
+        let (taken, rest) = aligned.split_at_mut_checked(len).ok_or(short)?;
+        self.rest = rest;
+        // SAFETY: these bytes are aligned, hold `count` of `T`, and are given out once.
+        Ok(unsafe { slice::from_raw_parts_mut(taken.as_mut_ptr().cast(), count) })
+    }
+
+    pub fn one<T>(&mut self) -> Result<&'static mut MaybeUninit<T>> {
+        self.carve(1)?.first_mut().ok_or(Failure::Plain(VTCM_ERROR_STORAGE))
+    }
+
+    pub fn many<T>(&mut self, count: usize, make: impl Fn() -> T) -> Result<&'static mut [T]> {
+        let items = self.carve(count)?;
+        items.iter_mut().for_each(|item| _ = item.write(make()));
+        // SAFETY: all were just written.
+        Ok(unsafe { &mut *(ptr::from_mut(items) as *mut [T]) })
+    }
+}
+
+/// An object that C knows by its address.
+pub trait Handle: Sized + 'static {
+    /// Tells the kinds apart.
+    const KIND: usize;
+}
+
+/// What a handle really points at. The seal depends on its own address, so a copy does not pass.
+#[repr(C)]
+pub struct Sealed<T> {
+    seal: usize,
+    value: T,
+}
+
+impl<T: Handle> Sealed<T> {
+    #[inline(always)]
+    pub fn install(place: &'static mut MaybeUninit<Self>, value: T) -> *mut T {
+        let seal = place.as_ptr().addr() ^ T::KIND;
+        ptr::from_mut(place.write(Self { seal, value })).cast()
+    }
+
+    /// # Safety
+    /// `handle` is null or points at readable memory, and is not destroyed for `'a`.
+    pub unsafe fn open<'a>(handle: *const T) -> Result<&'a T> {
+        let sealed = handle.cast::<Self>();
+        // SAFETY: the caller's promise, and only `install` writes a seal that passes.
+        unsafe {
+            if sealed.is_null() || !sealed.is_aligned() || (*sealed).seal != sealed.addr() ^ T::KIND
+            {
+                return Err(Failure::Plain(VTCM_ERROR_HANDLE));
+            }
+            Ok(&(*sealed).value)
+        }
+    }
+
+    /// # Safety
+    /// `handle` came from `install`, and nothing else uses it for `'a`.
+    #[cfg(not(target_os = "none"))]
+    pub unsafe fn value<'a>(handle: *mut T) -> &'a mut T {
+        // SAFETY: the caller's promise.
+        unsafe { &mut (*handle.cast::<Self>()).value }
+    }
+
+    /// # Safety
+    /// `handle` has been opened, and nothing borrows it.
+    pub unsafe fn destroy(handle: *mut T) {
+        let sealed = handle.cast::<Self>();
+        // SAFETY: the caller's promise. With its seal broken, it is never opened again.
+        unsafe {
+            (*sealed).seal = 0;
+            ptr::drop_in_place(&raw mut (*sealed).value);
+        }
+    }
+}

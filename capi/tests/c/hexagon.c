@@ -1,0 +1,38 @@
+/* Start-up and a tiny C library for qemu-hexagon. libvtcm.a must link beside these names. */
+#include <stddef.h>
+
+int main(void);
+
+static long system_call(long number, long first, long second, long third) {
+    register long r0 __asm__("r0") = first, r1 __asm__("r1") = second, r2 __asm__("r2") = third;
+    register long r6 __asm__("r6") = number;
+    __asm__ volatile("trap0(#1)" : "+r"(r0) : "r"(r1), "r"(r2), "r"(r6) : "memory");
+    return r0;
+}
+
+long write(int file, const void *bytes, size_t size) { return system_call(64, file, (long)bytes, (long)size); }
+void _exit(int status) { system_call(94, status, 0, 0); }
+void _start(void) { _exit(main()); }
+
+void *memset(void *to, int byte, size_t size) {
+    while (size) ((char *)to)[--size] = (char)byte;
+    return to;
+}
+
+void *memcpy(void *to, const void *from, size_t size) {
+    for (size_t i = 0; i < size; i++) ((char *)to)[i] = ((const char *)from)[i];
+    return to;
+}
+
+int memcmp(const void *left, const void *right, size_t size) {
+    const unsigned char *a = left, *b = right;
+    for (size_t i = 0; i < size; i++) {
+        if (a[i] != b[i]) return a[i] - b[i];
+    }
+    return 0;
+}
+
+/* clang calls this for some struct copies. */
+void *__hexagon_memcpy_likely_aligned_min32bytes_mult8bytes(void *to, const void *from, size_t size) {
+    return memcpy(to, from, size);
+}

@@ -1,0 +1,84 @@
+/* What only the host has: threads, and the simulator. */
+#include <pthread.h>
+#include <string.h>
+
+#include "check.h"
+
+static uint8_t storage[POOL_STORAGE];
+static vtcm_pool *pool;
+static vtcm_buffer shared;
+
+static void lock(void *mutex) { pthread_mutex_lock(mutex); }
+static void unlock(void *mutex) { pthread_mutex_unlock(mutex); }
+
+/* Works in a buffer of its own, and in its own quarter of the shared one. */
+static void *work(void *index) {
+    const size_t quarter = *(size_t *)index;
+    uint8_t expected[300], found[300];
+    for (int round = 0; round < 2000; round++) {
+        vtcm_buffer own = test_buffer(pool, 3, 100, VTCM_SCOPE_VTCM);
+        memset(expected, round * 4 + (int)quarter, sizeof expected);
+        OK(vtcm_write(pool, own, 0, expected, 300));
+        OK(vtcm_copy(pool, shared, quarter * 300, own, 0, 300));
+        OK(vtcm_free(pool, own));
+        OK(vtcm_read(pool, shared, quarter * 300, found, 300));
+        CHECK(!memcmp(expected, found, 300));
+    }
+    return NULL;
+}
+
+static void threads_share_a_pool_and_a_buffer(void) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static uint8_t region[8192];
+    const vtcm_pool_config config = {
+        .base = region, .size = sizeof region, .max_buffers = 8, .max_blocks = 16, .lock = {lock, unlock, &mutex},
+    };
+    size_t indices[] = {0, 1, 2, 3};
+    pthread_t threads[4];
+
+    OK(vtcm_pool_init(storage, sizeof storage, &config, &pool));
+    shared = test_buffer(pool, 1, 1200, VTCM_SCOPE_VTCM);
+    for (int i = 0; i < 4; i++) CHECK(pthread_create(&threads[i], NULL, work, &indices[i]) == 0);
+    for (int i = 0; i < 4; i++) CHECK(pthread_join(threads[i], NULL) == 0);
+    test_end(pool);
+}
+
+static void the_simulator_catches_mistakes(void) {
+    static uint8_t dma_storage[VTCM_DMA_STORAGE(4)], bytes[100];
+    const vtcm_pool_config config = {.size = 256 * 1024, .max_buffers = 8};
+    const vtcm_sim_config sim = {.seed = 5};
+    const vtcm_span source = {.data = bytes, .size = sizeof bytes};
+    vtcm_dma *dma;
+    void *data;
+    uint32_t wanted;
+    char text[400];
+
+    OK(vtcm_sim_pool_init(storage, sizeof storage, &config, &sim, &pool));
+    OK(vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, 4, dma_storage, sizeof dma_storage, &dma));
+    const vtcm_span tile = {.buffer = test_buffer(pool, 1, 100, VTCM_SCOPE_VTCM)};
+    OK(vtcm_segment(pool, tile.buffer, 0, &data));
+    OK(vtcm_dma_copy(dma, 0, &tile, &source, 100, 0));
+    OK(vtcm_dma_wait(dma, 0, 0));
+    ((uint8_t *)data)[99] = 1;
+    OK(vtcm_sim_check(pool, text, sizeof text));
+
+    OK(vtcm_dma_copy(dma, 0, &tile, &source, 100, 0));
+    OK(vtcm_read(pool, tile.buffer, 0, text, 1));
+    FAILS(MISTAKE, vtcm_sim_check(pool, text, sizeof text));
+    CHECK(strstr(text, "transfer") && strstr(text, "VTCM_SEED=5"));
+    OK(vtcm_dma_destroy(dma));
+
+    ((uint8_t *)data)[100] ^= 0xFF;
+    FAILS(MISTAKE, vtcm_sim_check(pool, text, sizeof text));
+    OK(vtcm_sim_request_release(pool));
+    OK(vtcm_lease_wanted(pool, &wanted));
+    CHECK(wanted);
+    /* The tile was never freed. */
+    FAILS(MISTAKE, vtcm_pool_destroy(pool));
+    FAILS(HANDLE, vtcm_pool_destroy(pool));
+}
+
+void test_host(void) {
+    threads_share_a_pool_and_a_buffer();
+    the_simulator_catches_mistakes();
+}

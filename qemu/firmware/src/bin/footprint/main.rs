@@ -1,0 +1,48 @@
+//! An image that is linked and never run. It calls the library with arguments that the optimiser
+//! cannot see, and links only if no panic can be reached. Its code is the library's size.
+//!
+//! With no feature it has the pool, buffers and copies. `footprint-all` adds everything else.
+#![no_std]
+#![no_main]
+
+/// Defines `keep`, which makes the linker keep each of these closures.
+macro_rules! calls {
+    ($($call:expr;)+) => {
+        pub fn keep() {
+            $(core::hint::black_box(&$call as &dyn $crate::Callable<_>);)+
+        }
+    };
+}
+
+mod buffers;
+#[cfg(feature = "footprint-all")]
+mod rest;
+
+trait Callable<Arguments> {
+    #[expect(dead_code, reason = "being in a vtable is enough")]
+    fn call(&self, arguments: Arguments);
+}
+
+impl<Arguments, R, F: Fn(Arguments) -> R> Callable<Arguments> for F {
+    fn call(&self, arguments: Arguments) {
+        core::mem::forget(core::hint::black_box(self(arguments)));
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn _start() {
+    buffers::keep();
+    #[cfg(feature = "footprint-all")]
+    rest::keep();
+    #[cfg(feature = "footprint-panic")]
+    core::hint::black_box(core::hint::black_box(&[0][..])[1]);
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    unsafe extern "C" {
+        /// Defined nowhere.
+        safe fn a_panic_can_be_reached() -> !;
+    }
+    a_panic_can_be_reached()
+}

@@ -1,0 +1,52 @@
+//! Link-time checks of the release library: that it cannot panic, and how large it is.
+
+use std::process::Output;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cargo::{self, FIRMWARE_MANIFEST};
+use crate::target::Board;
+use crate::{Options, setup};
+
+const IMAGE: &str = "footprint";
+/// What the image's panic handler calls. It is defined nowhere.
+const PANIC_SYMBOL: &str = "a_panic_can_be_reached";
+const MOST_CORE_BYTES: u64 = 12 << 10;
+
+fn link(board: Board, features: &str) -> Result<Output> {
+    let mut cargo = cargo::cross("build", &[board.rust_target()])?;
+    cargo.args(["--quiet", "--manifest-path", FIRMWARE_MANIFEST, "--bin", IMAGE]);
+    Ok(cargo.args(["--features", features]).output()?)
+}
+
+/// Links the image, and returns the bytes in the library's functions and those that it is inlined
+/// into. That leaves out the compiler's `memcpy` and arithmetic, which any image has.
+fn code_bytes(board: Board, features: &str, options: Options) -> Result<u64> {
+    let output = link(board, features)?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let elf = cargo::elf_path(IMAGE, board).display().to_string();
+    let symbols = setup::output(&setup::llvm_objdump(options.install_unasked)?, &["-t", &elf])?;
+    let size = |line: &str| match line.split_once("F .text")?.1.split_whitespace().collect::<Vec<_>>()[..] {
+        [size, .., name] if name.contains("vtcm") || name.contains(IMAGE) => u64::from_str_radix(size, 16).ok(),
+        _ => None,
+    };
+    symbols.lines().filter_map(size).reduce(|sum, size| sum + size).context("the image has no code")
+}
+
+pub fn no_panic_path(options: Options) -> Result<()> {
+    for board in [Board::Hexagon, Board::HexagonScalar] {
+        let bytes = code_bytes(board, "footprint-all", options)?;
+        println!("the whole library is {bytes} B of code on {board}, with no panic path");
+    }
+    let control = link(Board::Hexagon, "footprint-panic")?;
+    let is_caught = String::from_utf8_lossy(&control.stderr).contains(PANIC_SYMBOL);
+    ensure!(is_caught && !control.status.success(), "an image that can panic was not refused");
+    Ok(())
+}
+
+pub fn code_size(options: Options) -> Result<()> {
+    let bytes = code_bytes(Board::Hexagon, "footprint", options)?;
+    println!("the pool, buffers and copies are {bytes} B of Hexagon code");
+    ensure!(bytes < MOST_CORE_BYTES, "that is not under {MOST_CORE_BYTES} B");
+    Ok(())
+}
