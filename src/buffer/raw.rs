@@ -181,6 +181,7 @@ fn seek_far(start: &Chain, offset: usize) -> Chain {
 }
 
 #[cold]
+#[inline(never)]
 fn refusal(offset: usize, len: usize, capacity: usize, valid: usize, yielded: bool) -> Error {
     if offset > capacity || len > capacity - offset {
         Error::OutOfBounds { offset, len, capacity }

@@ -18,7 +18,7 @@ fn main(scratchpad: &mut [u8], input: &[u8]) {
     let mut rng = rng::Rng::new(0);
     let draws = core::iter::repeat_with(|| rng.next_u64() as u32);
     let go_on = |tally: &operations::Tally| {
-        if tally.operations % 250_000 == 0 {
+        if tally.operations.is_multiple_of(250_000) {
             defmt::info!("{=usize} operations", tally.operations);
         }
         tally.operations < wanted

@@ -80,7 +80,9 @@ fn scattered(case: Case, vtcm: &mut [u8], segments: usize, segment_len: usize, r
     with_pool(&mut vtcm[..2 * segments * segment_len], |pool| {
         let one = Layout::flat(segment_len).unwrap();
         let mut blocks: Vec<_> = (0..2 * segments).map(|_| pool.alloc(one).unwrap()).collect();
-        blocks.retain(|block| block.as_slice().unwrap().as_ptr().addr() / segment_len % 2 == 0);
+        blocks.retain(|block| {
+            (block.as_slice().unwrap().as_ptr().addr() / segment_len).is_multiple_of(2)
+        });
         let mut buffer = pool.alloc(Layout::segmented(segments, segment_len).unwrap()).unwrap();
         assert_eq!(buffer.pieces().unwrap().count(), segments);
         run(case, &mut buffer);

@@ -70,7 +70,7 @@ pub fn vector_loop(destination: &mut [u8], source: &[u8]) {
             }
             _ => unrolled!(to, from, count, "v0 = vmemu({from}++#1); {{ vmemu({to}++#1) = v0 }}"),
         }
-        if len % VECTOR != 0 {
+        if !len.is_multiple_of(VECTOR) {
             copy_tail(to, from, len % VECTOR);
         }
     }

@@ -9,7 +9,7 @@
 macro_rules! calls {
     ($($call:expr;)+) => {
         pub fn keep() {
-            $(core::hint::black_box(&$call as &dyn $crate::Callable<_>);)+
+            $(core::hint::black_box(&$call as &dyn $crate::Callable<_, _>);)+
         }
     };
 }
@@ -18,14 +18,15 @@ mod buffers;
 #[cfg(feature = "footprint-all")]
 mod rest;
 
-trait Callable<Arguments> {
+/// `Fn`, but with one entry in its vtable, so that each closure is compiled once.
+trait Callable<Arguments, R> {
     #[expect(dead_code, reason = "being in a vtable is enough")]
-    fn call(&self, arguments: Arguments);
+    fn call(&self, arguments: Arguments) -> R;
 }
 
-impl<Arguments, R, F: Fn(Arguments) -> R> Callable<Arguments> for F {
-    fn call(&self, arguments: Arguments) {
-        core::mem::forget(core::hint::black_box(self(arguments)));
+impl<Arguments, R, F: Fn(Arguments) -> R> Callable<Arguments, R> for F {
+    fn call(&self, arguments: Arguments) -> R {
+        self(arguments)
     }
 }
 

@@ -87,7 +87,7 @@ calls! {
     };
     |(tensors, offsets, scratch): (&'static [plan::Tensor], Words, Words)| Plan::check(tensors, offsets, scratch);
     |(pool, plan): (&'static Pool, Plan<'static>)| pool.arena(plan);
-    |(arena, step): (&'static mut Arena, usize)| arena.at(step);
+    |(arena, step): (&'static mut Arena, usize)| (arena.revive(), arena.at(step));
     |(step, tensors): (&'static mut Step, [usize; 2])| (step.iter_mut(&tensors).map(consume), step.views_mut(tensors));
     |(step, tensor): (&'static Step, usize)| step.view(tensor);
     |bytes: Bytes| ViewMut::from(bytes).into_slice();
