@@ -152,11 +152,38 @@ impl Span {
         let len = self.len();
         self.claim(0, len)?;
         self.raw().announce(Access::Write, 0, len);
-        for Run { dst, len, count, .. } in Runs::new(Flat(0), self.raw().start(), len) {
-            // SAFETY: the runs cover the span's bytes, which are borrowed mutably.
-            unsafe { arch::fill_rows(dst, byte, len, count) };
-        }
+        // SAFETY: the span's bytes are borrowed mutably, and a fill reads no source.
+        unsafe { each_run(&self.raw().start(), &Chain::flat(0, len), len, Work::Fill(byte)) };
         Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Work {
+    Copy { cached: bool },
+    Fill(u8),
+}
+
+/// Copies and fills share this loop, to keep the code small.
+///
+/// # Safety
+/// As for [`copy_chains`], but a fill reads nothing.
+#[inline(never)]
+unsafe fn each_run(dst: &Chain, src: &Chain, len: usize, work: Work) {
+    let is_cached = matches!(work, Work::Copy { cached: true });
+    let mut ahead = ReadAhead::new(src.addr(), if is_cached { len } else { 0 });
+    for Run { src, dst, len, count } in Runs::new(*src, *dst, len) {
+        // SAFETY: the caller's promise; no run is empty.
+        unsafe {
+            match work {
+                Work::Copy { cached } if count == 1 => {
+                    ahead.read(src.addr, len);
+                    arch::copy(dst.addr, src.addr, len, cached);
+                }
+                Work::Copy { cached } => arch::copy_rows(dst, src, len, count, cached),
+                Work::Fill(byte) => arch::fill_rows(dst, byte, len, count),
+            }
+        }
     }
 }
 
@@ -175,36 +202,16 @@ pub(crate) unsafe fn copy_chains(dst: &Chain, src: &Chain, len: usize, cached: b
             (Some(src), Some(dst)) => {
                 copy_unpadded(Runs::new(src, dst, len), ahead, cached);
             }
-            _ => copy_all(Runs::new(*src, *dst, len), ahead, cached),
+            _ => each_run(dst, src, len, Work::Copy { cached }),
         }
     }
 }
 
 /// # Safety
-/// As for [`copy_all`]; neither side repeats.
+/// As for [`copy_chains`]; neither side repeats.
 #[inline(always)]
 unsafe fn copy_unpadded(runs: Runs<impl Side, impl Side>, ahead: ReadAhead, cached: bool) {
     let runs = runs.map(|run| (run.dst.addr, run.src.addr, run.len));
     // SAFETY: the caller's promise. Each run is one row, whose length depends on memory.
     unsafe { arch::copy_each(runs, ahead, cached) }
-}
-
-/// # Safety
-/// Every run's source is readable, its destination is writable, and no two of them overlap.
-#[inline(always)]
-pub(crate) unsafe fn copy_all(
-    runs: Runs<impl Side, impl Side>,
-    mut ahead: ReadAhead,
-    cached: bool,
-) {
-    for Run { src, dst, len, count } in runs {
-        if count == 1 {
-            ahead.read(src.addr, len);
-            // SAFETY: the caller's promise; no run is empty.
-            unsafe { arch::copy(dst.addr, src.addr, len, cached) };
-        } else {
-            // SAFETY: as above.
-            unsafe { arch::copy_rows(dst, src, len, count, cached) };
-        }
-    }
 }

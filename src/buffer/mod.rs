@@ -9,7 +9,7 @@ mod raw;
 mod span;
 mod view;
 
-pub(crate) use copy::{copy_all, copy_chains};
+pub(crate) use copy::copy_chains;
 pub use owned::Buffer;
 pub(crate) use owned::Home;
 pub(crate) use raw::{Chain, RawSpan};

@@ -4,11 +4,9 @@
 use core::alloc::{GlobalAlloc, Layout};
 use core::ptr::NonNull;
 
-use crate::arch::ReadAhead;
-use crate::buffer::{RawSpan, copy_all};
+use crate::buffer::{Chain, RawSpan, copy_chains};
 use crate::error::{Error, Result};
 use crate::hook::Access;
-use crate::layout::{Flat, Runs};
 
 /// One buffer's saved bytes. Its first address names it: nothing is placed while VTCM is yielded.
 #[derive(Clone, Copy)]
@@ -63,7 +61,7 @@ impl<'heap> Stash<'heap> {
         // SAFETY: the block has room for the record and the bytes, and valid bytes are readable.
         unsafe {
             self.block.cast().add(self.count).write(record);
-            copy_all(Runs::new(raw.start(), Flat(copy), len), ReadAhead::new(0, 0), false);
+            copy_chains(&Chain::flat(copy, len), &raw.start(), len, false);
         }
         self.count += 1;
         self.used += len;
@@ -81,9 +79,8 @@ impl<'heap> Stash<'heap> {
             if buffer == raw.start().addr() {
                 let len = len.min(raw.len());
                 raw.announce(Access::Restore, 0, len);
-                let runs = Runs::new(Flat(copy), raw.start(), len);
                 // SAFETY: the caller's promise, and both sides hold `len` bytes.
-                unsafe { copy_all(runs, ReadAhead::new(copy, len), true) };
+                unsafe { copy_chains(&raw.start(), &Chain::flat(copy, len), len, true) };
                 self.hint = index + 1;
                 return len;
             }

@@ -94,7 +94,9 @@ fn rust_target(name: &str) -> Result<Option<String>> {
 pub fn functions(header: &str, has_simulator: bool) -> impl Iterator<Item = &str> {
     let before_parentheses = header.lines().filter_map(|line| Some(line.split_once('(')?.0));
     let names = before_parentheses.filter_map(|text| text.rsplit([' ', '*']).next());
-    names.filter(move |name| name.starts_with("vtcm_") && (has_simulator || !name.starts_with("vtcm_sim_")))
+    names.filter(move |name| {
+        name.starts_with("vtcm_") && (has_simulator || !name.starts_with("vtcm_sim_"))
+    })
 }
 
 fn seal(archive: &Path, library: &Path, has_simulator: bool) -> Result<()> {

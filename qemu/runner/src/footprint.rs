@@ -26,10 +26,14 @@ fn code_bytes(board: Board, features: &str, options: Options) -> Result<u64> {
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let elf = cargo::elf_path(IMAGE, board).display().to_string();
     let symbols = setup::output(&setup::llvm_objdump(options.install_unasked)?, &["-t", &elf])?;
-    let size = |line: &str| match line.split_once("F .text")?.1.split_whitespace().collect::<Vec<_>>()[..] {
-        [size, .., name] if name.contains("vtcm") || name.contains(IMAGE) => u64::from_str_radix(size, 16).ok(),
-        _ => None,
-    };
+    let size =
+        |line: &str| match line.split_once("F .text")?.1.split_whitespace().collect::<Vec<_>>()[..]
+        {
+            [size, .., name] if name.contains("vtcm") || name.contains(IMAGE) => {
+                u64::from_str_radix(size, 16).ok()
+            }
+            _ => None,
+        };
     symbols.lines().filter_map(size).reduce(|sum, size| sum + size).context("the image has no code")
 }
 

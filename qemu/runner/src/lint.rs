@@ -73,6 +73,16 @@ fn checks() -> Result<Vec<(String, Command)>> {
     let arguments = ["--package", "vtcm", "--features", &no_std];
     clippy("the library, for every target", cargo::cross("clippy", &targets)?, &arguments);
 
+    // Clippy does not assemble `asm!`, and v60 allows fewer packets than v68.
+    let mut oldest = cargo::cross("build", &["hexagon-unknown-none-elf"])?;
+    oldest.args([
+        "--quiet",
+        "--manifest-path",
+        capi::MANIFEST,
+        "--config=profile.release.lto=false",
+    ]);
+    checks.push(("the kernels, for v60".to_owned(), oldest));
+
     let mut doc = cargo::host("doc");
     doc.args(["--quiet", "--workspace", "--exclude", "vtcm-cli", "--all-features", "--no-deps"]);
     doc.env("RUSTDOCFLAGS", "-D warnings");
