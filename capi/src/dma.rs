@@ -110,7 +110,9 @@ impl vtcm_dma {
         match self.request(0) {
             // So that a caller who only retries gets somewhere, even with the software engine.
             _ if !may_wait => _ = self.queue().poll()?,
-            Some(oldest) if self.count.get() == self.requests.len() => self.queue().wait_for(oldest.ticket.get())?,
+            Some(oldest) if self.count.get() == self.requests.len() => {
+                self.queue().wait_for(oldest.ticket.get())?
+            }
             _ => {}
         }
         self.retire();

@@ -126,7 +126,11 @@ impl Machine<'_> {
 
     fn source(&mut self) -> vtcm_span {
         let (span, data) = (self.destination(), self.plain.as_mut_ptr().cast());
-        if self.byte() % 2 == 0 { span } else { vtcm_span { buffer: 0, data, size: PLAIN, ..span } }
+        if self.byte().is_multiple_of(2) {
+            span
+        } else {
+            vtcm_span { buffer: 0, data, size: PLAIN, ..span }
+        }
     }
 
     fn tensor(&mut self, span: vtcm_span) -> vtcm_tensor {

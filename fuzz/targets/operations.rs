@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = vtcm_fuzz::operations(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    vtcm_fuzz::operations(input);
+});
