@@ -1,4 +1,30 @@
-//! Scratchpad memory for Hexagon DSPs.
+//! Manages the scratchpad memory (VTCM) of Qualcomm Hexagon DSPs, or any other scratchpad.
+//!
+//! A [`Pool`] hands out [`Buffer`]s of one or many segments, as a [`Layout`] asks. Buffers and their
+//! views dereference to [`Span`], which has the copies. A payload may be smaller than its buffer,
+//! and fills the leading segments first.
+//!
+//! ```
+//! use vtcm::{Layout, Pool, Slot};
+//!
+//! let (mut region, mut slots) = ([0; 16 * 1024], [Slot::EMPTY; 16]);
+//! let pool = Pool::new(&mut region, &mut slots)?;
+//! let mut tiles = pool.alloc(Layout::segmented(4, 2048)?)?;
+//! tiles.copy_from_slice(&[7; 5000])?;
+//! assert_eq!(tiles.segment(2)?[903], 7);
+//! # Ok::<(), vtcm::Error>(())
+//! ```
+//!
+//! | Module | Has |
+//! |---|---|
+//! | [`tensor`] | Typed and strided transfers, gathers, batches, weights, croutons |
+//! | [`dma`] | Copies in the background, with cache maintenance |
+//! | [`lease`] | Yielding VTCM to another client, and regaining it |
+//! | [`plan`] | Offsets ahead of time, for an [`Arena`] |
+//! | `sim` | A strict host model of the device, behind the feature `sim` |
+//!
+//! The library needs no heap, and only the simulator can panic. Its Hexagon code has run under QEMU,
+//! and never on silicon.
 #![no_std]
 #![cfg_attr(target_arch = "hexagon", feature(asm_experimental_arch))]
 #![cfg_attr(target_feature = "hvx-length128b", feature(stdarch_hexagon))]
@@ -36,6 +62,7 @@ pub use pool::{Arena, Lock, NoLock, Pool, Slot, Step};
 
 /// The Rust in these pages runs as doctests.
 #[cfg(doctest)]
+#[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/dma.md")]
 #[doc = include_str!("../docs/simulator.md")]
 #[doc = include_str!("../docs/planner.md")]

@@ -204,6 +204,21 @@ fn a_range_beyond_32_bits_is_refused() {
 }
 
 #[test]
+fn dma_refuses_to_convert() -> Result<()> {
+    use vtcm::tensor::{Tensor, TensorMut};
+    let mut ring = [Descriptor::EMPTY; 4];
+    let mut dma = Dma::new(vtcm::dma::Engine::software(), &mut ring)?;
+    let (floats, mut ints, mut bytes) = ([1.0_f32], [0_i32], [0; 4]);
+    let refused = dma.scope(|queue| {
+        queue.copy(&mut bytes, Tensor::from(&floats[..]), 4)?;
+        queue.copy(TensorMut::from(&mut ints[..]), Tensor::from(&floats[..]), 4)
+    });
+    assert_eq!(refused.unwrap_err().to_string(), "DMA moves bytes, and cannot convert F32 to I32");
+    assert_eq!((ints, bytes), ([0], 1.0_f32.to_ne_bytes()));
+    Ok(())
+}
+
+#[test]
 fn descriptors_of_typical_copies() -> Result<()> {
     let device = Device::v68();
     let pool = device.pool();

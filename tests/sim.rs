@@ -392,3 +392,37 @@ fn a_leak_from_a_sub_pool() {
     leak: a buffer was never freed, at offset 0 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it
     ");
 }
+
+#[test]
+fn a_write_just_outside_vtcm() {
+    let overrun = |offset: isize| {
+        caught(Mistake::StrayWrite, move |device, is_wrong| {
+            let pool = device.pool();
+            let mut all = pool.alloc(Layout::flat(256 << 10)?)?;
+            let offset = if is_wrong { offset } else { offset - offset.signum() };
+            // SAFETY: the simulator owns the bytes on both sides of its VTCM.
+            unsafe { *all.as_mut_ptr()?.offset(offset) ^= 1 };
+            Ok(())
+        })
+    };
+    assert!(overrun(256 << 10).contains("0 B past the segment that ends at offset 262144"));
+    assert!(overrun(-1).contains("1 B before the start of VTCM"));
+}
+
+#[test]
+fn a_kept_pointer_writes_after_a_yield_but_not_during_it() {
+    caught(Mistake::YieldedUse, |device, is_wrong| {
+        let lease = device.lease();
+        let mut tile = lease.pool().alloc(flat().zeroed())?;
+        let first = tile.as_mut_ptr()?;
+        // SAFETY: no view is live, and the simulator's memory is still there when yielded.
+        let write = || unsafe { *first ^= 1 };
+        assert!(!lease.yield_if_wanted(&mut tile, Contents::Saved)?);
+        lease.release(&mut tile, Contents::Saved)?;
+        is_wrong.then(write);
+        assert!(lease.yield_if_wanted(&mut tile, Contents::Saved)?);
+        tile.copy_to_slice(&mut [0])?;
+        write();
+        Ok(())
+    });
+}

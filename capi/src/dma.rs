@@ -191,6 +191,9 @@ pub unsafe extern "C" fn vtcm_dma_init(
     unsafe {
         vtcm_pool::call(pool, |pool| {
             let (handle, mut storage) = (output(dma)?, Storage::new(storage, storage_size)?);
+            storage.require(
+                VTCM_DESCRIPTOR_WORDS.saturating_mul(descriptors).saturating_add(VTCM_DMA_WORDS),
+            )?;
             let place = storage.one()?;
             let requests = storage.many(descriptors, Request::default)?;
             let ring = storage.many(descriptors, || Descriptor::EMPTY)?;
@@ -255,9 +258,6 @@ pub unsafe extern "C" fn vtcm_dma_copy_tensor(
     unsafe {
         vtcm_dma::call(dma, queue, &mut |this, _| {
             let (dst, src) = (input(dst)?, input(src)?);
-            if dst.element != src.element {
-                return Err(bad("the destination's differing element", dst.element));
-            }
             this.submit(queue, flags, [dst.side()?, src.side()?], &|to, from| {
                 let (to, from) = (dst.over_mut(to)?, src.over(from)?);
                 let len = from.len() * from.element_type().size();

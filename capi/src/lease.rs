@@ -161,6 +161,25 @@ pub unsafe extern "C" fn vtcm_lease_regain(pool: *mut vtcm_pool) -> vtcm_status 
     }
 }
 
+/// Calls `vtcm_lease_release` and `vtcm_lease_regain`, if another client wants VTCM. After an
+/// error, call it again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_lease_yield_if_wanted(
+    pool: *mut vtcm_pool,
+    dma: *mut vtcm_dma,
+    contents: u32,
+) -> vtcm_status {
+    let mut wanted = 0;
+    // SAFETY: the crate's contract.
+    unsafe {
+        let mut status = vtcm_lease_wanted(pool, &mut wanted);
+        if wanted != 0 {
+            status = vtcm_lease_release(pool, dma, contents);
+        }
+        if status == VTCM_OK { vtcm_lease_regain(pool) } else { status }
+    }
+}
+
 /// Gives up a buffer's contents, so that a yield does not save them. They count as lost.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_discard(pool: *mut vtcm_pool, buffer: vtcm_buffer) -> vtcm_status {

@@ -60,6 +60,12 @@ pub struct vtcm_pool_config {
     pub lock: vtcm_lock,
 }
 
+impl vtcm_pool_config {
+    fn blocks(&self) -> usize {
+        (if self.max_blocks == 0 { self.max_buffers } else { self.max_blocks }) as usize
+    }
+}
+
 /// A pool's counters at one moment. They include padding, and leave out DDR buffers.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -149,6 +155,10 @@ impl vtcm_pool {
         } else if max_buffers == 0 {
             return Err(bad("max_buffers", max_buffers));
         }
+        let buffer_words = VTCM_BUFFER_WORDS.saturating_mul(max_buffers as usize);
+        let block_words = VTCM_BLOCK_WORDS.saturating_mul(config.blocks());
+        storage
+            .require(VTCM_POOL_WORDS.saturating_add(buffer_words).saturating_add(block_words))?;
         let place = storage.one()?;
         let table = Table::new(lock, storage.many(max_buffers as usize, Entry::default)?);
         let pool = Self {
@@ -170,8 +180,7 @@ impl vtcm_pool {
 /// The region or the provider is as `config` says.
 #[inline(always)]
 unsafe fn memory(mut storage: Storage, config: &vtcm_pool_config) -> Result<Memory> {
-    let blocks = if config.max_blocks == 0 { config.max_buffers } else { config.max_blocks };
-    let slots = storage.many((blocks as usize).saturating_add(1), || Slot::EMPTY)?;
+    let slots = storage.many(config.blocks().saturating_add(1), || Slot::EMPTY)?;
     let heap = config.heap.alloc.map(|_| storage.one().map(|place| &*place.write(config.heap)));
     let heap = heap.transpose()?;
     if config.provider.acquire.is_none() {
@@ -197,6 +206,9 @@ unsafe fn memory(mut storage: Storage, config: &vtcm_pool_config) -> Result<Memo
 
 /// Makes a pool in `storage`, which holds `VTCM_POOL_STORAGE(max_buffers, max_blocks)` bytes at
 /// any alignment, is not in VTCM, and stays in place until `vtcm_pool_destroy`.
+///
+/// `VTCM_ERROR_ARGUMENT` means that `max_buffers` is 0, a hook is half set, or `config` has no
+/// usable region or provider, or has both.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pool_init(
     storage: *mut c_void,
@@ -222,8 +234,8 @@ pub unsafe extern "C" fn vtcm_pool_destroy(pool: *mut vtcm_pool) -> vtcm_status 
     #[cfg(not(target_os = "none"))]
     let mut device = None;
     let empty = |pool: &vtcm_pool| {
-        if pool.table.thawed(|| Ok(pool.engines.get()))? != 0 {
-            return Err(Failure::Plain(VTCM_ERROR_BUSY));
+        if let engines @ 1.. = pool.table.thawed(|| Ok(pool.engines.get()))? {
+            return Err(Failure::Value(VTCM_ERROR_BUSY, "the number of DMA objects", engines));
         }
         pool.table.freeze(|mut all| {
             #[cfg(not(target_os = "none"))]

@@ -21,6 +21,16 @@ impl Storage {
         Ok(Self { rest: unsafe { pointer::array(start.cast(), size) }?, size })
     }
 
+    /// Insists on the header's size, even where less would do: other targets may need it all.
+    pub fn require(&self, words: usize) -> Result<()> {
+        let needed = words.saturating_mul(size_of::<usize>());
+        if self.size < needed {
+            Err(Failure::Value(VTCM_ERROR_STORAGE, "the size needed", needed))
+        } else {
+            Ok(())
+        }
+    }
+
     fn carve<T>(&mut self, count: usize) -> Result<&'static mut [MaybeUninit<T>]> {
         let short = Failure::Value(VTCM_ERROR_STORAGE, "the storage's size", self.size);
         let rest = mem::take(&mut self.rest);

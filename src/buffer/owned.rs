@@ -131,8 +131,8 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
 
     /// Writes each segment's address to `table`, and returns the entries written: TVM's `T**`.
     ///
-    /// The pointers stay good until the buffer is shrunk, yielded or dropped. Use them only while
-    /// no slice or view of it is live.
+    /// The pointers stay good until the buffer is shrunk or dropped. Use them only while VTCM is not
+    /// yielded, and no slice or view of the buffer is live.
     ///
     /// # Errors
     /// [`Error::TableTooSmall`].

@@ -137,8 +137,8 @@ impl Span {
 
     /// The address of all the bytes, for a kernel to keep: TVM's `T*`.
     ///
-    /// It stays good until the buffer is shrunk, yielded or dropped. Use it only while no slice or
-    /// view of the bytes is live.
+    /// It stays good until the buffer is shrunk or dropped. Use it only while VTCM is not yielded,
+    /// and no slice or view of the bytes is live.
     ///
     /// # Errors
     /// As for [`as_slice`](Self::as_slice).

@@ -19,13 +19,16 @@ struct Region<'loan> {
     /// Holds `grid`.
     raw: RawSpan,
     grid: Grid,
+    /// Whether the caller chose `grid`'s element type.
+    is_typed: bool,
     skipped: usize,
     loan: Option<&'loan Loan<'loan>>,
 }
 
 impl<'loan> Region<'loan> {
     fn new(span: &Span, loan: Option<&'loan Loan<'loan>>) -> Self {
-        Self { raw: *span.raw(), grid: Grid::dense(ElementType::U8, span.len()), skipped: 0, loan }
+        let grid = Grid::dense(ElementType::U8, span.len());
+        Self { raw: *span.raw(), grid, is_typed: false, skipped: 0, loan }
     }
 
     /// Checks all that a copy of `len` bytes needs of this side, and changes nothing.
@@ -51,7 +54,8 @@ impl<'loan> Region<'loan> {
 }
 
 /// What a copy reads: a slice, buffer, span, view or [`Tensor`] that is borrowed for `'env`, or
-/// [`Lent`] memory. A tensor gives the bytes of its elements: DMA converts nothing.
+/// [`Lent`] memory. A tensor gives the bytes of its elements: DMA converts nothing, and refuses
+/// two tensors of different types.
 ///
 /// [`Queue::copy`](super::Queue::copy) converts those itself. Name this type to pick bytes:
 ///
@@ -104,8 +108,12 @@ macro_rules! selectors {
         /// Those of [`TensorMut::new`].
         pub fn shaped(mut self, element: ElementType, shape: Shape) -> Result<Self> {
             self.region.grid = Grid::new(element, shape, self.region.raw.len())?;
-            self.region.skipped = 0;
+            (self.region.is_typed, self.region.skipped) = (true, 0);
             Ok(self)
+        }
+
+        pub(super) fn element_type(&self) -> Option<ElementType> {
+            self.region.is_typed.then_some(self.region.grid.element)
         }
 
         pub(super) fn is_watched(&self) -> bool {
@@ -171,14 +179,17 @@ impl<'env> From<ViewMut<'env>> for Target<'_, 'env> {
 impl<'env> From<Tensor<'env>> for Source<'_, 'env> {
     fn from(tensor: Tensor<'env>) -> Self {
         let (view, grid) = tensor.into_parts();
-        Self { region: Region { grid, ..Region::new(&view, None) }, env: PhantomData }
+        Self {
+            region: Region { grid, is_typed: true, ..Region::new(&view, None) },
+            env: PhantomData,
+        }
     }
 }
 
 impl<'env> From<TensorMut<'env>> for Target<'_, 'env> {
     fn from(tensor: TensorMut<'env>) -> Self {
         let (mut target, grid) = tensor.into_parts(Self::from, Self::from);
-        target.region.grid = grid;
+        (target.region.grid, target.region.is_typed) = (grid, true);
         target
     }
 }

@@ -124,6 +124,11 @@ impl<'dma, 'env> Queue<'dma, 'env> {
         len: usize,
         may_wait: bool,
     ) -> Result<Ticket> {
+        if let (Some(from), Some(to)) = (src.element_type(), dst.element_type())
+            && from != to
+        {
+            return Err(DmaError::Conversion { from, to }.into());
+        }
         let scheduler = self.scheduler;
         let runs = Runs::new(src.side(scheduler, len)?, dst.side(scheduler, len)?, len);
         if len != 0 {

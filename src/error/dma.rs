@@ -1,5 +1,7 @@
 //! Why a DMA request was refused, or a wait failed.
 
+use crate::arch::ElementType;
+
 /// Why a DMA request was refused, or a wait failed. Requests already queued stay queued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -25,6 +27,11 @@ pub enum DmaError {
     #[error("a range of {len} B cannot be mapped to 32-bit bus addresses")]
     #[non_exhaustive]
     Unmappable { len: usize },
+
+    /// The source is a tensor of `from`, and the destination one of `to`.
+    #[error("DMA moves bytes, and cannot convert {from:?} to {to:?}")]
+    #[non_exhaustive]
+    Conversion { from: ElementType, to: ElementType },
 
     /// The memory is lent to another [`Dma`](crate::dma::Dma).
     #[error("the memory is lent to another DMA engine")]

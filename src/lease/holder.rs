@@ -210,6 +210,22 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
         Ok(())
     }
 
+    /// If another client [wants](Self::is_wanted) the memory, [releases](Self::release) it and
+    /// [regains](Self::regain) it. Returns whether it did.
+    ///
+    /// # Errors
+    /// Those of either step. If it [is yielded](Self::is_yielded) after one, call this again.
+    pub fn yield_if_wanted(&self, mut holdings: impl Holdings, contents: Contents) -> Result<bool> {
+        if self.is_wanted() && !self.is_yielded() {
+            self.release(&mut holdings, contents)?;
+        }
+        let is_yielded = self.is_yielded();
+        if is_yielded {
+            self.regain(holdings)?;
+        }
+        Ok(is_yielded)
+    }
+
     /// The pool's buffers in `holdings`, and their valid bytes.
     fn count(&self, holdings: &mut dyn Holdings) -> Result<(usize, usize)> {
         let (mut buffers, mut bytes) = (0_usize, 0_usize);

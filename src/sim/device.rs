@@ -168,7 +168,7 @@ impl Device {
     /// kind for each buffer, and 64 at most.
     pub fn take_reports(&self) -> Vec<Report> {
         let mut state = self.model.state();
-        state.find_strays(&self.model.vtcm.region);
+        self.model.find_all_strays(&mut state);
         core::mem::take(&mut state.reports)
     }
 

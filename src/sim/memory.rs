@@ -9,6 +9,10 @@ use rangemap::RangeSet;
 
 pub(super) type Addresses = Range<usize>;
 
+/// The bytes on each side of VTCM that are watched for stray writes.
+pub(super) const GUARD: usize = 4096;
+const GUARD_BYTE: u8 = 0xD7;
+
 /// The device's VTCM. It is aligned to its size, so that offsets and pages agree on every run.
 pub(super) struct Vtcm {
     block: (usize, Layout),
@@ -19,15 +23,34 @@ impl Vtcm {
     pub(super) fn new(len: usize) -> Self {
         assert!((128..1 << 31).contains(&len), "VTCM takes from 128 B to under 2 GiB, not {len} B");
         let align = len.next_power_of_two();
-        // The rest of the last page and one more, so that a wild write lands in our own memory.
-        let layout = Layout::from_size_align(len + align + 4096, 1).expect("the host has room");
+        let layout =
+            Layout::from_size_align(len + align + 2 * GUARD, 1).expect("the host has room");
         // SAFETY: the size is not zero.
         let block = unsafe { alloc::alloc_zeroed(layout) }.expose_provenance();
         if block == 0 {
             alloc::handle_alloc_error(layout);
         }
-        let base = block.next_multiple_of(align);
-        Self { block: (block, layout), region: base..base + len }
+        let base = (block + GUARD).next_multiple_of(align);
+        let vtcm = Self { block: (block, layout), region: base..base + len };
+        vtcm.broken_guards();
+        vtcm
+    }
+
+    /// The changed byte nearest to VTCM on each side, if any. The guards are then mended.
+    pub(super) fn broken_guards(&self) -> [Option<usize>; 2] {
+        let Range { start, end } = self.region;
+        [start - GUARD..start, end..end + GUARD].map(|range| {
+            // SAFETY: the guards are in the block, and only a faulty program touches them.
+            let guard = unsafe { bytes_mut(&range) };
+            if *guard == [GUARD_BYTE; GUARD] {
+                return None;
+            }
+            let mut changed = range.clone().zip(&*guard).filter(|(_, byte)| **byte != GUARD_BYTE);
+            let nearest = if range.start == end { changed.next() } else { changed.next_back() };
+            let nearest = nearest.map(|(addr, _)| addr);
+            guard.fill(GUARD_BYTE);
+            nearest
+        })
     }
 }
 

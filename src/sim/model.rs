@@ -81,10 +81,18 @@ impl Model {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Looks in VTCM and on both sides of it. `state` is this model's.
+    pub(super) fn find_all_strays(&self, state: &mut State) {
+        state.find_strays(&self.vtcm.region);
+        for addr in self.vtcm.broken_guards() {
+            state.flag(addr, &self.vtcm.region, Mistake::StrayWrite, "a kernel wrote outside VTCM");
+        }
+    }
+
     /// Starts a library call: looks for stray writes, and perhaps asks for the memory back.
     pub(super) fn call(&self) -> MutexGuard<'_, State> {
         let mut state = self.state();
-        state.find_strays(&self.vtcm.region);
+        self.find_all_strays(&mut state);
         let odds = state.settings.preemption_odds;
         if state.random.one_in(odds) {
             self.flag.set();
@@ -126,7 +134,7 @@ impl State {
             let (mistake, what) = if self.is_yielded {
                 (Mistake::YieldedUse, "a kernel wrote VTCM that another client has")
             } else if self.first_in_flight(&(addr..addr + 1), true, None).is_some() {
-                (Mistake::MissingWait, "a kernel wrote bytes that DMA still has")
+                (Mistake::MissingWait, "a kernel wrote or overran into bytes that DMA still has")
             } else {
                 (Mistake::StrayWrite, "a kernel wrote bytes that it was not lent")
             };

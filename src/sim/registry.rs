@@ -7,7 +7,7 @@ use std::vec::Vec;
 
 use rangemap::RangeMap;
 
-use super::memory::Addresses;
+use super::memory::{Addresses, GUARD};
 use super::report::Place;
 use crate::layout::Scope;
 
@@ -90,7 +90,11 @@ impl Registry {
         if let Some(&number) = self.owners.get(&addr) {
             return self.place_in(number, addr);
         }
-        if !vtcm.contains(&addr) {
+        if (vtcm.start - GUARD..vtcm.start).contains(&addr) {
+            let text = format!("{} B before the start of VTCM", vtcm.start - addr);
+            return Place { buffer: None, offset: 0, text };
+        }
+        if !(vtcm.start..vtcm.end + GUARD).contains(&addr) {
             let offset = addr - run;
             return Place { buffer: None, offset, text: format!("{offset} B into a slice of DDR") };
         }

@@ -32,6 +32,8 @@ pub(super) struct Shadow {
     writing: RangeMap<usize, ThreadId>,
     /// Bytes that pointers may write at any time.
     pinned: RangeSet<usize>,
+    /// What was pinned when another client took the region.
+    dormant: RangeSet<usize>,
     blank: RangeMap<usize, Blank>,
     /// Whether the program has ever had an address. Until then, comparing is pointless.
     pub(super) is_armed: bool,
@@ -41,8 +43,9 @@ impl Shadow {
     /// # Safety
     /// `region` is initialised memory that outlives the result, and whose users keep its rules.
     pub(super) unsafe fn new(region: Addresses) -> Self {
-        let (open, writing, pinned, blank) = Default::default();
-        Self { copy: vec![0; region.len()], region, open, writing, pinned, blank, is_armed: false }
+        let (open, writing, pinned, dormant, blank) = Default::default();
+        let copy = vec![0; region.len()];
+        Self { copy, region, open, writing, pinned, dormant, blank, is_armed: false }
     }
 
     /// The bytes of `range`, and their shadow.
@@ -66,14 +69,20 @@ impl Shadow {
         self.open.remove(range.clone());
         self.writing.remove(range.clone());
         self.pinned.remove(range.clone());
+        self.dormant.remove(range.clone());
         self.set_blank(range, blank);
     }
 
     /// Another client has the region. Which bytes were blank is remembered.
     pub(super) fn scramble(&mut self, random: &mut Random) {
-        self.pinned.clear();
+        self.dormant = core::mem::take(&mut self.pinned);
         self.seal(&self.region.clone());
         self.store(&self.region.clone(), |bytes| random.fill(bytes));
+    }
+
+    /// The region is back, and old pointers may write again.
+    pub(super) fn wake(&mut self) {
+        core::mem::take(&mut self.dormant).iter().for_each(|range| self.pin(range));
     }
 
     pub(super) fn set_blank(&mut self, range: &Addresses, blank: Option<Blank>) {

@@ -158,7 +158,9 @@ impl State {
 // SAFETY: a device lends its VTCM once, to a lease that borrows the device.
 unsafe impl Provider for Model {
     fn acquire(&self) -> Result<NonNull<[u8]>, i32> {
-        self.call().is_yielded = false;
+        let state = &mut *self.call();
+        state.is_yielded = false;
+        state.shadow.wake();
         let region = &self.vtcm.region;
         let start = ptr::with_exposed_provenance_mut(region.start);
         NonNull::new(ptr::slice_from_raw_parts_mut(start, region.len())).ok_or(0)

@@ -12,7 +12,7 @@ static void a_column_converts_to_halves(void) {
         .span = {.data = matrix, .size = sizeof matrix, .offset = sizeof(float)},
         .element = VTCM_F32, .rows = 1, .columns = 3, .stride = 2,
     };
-    vtcm_tensor dst = {.span = {.buffer = buffer}, .element = VTCM_F16, .rows = 1, .columns = 3};
+    vtcm_tensor dst = {.span = {.buffer = buffer}, .element = VTCM_F16, .columns = 3};
 
     OK(vtcm_convert(pool, &dst, &src));
     OK(vtcm_read(pool, buffer, 0, out, 6));

@@ -27,6 +27,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    eprintln!("Building libvtcm.a for {}. The first time takes about a minute.", args.target);
     println!("{}", build(&args.target)?.display());
     Ok(())
 }

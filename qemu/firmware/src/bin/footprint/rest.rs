@@ -73,7 +73,7 @@ calls! {
 
     |(provider, slots): (&'static dyn Provider, Slots)| Lease::new(provider, slots);
     |(lease, buffers, contents): (&Leased, &mut [Buffer], Contents)| {
-        (lease.is_wanted(), lease.release(&mut *buffers, contents), lease.regain(buffers))
+        (lease.yield_if_wanted(&mut *buffers, contents), lease.release(&mut *buffers, contents), lease.regain(buffers))
     };
     |lease: Leased| drop(lease);
     |buffer: &mut Buffer| (buffer.discard(), black_box(buffer).revive());
