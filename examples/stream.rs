@@ -5,7 +5,7 @@
 use std::error::Error;
 
 use vtcm::Layout;
-use vtcm::dma::{Cache, Descriptor, Dma, Engine, Stream, Tile};
+use vtcm::dma::{Cache, Descriptor, Dma, Engine, Progress, Stream, Tile};
 use vtcm::lease::{Contents, Lease, Provider};
 use vtcm::sim::Device;
 
@@ -31,15 +31,18 @@ fn cipher(
     let mut yields = 0;
     loop {
         let key = table.as_slice()?;
-        let kernel = |tile: Tile<'_>| xor(tile.input, key, tile.output);
-        if stream.run_until(&mut dma, &mut ins, &mut outs, || lease.is_wanted(), kernel)? {
+        let kernel = |tile: Tile<'_>| {
+            xor(tile.input, key, tile.output);
+            Ok(())
+        };
+        let pause = || lease.is_wanted();
+        if stream.run_until(&mut dma, &mut ins, &mut outs, pause, kernel)? == Progress::Finished {
             return Ok(yields);
         }
         // Only the key is worth saving.
         ins.discard();
         outs.discard();
-        lease.release([&mut ins, &mut outs, &mut table], Contents::Saved)?;
-        lease.regain([&mut ins, &mut outs, &mut table])?;
+        lease.yield_if_wanted([&mut ins, &mut outs, &mut table], Contents::Saved)?;
         yields += 1;
     }
 }

@@ -135,6 +135,7 @@ fn a_stream_goes_on_after_an_error() {
             if hangs.pop_if(|index| *index == tile.index).is_some() {
                 device.stall_dma(true);
             }
+            Ok(())
         }) {
             assert!(matches!(error, Error::Dma(DmaError::Timeout { .. })));
             device.stall_dma(false);
@@ -201,6 +202,25 @@ fn a_range_beyond_32_bits_is_refused() {
     });
     drop((huge, file));
     fs::remove_file(path).unwrap();
+}
+
+#[test]
+fn a_stream_stops_at_its_kernels_error_and_goes_on_after_it() -> Result<()> {
+    let device = Device::v66();
+    let (pool, mut ring) = (device.pool(), [Descriptor::EMPTY; 8]);
+    let mut dma = Dma::new(device.engine(), &mut ring)?;
+    let tiles = Layout::segmented(2, 16)?;
+    let (mut ins, mut outs) = (pool.alloc(tiles)?, pool.alloc(tiles)?);
+    let (input, mut output) = (Vec::from_iter(0..100), [0; 100]);
+    let mut stream = Stream::new(&input[..], &mut output[..]);
+    for failing in [3, usize::MAX] {
+        let result = stream.run(&mut dma, &mut ins, &mut outs, |tile| {
+            vtcm::ViewMut::from(tile.output).write_at((tile.index == failing).into(), tile.input)
+        });
+        assert_eq!(matches!(result, Err(Error::OutOfBounds { .. })), failing == 3);
+    }
+    assert_eq!(output, input[..]);
+    Ok(())
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn a_kernel_overwriting_a_source() {
         })
     });
     insta::assert_snapshot!(report, @"
-    missing wait: a kernel wrote bytes that DMA still has, at offset 40 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it
+    missing wait: a kernel wrote or overran into bytes that DMA still has, at offset 40 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it
     ");
 }
 

@@ -97,8 +97,12 @@ fn a_stream_survives_forced_preemption() -> Result<()> {
         let (mut ins, mut outs) = (lease.pool().alloc(tiles)?, lease.pool().alloc(tiles)?);
         let (mut output, mut yields) = (vec![0; input.len()], 0);
         let mut stream = Stream::new(&input[..], &mut output[..]).with_cache(Cache::Bypass);
-        let copy = |tile: vtcm::dma::Tile<'_>| tile.output.copy_from_slice(tile.input);
-        while !stream.run_until(&mut dma, &mut ins, &mut outs, || lease.is_wanted(), copy)? {
+        let copy = |tile: vtcm::dma::Tile<'_>| {
+            vtcm::ViewMut::from(tile.output).copy_from_slice(tile.input)
+        };
+        while stream.run_until(&mut dma, &mut ins, &mut outs, || lease.is_wanted(), copy)?
+            == vtcm::dma::Progress::Paused
+        {
             lease.release([&mut ins, &mut outs], Contents::Lost)?;
             lease.regain([&mut ins, &mut outs])?;
             yields += 1;

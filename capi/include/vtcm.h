@@ -150,7 +150,7 @@ typedef struct vtcm_tensor {
     struct vtcm_span span;
     // The elements' type, such as `VTCM_F32`.
     uint32_t element;
-    // A vector has 1. With 0, there are no elements.
+    // By default 1.
     size_t rows;
     // The elements in each row.
     size_t columns;
@@ -305,7 +305,7 @@ typedef struct vtcm_croutons {
 // The provider gave no VTCM, or gave it at another address.
 #define VTCM_ERROR_PROVIDER 13
 
-// The DMA ring is full. Poll, and try again.
+// The DMA ring is full. Try again.
 #define VTCM_ERROR_RING_FULL 14
 
 // DMA made no progress. Its transfers are still queued.
@@ -451,6 +451,12 @@ vtcm_status vtcm_lease_release(struct vtcm_pool *pool, struct vtcm_dma *dma, uin
 // Waits for VTCM, and puts back what was saved. It does nothing if VTCM is not yielded.
 vtcm_status vtcm_lease_regain(struct vtcm_pool *pool);
 
+// Calls `vtcm_lease_release` and `vtcm_lease_regain`, if another client wants VTCM. After an
+// error, call it again.
+vtcm_status vtcm_lease_yield_if_wanted(struct vtcm_pool *pool,
+                                       struct vtcm_dma *dma,
+                                       uint32_t contents);
+
 // Gives up a buffer's contents, so that a yield does not save them. They count as lost.
 vtcm_status vtcm_discard(struct vtcm_pool *pool, vtcm_buffer buffer);
 
@@ -459,6 +465,9 @@ vtcm_status vtcm_revive(struct vtcm_pool *pool, vtcm_buffer buffer);
 
 // Makes a pool in `storage`, which holds `VTCM_POOL_STORAGE(max_buffers, max_blocks)` bytes at
 // any alignment, is not in VTCM, and stays in place until `vtcm_pool_destroy`.
+//
+// `VTCM_ERROR_ARGUMENT` means that `max_buffers` is 0, a hook is half set, or `config` has no
+// usable region or provider, or has both.
 vtcm_status vtcm_pool_init(void *storage,
                            size_t storage_size,
                            const struct vtcm_pool_config *config,

@@ -42,6 +42,6 @@ pub use engine::Engine;
 pub use lent::{Lendable, Lent};
 pub use operand::{Source, Target};
 pub use queue::{Cache, Queue, Ticket};
-pub use stream::{Stream, Tile};
+pub use stream::{Progress, Stream, Tile};
 
 pub use crate::error::DmaError;

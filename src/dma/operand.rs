@@ -33,7 +33,7 @@ impl<'loan> Region<'loan> {
 
     /// Checks all that a copy of `len` bytes needs of this side, and changes nothing.
     fn side(self, scheduler: &Scheduler<'_>, len: usize, writes: bool) -> Result<Strided<Chain>> {
-        let Self { mut raw, grid, skipped, loan } = self;
+        let Self { mut raw, grid, skipped, loan, .. } = self;
         if loan.is_some_and(|loan| !loan.is_to(scheduler)) {
             return Err(DmaError::OtherEngine.into());
         }

@@ -8,7 +8,7 @@ use crate::buffer::{Buffer, View, ViewMut};
 use crate::error::{DmaError, Result};
 use crate::pool::Lock;
 
-/// Takes a tensor of any size through a kernel, tile by tile. While the kernel has one tile, the
+/// Takes any number of bytes through a kernel, tile by tile. While the kernel has one tile, the
 /// engine fetches the next and stores the last.
 ///
 /// ```
@@ -24,6 +24,7 @@ use crate::pool::Lock;
 /// let (mut ins, mut outs) = (pool.alloc(tiles)?, pool.alloc(tiles)?);
 /// Stream::new(&input[..], &mut output[..]).run(&mut dma, &mut ins, &mut outs, |tile| {
 ///     tile.output.iter_mut().zip(tile.input).for_each(|(y, x)| *y = x + 1);
+///     Ok(())
 /// })?;
 /// assert!(output.iter().all(|&y| y == 21));
 /// # Ok::<(), vtcm::Error>(())
@@ -49,6 +50,17 @@ pub struct Tile<'a> {
     pub output: &'a mut [u8],
 }
 
+/// Why [`Stream::run_until`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[must_use]
+pub enum Progress {
+    /// Tiles are left: run it again.
+    Paused,
+    /// Every tile's output has arrived.
+    Finished,
+}
+
 impl<'a> Stream<'a> {
     /// A stream from `src` to `dst`. For a kernel with no output, `dst` may be empty.
     pub fn new(src: impl Into<View<'a>>, dst: impl Into<ViewMut<'a>>) -> Self {
@@ -67,20 +79,21 @@ impl<'a> Stream<'a> {
     /// What they hold does not matter, even if it was lost in a yield.
     ///
     /// # Errors
-    /// [`DmaError::TooFewTiles`], [`DmaError::TileCounts`], or those of [`Dma::scope`]. Running it
+    /// [`DmaError::TooFewTiles`], [`DmaError::TileCounts`], the kernel's, or those of [`Dma::scope`].
+    /// Running it
     /// again goes on from the first tile whose output is not known to have arrived.
     pub fn run<L: Lock>(
         &mut self,
         dma: &mut Dma<'_>,
         inputs: &mut Buffer<'_, L>,
         outputs: &mut Buffer<'_, L>,
-        kernel: impl FnMut(Tile<'_>),
+        kernel: impl FnMut(Tile<'_>) -> Result<()>,
     ) -> Result<()> {
         self.run_until(dma, inputs, outputs, || false, kernel).map(drop)
     }
 
-    /// As [`run`](Self::run), but stops after any tile at which `pause` says so, and returns
-    /// whether it has finished. VTCM can then be yielded. Go on with tiles of the same sizes.
+    /// As [`run`](Self::run), but stops after any tile at which `pause` says so.
+    /// VTCM can then be yielded. Go on with tiles of the same sizes.
     ///
     /// # Errors
     /// As for `run`.
@@ -90,8 +103,8 @@ impl<'a> Stream<'a> {
         inputs: &mut Buffer<'_, L>,
         outputs: &mut Buffer<'_, L>,
         mut pause: impl FnMut() -> bool,
-        mut kernel: impl FnMut(Tile<'_>),
-    ) -> Result<bool> {
+        mut kernel: impl FnMut(Tile<'_>) -> Result<()>,
+    ) -> Result<Progress> {
         let Self { src, dst, cache, done } = self;
         let (from, to) = (Tiling::new(inputs, src.len())?, Tiling::new(outputs, dst.len())?);
         let count = from.count();
@@ -119,7 +132,7 @@ impl<'a> Stream<'a> {
                     index,
                     input: read.view(from.within(index))?.into_slice()?,
                     output: written.view_mut(to.within(index))?.into_slice()?,
-                });
+                })?;
                 queue.copy(Target::from(&mut dst).at(start), &output, len)?;
                 if pause() {
                     return Ok(index + 1);
@@ -130,7 +143,7 @@ impl<'a> Stream<'a> {
             Ok(count)
         })?;
         *done = reached;
-        Ok(reached == count)
+        Ok(if reached == count { Progress::Finished } else { Progress::Paused })
     }
 }
 

@@ -79,7 +79,7 @@ impl Shape {
 /// A shape in bytes, whose elements are known to be distinct and to lie within a span.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grid {
-    pub(super) element: ElementType,
+    pub(crate) element: ElementType,
     pub(super) rows: usize,
     pub(super) columns: usize,
     pub(super) stride: usize,

@@ -378,10 +378,12 @@ fn a_stream_halves_a_tensor_larger_than_the_scratchpad(scratchpad: &mut [u8]) {
 
         let (mut steps, mut indices, mut pauses) = (0.., Vec::new(), 0);
         let mut pause = || steps.next().unwrap() % 5 == 4;
-        while !stream.run_until(dma, &mut inputs, &mut outputs, &mut pause, |tile| {
+        while stream.run_until(dma, &mut inputs, &mut outputs, &mut pause, |tile| {
             indices.push(tile.index);
             tile.output.iter_mut().zip(tile.input.chunks(2)).for_each(|(y, x)| *y = x[0] ^ x[1]);
-        })? {
+            Ok(())
+        })? == vtcm::dma::Progress::Paused
+        {
             pauses += 1;
         }
         assert!(pauses == 5 && indices.into_iter().eq(0..27));

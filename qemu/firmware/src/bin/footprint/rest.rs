@@ -68,7 +68,7 @@ calls! {
     // SAFETY: it is never called.
     |(dma, span): (&Dma, &mut Span)| (dma.drain(), dma.flush(span), unsafe { dma.invalidate(span) });
     |(src, dst, dma, inputs, outputs): (View, ViewMut, &mut Dma, &mut Buffer, &mut Buffer)| {
-        Stream::new(src, dst).run_until(dma, inputs, outputs, || black_box(false), |tile| _ = black_box(tile))
+        Stream::new(src, dst).run_until(dma, inputs, outputs, || black_box(false), |tile| black_box((tile, Ok(()))).1)
     };
 
     |(provider, slots): (&'static dyn Provider, Slots)| Lease::new(provider, slots);
