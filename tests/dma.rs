@@ -275,3 +275,26 @@ fn descriptors_of_typical_copies() -> Result<()> {
     insta::assert_snapshot!(text);
     Ok(())
 }
+
+#[test]
+fn a_stream_refuses_to_go_on_with_tiles_of_another_size() -> Result<()> {
+    let device = Device::v66();
+    let (pool, mut ring) = (device.pool(), [Descriptor::EMPTY; 8]);
+    let mut dma = Dma::new(device.engine(), &mut ring)?;
+    let tiles = |len| pool.alloc(Layout::segmented(2, len)?);
+    let copy = |tile: vtcm::dma::Tile<'_>| {
+        tile.output.copy_from_slice(tile.input);
+        Ok(())
+    };
+    let (input, mut output) = ([7; 1024], [0; 1024]);
+    let mut stream = Stream::new(&input[..], &mut output[..]);
+    let progress = stream.run_until(&mut dma, &mut tiles(128)?, &mut tiles(128)?, || true, copy)?;
+    assert_eq!(progress, vtcm::dma::Progress::Paused);
+
+    // Going on from tile 1 of these would leave out bytes 128 to 511.
+    let refused = stream.run(&mut dma, &mut tiles(512)?, &mut tiles(512)?, copy).unwrap_err();
+    assert_eq!(refused.to_string(), "the stream began with tiles of 128 B, and now has 512 B");
+    stream.run(&mut dma, &mut tiles(128)?, &mut tiles(128)?, copy)?;
+    assert_eq!(output, input);
+    Ok(())
+}

@@ -36,6 +36,8 @@ pub struct Stream<'a> {
     cache: Cache,
     /// The tiles whose output is known to be in `dst`.
     done: usize,
+    /// The sizes of the input and output tiles that `done` counts.
+    tiles: [usize; 2],
 }
 
 /// One step of a [`Stream`]. The last tile may be short, on either side.
@@ -64,7 +66,7 @@ pub enum Progress {
 impl<'a> Stream<'a> {
     /// A stream from `src` to `dst`. For a kernel with no output, `dst` may be empty.
     pub fn new(src: impl Into<View<'a>>, dst: impl Into<ViewMut<'a>>) -> Self {
-        Self { src: src.into(), dst: dst.into(), cache: Cache::default(), done: 0 }
+        Self { src: src.into(), dst: dst.into(), cache: Cache::default(), done: 0, tiles: [0; 2] }
     }
 
     /// Makes its transfers follow the policy `cache`.
@@ -79,9 +81,9 @@ impl<'a> Stream<'a> {
     /// What they hold does not matter, even if it was lost in a yield.
     ///
     /// # Errors
-    /// [`DmaError::TooFewTiles`], [`DmaError::TileCounts`], the kernel's, or those of [`Dma::scope`].
-    /// Running it
-    /// again goes on from the first tile whose output is not known to have arrived.
+    /// [`DmaError::TooFewTiles`], [`DmaError::TileCounts`], [`DmaError::TileResized`], the
+    /// kernel's, or those of [`Dma::scope`]. Running it again goes on from the first tile whose
+    /// output is not known to have arrived.
     pub fn run<L: Lock>(
         &mut self,
         dma: &mut Dma<'_>,
@@ -105,12 +107,18 @@ impl<'a> Stream<'a> {
         mut pause: impl FnMut() -> bool,
         mut kernel: impl FnMut(Tile<'_>) -> Result<()>,
     ) -> Result<Progress> {
-        let Self { src, dst, cache, done } = self;
+        let Self { src, dst, cache, done, tiles } = self;
         let (from, to) = (Tiling::new(inputs, src.len())?, Tiling::new(outputs, dst.len())?);
         let count = from.count();
         if to.count() != count && !dst.is_empty() {
             return Err(DmaError::TileCounts { inputs: count, outputs: to.count() }.into());
         }
+        for (before, now) in [(tiles[0], from.tile), (tiles[1], to.tile)] {
+            if *done != 0 && before != now {
+                return Err(DmaError::TileResized { before, now }.into());
+            }
+        }
+        *tiles = [from.tile, to.tile];
         inputs.revive()?;
         outputs.revive()?;
         let (inputs, outputs) = (inputs.split_at_mut(from.tile)?, outputs.split_at_mut(to.tile)?);

@@ -63,4 +63,9 @@ pub enum DmaError {
     #[error("the source makes {inputs} tiles, and the destination {outputs}")]
     #[non_exhaustive]
     TileCounts { inputs: usize, outputs: usize },
+
+    /// A stream that has done tiles of `before` was given tiles of `now` to go on with.
+    #[error("the stream began with tiles of {before} B, and now has {now} B")]
+    #[non_exhaustive]
+    TileResized { before: usize, now: usize },
 }
