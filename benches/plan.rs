@@ -118,7 +118,7 @@ fn plan(tensors: &[Tensor], capacity: Option<usize>) -> Result<(Outcome, Duratio
     let mut offsets = vec![0; tensors.len()];
     let mut scratch = vec![0; Planner::scratch_len(tensors.len())];
     let planner = Planner::new(tensors);
-    let planner = capacity.map_or(planner, |bytes| planner.capacity(bytes));
+    let planner = capacity.map_or(planner, |bytes| planner.with_capacity(bytes));
     let outcome = planner.run(&mut offsets, &mut scratch)?;
     assert_eq!(Plan::check(tensors, &offsets, &mut scratch)?.peak(), outcome.peak);
     Ok((outcome, start.elapsed()))
@@ -133,7 +133,8 @@ fn heading(title: &str) {
 
 fn row(name: &str, tensors: &[Tensor], outcome: &Outcome, time: Duration) -> Result<()> {
     let mut scratch = vec![0; Planner::scratch_len(tensors.len())];
-    let greedy = Planner::new(tensors).budget(0).run(&mut vec![0; tensors.len()], &mut scratch)?;
+    let greedy =
+        Planner::new(tensors).with_budget(0).run(&mut vec![0; tensors.len()], &mut scratch)?;
     let [ratio, greedy] =
         [outcome.peak, greedy.peak].map(|peak| peak as f64 / outcome.max_load as f64);
     let optimal = outcome.status == Status::Fits && outcome.is_optimal();

@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Firmware would take these offsets from `vtcm plan --rust`, and start at the check.
     let mut offsets = vec![0; tensors.len()];
     let mut scratch = vec![0; Planner::scratch_len(tensors.len())];
-    let planner = Planner::new(&tensors).capacity(pool.stats().free);
+    let planner = Planner::new(&tensors).with_capacity(pool.stats().free);
     let outcome = planner.run(&mut offsets, &mut scratch)?;
     assert_eq!(outcome.status, Status::Fits);
     println!(

@@ -34,7 +34,7 @@ fn with_dma(
     let (pool, mut ring) = (device.pool(), [Descriptor::EMPTY; 4]);
     let dma = Dma::new(device.engine(), &mut ring)?;
     let (tile, mut home) = (named(device, &pool, "tile")?, pool.alloc_in(Scope::Ddr, flat())?);
-    device.name(&home, "home");
+    device.set_name(&home, "home");
     home.fill(1)?;
     program(&dma, tile, home)
 }
@@ -44,7 +44,7 @@ fn flat() -> Layout {
 }
 
 fn named<'p>(device: &Device, pool: &'p Pool<'_>, name: &str) -> Result<Buffer<'p>> {
-    pool.alloc(flat().zeroed()).inspect(|buffer| device.name(buffer, name))
+    pool.alloc(flat().zeroed()).inspect(|buffer| device.set_name(buffer, name))
 }
 
 fn address(buffer: &mut Buffer<'_>) -> Result<*mut u8> {
@@ -303,7 +303,7 @@ fn a_gather_region_across_two_pages() {
         let _before = pool.alloc(Layout::flat(56 << 10)?.align_to(2048)?)?;
         let table = Layout::flat(16 << 10)?.align_to(2048)?;
         let table = pool.alloc(if is_wrong { table } else { table.within(64 << 10)? })?;
-        device.name(&table, "table");
+        device.set_name(&table, "table");
         table.declare_gather_region();
         Ok(())
     });

@@ -1,7 +1,11 @@
 //! Misuse that must not compile.
 
-use static_assertions::assert_not_impl_any;
-use vtcm::{Buffer, Pool, Span, ViewMut};
+use std::sync::Mutex;
+
+use static_assertions::{assert_impl_all, assert_not_impl_any};
+use vtcm::lease::{Lease, Provider};
+use vtcm::tensor::{Batch, Tensor, TensorMut};
+use vtcm::{Arena, Buffer, Error, Pool, Slot, Span, Step, View, ViewMut};
 
 #[test]
 fn misuse_does_not_compile() {
@@ -14,3 +18,20 @@ assert_not_impl_any!(Buffer<'static>: Send, Sync, Clone);
 assert_not_impl_any!(ViewMut<'static>: Clone);
 // Else `mem::swap` could exchange two owners' memory.
 assert_not_impl_any!(Span: Sized);
+assert_not_impl_any!(Arena<'static>: Send, Sync);
+assert_not_impl_any!(Batch<'static>: Send, Sync);
+assert_not_impl_any!(Lease<'static, &'static (dyn Provider + Sync), Mutex<()>>: Sync);
+
+// Programs rely on these, and a new private field could take one away unnoticed.
+assert_impl_all!(Pool<'static>: Send);
+assert_impl_all!(Pool<'static, Mutex<()>>: Send, Sync);
+assert_impl_all!(Buffer<'static, Mutex<()>>: Send, Sync);
+assert_impl_all!(Arena<'static, Mutex<()>>: Send, Sync);
+assert_impl_all!(Batch<'static, Mutex<()>>: Send, Sync);
+assert_impl_all!(Step<'static>: Send, Sync);
+assert_impl_all!(Slot: Send, Sync);
+assert_impl_all!(View<'static>: Send, Sync, Copy);
+assert_impl_all!(ViewMut<'static>: Send, Sync);
+assert_impl_all!(Tensor<'static>: Send, Sync, Copy);
+assert_impl_all!(TensorMut<'static>: Send, Sync);
+assert_impl_all!(Error: Send, Sync, Copy, std::error::Error);

@@ -17,10 +17,10 @@ pub fn run<'a>(model: &'a Model, args: &'a PlanArgs) -> Result<(Report<'a>, Cont
     let mut scratch = vec![0; Planner::scratch_len(model.tensors.len())];
     let mut planner = Planner::new(&model.tensors);
     if let Some(capacity) = args.capacity {
-        planner = planner.capacity(capacity);
+        planner = planner.with_capacity(capacity);
     }
     if let Some(budget) = args.budget.or(args.time_limit.map(|_| u64::MAX)) {
-        planner = planner.budget(budget);
+        planner = planner.with_budget(budget);
     }
     let mut progress = Progress::start(args.time_limit);
     let outcome = match planner.run_with(&mut offsets, &mut scratch, |now| progress.update(now)) {

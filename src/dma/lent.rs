@@ -12,6 +12,8 @@ use crate::pool::Lock;
 
 /// What [`Queue::lend`](super::Queue::lend) takes: a [`Buffer`] or [`ViewMut`], or `&mut` of one
 /// of those or of a [`Span`]. For a slice, use `ViewMut::from`.
+///
+/// It cannot be implemented outside this crate.
 pub trait Lendable: sealed::Memory {}
 
 impl<T: sealed::Memory> Lendable for T {}

@@ -10,7 +10,7 @@
 //! let mut offsets = [0; 3];
 //! let mut scratch = [0; Planner::scratch_len(3)];
 //!
-//! let outcome = Planner::new(&tensors).capacity(8192).run(&mut offsets, &mut scratch)?;
+//! let outcome = Planner::new(&tensors).with_capacity(8192).run(&mut offsets, &mut scratch)?;
 //! assert_eq!((outcome.status, outcome.peak), (Status::Fits, 5120));
 //! assert!(outcome.is_optimal());
 //!

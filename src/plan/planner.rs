@@ -42,7 +42,7 @@ impl<'a> Planner<'a> {
 
     /// Spends the budget on whether the tensors fit in `bytes`. Once that is settled, the planner
     /// looks only briefly for a lower peak.
-    pub const fn capacity(self, bytes: usize) -> Self {
+    pub const fn with_capacity(self, bytes: usize) -> Self {
         Self { capacity: Some(bytes), ..self }
     }
 
@@ -50,7 +50,7 @@ impl<'a> Planner<'a> {
     /// of 0 leaves only the greedy pass.
     ///
     /// A node that scans more than 512 tensors counts as several, so that the budget bounds time.
-    pub const fn budget(self, nodes: u64) -> Self {
+    pub const fn with_budget(self, nodes: u64) -> Self {
         Self { budget: nodes, ..self }
     }
 

@@ -145,7 +145,7 @@ impl Device {
     }
 
     /// Makes reports call the buffer that `span` starts in by `name`.
-    pub fn name(&self, span: &Span, name: &str) {
+    pub fn set_name(&self, span: &Span, name: &str) {
         self.model.state().registry.name(span.raw().start().addr(), name);
     }
 

@@ -50,8 +50,8 @@ impl Report {
         self.mistake
     }
 
-    /// The buffer's [name](super::Device::name), or `#n` for the device's nth. `None` for memory
-    /// that is near no buffer, such as a plain slice.
+    /// The buffer's [name](super::Device::set_name), or `#n` for the device's nth. `None` for
+    /// memory that is near no buffer, such as a plain slice.
     pub fn buffer(&self) -> Option<&str> {
         self.place.buffer.as_deref()
     }

@@ -71,6 +71,8 @@ impl Croutons {
     }
 
     /// Pads with `zero_point`, [converted](super#conversion) to the element type, and not with 0.
+    ///
+    /// That saturates, so for `u16` elements pass `zero_point as i16`.
     #[must_use]
     pub fn with_zero_point<T: Element>(self, zero_point: T) -> Self {
         Self { padding: motif(self.element, zero_point), ..self }

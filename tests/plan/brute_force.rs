@@ -67,19 +67,19 @@ fn compare(cases: impl Strategy<Value = Vec<Tensor>>) {
             assert!(matches!(refusal, Err(Error::TensorsOverlap { .. })));
             return Ok(());
         }
-        let (greedy, _) = solve(&tensors, Planner::new(&tensors).budget(0));
+        let (greedy, _) = solve(&tensors, Planner::new(&tensors).with_budget(0));
         let (best, offsets) = solve(&tensors, Planner::new(&tensors));
         assert!(best.is_optimal() && !any_overlap(&tensors, &offsets));
         assert!(fits(&tensors, best.peak));
-        let (at_peak, _) = solve(&tensors, Planner::new(&tensors).capacity(best.peak));
+        let (at_peak, _) = solve(&tensors, Planner::new(&tensors).with_capacity(best.peak));
         assert_eq!((at_peak.status, at_peak.peak), (Status::Fits, best.peak));
         if let Some(less) = best.peak.checked_sub(1) {
             assert!(!fits(&tensors, less));
-            let (below, _) = solve(&tensors, Planner::new(&tensors).capacity(less));
+            let (below, _) = solve(&tensors, Planner::new(&tensors).with_capacity(less));
             assert_eq!(below.status, Status::Infeasible);
         }
         let (large, peak) = (scaled(&tensors), (SCALE * best.peak).max(1));
-        let (large, _) = solve(&large, Planner::new(&large).capacity(peak));
+        let (large, _) = solve(&large, Planner::new(&large).with_capacity(peak));
         assert_eq!((large.status, large.peak), (Status::Fits, peak));
         searched_fits.set(searched_fits.get() + u32::from(best.peak < greedy.peak));
         searched_proofs.set(searched_proofs.get() + u32::from(best.peak > greedy.lower_bound));

@@ -36,7 +36,7 @@ proptest! {
 fn one_moved_tensor_in_a_large_plan() {
     let rng = &mut Rng::new(1);
     let tensors = packings::short_lived(rng, 300);
-    let (outcome, offsets) = solve(&tensors, Planner::new(&tensors).budget(0));
+    let (outcome, offsets) = solve(&tensors, Planner::new(&tensors).with_budget(0));
     let accepted = (0..500).filter(|_| {
         let mut moved = offsets.clone();
         moved[rng.below(tensors.len())] = 128 * rng.below(outcome.peak / 128);

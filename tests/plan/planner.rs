@@ -15,7 +15,7 @@ fn perfect_packings_are_found_again() {
     for seed in 0..20 {
         let rng = &mut Rng::new(seed);
         for tensors in [packings::guillotine(rng, 150), packings::interlocked(rng, 150, 16)] {
-            let (outcome, _) = solve(&tensors, Planner::new(&tensors).capacity(HEIGHT));
+            let (outcome, _) = solve(&tensors, Planner::new(&tensors).with_capacity(HEIGHT));
             assert_eq!((outcome.status, outcome.peak), (Status::Fits, HEIGHT), "seed {seed}");
         }
     }
@@ -37,8 +37,8 @@ fn pins_from_a_perfect_packing_still_leave_it_possible() {
 fn a_long_trace_reaches_its_max_load_window_by_window() {
     let mut tensors = packings::short_lived(&mut Rng::new(0), 10_000);
     tensors.push(Tensor::new(0..10_000, 4096).pin_at(400_000));
-    let (greedy, _) = solve(&tensors, Planner::new(&tensors).budget(0));
-    let (outcome, _) = solve(&tensors, Planner::new(&tensors).budget(100_000));
+    let (greedy, _) = solve(&tensors, Planner::new(&tensors).with_budget(0));
+    let (outcome, _) = solve(&tensors, Planner::new(&tensors).with_budget(100_000));
     assert!(greedy.peak > outcome.peak && outcome.peak == outcome.max_load, "{outcome:?}");
 }
 
@@ -46,11 +46,13 @@ fn a_long_trace_reaches_its_max_load_window_by_window() {
 fn a_spent_budget_is_not_a_proof() {
     let tensors = packings::guillotine(&mut Rng::new(1), 150);
     for budget in [0, 1, 149] {
-        let (outcome, _) = solve(&tensors, Planner::new(&tensors).capacity(HEIGHT).budget(budget));
+        let (outcome, _) =
+            solve(&tensors, Planner::new(&tensors).with_capacity(HEIGHT).with_budget(budget));
         assert_eq!((outcome.status, outcome.lower_bound), (Status::Unknown, HEIGHT));
         assert!(outcome.peak > HEIGHT && !outcome.is_optimal() && outcome.nodes <= budget);
     }
-    let (outcome, _) = solve(&tensors, Planner::new(&tensors).capacity(HEIGHT - 1).budget(0));
+    let (outcome, _) =
+        solve(&tensors, Planner::new(&tensors).with_capacity(HEIGHT - 1).with_budget(0));
     assert_eq!(outcome.status, Status::Infeasible);
 }
 
@@ -61,7 +63,7 @@ fn a_stopped_search_keeps_its_best_plan() {
     let (mut offsets, mut scratch) = (vec![0; 400], vec![0; Planner::scratch_len(400)]);
     let mut seen = Vec::new();
     let outcome =
-        Planner::new(&tensors).budget(u64::MAX).run_with(&mut offsets, &mut scratch, |now| {
+        Planner::new(&tensors).with_budget(u64::MAX).run_with(&mut offsets, &mut scratch, |now| {
             seen.push(*now);
             if now.nodes < 50_000 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
@@ -76,14 +78,14 @@ fn empty_tensors_take_no_space() {
     let tensors = [Tensor::new(0..9, 0), Tensor::new(3..4, 1), Tensor::new(0..9, 0).pin_at(4096)];
     let (outcome, offsets) = solve(&tensors, Planner::new(&tensors));
     assert_eq!((outcome.peak, outcome.busiest_step, offsets), (128, 3, vec![0, 0, 4096]));
-    assert_eq!(solve(&[], Planner::new(&[]).capacity(0)).0.status, Status::Fits);
+    assert_eq!(solve(&[], Planner::new(&[]).with_capacity(0)).0.status, Status::Fits);
 }
 
 #[test]
 fn too_many_conflicts_to_list_still_give_a_plan() {
     let tensors: Vec<_> =
         (0..5000).map(|at| Tensor::new(at..at + 4500, 128 + at % 7 * 128)).collect();
-    let (outcome, _) = solve(&tensors, Planner::new(&tensors).budget(0));
+    let (outcome, _) = solve(&tensors, Planner::new(&tensors).with_budget(0));
     assert!(outcome.peak < outcome.max_load * 3 / 2);
 }
 
@@ -103,7 +105,7 @@ proptest! {
             pin.map_or(tensor, |pin| tensor.pin_at(pin.wrapping_mul(align)))
         });
         let tensors: Vec<_> = tensors.collect();
-        let planner = Planner::new(&tensors).capacity(capacity);
+        let planner = Planner::new(&tensors).with_capacity(capacity);
         if planner.run(&mut vec![0; tensors.len()], &mut [0; Planner::scratch_len(4)]).is_ok() {
             let (outcome, _) = solve(&tensors, planner);
             assert_eq!(outcome.status == Status::Fits, outcome.peak <= capacity);

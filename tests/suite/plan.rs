@@ -16,7 +16,7 @@ fn random_tensors(count: usize) -> Vec<Tensor> {
 fn a_searched_plan_keeps_every_live_tensor_intact(scratchpad: &mut [u8]) {
     let tensors = random_tensors(60);
     let (mut offsets, mut scratch) = (vec![0; 60], vec![0; Planner::scratch_len(60)]);
-    let greedy = Planner::new(&tensors).budget(0).run(&mut offsets, &mut scratch).unwrap();
+    let greedy = Planner::new(&tensors).with_budget(0).run(&mut offsets, &mut scratch).unwrap();
     let outcome = Planner::new(&tensors).run(&mut offsets, &mut scratch).unwrap();
     assert!(outcome.peak == outcome.max_load && outcome.peak < greedy.peak);
 
@@ -65,7 +65,7 @@ fn a_step_lends_each_live_tensor_once(scratchpad: &mut [u8]) {
 
 fn alignment_can_make_the_max_load_impossible(_: &mut [u8]) {
     let tensors = [Tensor::new(0..1, 128).align_to(256).pad_to(128); 3];
-    let planner = Planner::new(&tensors).capacity(512);
+    let planner = Planner::new(&tensors).with_capacity(512);
     let outcome = planner.run(&mut [0; 3], &mut vec![0; Planner::scratch_len(3)]).unwrap();
     assert_eq!((outcome.status, outcome.max_load), (Status::Infeasible, 384));
     assert_eq!((outcome.lower_bound, outcome.peak), (640, 640));
