@@ -16,8 +16,10 @@
 #include <stdint.h>
 
 // The bytes of storage that a pool needs for `buffers` live buffers in `blocks` blocks.
+// As in `vtcm_pool_config`, 0 blocks means one for each buffer.
 #define VTCM_POOL_STORAGE(buffers, blocks) \
-    (sizeof(void *) * (VTCM_POOL_WORDS + VTCM_BUFFER_WORDS * (buffers) + VTCM_BLOCK_WORDS * (blocks)))
+    (sizeof(void *) * (VTCM_POOL_WORDS + VTCM_BUFFER_WORDS * (buffers) + \
+                       VTCM_BLOCK_WORDS * ((blocks) != 0 ? (blocks) : (buffers))))
 
 // The bytes of storage that a DMA object needs for a ring of `descriptors`, at least 2.
 #define VTCM_DMA_STORAGE(descriptors) \
@@ -490,7 +492,8 @@ vtcm_status vtcm_last_error(const struct vtcm_pool *pool, char *text, size_t siz
 
 #if !defined(VTCM_NO_SIMULATOR)
 // As `vtcm_pool_init`, on the host only, leasing `config->size` bytes from a simulated device.
-// The device has its own provider, heap and DMA engine, so those fields and `base` are ignored.
+// The device has its own provider, heap and DMA engine, so those fields are ignored, as are
+// `base`, `granule` and `max_blocks`.
 vtcm_status vtcm_sim_pool_init(void *storage,
                                size_t storage_size,
                                const struct vtcm_pool_config *config,

@@ -44,7 +44,8 @@ pub struct vtcm_sim_config {
 }
 
 /// As `vtcm_pool_init`, on the host only, leasing `config->size` bytes from a simulated device.
-/// The device has its own provider, heap and DMA engine, so those fields and `base` are ignored.
+/// The device has its own provider, heap and DMA engine, so those fields are ignored, as are
+/// `base`, `granule` and `max_blocks`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sim_pool_init(
     storage: *mut c_void,

@@ -65,7 +65,7 @@ static void the_simulator_catches_mistakes(void) {
     OK(vtcm_dma_copy(dma, 0, &tile, &source, 100, 0));
     OK(vtcm_read(pool, tile.buffer, 0, text, 1));
     FAILS(MISTAKE, vtcm_sim_check(pool, text, sizeof text));
-    CHECK(strstr(text, "transfer") && strstr(text, "VTCM_SEED=5"));
+    CHECK(strstr(text, "missing wait") && strstr(text, "VTCM_SEED=5"));
     OK(vtcm_dma_destroy(dma));
 
     ((uint8_t *)data)[100] ^= 0xFF;
@@ -78,7 +78,15 @@ static void the_simulator_catches_mistakes(void) {
     FAILS(HANDLE, vtcm_pool_destroy(pool));
 }
 
+static void storage_is_sized_for_the_default_blocks(void) {
+    static uint8_t large[VTCM_POOL_STORAGE(2000, 0)], region[8192];
+    const vtcm_pool_config config = {.base = region, .size = sizeof region, .max_buffers = 2000};
+    OK(vtcm_pool_init(large, sizeof large, &config, &pool));
+    test_end(pool);
+}
+
 void test_host(void) {
+    storage_is_sized_for_the_default_blocks();
     threads_share_a_pool_and_a_buffer();
     the_simulator_catches_mistakes();
 }
