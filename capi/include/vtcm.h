@@ -152,7 +152,7 @@ typedef struct vtcm_tensor {
     struct vtcm_span span;
     // The elements' type, such as `VTCM_F32`.
     uint32_t element;
-    // By default 1.
+    // A vector has 1; 0 is an error.
     size_t rows;
     // The elements in each row.
     size_t columns;

@@ -45,7 +45,7 @@ pub struct vtcm_tensor {
     pub span: vtcm_span,
     /// The elements' type, such as `VTCM_F32`.
     pub element: u32,
-    /// By default 1.
+    /// A vector has 1; 0 is an error.
     pub rows: usize,
     /// The elements in each row.
     pub columns: usize,
@@ -67,8 +67,8 @@ impl vtcm_tensor {
     /// The span, and the bytes from the first element's start to the last one's end.
     pub(crate) fn side(&self) -> Result<(&vtcm_span, usize)> {
         let size = element_type(self.element)?.size();
-        let last = self.columns.checked_sub(1).map(|column| (self.rows.max(1) - 1, column));
-        let reach = last.map_or(0, |(row, column)| {
+        let row = self.rows.checked_sub(1).ok_or(bad("rows", 0))?;
+        let reach = self.columns.checked_sub(1).map_or(0, |column| {
             let last = row
                 .saturating_mul(self.pitch())
                 .saturating_add(column.saturating_mul(self.stride()));
@@ -78,7 +78,7 @@ impl vtcm_tensor {
     }
 
     fn shape(&self) -> Shape {
-        Shape::matrix(self.rows.max(1), self.columns)
+        Shape::matrix(self.rows, self.columns)
             .with_stride(self.stride())
             .with_pitch(self.pitch())
     }

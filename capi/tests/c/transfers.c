@@ -12,12 +12,14 @@ static void a_column_converts_to_halves(void) {
         .span = {.data = matrix, .size = sizeof matrix, .offset = sizeof(float)},
         .element = VTCM_F32, .rows = 1, .columns = 3, .stride = 2,
     };
-    vtcm_tensor dst = {.span = {.buffer = buffer}, .element = VTCM_F16, .columns = 3};
+    vtcm_tensor dst = {.span = {.buffer = buffer}, .element = VTCM_F16, .rows = 1, .columns = 3};
 
     OK(vtcm_convert(pool, &dst, &src));
     OK(vtcm_read(pool, buffer, 0, out, 6));
     CHECK(!memcmp(out, expected, 6));
     FAILS(OVERLAP, vtcm_convert(pool, &dst, &dst));
+    dst.rows = 0;
+    FAILS(ARGUMENT, vtcm_convert(pool, &dst, &src));
     dst.rows = SIZE_MAX;
     CHECK(vtcm_convert(pool, &dst, &src) != VTCM_OK);
     dst.element = 99;
