@@ -206,7 +206,40 @@ fn a_sub_pool_stays_inside_its_buffer(scratchpad: &mut [u8]) {
     });
 }
 
+fn one_byte_past_a_scattered_block_comes_from_the_next(scratchpad: &mut [u8]) {
+    let mut slots = [Slot::EMPTY; 8];
+    let pool = Pool::new(&mut scratchpad[..384], &mut slots).unwrap().with_ddr(ddr());
+    let [first, _between, last] = [(); 3].map(|()| buffer(&pool, Scope::Vtcm, (1, 128)));
+    drop((first, last));
+    let (mut scattered, mut out) = (buffer(&pool, Scope::Vtcm, (2, 128)), [0; 129]);
+    scattered.copy_from_slice(&counting(256)).unwrap();
+    scattered.copy_to_slice(&mut out).unwrap();
+    assert_eq!(out[..], counting(129));
+    assert!(scattered.view(..128).unwrap().as_slice().is_ok());
+    assert!(scattered.view(..129).unwrap().as_slice().is_err());
+}
+
+fn lost_bytes_stay_lost_until_rewritten_in_order(scratchpad: &mut [u8]) {
+    with_pool(scratchpad, |pool| {
+        let mut buffer = buffer(pool, Scope::Vtcm, (4, 8));
+        buffer.discard();
+        buffer.write_at(0, &[1; 3]).unwrap();
+        assert!(matches!(buffer.write_at(4, &[1]), Err(Error::Lost { valid: 3, .. })));
+        buffer.shrink_to(16).unwrap();
+        assert!(matches!(buffer.view(..4), Err(Error::Lost { valid: 3, .. })));
+    });
+}
+
+fn a_layout_ends_at_half_the_address_space(_: &mut [u8]) {
+    let half = isize::MAX as usize / 2 + 1;
+    assert!(Layout::segmented(2, half - 1).is_ok());
+    assert!(matches!(Layout::segmented(2, half), Err(Error::LayoutOverflow { .. })));
+}
+
 tests!(
+    one_byte_past_a_scattered_block_comes_from_the_next,
+    lost_bytes_stay_lost_until_rewritten_in_order,
+    a_layout_ends_at_half_the_address_space,
     scopes_parse_as_tvm_spells_them,
     a_payload_may_be_smaller_but_not_larger,
     padding_is_not_capacity,
