@@ -72,9 +72,7 @@ fn reading_before_the_wait() {
             dma.drain()
         })
     });
-    insta::assert_snapshot!(report, @"
-    missing wait: the CPU read bytes that DMA has yet to write, at offset 256 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"missing wait: the CPU read bytes that DMA has yet to write, at offset 256 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -103,9 +101,7 @@ fn a_kernel_overwriting_a_source() {
             dma.drain()
         })
     });
-    insta::assert_snapshot!(report, @"
-    missing wait: a kernel wrote or overran into bytes that DMA still has, at offset 40 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"missing wait: a kernel wrote or overran into bytes that DMA still has, at offset 40 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -120,9 +116,7 @@ fn freeing_before_the_wait() {
             dma.drain()
         })
     });
-    insta::assert_snapshot!(report, @"
-    missing wait: memory was freed while DMA had it, at offset 0 of buffer home (1024 B of DDR); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"missing wait: memory was freed while DMA had it, at offset 0 of buffer home (1024 B of DDR); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -156,9 +150,7 @@ fn no_flush_before_a_bypassing_read() {
             Ok(())
         })
     });
-    insta::assert_snapshot!(report, @"
-    missing flush: DMA read DDR behind dirty lines, at offset 100 of buffer home (1024 B of DDR); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"missing flush: DMA read DDR behind dirty lines, at offset 100 of buffer home (1024 B of DDR); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -178,9 +170,7 @@ fn dirty_lines_under_a_bypassing_write() {
     });
     // The old 1s come back only under seeds whose invalidate writes dirty lines back.
     assert_eq!(Vec::from_iter(outcomes.take()), [(false, 0), (true, 0), (true, 1)]);
-    insta::assert_snapshot!(report, @"
-    missing flush: DMA wrote DDR behind dirty lines, at offset 0 of buffer home (1024 B of DDR); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"missing flush: DMA wrote DDR behind dirty lines, at offset 0 of buffer home (1024 B of DDR); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -195,9 +185,7 @@ fn no_invalidate_after_a_bypassing_write() {
             Ok(())
         })
     });
-    insta::assert_snapshot!(report, @"
-    missing invalidate: the cache hides bytes that DMA wrote past it, at offset 512 of buffer home (1024 B of DDR); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"missing invalidate: the cache hides bytes that DMA wrote past it, at offset 512 of buffer home (1024 B of DDR); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -219,9 +207,7 @@ fn no_invalidate_of_a_plain_slice() {
             Ok(())
         })
     });
-    insta::assert_snapshot!(report, @"
-    missing invalidate: the cache hides bytes that DMA wrote past it, 0 B into a slice of DDR; VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"missing invalidate: the cache hides bytes that DMA wrote past it, 0 B into a slice of DDR; VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -232,9 +218,7 @@ fn copying_what_a_kernel_left_unwritten() {
         rows.segments_mut()?.take(if is_wrong { 3 } else { 4 }).for_each(|row| row.fill(1));
         rows.copy_to_slice(&mut [0; 400])
     });
-    insta::assert_snapshot!(report, @"
-    unwritten memory: a copy read bytes that nothing wrote, at offset 300 of buffer #1 (400 B of VTCM); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"unwritten memory: a copy read bytes that nothing wrote, at offset 300 of buffer #1 (400 B of VTCM); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -261,9 +245,7 @@ fn copying_bytes_that_a_yield_lost() {
         assert_eq!(out != [0; LEN], is_wrong);
         Ok(())
     });
-    insta::assert_snapshot!(report, @"
-    yielded memory: a copy read bytes that were lost in a yield, at offset 0 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"yielded memory: a copy read bytes that were lost in a yield, at offset 0 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -280,9 +262,7 @@ fn writing_while_yielded() {
         raw!(word.write(!word.read()));
         lease.regain(&mut tile)
     });
-    insta::assert_snapshot!(report, @"
-    yielded memory: a kernel wrote VTCM that another client has, at offset 0 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"yielded memory: a kernel wrote VTCM that another client has, at offset 0 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -307,9 +287,7 @@ fn a_gather_region_across_two_pages() {
         table.declare_gather_region();
         Ok(())
     });
-    insta::assert_snapshot!(report, @"
-    bad gather region: it leaves its page, at offset 8192 of buffer table (16384 B of VTCM); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"bad gather region: it leaves its page, at offset 8192 of buffer table (16384 B of VTCM); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -329,9 +307,7 @@ fn a_write_to_padding() {
         raw!(address(&mut rows)?.add(128).write_bytes(0, len));
         Ok(())
     });
-    insta::assert_snapshot!(report, @"
-    stray write: a kernel wrote bytes that it was not lent, 0 B past the segment that ends at offset 200 of buffer #1 (400 B of VTCM); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"stray write: a kernel wrote bytes that it was not lent, 0 B past the segment that ends at offset 200 of buffer #1 (400 B of VTCM); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -346,9 +322,7 @@ fn a_write_to_a_neighbour() {
         raw!(address(&mut both[0])?.write_bytes(1, LEN + usize::from(is_wrong)));
         Ok(())
     });
-    insta::assert_snapshot!(report, @"
-    stray write: a kernel wrote bytes that it was not lent, at offset 0 of buffer first (1024 B of VTCM); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"stray write: a kernel wrote bytes that it was not lent, at offset 0 of buffer first (1024 B of VTCM); VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -361,9 +335,7 @@ fn a_write_after_free() {
         raw!(byte.write(!byte.read()));
         Ok(())
     });
-    insta::assert_snapshot!(report, @"
-    stray write: a kernel wrote bytes that it was not lent, at offset 300 of freed buffer tile; VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"stray write: a kernel wrote bytes that it was not lent, at offset 300 of freed buffer tile; VTCM_SEED=7 repeats it");
 }
 
 #[test]
@@ -388,9 +360,7 @@ fn a_leak_from_a_sub_pool() {
         std::mem::forget(is_wrong.then_some(tile));
         Ok(())
     });
-    insta::assert_snapshot!(report, @"
-    leak: a buffer was never freed, at offset 0 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it
-    ");
+    insta::assert_snapshot!(report, @"leak: a buffer was never freed, at offset 0 of buffer tile (1024 B of VTCM); VTCM_SEED=7 repeats it");
 }
 
 #[test]
