@@ -78,9 +78,7 @@ impl vtcm_tensor {
     }
 
     fn shape(&self) -> Shape {
-        Shape::matrix(self.rows, self.columns)
-            .with_stride(self.stride())
-            .with_pitch(self.pitch())
+        Shape::matrix(self.rows, self.columns).with_stride(self.stride()).with_pitch(self.pitch())
     }
 
     pub(crate) fn over<'a>(&self, span: &'a Span) -> Result<Tensor<'a>> {

@@ -8,10 +8,8 @@ use crate::capi;
 use crate::cargo::{self, FIRMWARE_MANIFEST, FUZZ_MANIFEST, succeed};
 use crate::target::Board;
 
-/// Where the library must compile, besides the boards.
-const OTHER_TARGETS: [&str; 6] = [
-    "targets/hexagon-v66.json",
-    "hexagon-unknown-none-elf",
+/// Where the library must compile, besides the boards and the v60 build.
+const OTHER_TARGETS: [&str; 4] = [
     "hexagon-unknown-qurt",
     "hexagon-unknown-linux-musl",
     "thumbv6m-none-eabi",

@@ -48,6 +48,8 @@ enum Command {
     Bench(bench::Args),
     /// Build the C library, libvtcm.a, and print its path
     Capi(capi::Args),
+    /// Install everything that the other commands would install as they need it
+    Setup,
     /// Check formatting, lints and docs, and that the library builds for each feature and target
     Lint,
     /// Run one image of qemu/firmware and print what it says
@@ -76,6 +78,7 @@ fn run(Cli { command, yes, timeout }: Cli) -> Result<()> {
         Command::Test(args) => test::run(&args, options),
         Command::Bench(args) => bench::run(&args, options),
         Command::Capi(args) => capi::run(&args),
+        Command::Setup => setup::everything(options.install_unasked),
         Command::Lint => lint::run(),
         Command::Run { image, input, target } => {
             Image::build(&image, target, options)?.run(input.as_bytes(), |record| {

@@ -16,6 +16,13 @@ const LIBRARY: &str = "lib/rustlib/src/rust/library";
 const OLDEST_RUST: (u32, u32) = (1, 95);
 const OLDEST_QEMU: (u32, u32) = (7, 2);
 
+pub fn everything(install_unasked: bool) -> Result<()> {
+    emulators(&[Board::Hexagon, Board::CortexM], install_unasked)?;
+    llvm_objdump(install_unasked)?;
+    clang(install_unasked)?;
+    rust_src().map(drop)
+}
+
 /// Makes sure of `rust-src`, and returns its library's path if cargo cannot find it unaided.
 pub fn rust_src() -> Result<Option<PathBuf>> {
     let rustc = rustc();

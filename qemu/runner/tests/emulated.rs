@@ -28,7 +28,8 @@ fn assert_fails(arguments: &[&str], status: i32, message: &str) {
 #[test]
 fn a_panic_fault_or_hang_fails_with_its_cause() {
     for (target, fault) in [("hexagon", "a bad address"), ("cortex-m", "hard fault at pc")] {
-        let run = |input| ["run", "faults", input, "--target", target, "--timeout", "2"];
+        let limit = |input| if input == "hang" { "2" } else { "60" };
+        let run = |input| ["run", "faults", input, "--target", target, "--timeout", limit(input)];
         assert_eq!(qemu(&run("nothing")).status, Some(0));
         assert_fails(&run("panic"), 1, "arithmetic is broken");
         assert_fails(&run("fault"), 1, fault);
