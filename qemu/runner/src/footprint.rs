@@ -38,10 +38,8 @@ fn code_bytes(board: Board, features: &str, options: Options) -> Result<u64> {
 }
 
 pub fn no_panic_path(options: Options) -> Result<()> {
-    for board in [Board::Hexagon, Board::HexagonScalar] {
-        let bytes = code_bytes(board, "footprint-all", options)?;
-        println!("the whole library is {bytes} B of code on {board}, with no panic path");
-    }
+    let bytes = code_bytes(Board::Hexagon, "footprint-all", options)?;
+    println!("the whole library is {bytes} B of Hexagon code, with no panic path");
     let control = link(Board::Hexagon, "footprint-panic")?;
     let is_caught = String::from_utf8_lossy(&control.stderr).contains(PANIC_SYMBOL);
     ensure!(is_caught && !control.status.success(), "an image that can panic was not refused");

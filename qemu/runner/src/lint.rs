@@ -8,7 +8,8 @@ use crate::capi;
 use crate::cargo::{self, FIRMWARE_MANIFEST, FUZZ_MANIFEST, succeed};
 use crate::target::Board;
 
-/// Where the library must compile, besides the boards and the v60 build.
+/// Where the library must compile, besides the boards. The packaging tests build it for
+/// `hexagon-unknown-none-elf`, which also assembles the kernels for v60.
 const OTHER_TARGETS: [&str; 4] = [
     "hexagon-unknown-qurt",
     "hexagon-unknown-linux-musl",
@@ -61,7 +62,7 @@ fn checks() -> Result<Vec<(String, Command)>> {
     let firmware = ["--manifest-path", FIRMWARE_MANIFEST];
     let with_bench = [&firmware[..], &["--all-features"]].concat();
     clippy("the HVX firmware", cargo::cross("clippy", &[hexagon])?, &with_bench);
-    clippy("the other firmware", cargo::cross("clippy", &[scalar, cortex_m])?, &firmware);
+    clippy("the Cortex-M firmware", cargo::cross("clippy", &[cortex_m])?, &firmware);
     let c_library = ["--manifest-path", capi::MANIFEST];
     clippy("the C library", cargo::cross("clippy", &[hexagon, cortex_m])?, &c_library);
 
@@ -70,16 +71,6 @@ fn checks() -> Result<Vec<(String, Command)>> {
     let no_std = no_std.map(|feature| feature.name.as_str()).collect::<Vec<_>>().join(",");
     let arguments = ["--package", "vtcm", "--features", &no_std];
     clippy("the library, for every target", cargo::cross("clippy", &targets)?, &arguments);
-
-    // Clippy does not assemble `asm!`, and v60 allows fewer packets than v68.
-    let mut oldest = cargo::cross("build", &["hexagon-unknown-none-elf"])?;
-    oldest.args([
-        "--quiet",
-        "--manifest-path",
-        capi::MANIFEST,
-        "--config=profile.release.lto=false",
-    ]);
-    checks.push(("the kernels, for v60".to_owned(), oldest));
 
     let mut doc = cargo::host("doc");
     doc.args(["--quiet", "--workspace", "--exclude", "vtcm-cli", "--all-features", "--no-deps"]);

@@ -42,7 +42,7 @@ struct Cli {
 enum Command {
     /// Run a model's tensors through VTCM, and check every byte
     Demo(demo::Args),
-    /// Run every test: host, Hexagon with and without HVX, Cortex-M
+    /// Run every test: host, Hexagon, Cortex-M
     Test(test::Args),
     /// Count the packets of each benchmark case and its peers on Hexagon
     Bench(bench::Args),

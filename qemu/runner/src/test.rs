@@ -49,7 +49,10 @@ struct Tally {
 
 pub fn run(args: &Args, options: Options) -> Result<()> {
     let everything = args.target.is_empty();
-    let selected = |target: &Target| everything || args.target.contains(target);
+    // Its portable kernels are Cortex-M's too, so it runs only when asked for.
+    let is_default = |target: &Target| *target != Target::Emulated(Board::HexagonScalar);
+    let selected =
+        |target: &Target| everything && is_default(target) || args.target.contains(target);
     let boards: Vec<_> = Target::value_variants()
         .iter()
         .filter(|target| selected(target))
