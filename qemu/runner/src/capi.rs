@@ -39,20 +39,14 @@ pub fn build(target: &str) -> Result<PathBuf> {
     fs::create_dir_all(&directory)?;
     fs::copy(cargo::root().join(HEADER), directory.join("vtcm.h"))?;
 
-    let mut rustc;
-    let mut built = cargo::cross_dir();
+    let (mut rustc, built);
     if let Some(rust_target) = &rust_target {
         rustc = cargo::cross("rustc", &[rust_target])?;
-        built.push(
-            Path::new(rust_target)
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .trim_end_matches(".json"),
-        );
+        built = cargo::output_dir(rust_target);
     } else {
         rustc = cargo::host("rustc");
-        rustc.args(["--release", "--target-dir"]).arg(&built);
+        rustc.args(["--release", "--target-dir"]).arg(cargo::cross_dir());
+        built = cargo::cross_dir().join("release");
     }
     rustc.args(["--quiet", "--manifest-path", MANIFEST, "--lib", "--crate-type=staticlib"]);
     if target.starts_with("hexagon") {
@@ -61,7 +55,7 @@ pub fn build(target: &str) -> Result<PathBuf> {
     }
     succeed(&mut rustc).context("cannot build the C library")?;
 
-    let (built, library) = (built.join("release/libvtcm_capi.a"), directory.join("libvtcm.a"));
+    let (built, library) = (built.join("libvtcm_capi.a"), directory.join("libvtcm.a"));
     if rust_target.is_some() || cfg!(target_os = "linux") {
         seal(&built, &library, rust_target.is_none())?;
     } else {
@@ -73,14 +67,7 @@ pub fn build(target: &str) -> Result<PathBuf> {
 /// What to give cargo's `--target`, unless it is the host.
 fn rust_target(name: &str) -> Result<Option<String>> {
     Ok(Some(match name.strip_prefix("hexagon-") {
-        Some("v68") => Board::Hexagon.rust_target().to_owned(),
-        Some(version) if HEXAGON_VERSIONS.contains(&version) => {
-            let spec = fs::read_to_string(cargo::root().join(Board::Hexagon.rust_target()))?;
-            let path = cargo::cross_dir().join(format!("{name}.json"));
-            fs::create_dir_all(cargo::cross_dir())?;
-            fs::write(&path, spec.replace("v68", version))?;
-            path.display().to_string()
-        }
+        Some(version) if HEXAGON_VERSIONS.contains(&version) => cargo::hexagon_target(version)?,
         _ if name == "host" => return Ok(None),
         _ if name == "cortex-m" => Board::CortexM.rust_target().to_owned(),
         _ if name.starts_with("thumbv7") || name.starts_with("thumbv8") => name.to_owned(),

@@ -1,27 +1,18 @@
 //! Calls cargo, for the host and for targets whose `core` is built from source.
 
-use std::env;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
+pub use crate::paths::{root, target_dir};
+pub use crate::process::succeed;
 use crate::setup;
 use crate::target::Board;
 
 pub const FIRMWARE_MANIFEST: &str = "qemu/firmware/Cargo.toml";
 pub const FUZZ_MANIFEST: &str = "fuzz/Cargo.toml";
-
-/// The project's root.
-pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the runner is in qemu/runner")
-}
-
-pub fn target_dir() -> PathBuf {
-    env::var_os("CARGO_TARGET_DIR")
-        .and_then(|dir| std::path::absolute(dir).ok())
-        .unwrap_or_else(|| root().join("target"))
-}
 
 pub fn cross_dir() -> PathBuf {
     target_dir().join("firmware")
@@ -78,18 +69,23 @@ pub fn build_image(name: &str, boards: &[Board]) -> Result<()> {
 }
 
 pub fn elf_path(name: &str, board: Board) -> PathBuf {
-    cross_dir().join(board.directory()).join("release").join(name)
+    output_dir(board.rust_target()).join(name)
 }
 
-/// Runs a command to its end. Its output goes to stderr, to keep stdout for results.
-pub fn succeed(command: &mut Command) -> Result<()> {
-    let program = Path::new(command.get_program()).file_name().unwrap_or_default().to_owned();
-    let subcommand = command.get_args().next().unwrap_or_default();
-    let name = format!("{} {}", program.display(), subcommand.display());
-    let status = command
-        .stdout(Stdio::from(std::io::stderr()))
-        .status()
-        .with_context(|| format!("cannot start `{name}`"))?;
-    ensure!(status.success(), "`{name}` failed ({status})");
-    Ok(())
+/// Where [`cross`] puts what it builds for a target.
+pub fn output_dir(rust_target: &str) -> PathBuf {
+    let name = Path::new(rust_target).file_name().unwrap_or_default().to_string_lossy();
+    cross_dir().join(name.trim_end_matches(".json")).join("release")
+}
+
+/// Writes the target spec of a Hexagon core with HVX, such as `v73`, and returns its path.
+pub fn hexagon_target(version: &str) -> Result<String> {
+    let v68 = Board::Hexagon.rust_target();
+    if version == "v68" {
+        return Ok(v68.to_owned());
+    }
+    let path = cross_dir().join(format!("hexagon-{version}.json"));
+    fs::create_dir_all(cross_dir())?;
+    fs::write(&path, fs::read_to_string(root().join(v68))?.replace("v68", version))?;
+    Ok(path.display().to_string())
 }

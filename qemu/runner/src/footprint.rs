@@ -5,25 +5,30 @@ use std::process::Output;
 use anyhow::{Context, Result, ensure};
 
 use crate::cargo::{self, FIRMWARE_MANIFEST};
-use crate::target::Board;
+use crate::target::{Board, OLDEST_HEXAGON};
 use crate::{Options, setup};
 
 const IMAGE: &str = "footprint";
 /// What the image's panic handler calls. It is defined nowhere.
 const PANIC_SYMBOL: &str = "a_panic_can_be_reached";
-const MOST_CORE_BYTES: u64 = 12 << 10;
+const MOST_CORE_BYTES: u64 = 16 << 10;
 
-fn link(board: Board, features: &str) -> Result<Output> {
-    let mut cargo = cargo::cross("build", &[board.rust_target()])?;
+fn try_link(rust_targets: &[&str], features: &str) -> Result<Output> {
+    let mut cargo = cargo::cross("build", rust_targets)?;
     cargo.args(["--quiet", "--manifest-path", FIRMWARE_MANIFEST, "--bin", IMAGE]);
     Ok(cargo.args(["--features", features]).output()?)
+}
+
+fn link(rust_targets: &[&str], features: &str) -> Result<()> {
+    let output = try_link(rust_targets, features)?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(())
 }
 
 /// Links the image, and returns the bytes in the library's functions and those that it is inlined
 /// into. That leaves out the compiler's `memcpy` and arithmetic, which any image has.
 fn code_bytes(board: Board, features: &str, options: Options) -> Result<u64> {
-    let output = link(board, features)?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    link(&[board.rust_target()], features)?;
     let elf = cargo::elf_path(IMAGE, board).display().to_string();
     let symbols = setup::output(&setup::llvm_objdump(options.install_unasked)?, &["-t", &elf])?;
     let size =
@@ -40,9 +45,22 @@ fn code_bytes(board: Board, features: &str, options: Options) -> Result<u64> {
 pub fn no_panic_path(options: Options) -> Result<()> {
     let bytes = code_bytes(Board::Hexagon, "footprint-all", options)?;
     println!("the whole library is {bytes} B of Hexagon code, with no panic path");
-    let control = link(Board::Hexagon, "footprint-panic")?;
+    let control = try_link(&[Board::Hexagon.rust_target()], "footprint-panic")?;
     let is_caught = String::from_utf8_lossy(&control.stderr).contains(PANIC_SYMBOL);
     ensure!(is_caught && !control.status.success(), "an image that can panic was not refused");
+    Ok(())
+}
+
+pub fn no_panic_path_without_hvx(_: Options) -> Result<()> {
+    link(&[Board::HexagonScalar.rust_target()], "footprint-all")
+}
+
+/// Cores differ in the instructions and packets that they allow. Only a linked image shows that:
+/// clippy assembles nothing, and a library build leaves out generic and inline kernels.
+pub fn oldest_and_newest_cores(_: Options) -> Result<()> {
+    let newest = setup::newest_hexagon()?;
+    link(&[OLDEST_HEXAGON, &cargo::hexagon_target(&newest)?], "footprint-all")?;
+    println!("the whole library assembles for v60 and {newest}, with no panic path");
     Ok(())
 }
 

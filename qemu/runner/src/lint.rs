@@ -6,11 +6,11 @@ use anyhow::{Context, Result, ensure};
 
 use crate::capi;
 use crate::cargo::{self, FIRMWARE_MANIFEST, FUZZ_MANIFEST, succeed};
-use crate::target::Board;
+use crate::target::{Board, OLDEST_HEXAGON};
 
-/// Where the library must compile, besides the boards. The packaging tests build it for
-/// `hexagon-unknown-none-elf`, which also assembles the kernels for v60.
-const OTHER_TARGETS: [&str; 4] = [
+/// Where the library must compile, besides the boards.
+const OTHER_TARGETS: [&str; 5] = [
+    OLDEST_HEXAGON,
     "hexagon-unknown-qurt",
     "hexagon-unknown-linux-musl",
     "thumbv6m-none-eabi",

@@ -3,15 +3,12 @@
 mod bench;
 mod c_programs;
 mod capi;
-mod cargo;
 mod chart;
 mod demo;
 mod emulator;
 mod footprint;
 mod hardware_dma;
 mod lint;
-mod setup;
-mod target;
 mod test;
 
 use std::process::ExitCode;
@@ -19,6 +16,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use vtcm_qemu::{cargo, setup, target};
 
 use crate::emulator::Image;
 use crate::target::Board;
@@ -42,7 +40,7 @@ struct Cli {
 enum Command {
     /// Run a model's tensors through VTCM, and check every byte
     Demo(demo::Args),
-    /// Run every test: host, Hexagon, Cortex-M
+    /// Run every test: host, Hexagon with and without HVX, Cortex-M
     Test(test::Args),
     /// Count the packets of each benchmark case and its peers on Hexagon
     Bench(bench::Args),

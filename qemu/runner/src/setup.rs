@@ -3,12 +3,14 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::cargo::{self, succeed};
-use crate::target::{Board, Emulator};
+use crate::paths;
+use crate::process::succeed;
+use crate::target::{Board, Emulator, OLDEST_HEXAGON};
 
 /// Tells cargo where `rust-src` is, when it is not in the toolchain. It is not a stable interface.
 pub const RUST_SRC_VARIABLE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
@@ -24,7 +26,16 @@ pub fn everything(install_unasked: bool) -> Result<()> {
 }
 
 /// Makes sure of `rust-src`, and returns its library's path if cargo cannot find it unaided.
-pub fn rust_src() -> Result<Option<PathBuf>> {
+pub fn rust_src() -> Result<Option<&'static Path>> {
+    static FOUND: OnceLock<Option<PathBuf>> = OnceLock::new();
+    if let Some(library) = FOUND.get() {
+        return Ok(library.as_deref());
+    }
+    let library = find_or_install_rust_src()?;
+    Ok(FOUND.get_or_init(|| library).as_deref())
+}
+
+fn find_or_install_rust_src() -> Result<Option<PathBuf>> {
     let rustc = rustc();
     let banner = output(&rustc, &["--version"])?;
     let release = require_version("Rust", &banner, OLDEST_RUST)?;
@@ -33,7 +44,7 @@ pub fn rust_src() -> Result<Option<PathBuf>> {
     if env::var_os(RUST_SRC_VARIABLE).is_some() || complete(Path::new(sysroot.trim())) {
         return Ok(None);
     }
-    let prefix = cargo::target_dir().join(format!("rust-src-{release}"));
+    let prefix = paths::target_dir().join(format!("rust-src-{release}"));
     if complete(&prefix) {
         return Ok(Some(prefix.join(LIBRARY)));
     }
@@ -94,6 +105,14 @@ pub fn rust_tool(name: &str) -> Result<PathBuf> {
     let tool = Path::new(libraries.trim()).with_file_name("bin").join(name);
     ensure!(tool.exists(), "this Rust toolchain has no {name}: use rustup's");
     Ok(tool)
+}
+
+/// The version of the newest Hexagon core that rustc knows, such as `v81`.
+pub fn newest_hexagon() -> Result<String> {
+    let cpus = output(&rustc(), &["--print", "target-cpus", "--target", OLDEST_HEXAGON])?;
+    let version = |cpu: &str| cpu.strip_prefix("hexagonv")?.parse::<u32>().ok();
+    let newest = cpus.split_whitespace().filter_map(version).max();
+    Ok(format!("v{}", newest.context("rustc lists no Hexagon core")?))
 }
 
 fn rustc() -> String {

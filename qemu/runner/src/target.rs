@@ -4,8 +4,11 @@ use std::fmt;
 
 use clap::ValueEnum;
 
+/// rustc's own bare-metal Hexagon target. It is v60, the first core with HVX.
+pub const OLDEST_HEXAGON: &str = "hexagon-unknown-none-elf";
+
 /// What an image can run on.
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Board {
     /// Hexagon v68 with HVX
     Hexagon,
@@ -23,11 +26,6 @@ impl Board {
             Self::HexagonScalar => "targets/hexagon-v68-scalar.json",
             Self::CortexM => "thumbv8m.main-none-eabihf",
         }
-    }
-
-    /// The directory in which cargo puts this target's files.
-    pub fn directory(self) -> &'static str {
-        self.rust_target().trim_start_matches("targets/").trim_end_matches(".json")
     }
 
     pub fn emulator(self) -> Emulator {
@@ -48,14 +46,14 @@ impl fmt::Display for Board {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Emulator {
     pub program: &'static str,
     pub debian_package: &'static str,
 }
 
 /// A board, or this machine.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     Host,
     Emulated(Board),

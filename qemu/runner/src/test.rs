@@ -28,9 +28,12 @@ pub struct Args {
 type Check = (&'static str, Target, fn(Options) -> Result<()>);
 
 const HEXAGON: Target = Target::Emulated(Board::Hexagon);
-const CHECKS: [Check; 6] = [
+const SCALAR: Target = Target::Emulated(Board::HexagonScalar);
+const CHECKS: &[Check] = &[
     (hardware_dma::NAME, HEXAGON, hardware_dma::check),
     ("footprint::no_panic_path", HEXAGON, footprint::no_panic_path),
+    ("footprint::no_panic_path", SCALAR, footprint::no_panic_path_without_hvx),
+    ("footprint::oldest_and_newest_cores", HEXAGON, footprint::oldest_and_newest_cores),
     ("footprint::code_size", HEXAGON, footprint::code_size),
     ("c_programs::on_hexagon", HEXAGON, c_programs::on_hexagon),
     ("c_programs::on_the_host", Target::Host, c_programs::on_the_host),
@@ -49,10 +52,7 @@ struct Tally {
 
 pub fn run(args: &Args, options: Options) -> Result<()> {
     let everything = args.target.is_empty();
-    // Its portable kernels are Cortex-M's too, so it runs only when asked for.
-    let is_default = |target: &Target| *target != Target::Emulated(Board::HexagonScalar);
-    let selected =
-        |target: &Target| everything && is_default(target) || args.target.contains(target);
+    let selected = |target: &Target| everything || args.target.contains(target);
     let boards: Vec<_> = Target::value_variants()
         .iter()
         .filter(|target| selected(target))

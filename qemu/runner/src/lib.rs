@@ -1,0 +1,7 @@
+//! Finds, installs and calls the toolchain, for `cargo qemu` and the project's other tools.
+
+pub mod cargo;
+mod paths;
+mod process;
+pub mod setup;
+pub mod target;
