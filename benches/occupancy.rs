@@ -2,11 +2,6 @@
 //!
 //! The figures are seeded and repeat exactly. Name more traces after `--` to replay them too.
 
-mod heaps;
-#[expect(dead_code, reason = "these benchmarks need numbers, not bytes")]
-#[path = "../tests/suite/rng.rs"]
-mod rng;
-
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
@@ -17,23 +12,25 @@ use range_alloc::RangeAllocator;
 use vtcm::{Pool, Slot};
 use vtcm_trace::Trace;
 
-use self::heaps::{GRANULE, Heap, Request};
-use self::rng::Rng;
+use vtcm_testkit::Rng;
+use vtcm_testkit::heaps::{self, GRANULE, Heap, Request};
 
 const HEAPS: [&str; 6] = ["vtcm", "range-alloc", "rlsf", "TlsfHeap", "talc", "LlffHeap"];
 const TILE: usize = 2048;
 const VTCM: usize = 8 << 20;
 const SEEDS: u64 = 20;
 
-impl Heap for RangeAllocator<usize> {
+struct BestFit(RangeAllocator<usize>);
+
+impl Heap for BestFit {
     type Block = Range<usize>;
 
     fn alloc(&mut self, request: Request) -> Option<Range<usize>> {
-        self.allocate_range_aligned(request.size, request.align).ok()
+        self.0.allocate_range_aligned(request.size, request.align).ok()
     }
 
     unsafe fn free(&mut self, block: &mut Range<usize>, _: Request) {
-        self.free_range(block.clone());
+        self.0.free_range(block.clone());
     }
 
     fn address(block: &Range<usize>) -> usize {
@@ -91,7 +88,7 @@ impl Workload<'_> {
                 let mut slots = vec![Slot::EMPTY; 20_000];
                 self.run(&Pool::new(region, &mut slots).unwrap())
             }
-            "range-alloc" => self.run(RangeAllocator::new(0..region.len())),
+            "range-alloc" => self.run(BestFit(RangeAllocator::new(0..region.len()))),
             "rlsf" => self.run(heaps::rlsf(region)),
             "TlsfHeap" => self.run(heaps::tlsf_heap(region)),
             "talc" => self.run(heaps::talc(region)),
@@ -138,7 +135,7 @@ fn replay<H: Heap>(heap: &mut Counted<H>, trace: &Trace) -> Option<usize> {
 /// from the peak in steps of a thousandth.
 fn occupancy_on(trace: &Trace, heap: &str, memory: &mut [u8]) -> f64 {
     let replay = Workload::Replay(trace);
-    let peak = replay.run(RangeAllocator::new(0..usize::MAX / 2)).unwrap();
+    let peak = replay.run(BestFit(RangeAllocator::new(0..usize::MAX / 2))).unwrap();
     let lens = (0..).map(|step| (peak + peak / 1000 * step).next_multiple_of(GRANULE));
     let least = lens
         .take_while({

@@ -4,16 +4,15 @@
 //! default) as it is, mirrored in time, and with its rows shuffled. A file named as minimalloc
 //! names them, such as `A.1048576.csv`, is fitted in that capacity. Generated traces come last.
 
-mod packings;
-
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
 use cpu_time::ProcessTime;
-use packings::{HEIGHT, Rng};
 use vtcm::plan::{Outcome, Plan, Planner, Status, Tensor};
+use vtcm_testkit::Rng;
+use vtcm_testkit::packings::{self, HEIGHT};
 use vtcm_trace::Trace;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;

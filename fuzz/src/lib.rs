@@ -1,11 +1,7 @@
 //! Each target reads any bytes, panics if it finds a bug, and returns how much of its work was
 //! accepted, so that a seeded run can show that it gets past the argument checks.
 
-extern crate alloc;
-
 mod c_calls;
-#[path = "../../tests/suite/operations.rs"]
-mod model;
 
 pub use c_calls::c_interface;
 use vtcm_trace::Trace;
@@ -17,7 +13,7 @@ pub fn operations(input: &[u8]) -> usize {
     let start = memory.as_ptr().align_offset(4096) + usize::from(skew);
     let draws = input.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair).into());
     let (region, granule) = (&mut memory[start..][..16 << 10], 1 << (granule_log2 % 9));
-    model::run(region, granule, &std::alloc::System, draws, |_| true).copied
+    vtcm_testkit::operations::run(region, granule, &std::alloc::System, draws, |_| true).copied
 }
 
 /// A trace that is accepted keeps its promises, and reads back the same once written.

@@ -1,9 +1,6 @@
 //! A quick run of each fuzz target on seeded input. It needs neither libFuzzer nor nightly Rust.
 
-#[path = "../../tests/suite/rng.rs"]
-mod rng;
-
-use rng::Rng;
+use vtcm_testkit::Rng;
 
 fn accepted(target: fn(&[u8]) -> usize, runs: u64, input: impl Fn(&mut Rng) -> Vec<u8>) -> usize {
     (0..runs).map(|seed| target(&input(&mut Rng::new(seed)))).sum()

@@ -4,8 +4,8 @@ use proptest::collection::vec;
 use proptest::proptest;
 use vtcm::Error;
 use vtcm::plan::{Plan, Planner, Tensor};
+use vtcm_testkit::{Rng, packings};
 
-use crate::packings::{self, Rng};
 use crate::{any_overlap, overlap, solve};
 
 fn agrees_with_every_pair(tensors: &[Tensor], offsets: &[usize]) -> bool {

@@ -2,8 +2,6 @@
 
 mod brute_force;
 mod checker;
-#[path = "../../benches/packings/mod.rs"]
-mod packings;
 mod planner;
 
 use vtcm::plan::{Outcome, Plan, Planner, Tensor};

@@ -6,8 +6,9 @@ use proptest::collection::vec;
 use proptest::prelude::{Just, Strategy};
 use proptest::{option, prop_oneof, proptest};
 use vtcm::plan::{Plan, Planner, Status, Tensor};
+use vtcm_testkit::Rng;
+use vtcm_testkit::packings::{self, HEIGHT};
 
-use crate::packings::{self, HEIGHT, Rng};
 use crate::solve;
 
 #[test]

@@ -1,8 +1,7 @@
 //! Runs the same test functions under `cargo test` and in a firmware image.
 
 pub use platform::ddr;
-
-pub use crate::rng::Rng;
+pub use vtcm_testkit::Rng;
 
 /// The least scratchpad that a test gets: Cortex-M's. The host and Hexagon give 8 MiB.
 pub const MIN_SCRATCHPAD: usize = 512 << 10;

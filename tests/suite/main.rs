@@ -10,9 +10,6 @@ extern crate std;
 
 #[macro_use]
 mod harness;
-mod operations;
-mod rng;
-mod tensor_model;
 
 mod board;
 mod buffers;

@@ -1,7 +1,8 @@
 //! Seeded operation sequences against a plain model.
 
+use vtcm_testkit::operations;
+
 use crate::harness::{Rng, ddr};
-use crate::operations;
 
 fn random_operations_match_the_model(scratchpad: &mut [u8]) {
     for (seed, granule) in [(1, 128), (2, 8), (3, 1), (4, 128)] {

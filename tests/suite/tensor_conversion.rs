@@ -6,8 +6,7 @@ use alloc::{vec, vec::Vec};
 use vtcm::tensor::ElementType::{self, F16, F32, F64, I8, I16, I32, U8};
 use vtcm::tensor::{Shape, Tensor, TensorMut};
 use vtcm::{View, ViewMut};
-
-use crate::tensor_model::number::{self, TYPES, read, write};
+use vtcm_testkit::tensor_model::number::{self, TYPES, read, write};
 
 /// Converts `values` as adjacent elements, which a vector kernel takes if there is one, and to
 /// every second element, which only the portable one can. Both must match the reference.

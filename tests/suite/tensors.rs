@@ -2,9 +2,9 @@
 
 use vtcm::tensor::{Batch, Croutons, ElementType, Shape, Tensor, TensorMut, Weights};
 use vtcm::{Error, Layout, Pool, Scope, Slot, View, ViewMut};
+use vtcm_testkit::tensor_model::{self, Case};
 
 use crate::harness::{Rng, ddr};
-use crate::tensor_model::{self, Case};
 
 fn repeat(scratchpad: &mut [u8], cases: usize, check: fn(&mut Case<'_>)) {
     let mut rng = Rng::new(4);

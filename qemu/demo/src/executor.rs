@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 
 use vtcm::dma::{Cache, Descriptor, Dma, Engine};
 use vtcm::{Buffer, Layout, Pool, Result, Scope, Span};
+use vtcm_testkit::Rng;
 
-use crate::rng::Rng;
 use crate::store::{Held, Store};
 use crate::{Job, Report, SEGMENT, Shortfall};
 

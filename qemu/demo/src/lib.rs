@@ -8,8 +8,6 @@ extern crate alloc;
 mod executor;
 mod job;
 mod report;
-#[path = "../../../tests/suite/rng.rs"]
-mod rng;
 mod store;
 
 pub use executor::{PacketCounter, execute};

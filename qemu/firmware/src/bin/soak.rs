@@ -2,20 +2,14 @@
 #![no_std]
 #![no_main]
 
-extern crate alloc;
-
-#[path = "../../../../tests/suite/operations.rs"]
-mod operations;
-#[path = "../../../../tests/suite/rng.rs"]
-#[expect(dead_code, reason = "only its numbers are used")]
-mod rng;
+use vtcm_testkit::{Rng, operations};
 
 vtcm_firmware::entry!(main);
 
 fn main(scratchpad: &mut [u8], input: &[u8]) {
     let wanted = str::from_utf8(input).ok().and_then(|text| text.parse::<usize>().ok());
     let wanted = wanted.expect("the input is a number of operations");
-    let mut rng = rng::Rng::new(0);
+    let mut rng = Rng::new(0);
     let draws = core::iter::repeat_with(|| rng.next_u64() as u32);
     let go_on = |tally: &operations::Tally| {
         if tally.operations.is_multiple_of(250_000) {

@@ -5,10 +5,7 @@ use core::ops::{Deref, DerefMut};
 
 pub use vtcm_firmware::board::count_packets;
 use vtcm_firmware::registry;
-
-#[path = "../../../../../tests/suite/rng.rs"]
-mod rng;
-pub use rng::Rng;
+pub use vtcm_testkit::Rng;
 
 /// Declares cases: `cases! { "name" => function, ... }`, each a `fn(Case, vtcm: &mut [u8])`.
 macro_rules! cases {

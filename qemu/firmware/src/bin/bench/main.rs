@@ -9,8 +9,6 @@ extern crate alloc;
 
 #[macro_use]
 mod harness;
-#[path = "../../../../../benches/heaps/mod.rs"]
-mod heaps;
 mod peers;
 
 mod copy;
@@ -18,7 +16,5 @@ mod memory;
 mod pool;
 mod sweep;
 mod tensor;
-
-use harness::Rng;
 
 vtcm_firmware::entry!(harness::run);

@@ -4,9 +4,9 @@ use alloc::{format, vec, vec::Vec};
 use core::mem::{self, ManuallyDrop};
 
 use vtcm::{Layout, Pool, Slot};
+use vtcm_testkit::heaps::{self, GRANULE, Heap, Request};
 
 use crate::harness::{Case, Rng, count_packets};
-use crate::heaps::{self, GRANULE, Heap, Request};
 
 /// The calls that are counted, after as many that are not.
 const STEPS: usize = 20_000;

@@ -1,19 +1,12 @@
 //! Seeded property tests of the pool against a shadow map of its region.
 //!
-//! A failure prints its seed. `VTCM_SEEDS=10000 cargo test --test pool_model` searches for longer.
-
-mod maps;
-#[expect(dead_code, reason = "these tests need numbers, not bytes")]
-#[path = "../suite/rng.rs"]
-mod rng;
-mod run;
-mod shadow;
+//! A failure prints its seed. `VTCM_SEEDS=10000 cargo test --test pool` searches for longer.
 
 use vtcm::{Pool, Slot};
+use vtcm_testkit::Rng;
 
-use self::rng::Rng;
-use self::run::{Outcomes, Run};
-use self::shadow::{Request, Shadow};
+use crate::run::{Outcomes, Run};
+use crate::shadow::{Request, Shadow};
 
 const STEPS: usize = 400;
 

@@ -1,13 +1,9 @@
 //! Operation sequences against a plain model, shrunk to a short one when they fail.
 
-extern crate alloc;
-
-#[path = "suite/operations.rs"]
-mod operations;
-
 use proptest::collection::vec;
 use proptest::prelude::{any, proptest};
 use proptest::test_runner::{Config, RngSeed};
+use vtcm_testkit::operations;
 
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
@@ -18,7 +14,7 @@ proptest! {
         granule_log2 in 0..9u32,
         skew in 0..256usize,
     ) {
-        let mut memory = alloc::vec![0; 32 << 10];
+        let mut memory = vec![0; 32 << 10];
         let start = memory.as_ptr().align_offset(4096) + skew;
         let region = &mut memory[start..][..16 << 10];
         operations::run(region, 1 << granule_log2, &std::alloc::System, draws.into_iter(), |_| true);

@@ -1,5 +1,5 @@
 //! The pool and its peers behind one trait, and the requests that all are given. Both the host
-//! benchmark and the Hexagon one include this module.
+//! benchmark and the Hexagon one use it.
 
 mod peers;
 mod request;

@@ -1,9 +1,9 @@
-//! Several threads on one pool. CI also runs these under the thread sanitizer.
+//! Several threads on one pool. `.ci/long` also runs these under the thread sanitizer.
 
 use std::sync::{Mutex, mpsc};
 use std::thread;
 
-use vtcm::{CriticalSectionLock, Layout, Lock, Pool, Slot, Span};
+use vtcm::{CriticalSectionLock, Error, Layout, Lock, Pool, Slot, Span};
 
 fn with_pool<L: Lock>(lock: L, test: impl FnOnce(&Pool<'_, L>)) {
     let (mut region, mut slots) = (vec![0; 64 << 10], vec![Slot::EMPTY; 600]);
@@ -19,19 +19,27 @@ fn is_all(span: &Span, byte: u8) -> bool {
 
 /// Keeps a few buffers of its own byte, in a pool that is tight enough to scatter them.
 fn churn<L: Lock>(pool: &Pool<'_, L>, byte: u8) {
-    let mut held = std::collections::VecDeque::new();
-    for round in 0..2000 {
-        let layout = Layout::segmented(1 + round * usize::from(byte) % 13, 250).unwrap();
-        if let Ok(mut buffer) = pool.alloc(layout) {
-            buffer.fill(byte).unwrap();
-            buffer.shrink_to(buffer.capacity() - round % 3 * 100).unwrap();
-            held.push_back(buffer);
+    let (mut held, mut granted) = (std::collections::VecDeque::new(), 0);
+    for round in 0..10_000_000 {
+        let layout = Layout::segmented(1 + (round + usize::from(byte)) % 13, 250).unwrap();
+        match pool.alloc(layout) {
+            Ok(mut buffer) => {
+                buffer.fill(byte).unwrap();
+                buffer.shrink_to(buffer.capacity() - round % 3 * 100).unwrap();
+                held.push_back(buffer);
+                granted += 1;
+            }
+            Err(Error::Exhausted { .. } | Error::Fragmented { .. }) => thread::yield_now(),
+            Err(error) => panic!("{error}"),
         }
         if held.len() > 8 {
             assert!(is_all(&held.swap_remove_back(round % 8).unwrap(), byte));
         }
+        if granted == 2000 {
+            return;
+        }
     }
-    assert!(!held.is_empty() || pool.stats().failures > 0);
+    panic!("only {granted} requests were granted");
 }
 
 fn share<L: Lock + Sync>(pool: &Pool<'_, L>) {

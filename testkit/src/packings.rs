@@ -1,12 +1,11 @@
 //! Generated traces. In a perfect packing, the tensors are cut from one block of time and memory,
 //! so they fit its height exactly, with no byte to spare at any step.
-#![allow(dead_code, reason = "the benchmark and the tests each use a part")]
+
+use alloc::{vec, vec::Vec};
 
 use vtcm::plan::Tensor;
 
-#[path = "../../tests/suite/rng.rs"]
-mod rng;
-pub use rng::Rng;
+use crate::Rng;
 
 /// The height of a perfect packing.
 pub const HEIGHT: usize = 1 << 20;

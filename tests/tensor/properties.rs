@@ -1,14 +1,9 @@
 //! Tensor transfers against their naive references, shrunk to a simple case when they fail.
 
-extern crate alloc;
-
-#[path = "suite/tensor_model/mod.rs"]
-mod tensor_model;
-
 use proptest::collection::vec;
 use proptest::prelude::any;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use tensor_model::Case;
+use vtcm_testkit::tensor_model::{self, Case};
 
 fn holds(cases: u32, check: fn(&mut Case<'_>)) {
     const SCRATCHPAD: usize = 512 << 10;
@@ -18,7 +13,7 @@ fn holds(cases: u32, check: fn(&mut Case<'_>)) {
         ..Config::with_cases(cases)
     };
     let outcome = TestRunner::new(config).run(&vec(any::<u32>(), 128), |draws| {
-        let mut memory = alloc::vec![0; SCRATCHPAD + 4096];
+        let mut memory = vec![0; SCRATCHPAD + 4096];
         let start = memory.as_ptr().align_offset(4096);
         let (draws, scratchpad) = (&mut draws.into_iter(), &mut memory[start..][..SCRATCHPAD]);
         check(&mut Case { draws, scratchpad, heap: &std::alloc::System });

@@ -16,7 +16,6 @@ impl Rng {
     }
 
     /// A number in `0..bound`, for a bound up to 2^32.
-    #[allow(dead_code, reason = "not every image that includes this file draws numbers")]
     pub fn below(&mut self, bound: usize) -> usize {
         (((self.next_u64() >> 32) * bound as u64) >> 32) as usize
     }

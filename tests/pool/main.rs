@@ -1,0 +1,9 @@
+//! The pool and its buffers.
+
+mod errors;
+mod maps;
+mod operations;
+mod placement;
+mod run;
+mod shadow;
+mod threads;

@@ -1,0 +1,4 @@
+//! The simulator.
+
+mod device;
+mod mistakes;

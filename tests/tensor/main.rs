@@ -1,0 +1,5 @@
+//! Tensor transfers.
+
+mod errors;
+mod properties;
+mod simulated;
