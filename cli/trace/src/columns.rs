@@ -2,6 +2,8 @@
 
 use csv::StringRecord;
 
+use crate::MAX_COLUMNS;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Field {
     Id,
@@ -11,6 +13,10 @@ pub enum Field {
     Alignment,
     Offset,
     Gaps,
+}
+
+impl Field {
+    const COUNT: usize = Self::Gaps as usize + 1;
 }
 
 const NAMES: [(&str, Field); 12] = [
@@ -34,6 +40,8 @@ pub const REQUIRED: [(&str, Field); 4] =
 pub struct Columns {
     /// Each column's name (in lower case, if it is a known one) and meaning.
     columns: Vec<(String, Option<Field>)>,
+    /// The first column with each meaning, so that a wide header does not slow every row.
+    positions: [Option<usize>; Field::COUNT],
 }
 
 impl Columns {
@@ -45,7 +53,14 @@ impl Columns {
                 None => (cell.to_owned(), None),
             }
         };
-        Self { columns: header.iter().map(column).collect() }
+        let columns: Vec<_> = header.iter().map(column).collect();
+        let mut positions = [None; Field::COUNT];
+        for (position, (_, field)) in columns.iter().enumerate() {
+            if let Some(field) = *field {
+                positions[field as usize].get_or_insert(position);
+            }
+        }
+        Self { columns, positions }
     }
 
     pub fn required_found(&self) -> usize {
@@ -57,6 +72,12 @@ impl Columns {
         {
             return Err(format!(
                 "the column `{name}` is missing: a trace needs id, lower, upper and size"
+            ));
+        }
+        let named = self.names().filter(|name| !name.is_empty()).count();
+        if named > MAX_COLUMNS {
+            return Err(format!(
+                "the header names {named} columns, and the limit is {MAX_COLUMNS}"
             ));
         }
         for (position, (name, field)) in self.columns.iter().enumerate() {
@@ -71,7 +92,7 @@ impl Columns {
     }
 
     pub fn position(&self, field: Field) -> Option<usize> {
-        self.columns.iter().position(|(_, meaning)| *meaning == Some(field))
+        self.positions[field as usize]
     }
 
     /// The name that this file gives to `field`.
@@ -86,6 +107,12 @@ impl Columns {
 
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
         self.columns.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub fn unknown(&self) -> impl Iterator<Item = &str> {
+        let unknown =
+            self.columns.iter().filter(|(name, field)| field.is_none() && !name.is_empty());
+        unknown.map(|(name, _)| name.as_str())
     }
 
     /// The cell of `record` for `field`; empty if there is none.

@@ -13,18 +13,28 @@
 
 mod columns;
 mod formula;
+mod gaps;
 mod number;
 mod read;
+mod records;
+mod text;
 mod write;
 
 use std::fmt;
 
+pub use gaps::Gap;
 pub use number::parse_size;
 
 /// The most tensors that a trace may hold.
 pub const MAX_TENSORS: usize = 250_000;
 /// The most bytes that a trace file may hold.
 pub const MAX_FILE_BYTES: u64 = 128 << 20;
+/// The most bytes that a row may hold, with its line ending.
+pub const MAX_ROW_BYTES: u64 = 1 << 20;
+/// The most columns that a header may name.
+pub const MAX_COLUMNS: usize = 1024;
+/// The most gaps that a trace may hold.
+pub const MAX_GAPS: usize = 1_000_000;
 
 /// One tensor of a trace.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,6 +54,8 @@ pub struct Row {
     pub offset: Option<u64>,
     /// Whether the row lists gaps, during which the tensor needs less memory.
     pub has_gaps: bool,
+    /// The gaps that free some bytes, in order and disjoint.
+    pub gaps: Vec<Gap>,
     /// Its line in the file, counted from 1.
     pub line: u64,
 }
@@ -54,8 +66,10 @@ pub struct Trace {
     name: String,
     columns: columns::Columns,
     rows: Vec<Row>,
-    /// Each row's cells, so that columns this reader ignores are written back.
-    records: Vec<csv::StringRecord>,
+    /// The whole file, so that columns this reader ignores are written back.
+    text: String,
+    delimiter: u8,
+    header_line: u64,
 }
 
 impl Trace {
@@ -67,6 +81,11 @@ impl Trace {
     /// The tensors, in file order.
     pub fn rows(&self) -> &[Row] {
         &self.rows
+    }
+
+    /// The names of the columns that have no meaning in this format.
+    pub fn unknown_columns(&self) -> impl Iterator<Item = &str> {
+        self.columns.unknown()
     }
 
     /// An error that blames `row` of this file.

@@ -4,6 +4,8 @@ const UNITS: [(&str, u32); 7] =
     [("kib", 10), ("mib", 20), ("gib", 30), ("k", 10), ("m", 20), ("g", 30), ("b", 0)];
 /// Digit separators that no locale uses as a decimal mark.
 const GROUP_MARKS: [char; 6] = ['_', ' ', '\'', '\u{2019}', '\u{a0}', '\u{202f}'];
+const MINUS_SIGNS: [char; 2] = ['-', '\u{2212}'];
+const NOT_WHOLE: &str = "is not a whole number";
 const TOO_LARGE: &str = "is too large: it overflows a signed 64-bit integer";
 
 /// Parses a count of bytes such as `4096`, `0x1000`, `256K` or `4MiB`. Units are powers of 1024.
@@ -36,14 +38,34 @@ pub fn integer(text: &str) -> Result<u64, &'static str> {
     {
         return in_range(u64::from_str_radix(hex, 16).ok());
     }
-    let whole = without_zero_fraction(text.strip_prefix('+').unwrap_or(text));
+    let unsigned = text.strip_prefix('+').unwrap_or(text);
+    let whole = without_zero_fraction(unsigned);
     if is_digits(whole) {
         in_range(whole.parse().ok())
     } else if is_grouped(whole, &GROUP_MARKS) {
         in_range(whole.replace(GROUP_MARKS, "").parse().ok())
     } else {
-        Err(why_not(text))
+        scientific(unsigned).unwrap_or_else(|| Err(why_not(text)))
     }
+}
+
+pub fn is_minus_one(text: &str) -> bool {
+    text.strip_prefix(MINUS_SIGNS).is_some_and(|rest| integer(rest) == Ok(1))
+}
+
+/// Reads NumPy's `3.072000e+03`, which has every digit down to the units. A spreadsheet's `8E+03`
+/// may have been rounded. `None` if `text` is not in scientific notation.
+fn scientific(text: &str) -> Option<Result<u64, &'static str>> {
+    let (mantissa, exponent) = text.split_once(['e', 'E'])?;
+    let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
+    let digits = Some(format!("{whole}{fraction}")).filter(|digits| is_digits(digits))?;
+    let point = whole.len().saturating_add_signed(exponent.parse().ok()?);
+    Some(match digits.split_at_checked(point) {
+        None => Err("is in scientific notation, which may have lost digits: write all the digits"),
+        Some((_, fraction)) if fraction.bytes().any(|byte| byte != b'0') => Err(NOT_WHOLE),
+        Some(("", _)) => Ok(0),
+        Some((whole, _)) => in_range(whole.parse().ok()),
+    })
 }
 
 /// Data frames write `8000.0`. Three zeros are left alone, as `8.000` may mean eight thousand.
@@ -59,14 +81,12 @@ fn without_zero_fraction(text: &str) -> &str {
 }
 
 fn why_not(text: &str) -> &'static str {
-    if text.strip_prefix(['-', '\u{2212}']).is_some_and(|rest| rest.starts_with(char::is_numeric)) {
+    if text.strip_prefix(MINUS_SIGNS).is_some_and(|rest| rest.starts_with(char::is_numeric)) {
         "is negative"
     } else if is_grouped(text, &['.', ',']) {
         "is ambiguous, as the mark may be a decimal point or a thousands separator: write digits alone"
-    } else if text.contains(['e', 'E']) && text.replace(',', ".").parse::<f64>().is_ok() {
-        "is in scientific notation, which may have lost digits: write all the digits"
     } else {
-        "is not a whole number"
+        NOT_WHOLE
     }
 }
 

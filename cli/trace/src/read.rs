@@ -8,7 +8,10 @@ use std::path::Path;
 use csv::StringRecord;
 
 use crate::columns::{Columns, Field, REQUIRED};
-use crate::{Error, MAX_FILE_BYTES, MAX_TENSORS, Row, Trace, formula, number};
+use crate::records::{Record, Records, TooLong};
+use crate::text::{self, quoted};
+use crate::{Error, Row, Trace, formula, gaps, number};
+use crate::{MAX_FILE_BYTES, MAX_GAPS, MAX_ROW_BYTES, MAX_TENSORS};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many lines that are not blank are searched for the header.
@@ -29,28 +32,38 @@ impl Trace {
     /// Reads a trace from memory. Messages call it `name`.
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, Error> {
         let at = |line, cause: String| Error::new(name, Some(line), cause);
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-        // With one kind of line ending, lines are counted as an editor counts them.
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        if let Some(bad) = text.find(|c| c == '\0' || (malformed && c == '\u{fffd}')) {
-            let line = text[..bad].matches('\n').count() as u64 + 1;
-            return Err(at(line, "this is not UTF-8 text: save the file as CSV in UTF-8".into()));
-        }
-
-        let (delimiter, header_line, columns) = find_header(&text).ok_or_else(|| {
-            at(1, "no header: a line must name the columns id, lower, upper and size".into())
+        let too_long = |TooLong { line }| {
+            let mib = MAX_ROW_BYTES >> 20;
+            at(line, format!("the limit is {mib} MiB in a row: is a quote left open?"))
+        };
+        let text = text::decode(bytes).map_err(|line| {
+            at(line, "this is not UTF-8 text: save the file as CSV in UTF-8".into())
         })?;
+
+        let (delimiter, header_line, columns) =
+            find_header(&text).map_err(too_long)?.ok_or_else(|| {
+                at(1, "no header: a line must name the columns id, lower, upper and size".into())
+            })?;
         columns.check().map_err(|cause| at(header_line, cause))?;
 
-        let (mut rows, mut kept) = (Vec::new(), Vec::new());
-        for (line, record) in records(&text, delimiter).filter(|(line, _)| *line > header_line) {
+        let (mut rows, mut gaps) = (Vec::new(), 0);
+        for record in Records::new(&text, delimiter) {
+            let Record { line, cells } = record.map_err(too_long)?;
+            if line <= header_line {
+                continue;
+            }
             if rows.len() == MAX_TENSORS {
                 return Err(at(line, format!("the limit is {MAX_TENSORS} tensors in a trace")));
             }
-            rows.push(row(&columns, &record, line).map_err(|cause| at(line, cause))?);
-            kept.push(record);
+            let row = row(&columns, &cells, line).map_err(|cause| at(line, cause))?;
+            gaps += row.gaps.len();
+            if gaps > MAX_GAPS {
+                return Err(at(line, format!("the limit is {MAX_GAPS} gaps in a trace")));
+            }
+            rows.push(row);
         }
-        let trace = Self { name: name.to_owned(), columns, rows, records: kept };
+        let text = text.into_owned();
+        let trace = Self { name: name.to_owned(), columns, rows, text, delimiter, header_line };
         trace.check_across_rows()?;
         Ok(trace)
     }
@@ -60,7 +73,8 @@ impl Trace {
         let mut total = 0_i64;
         for row in &self.rows {
             if let Some(first) = lines.insert(row.id.as_str(), row.line) {
-                let cause = format!("the id {:?} is repeated: line {first} has it too", row.id);
+                let cause =
+                    format!("the id {} is repeated: line {first} has it too", quoted(&row.id));
                 return Err(self.error_at(row, cause));
             }
             total = total.checked_add_unsigned(row.size).ok_or_else(|| {
@@ -73,7 +87,8 @@ impl Trace {
             && last.size > 0
             && last.size * 2 == total.unsigned_abs()
         {
-            let cause = format!("{:?} sums the rows above: delete it, or rename it", last.id);
+            let cause =
+                format!("{} sums the rows above: delete it, or rename it", quoted(&last.id));
             return Err(self.error_at(last, cause));
         }
         Ok(())
@@ -89,43 +104,26 @@ fn read_limited(source: impl Read) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The records that are not blank, with trimmed cells, each with the line on which it starts.
-fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (u64, StringRecord)> {
-    let mut format = csv::ReaderBuilder::new();
-    format.delimiter(delimiter).has_headers(false).flexible(true);
-    // A flexible reader of valid text in memory has no errors to report.
-    format.from_reader(text.as_bytes()).into_records().map_while(Result::ok).filter_map(|record| {
-        // A record's position comes before the empty lines that the reader skipped.
-        let position = record.position()?;
-        let rest = text.as_bytes().get(position.byte() as usize..)?;
-        let line = position.line() + rest.iter().take_while(|&&byte| byte == b'\n').count() as u64;
-        let cells: StringRecord = record.iter().map(trim).collect();
-        (!cells.as_slice().is_empty()).then_some((line, cells))
-    })
-}
-
-/// The CSV reader sees quotes only straight after a delimiter, so `a, "b"` still has them.
-fn trim(cell: &str) -> &str {
-    let trimmed = cell.trim();
-    let unquoted = || trimmed.strip_prefix('"')?.strip_suffix('"');
-    if cell.starts_with('"') { trimmed } else { unquoted().unwrap_or(trimmed) }
-}
-
 /// The delimiter and the earliest line that together name the most required columns.
-fn find_header(text: &str) -> Option<(u8, u64, Columns)> {
+fn find_header(text: &str) -> Result<Option<(u8, u64, Columns)>, TooLong> {
     let mut best: Option<(u8, u64, Columns)> = None;
+    let mut too_long = None;
     for delimiter in DELIMITERS {
-        for (line, record) in records(text, delimiter).take(HEADER_WINDOW) {
-            let columns = Columns::new(&record);
+        for record in Records::new(text, delimiter).take(HEADER_WINDOW) {
+            // Under the wrong delimiter, a stray quote can make one row of the whole file.
+            let Ok(Record { line, cells }) = record.map_err(|row| too_long = Some(row)) else {
+                break;
+            };
+            let columns = Columns::new(&cells);
             let to_beat = best.as_ref().map_or(0, |(.., best)| best.required_found());
             if columns.required_found() == REQUIRED.len() {
-                return Some((delimiter, line, columns));
+                return Ok(Some((delimiter, line, columns)));
             } else if columns.required_found() > to_beat {
                 best = Some((delimiter, line, columns));
             }
         }
     }
-    best
+    too_long.filter(|_| best.is_none()).map_or(Ok(best), Err)
 }
 
 fn row(columns: &Columns, record: &StringRecord, line: u64) -> Result<Row, String> {
@@ -137,7 +135,7 @@ fn row(columns: &Columns, record: &StringRecord, line: u64) -> Result<Row, Strin
     let optional = |field, parse: fn(&str) -> Result<u64, &'static str>| {
         let cell = columns.cell(record, field);
         let value = (!cell.is_empty()).then(|| parse(cell)).transpose();
-        value.map_err(|cause| format!("{} {cell:?} {cause}", columns.name(field)))
+        value.map_err(|cause| format!("{} {} {cause}", columns.name(field), quoted(cell)))
     };
     let missing = |field| format!("the row has no value for `{}`", columns.name(field));
     let required = |field, parse| optional(field, parse)?.ok_or_else(|| missing(field));
@@ -160,22 +158,11 @@ fn row(columns: &Columns, record: &StringRecord, line: u64) -> Result<Row, Strin
     if alignment == Some(0) {
         return Err("alignment must be at least 1, not 0".into());
     }
-    let offset = optional(Field::Offset, number::size)?;
-    let gaps = columns.cell(record, Field::Gaps);
-    if let Some(gap) = gaps.split_whitespace().find(|gap| !is_gap(gap)) {
-        return Err(format!("the gap {gap:?} is neither LOWER-UPPER nor LOWER-UPPER@FROM:TO"));
-    }
-    let has_gaps = !gaps.is_empty();
-    Ok(Row { id: id.to_owned(), lower, upper, size, alignment, offset, has_gaps, line })
-}
-
-fn is_gap(text: &str) -> bool {
-    let is_pair = |text: &str, mark| {
-        text.split_once(mark)
-            .is_some_and(|(from, to)| number::integer(from).and(number::integer(to)).is_ok())
-    };
-    match text.split_once('@') {
-        Some((steps, bytes)) => is_pair(steps, '-') && is_pair(bytes, ':'),
-        None => is_pair(text, '-'),
-    }
+    // TensorFlow Lite Micro writes -1 for a tensor that is left to the planner.
+    let unpinned = number::is_minus_one(columns.cell(record, Field::Offset));
+    let offset = if unpinned { None } else { optional(Field::Offset, number::size)? };
+    let listed = columns.cell(record, Field::Gaps);
+    let (has_gaps, gaps) =
+        (!listed.is_empty(), gaps::parse(listed, lower..upper, size, inclusive)?);
+    Ok(Row { id: id.to_owned(), lower, upper, size, alignment, offset, has_gaps, gaps, line })
 }

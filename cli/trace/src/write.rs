@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use crate::columns::Field;
+use crate::records::Records;
 use crate::{Trace, formula};
 
 impl Trace {
@@ -20,7 +21,9 @@ impl Trace {
 
         let mut out = csv::Writer::from_writer(out);
         out.write_record(header.iter().map(|name| name.as_bytes()))?;
-        for ((row, record), &offset) in self.rows.iter().zip(&self.records).zip(offsets) {
+        let records = Records::new(&self.text, self.delimiter).map_while(Result::ok);
+        let records = records.filter(|record| record.line > self.header_line);
+        for ((row, record), &offset) in self.rows.iter().zip(records).zip(offsets) {
             let numbers = [
                 (Field::Lower, Some(row.lower)),
                 (Field::Upper, Some(row.upper - u64::from(columns.end_is_inclusive()))),
@@ -31,7 +34,7 @@ impl Trace {
             for &at in &kept {
                 match numbers.iter().find(|(field, _)| columns.position(*field) == Some(at)) {
                     Some((_, Some(number))) => out.write_field(number.to_string())?,
-                    _ => out.write_field(reguard(record.get(at).unwrap_or("")).as_bytes())?,
+                    _ => out.write_field(reguard(record.cells.get(at).unwrap_or("")).as_bytes())?,
                 }
             }
             out.write_record((!has_offset).then(|| offset.to_string()))?;

@@ -1,6 +1,6 @@
 //! The trace format, as people save it and as they get it wrong.
 
-use vtcm_trace::{MAX_TENSORS, Trace, parse_size};
+use vtcm_trace::{MAX_COLUMNS, MAX_GAPS, MAX_ROW_BYTES, MAX_TENSORS, Trace, parse_size};
 
 fn parse(text: &str) -> Trace {
     Trace::parse("t.csv", text.as_bytes()).unwrap()
@@ -33,6 +33,8 @@ fn every_spelling_gives_the_same_rows() {
         "SIZE , Upper,Id,lower\n8000, 2 , \"a\",0\n\n,,,\n\"64\",3,b,1",
         "Buffer ID,begin,end,size,hint\na,0,1,8000.0,-1\nb,1,2,0x40,-1\n",
         "id;lower;upper;size\na;0;2;8 000\nb;1,0;3,00;64 B\n",
+        "id,lower,upper,size\na,0E+00,2.000000e+00,8.000000000000000000e+03\nb,1e0,30e-1,6.4E1\n",
+        "id;lower;upper;size\na;0,00E+00;2,00E+00;8,000E+03\nb;1;3;6,40E+01\n",
     ];
     let files = texts.iter().map(|text| text.as_bytes().to_vec());
     for file in files.chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]) {
@@ -50,6 +52,13 @@ fn a_bad_row_is_refused_with_its_line_and_cause() {
         ("b,0,1,\"1,024\"", "size \"1,024\" is ambiguous"),
         ("b,0,1,8.000", "size \"8.000\" is ambiguous"),
         ("b,0,1,1.05E+06", "size \"1.05E+06\" is in scientific notation"),
+        ("b,0,1,8E+03", "size \"8E+03\" is in scientific notation"),
+        ("b,0,1,3.07e+03", "size \"3.07e+03\" is in scientific notation"),
+        ("b,0,1,3.0725e+03", "size \"3.0725e+03\" is not a whole number"),
+        ("b,5.0e-01,1,1", "lower \"5.0e-01\" is not a whole number"),
+        ("b,0,1,-1.0e+00", "size \"-1.0e+00\" is negative"),
+        ("b,0,1,1.0000000000000000000e+19", "size \"1.0000000000000000000e+19\" is too large"),
+        ("b,0,9,4,,1-2@0:5", "the gap \"1-2@0:5\" keeps bytes beyond the size, which is 4"),
         ("b,0.5,1,1", "lower \"0.5\" is not a whole number"),
         ("b,0,1,9223372036854775808", "size \"9223372036854775808\" is too large"),
         ("b,0,1,9223372036854775807", "the sum of the sizes overflows"),
@@ -88,6 +97,71 @@ fn the_tensor_limit_is_exact() {
     let text = format!("id,lower,upper,size\n{rows}");
     assert_eq!(parse(&text).rows().len(), MAX_TENSORS);
     assert!(refusal(text + "last,0,1,1\n").contains("line 250002: the limit is 250000 tensors"));
+}
+
+#[test]
+fn the_row_limit_is_exact_and_leaves_out_empty_lines() {
+    let limit = MAX_ROW_BYTES as usize;
+    let empty_lines = "\n".repeat(2 * limit);
+    let file = |bytes: usize| {
+        let id = "x".repeat(bytes - ",0,1,1\n".len());
+        format!("id,lower,upper,size\n{empty_lines}{id},0,1,1\nlast,0,1,1\n")
+    };
+    assert_eq!(parse(&file(limit)).rows().len(), 2);
+    let expected = format!("line {}: the limit is 1 MiB in a row", 2 * limit + 2);
+    assert!(refusal(file(limit + 1)).contains(&expected));
+}
+
+#[test]
+fn an_endless_row_is_refused_however_it_is_made() {
+    for filler in [",", ";", "\t", "é", "\"\n\","] {
+        let row = filler.repeat(2 << 20);
+        let message = refusal(format!("id,lower,upper,size\n{row}"));
+        assert!(message.starts_with("t.csv: line 2: the limit is 1 MiB in a row"), "{message}");
+    }
+    assert!(refusal(",".repeat(2 << 20)).starts_with("t.csv: line 1: the limit is 1 MiB"));
+}
+
+#[test]
+fn the_column_and_gap_limits_are_exact() {
+    let header = |columns: usize| format!("id,lower,upper,size{}\n", ",note".repeat(columns - 4));
+    assert_eq!(parse(&header(MAX_COLUMNS)).unknown_columns().count(), MAX_COLUMNS - 4);
+    assert!(refusal(header(MAX_COLUMNS + 1)).contains("1025 columns, and the limit is 1024"));
+
+    let gaps: String = (0..100).map(|step| format!("{step}-{} ", step + 1)).collect();
+    let rows: String = (0..MAX_GAPS / 100).map(|id| format!("{id},0,100,1,{gaps}\n")).collect();
+    let message = refusal(format!("id,lower,upper,size,gaps\n{rows}last,0,2,1,0-1\n"));
+    assert!(message.contains("line 10002: the limit is 1000000 gaps"), "{message}");
+}
+
+#[test]
+fn a_message_quotes_only_the_start_of_a_long_cell() {
+    let message = refusal(format!("id,lower,upper,size\na,0,1,{}", "x".repeat(100_000)));
+    assert!(message.len() < 300 && message.ends_with("\"... is not a whole number"), "{message}");
+}
+
+#[test]
+fn an_offset_of_minus_one_is_no_pin() {
+    let file = |offset| format!("id,lower,upper,size,offset\na,0,1,1,{offset}\n");
+    for offset in ["-1", "-1.0", "\u{2212}1", "-1.000000000000000000e+00"] {
+        let trace = parse(&file(offset));
+        assert_eq!(trace.rows()[0].offset, None);
+        assert_eq!(written(&trace, &[128]), file("128"));
+    }
+    assert!(refusal(file("-2")).contains("offset \"-2\" is negative"));
+}
+
+#[test]
+fn gaps_come_in_order_and_within_the_lifetime() {
+    let gaps = |upper: &str, cell: &str| -> Vec<_> {
+        let trace = parse(&format!("id,lower,{upper},size,gaps\na,2,9,64,{cell}\n"));
+        trace.rows()[0].gaps.iter().map(|gap| (gap.steps.clone(), gap.window.clone())).collect()
+    };
+    assert_eq!(gaps("upper", "5-6@8:16 3-5"), [(3..5, 0..0), (5..6, 8..16)]);
+    assert_eq!(gaps("end", "3-3 8-9"), [(3..4, 0..0), (8..10, 0..0)]);
+    assert_eq!(gaps("upper", "0-3 8-20 30-40"), [(2..3, 0..0), (8..9, 0..0)]);
+    assert_eq!(gaps("upper", "3-6@0:32 5-7@16:64"), [(3..7, 16..32)]);
+    assert_eq!(gaps("upper", "3-3 4-5@0:64"), []);
 }
 
 #[test]
