@@ -1,8 +1,12 @@
 //! The `vtcm` command: will a model's tensors fit, and where do they go?
 #![forbid(unsafe_code)]
+// The print macros panic on a full or closed stream. `console` does not.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod args;
 mod codegen;
+mod console;
+mod demand;
 mod files;
 mod model;
 mod plan;
@@ -12,7 +16,6 @@ mod report;
 mod svg;
 mod text;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -27,18 +30,19 @@ const BAD_INPUT: u8 = 2;
 fn main() -> ExitCode {
     let command = Args::parse().command;
     run(&command).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        if command.common().json {
+        console::eprint(format_args!("error: {error:#}\n"));
+        if command.common().json && !files::stdout_is_trace(&command.common().trace) {
             let line = error.downcast_ref().and_then(vtcm_trace::Error::line);
             let object = json!({"status": "error", "message": format!("{error:#}"), "line": line});
             // The message is on standard error already.
-            let _ = writeln!(io::stdout(), "{object:#}");
+            let _ = console::print(format!("{object:#}\n").as_bytes());
         }
         ExitCode::from(BAD_INPUT)
     })
 }
 
 fn run(command: &Command) -> anyhow::Result<ExitCode> {
+    files::survive_size_limit()?;
     let (common, outputs) = (command.common(), command.outputs());
     files::check_distinct(&common.trace, &outputs, common.json)?;
     let model = model::Model::read(&common.trace, common.align)?;
@@ -46,14 +50,15 @@ fn run(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Plan(args) => plan::run(&model, args)?,
         Command::Replay(args) => replay::run(&model, args)?,
     };
-    files::write_all(&contents)?;
-
-    if common.json {
-        files::print(format!("{:#}\n", report.json()).as_bytes())?;
-    } else if outputs.iter().any(|path| files::is_standard(path)) {
-        eprint!("{report}");
-    } else {
-        files::print(report.to_string().as_bytes())?;
-    }
+    files::write_all(&contents, || {
+        if common.json {
+            console::print(format!("{:#}\n", report.json()).as_bytes())
+        } else if outputs.iter().any(|path| files::is_standard(path)) {
+            console::eprint(&report);
+            Ok(())
+        } else {
+            console::print(report.to_string().as_bytes())
+        }
+    })?;
     Ok(if report.status == Status::Fits { ExitCode::SUCCESS } else { DOES_NOT_FIT.into() })
 }

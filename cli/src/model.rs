@@ -7,6 +7,8 @@ use anyhow::Result;
 use vtcm::plan::Tensor;
 use vtcm_trace::{Row, Trace};
 
+use crate::text;
+
 pub struct Model {
     pub trace: Trace,
     /// One for each row.
@@ -26,27 +28,40 @@ impl Model {
             total = total.checked_add_unsigned(tensor.footprint()).ok_or_else(overflow)?;
             tensors.push(tensor);
         }
-        Ok(Self { loads: loads(&tensors), trace, tensors })
+        Ok(Self { loads: loads(tensors.iter().copied()), trace, tensors })
     }
 
     pub fn row(&self, tensor: usize) -> &Row {
         &self.trace.rows()[tensor]
     }
 
-    /// The step with the most bytes alive, and those bytes. Of equal steps, the first.
-    pub fn busiest(&self) -> (usize, usize) {
-        self.loads.iter().copied().rev().max_by_key(|&(_, load)| load).unwrap_or_default()
+    /// The tensors that take space at `step`, each with its footprint.
+    pub fn alive(&self, step: usize) -> Vec<(usize, usize)> {
+        let tensors = self.tensors.iter().enumerate();
+        let alive =
+            tensors.filter(|(_, tensor)| tensor.steps().contains(&step) && tensor.size() > 0);
+        alive.map(|(index, tensor)| (index, tensor.footprint())).collect()
     }
 
     /// What the user should know about how the trace was read.
     pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
         let rows = self.trace.rows().iter().filter(|row| row.has_gaps).count();
-        let note = format!(
-            "gaps are treated as occupied ({}), so the bound and any proof hold for the trace \
-             without them",
-            crate::text::count(rows, "row")
-        );
-        (rows > 0).then_some(note).into_iter().collect()
+        if rows > 0 {
+            let rows = text::count(rows, "row");
+            notes.push(format!(
+                "gaps are treated as occupied ({rows}), except in bounds and proofs"
+            ));
+        }
+        // A misspelt `alignment` or `offset` changes the verdict. minimalloc's `hint` cannot.
+        let unknown =
+            self.trace.unknown_columns().filter(|name| !name.eq_ignore_ascii_case("hint"));
+        let unknown: Vec<_> = unknown.map(text::printable).collect();
+        if !unknown.is_empty() {
+            let columns = text::count(unknown.len(), "unknown column");
+            notes.push(format!("ignored {columns}: {}", unknown.join(", ")));
+        }
+        notes
     }
 
     pub fn csv(&self, offsets: &[usize]) -> Result<Vec<u8>> {
@@ -67,11 +82,16 @@ fn tensor(row: &Row, default_align: usize) -> Option<Tensor> {
     row.offset.map_or(Some(tensor), |pin| Some(tensor.pin_at(word(pin)?)))
 }
 
-fn gcd(a: usize, b: usize) -> usize {
+pub fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
-fn loads(tensors: &[Tensor]) -> Vec<(usize, usize)> {
+/// The step with the most bytes alive, and those bytes. Of equal steps, the first.
+pub fn busiest(loads: &[(usize, usize)]) -> (usize, usize) {
+    loads.iter().copied().rev().max_by_key(|&(_, load)| load).unwrap_or_default()
+}
+
+pub fn loads(tensors: impl Iterator<Item = Tensor>) -> Vec<(usize, usize)> {
     let mut born_and_dead = BTreeMap::<usize, (usize, usize)>::new();
     for tensor in tensors {
         born_and_dead.entry(tensor.steps().start).or_default().0 += tensor.footprint();

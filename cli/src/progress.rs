@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use vtcm::plan::Outcome;
 
+use crate::console;
+
 const REDRAW_EVERY: Duration = Duration::from_millis(250);
 
 pub struct Progress {
@@ -29,16 +31,16 @@ impl Progress {
         }
     }
 
-    pub fn update(&mut self, so_far: &Outcome) -> ControlFlow<()> {
+    pub fn update(&mut self, so_far: &Outcome, lower_bound: usize) -> ControlFlow<()> {
         let elapsed = self.started.elapsed();
         if self.on_terminal && elapsed >= self.drawn_at + REDRAW_EVERY {
-            let Outcome { peak, lower_bound, nodes, .. } = so_far;
+            let Outcome { peak, nodes, .. } = so_far;
             let seconds = elapsed.as_secs_f64();
             let line =
                 format!("{seconds:.1} s, {nodes} nodes: best {peak} B, bound {lower_bound} B");
             self.drawn_width = self.drawn_width.max(line.len());
             self.drawn_at = elapsed;
-            eprint!("\r{line:0$}", self.drawn_width);
+            console::eprint(format_args!("\r{line:0$}", self.drawn_width));
         }
         self.timed_out = self.limit.is_some_and(|limit| elapsed >= limit);
         if self.timed_out { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -48,7 +50,7 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         if self.drawn_width > 0 {
-            eprint!("\r{:1$}\r", "", self.drawn_width);
+            console::eprint(format_args!("\r{:1$}\r", "", self.drawn_width));
         }
     }
 }

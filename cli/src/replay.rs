@@ -7,20 +7,25 @@ use vtcm::plan::{Status, Tensor};
 use vtcm::{Buffer, Error, Layout, Pool, Slot};
 
 use crate::args::ReplayArgs;
+use crate::demand::Demand;
 use crate::files::Contents;
-use crate::model::Model;
+use crate::model::{self, Model};
 use crate::report::{Failure, Report};
-use crate::svg::{self, Block};
+use crate::svg::{self, Extent};
 use crate::text;
 
 /// A pool's region is under 2 GiB.
 const REGION_LIMIT: usize = 1 << 31;
 
+/// Is told each tensor that the pool places, with its blocks of contiguous bytes.
+type Placed<'a> = dyn FnMut(usize, &[Range<usize>]) + 'a;
+
 /// How far the pool got.
 #[derive(Default)]
 struct Replay {
-    /// Empty unless a file needs them.
-    blocks: Vec<Block>,
+    /// Where each tensor's first block starts.
+    offsets: Vec<usize>,
+    blocks: usize,
     /// From the lowest byte ever used to the highest. The pool may start at either end.
     touched: Option<Range<usize>>,
     most_used: usize,
@@ -44,13 +49,15 @@ pub fn run<'a>(model: &'a Model, args: &'a ReplayArgs) -> Result<(Report<'a>, Co
     let mut memory = vec![0_u8; capacity + base_align];
     let start = memory.as_ptr().addr().wrapping_neg() % base_align;
     let region = &mut memory[start..start + capacity];
-    let keep_blocks = common.svg.is_some() || common.output.is_some();
-    let mut slots = layouts.len() + 1;
-    let replay = loop {
+    let mut replay_with = |slots: usize, placed: &mut Placed<'_>| {
         let base = region.as_ptr().addr();
         let mut table = vec![Slot::EMPTY; slots];
         let pool = Pool::with_granule(region, &mut table, granule)?;
-        match replay(&pool, base, granule, &model.tensors, &layouts, keep_blocks)? {
+        replay(&pool, base, granule, &model.tensors, &layouts, placed)
+    };
+    let mut slots = layouts.len() + 1;
+    let replay = loop {
+        match replay_with(slots, &mut |_, _| {})? {
             Replay { refused: Some((_, Error::OutOfSlots { .. })), .. } => slots *= 4,
             replay => break replay,
         }
@@ -60,15 +67,16 @@ pub fn run<'a>(model: &'a Model, args: &'a ReplayArgs) -> Result<(Report<'a>, Co
     let mut contents = Contents::new();
     let refused = replay.refused.map(|(tensor, _)| tensor);
     if let Some(path) = &common.svg {
-        contents.push((path, svg::draw(&report, &replay.blocks, refused).into()));
+        let top = replay.touched.as_ref().map_or(0, |touched| touched.end);
+        // The first run gave the map its scale. A second takes less memory than keeping each block.
+        let map = svg::draw(&report, Extent { top, blocks: replay.blocks, refused }, |map| {
+            replay_with(slots, &mut |tensor, blocks| map.add(tensor, blocks)).map(drop)
+        })?;
+        contents.push((path, map.into()));
     }
     match &common.output {
         Some(_) if refused.is_some() => report.notes.push("no offsets were written".into()),
-        Some(path) => {
-            let mut offsets = vec![0; model.tensors.len()];
-            replay.blocks.iter().for_each(|block| offsets[block.tensor] = block.bytes.start);
-            contents.push((path, model.csv(&offsets)?));
-        }
+        Some(path) => contents.push((path, model.csv(&replay.offsets)?)),
         None => {}
     }
     Ok((report, contents))
@@ -96,7 +104,7 @@ fn replay(
     granule: usize,
     tensors: &[Tensor],
     layouts: &[Option<Layout>],
-    keep_blocks: bool,
+    placed: &mut Placed<'_>,
 ) -> Result<Replay> {
     // Sorted, these put frees first at equal steps, then rows in order.
     let mut events = Vec::with_capacity(2 * tensors.len());
@@ -106,7 +114,7 @@ fn replay(
     events.sort_unstable();
 
     let mut buffers: Vec<Option<Buffer<'_>>> = tensors.iter().map(|_| None).collect();
-    let mut replay = Replay::default();
+    let mut replay = Replay { offsets: vec![0; tensors.len()], ..Replay::default() };
     for (_, is_birth, tensor) in events {
         let Some(layout) = layouts[tensor].filter(|_| is_birth) else {
             buffers[tensor] = None;
@@ -119,26 +127,28 @@ fn replay(
                 break;
             }
         };
+        let mut blocks = Vec::<Range<usize>>::new();
         for piece in buffer.pieces()? {
             let start = piece.as_ptr().addr() - base;
             let end = (start + piece.len()).next_multiple_of(granule);
             let touched = replay.touched.get_or_insert(start..end);
             *touched = touched.start.min(start)..touched.end.max(end);
-            match replay.blocks.last_mut() {
-                Some(last) if last.tensor == tensor && last.bytes.end == start => {
-                    last.bytes.end = end
-                }
-                _ if keep_blocks => replay.blocks.push(Block { tensor, bytes: start..end }),
-                _ => {}
+            match blocks.last_mut() {
+                Some(last) if last.end == start => last.end = end,
+                _ => blocks.push(start..end),
             }
         }
+        replay.offsets[tensor] = blocks[0].start;
+        replay.blocks += blocks.len();
+        placed(tensor, &blocks);
     }
     replay.most_used = pool.stats().peak;
     Ok(replay)
 }
 
 fn report<'a>(model: &'a Model, args: &ReplayArgs, replay: &Replay) -> Report<'a> {
-    let lower_bound = model.busiest().1;
+    let demand = Demand::of(model);
+    let lower_bound = demand.busiest.1;
     let buffers = match args.segment {
         Some(segment) => format!("segments of {segment} B"),
         None => "flat buffers".into(),
@@ -148,12 +158,15 @@ fn report<'a>(model: &'a Model, args: &ReplayArgs, replay: &Replay) -> Report<'a
     if pins > 0 {
         notes.push(format!("the pool chooses offsets, so it ignored {}", text::count(pins, "pin")));
     }
-    if replay.refused.is_some() && lower_bound <= args.capacity {
+    if replay.refused.is_some() && model::busiest(&model.loads).1 <= args.capacity {
         let other = if args.segment.is_some() { "a smaller --segment" } else { "--segment" };
         notes.push(format!("the lower bound fits, so try `vtcm plan` or {other}"));
     }
     let (status, verdict) = match replay.refused {
         None => (Status::Fits, format!("fits in the pool, as {buffers}")),
+        Some(_) if demand.has_gaps && lower_bound <= args.capacity => {
+            (Status::Unknown, format!("unknown: the pool ran out, as {buffers} kept through gaps"))
+        }
         Some(_) => (Status::Infeasible, format!("does not fit in the pool, as {buffers}")),
     };
     Report {
@@ -168,9 +181,10 @@ fn report<'a>(model: &'a Model, args: &ReplayArgs, replay: &Replay) -> Report<'a
             ("most_used_bytes", replay.most_used.into()),
             ("refused", replay.refused.map(|(tensor, _)| model.row(tensor).id.as_str()).into()),
         ],
-        failure: replay.refused.map(|(tensor, error)| Failure {
-            step: model.tensors[tensor].steps().start,
-            cause: format!("the pool refused {:?}: {error}", model.row(tensor).id),
+        failure: replay.refused.map(|(tensor, error)| {
+            let step = model.tensors[tensor].steps().start;
+            let cause = format!("the pool refused {:?}: {error}", model.row(tensor).id);
+            Failure { step, cause, alive: model.alive(step) }
         }),
         notes,
     }

@@ -32,17 +32,16 @@ pub struct Report<'a> {
 pub struct Failure {
     pub step: usize,
     pub cause: String,
+    /// The tensors that take space then, each with the bytes that it takes.
+    pub alive: Vec<(usize, usize)>,
 }
 
 impl Report<'_> {
-    /// The tensors that take space at `step`, largest first, and the sum of their footprints.
-    fn crowd(&self, step: usize) -> (Vec<usize>, usize) {
-        let tensors = &self.model.tensors;
-        let mut crowd: Vec<usize> = (0..tensors.len()).collect();
-        crowd.retain(|&index| tensors[index].steps().contains(&step) && tensors[index].size() > 0);
-        crowd.sort_by_key(|&index| Reverse(tensors[index].size()));
-        let load = crowd.iter().map(|&index| tensors[index].footprint()).sum();
-        (crowd, load)
+    /// The tensors alive at the failure, largest first, and the bytes that they take.
+    fn crowd(&self, failure: &Failure) -> (Vec<usize>, usize) {
+        let mut crowd: Vec<usize> = failure.alive.iter().map(|&(index, _)| index).collect();
+        crowd.sort_by_key(|&index| Reverse(self.model.tensors[index].size()));
+        (crowd, failure.alive.iter().map(|&(_, bytes)| bytes).sum())
     }
 
     pub fn json(&self) -> Value {
@@ -66,8 +65,9 @@ impl Report<'_> {
         object
     }
 
-    fn failure_json(&self, Failure { step, cause }: &Failure) -> Value {
-        let (crowd, load) = self.crowd(*step);
+    fn failure_json(&self, failure: &Failure) -> Value {
+        let Failure { step, cause, .. } = failure;
+        let (crowd, load) = self.crowd(failure);
         let alive = crowd.iter().map(|&index| self.model.row(index)).map(
             |row| json!({"id": row.id, "lower": row.lower, "upper": row.upper, "size": row.size}),
         );
@@ -75,7 +75,7 @@ impl Report<'_> {
     }
 
     fn write_failure(&self, f: &mut fmt::Formatter<'_>, failure: &Failure) -> fmt::Result {
-        let (crowd, load) = self.crowd(failure.step);
+        let (crowd, load) = self.crowd(failure);
         writeln!(f, "\nAt step {}, {}.", failure.step, failure.cause)?;
         writeln!(f, "Alive then: {}, {}", count(crowd.len(), "tensor"), bytes(load))?;
         let (shown, rest) = crowd.split_at(crowd.len().min(CROWD_IN_SUMMARY));

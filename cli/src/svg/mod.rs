@@ -1,17 +1,18 @@
 //! The memory map: time across, address up.
 
 mod axes;
+mod density;
+mod tensors;
 
-use std::ops::Range;
 use std::path::Path;
 
+use anyhow::Result;
 use axes::{Axes, BOTTOM, HEIGHT, LEFT, RIGHT, TOP, WIDTH};
+pub use tensors::Tensors;
 
 use crate::report::Report;
-use crate::text;
+use crate::{model, text};
 
-const COLOURS: [&str; 7] =
-    ["#7fb2e0", "#f3b562", "#86c9a0", "#c5a3dc", "#e8d66b", "#6fc7cf", "#eda0b0"];
 const STYLE: &str = "\
 text{font:12px Helvetica,Arial,sans-serif;fill:#444;pointer-events:none}
 .heading{font-size:16px;font-weight:bold;fill:#111}
@@ -26,36 +27,48 @@ path{fill:none;pointer-events:none}
 .tensor{stroke:#fff}
 .tensor:hover{fill:#ff7043}
 .refused{fill:#fde3e3;stroke:#c62828}";
-/// A generous width for one character of a tensor's name, and the height that a name needs.
-const NAME_CELL: (f64, f64) = (5.8, 11.0);
 /// A capacity of more than this many peaks would flatten the map, so it goes above a gap in the axis.
 const MOST_PEAKS_TO_SCALE: usize = 2;
+/// A longer name is cut short.
+const MOST_NAME_CHARS: usize = 500;
 
-/// Contiguous bytes of one tensor. A tensor's blocks come one after another.
-pub struct Block {
-    pub tensor: usize,
-    pub bytes: Range<usize>,
+/// What must be known of a layout before its tensors are drawn.
+pub struct Extent {
+    /// The end of the highest block.
+    pub top: usize,
+    /// The number of blocks, each of which is contiguous bytes of one tensor.
+    pub blocks: usize,
+    /// A tensor that found no place, which is drawn above the capacity.
+    pub refused: Option<usize>,
 }
 
-/// `refused` is a tensor that found no place, which is drawn above the capacity.
-pub fn draw(report: &Report<'_>, blocks: &[Block], refused: Option<usize>) -> String {
+/// `add_tensors` gives the tensors one at a time, as a pool's blocks can be too many to keep.
+pub fn draw(
+    report: &Report<'_>,
+    Extent { top, blocks, refused }: Extent,
+    add_tensors: impl FnOnce(&mut Tensors<'_>) -> Result<()>,
+) -> Result<String> {
     let model = report.model;
     let (peak, capacity) = (report.peak.unwrap_or(0), report.capacity.unwrap_or(0));
-    let refused = refused.map(|tensor| Block {
-        tensor,
-        bytes: capacity..capacity + model.tensors[tensor].footprint(),
-    });
-    let occupied = blocks.iter().map(|block| &block.bytes).filter(|bytes| !bytes.is_empty());
-    let top = occupied.map(|bytes| bytes.end).max().unwrap_or(0);
+    let refused =
+        refused.map(|tensor| (tensor, capacity..capacity + model.tensors[tensor].footprint()));
     // A pool that fills from the top has its peak below.
     let peak_level = if top > peak { top - peak } else { peak };
-    let needed = top.max(model.busiest().1).max(refused.as_ref().map_or(1, |over| over.bytes.end));
+    let needed = top
+        .max(model::busiest(&model.loads).1)
+        .max(refused.as_ref().map_or(1, |(_, over)| over.end));
     let to_scale = capacity / MOST_PEAKS_TO_SCALE <= needed;
     let step = |load: Option<&(usize, usize)>| load.map(|&(step, _)| step);
     let axes = Axes {
         steps: step(model.loads.first()).unwrap_or(0)..step(model.loads.last()).unwrap_or(1),
         ceiling: if to_scale { needed.max(capacity) } else { needed + needed / 16 },
     };
+
+    let mut tensors = Tensors::new(model, &axes, blocks);
+    add_tensors(&mut tensors)?;
+    if let Some((tensor, block)) = refused {
+        tensors.add_refused(tensor, block);
+    }
 
     let mut svg = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {WIDTH} {HEIGHT}\" \
@@ -65,11 +78,9 @@ pub fn draw(report: &Report<'_>, blocks: &[Block], refused: Option<usize>) -> St
     svg += &heading(report);
     svg += &axes.draw();
     svg += &load_silhouette(report, &axes);
-    for parts in blocks.chunk_by(|a, b| a.tensor == b.tensor) {
-        svg += &tensor(report, &axes, parts, "tensor");
-    }
-    if let Some(block) = refused {
-        svg += &tensor(report, &axes, &[block], "refused");
+    svg += &tensors.draw();
+    if tensors.has_merged() {
+        svg += &merged_legend();
     }
 
     let mut peak_label_y = axes.y(peak_level);
@@ -93,7 +104,7 @@ pub fn draw(report: &Report<'_>, blocks: &[Block], refused: Option<usize>) -> St
             TOP - 12.0
         );
     }
-    svg + "</svg>\n"
+    Ok(svg + "</svg>\n")
 }
 
 fn heading(report: &Report<'_>) -> String {
@@ -111,55 +122,28 @@ fn heading(report: &Report<'_>) -> String {
     )
 }
 
-fn tensor(report: &Report<'_>, axes: &Axes, parts: &[Block], class: &str) -> String {
-    let index = parts[0].tensor;
-    let (row, steps) = (report.model.row(index), report.model.tensors[index].steps());
-    if row.size == 0 {
-        return String::new();
-    }
-    let place = match parts {
-        _ if class == "refused" => "refused".into(),
-        [whole] => format!("offset {}", whole.bytes.start),
-        _ => format!("in {} blocks", parts.len()),
+fn merged_legend() -> String {
+    let swatch = |(index, shade): (usize, &&str)| {
+        let x = RIGHT - 334.0 + 6.0 * index as f64;
+        format!("<path stroke=\"{shade}\" stroke-width=\"11\" d=\"M{x} 41.5h6\"/>")
     };
-    let (id, size, colour) = (escape(&row.id), row.size, COLOURS[index % COLOURS.len()]);
-    let mut svg = format!(
-        "<g class=\"{class}\" fill=\"{colour}\"><title>{id}: {size} B, steps [{}, {}), {place}</title>",
-        steps.start, steps.end
-    );
-    let (x, width) = (axes.x(steps.start), axes.x(steps.end) - axes.x(steps.start));
-    let extent = |part: &Block| (axes.y(part.bytes.end), BOTTOM - axes.y(part.bytes.len()));
-    for (y, height) in parts.iter().map(extent) {
-        // A sliver stays visible, and its outline does not hide it.
-        let (width, height) = (width.max(0.4), height.max(0.6));
-        let outline = (width.min(height) / 12.0).min(1.0);
-        svg += &format!(
-            "<rect x=\"{x:.2}\" y=\"{y:.2}\" width=\"{width:.2}\" height=\"{height:.2}\" \
-             stroke-width=\"{outline:.1}\"/>"
-        );
-    }
-    svg += "</g>\n";
-
-    let (y, height) = parts.iter().max_by_key(|part| part.bytes.len()).map_or((0.0, 0.0), extent);
-    let (x, y) = (x + width / 2.0, y + height / 2.0);
-    let length = NAME_CELL.0 * text::printable(&row.id).chars().count() as f64 + 2.0;
-    let turn = if width >= length && height >= NAME_CELL.1 {
-        ""
-    } else if height >= length && width >= NAME_CELL.1 - 2.0 {
-        " rotate(-90)"
-    } else {
-        return svg;
-    };
-    svg + &format!(
-        "<text class=\"name\" y=\"3.5\" transform=\"translate({x:.1} {y:.1}){turn}\">{id}</text>\n"
-    )
+    let swatches: String = density::SHADES.iter().enumerate().map(swatch).collect();
+    let x = RIGHT - 304.0;
+    format!("{swatches}<text x=\"{x}\" y=\"46\">small blocks, darker where fuller</text>\n")
 }
 
 /// The bytes alive at each step, as a silhouette behind the tensors.
 fn load_silhouette(report: &Report<'_>, axes: &Axes) -> String {
-    let corner =
-        |&(step, load): &(usize, usize)| format!("H{:.1}V{:.1}", axes.x(step), axes.y(load));
-    let corners: String = report.model.loads.iter().map(corner).collect();
+    let corner = |x: f64, load: usize| format!("H{x:.1}V{:.1}", axes.y(load));
+    let mut corners = String::new();
+    // Of the steps in one pixel, only the highest load and the last can be seen.
+    for pixel in report.model.loads.chunk_by(|a, b| axes.x(a.0).floor() == axes.x(b.0).floor()) {
+        let (last_step, last_load) = pixel[pixel.len() - 1];
+        if pixel.len() > 1 {
+            corners += &corner(axes.x(pixel[0].0), model::busiest(pixel).1);
+        }
+        corners += &corner(axes.x(last_step), last_load);
+    }
     format!("<path class=\"load\" d=\"M{LEFT} {BOTTOM}{corners}\"/>\n")
 }
 
@@ -178,5 +162,8 @@ fn level(class: &str, y: f64, label_y: f64, name: &str, bytes: usize) -> String 
 }
 
 fn escape(text: &str) -> String {
-    text::printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    let mut chars = text.chars();
+    let mut shown: String = chars.by_ref().take(MOST_NAME_CHARS).collect();
+    shown.extend(chars.next().map(|_| '…'));
+    text::printable(&shown).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }

@@ -3,7 +3,10 @@
 mod bad_input;
 mod format_1;
 mod maps;
+#[cfg(target_os = "linux")]
+mod outputs;
 mod plan;
+mod proofs;
 mod replay;
 
 use std::fs;
@@ -52,7 +55,18 @@ impl Folder {
 
     fn pipe(&self, args: &str, input: &[u8]) -> Run {
         let mut command = Command::new(env!("CARGO_BIN_EXE_vtcm"));
-        command.args(args.split(' ')).current_dir(self.0.path());
+        self.execute(command.args(args.split(' ')), input)
+    }
+
+    /// Runs a script in which `vtcm` is the command under test.
+    #[cfg(target_os = "linux")]
+    fn shell(&self, script: &str) -> Run {
+        let script = format!("vtcm() {{ \"$0\" \"$@\"; }}; {script}");
+        self.execute(Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_vtcm")]), b"")
+    }
+
+    fn execute(&self, command: &mut Command, input: &[u8]) -> Run {
+        command.current_dir(self.0.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         child.stdin.take().unwrap().write_all(input).unwrap();
