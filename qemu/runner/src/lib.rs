@@ -1,6 +1,7 @@
 //! Finds, installs and calls the toolchain, for `cargo qemu` and the project's other tools.
 
 pub mod cargo;
+pub mod features;
 mod paths;
 mod process;
 pub mod setup;

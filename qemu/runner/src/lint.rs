@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use vtcm_qemu::features::Features;
 
 use crate::capi;
 use crate::cargo::{self, FIRMWARE_MANIFEST, FUZZ_MANIFEST, succeed};
@@ -50,9 +51,9 @@ fn checks() -> Result<Vec<(String, Command)>> {
         clippy(manifest, cargo::host("clippy"), &arguments);
     }
 
-    let features = library_features()?;
+    let features = Features::of_library(cargo::root())?;
     clippy("the library, with no feature", cargo::host("clippy"), &["--package", "vtcm"]);
-    for Feature { name, .. } in &features {
+    for name in features.names() {
         let arguments = ["--package", "vtcm", "--features", name];
         clippy(&format!("the library, with {name}"), cargo::host("clippy"), &arguments);
     }
@@ -67,9 +68,7 @@ fn checks() -> Result<Vec<(String, Command)>> {
     clippy("the C library", cargo::cross("clippy", &[hexagon, cortex_m])?, &c_library);
 
     let targets = [&[hexagon, scalar, cortex_m][..], &OTHER_TARGETS].concat();
-    let no_std = features.iter().filter(|feature| !feature.needs_std);
-    let no_std = no_std.map(|feature| feature.name.as_str()).collect::<Vec<_>>().join(",");
-    let arguments = ["--package", "vtcm", "--features", &no_std];
+    let arguments = ["--package", "vtcm", "--features", &features.no_std()];
     clippy("the library, for every target", cargo::cross("clippy", &targets)?, &arguments);
 
     let mut doc = cargo::host("doc");
@@ -77,28 +76,4 @@ fn checks() -> Result<Vec<(String, Command)>> {
     doc.env("RUSTDOCFLAGS", "-D warnings");
     checks.push(("docs".to_owned(), doc));
     Ok(checks)
-}
-
-struct Feature {
-    name: String,
-    needs_std: bool,
-}
-
-/// Read from the manifest, so that a new feature is checked without being listed here.
-fn library_features() -> Result<Vec<Feature>> {
-    let output = cargo::host("metadata").args(["--no-deps", "--format-version=1"]).output()?;
-    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)?;
-    let mut packages = metadata["packages"].as_array().into_iter().flatten();
-    let library = packages.find(|package| package["name"] == "vtcm");
-    let table = library.and_then(|library| library["features"].as_object());
-    let table = table.context("cargo metadata lists no features of vtcm")?;
-    Ok(table
-        .keys()
-        .map(|name| Feature { name: name.clone(), needs_std: needs_std(table, name) })
-        .collect())
-}
-
-fn needs_std(features: &serde_json::Map<String, serde_json::Value>, name: &str) -> bool {
-    let implied = features.get(name).and_then(|list| list.as_array()).into_iter().flatten();
-    name == "std" || implied.filter_map(|item| item.as_str()).any(|item| needs_std(features, item))
 }

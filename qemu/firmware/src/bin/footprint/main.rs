@@ -1,22 +1,22 @@
 //! An image that is linked and never run. It calls the library with arguments that the optimiser
 //! cannot see, and links only if no panic can be reached. Its code is the library's size.
 //!
-//! With no feature it has the pool, buffers and copies. `footprint-all` adds everything else.
+//! With no feature it has the pool, buffers and copies. `footprint-all` adds every public function.
 #![no_std]
 #![no_main]
 
-/// Defines `keep`, which makes the linker keep each of these closures.
+/// Makes the linker keep each of these closures.
 macro_rules! calls {
     ($($call:expr;)+) => {
-        pub fn keep() {
-            $(core::hint::black_box(&$call as &dyn $crate::Callable<_, _>);)+
-        }
+        $(core::hint::black_box(&$call as &dyn $crate::Callable<_, _>);)+
     };
 }
 
 mod buffers;
 #[cfg(feature = "footprint-all")]
-mod rest;
+mod critical_section;
+#[cfg(feature = "footprint-all")]
+mod everything;
 
 /// `Fn`, but with one entry in its vtable, so that each closure is compiled once.
 trait Callable<Arguments, R> {
@@ -34,7 +34,7 @@ impl<Arguments, R, F: Fn(Arguments) -> R> Callable<Arguments, R> for F {
 extern "C" fn _start() {
     buffers::keep();
     #[cfg(feature = "footprint-all")]
-    rest::keep();
+    everything::keep();
     #[cfg(feature = "footprint-panic")]
     core::hint::black_box(core::hint::black_box(&[0][..])[1]);
 }

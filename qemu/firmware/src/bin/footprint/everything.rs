@@ -1,0 +1,327 @@
+//! Every public function of the library. `cargo compat no-panic-list` prints the lines that are
+//! missing, and finds a function only by the path that it prints.
+//!
+//! The aliases with one letter stand in for the library's generic parameters of the same names.
+//! Fix the type of an `impl` argument with a cast. Call a function that returns `impl Trait`, and
+//! use its result.
+
+use core::fmt::{Display, Formatter};
+use core::hint::black_box;
+use core::ops::{ControlFlow, Deref, DerefMut, Range};
+use core::str::FromStr;
+
+use vtcm::dma::{Queue, Source, Target, Tile};
+use vtcm::lease::{Holdings, Provider};
+use vtcm::plan::Outcome;
+use vtcm::tensor::Batch;
+use vtcm::{Buffer, NoLock, Pool, Result, Span, Step, View, ViewMut};
+
+/// Makes the linker keep each of these functions.
+macro_rules! functions {
+    ($($function:expr;)+) => {
+        $(black_box($function as *const ());)+
+    };
+}
+
+type L = NoLock;
+const N: usize = 2;
+
+pub fn keep() {
+    memory();
+    dma();
+    lease();
+    plan();
+    tensor();
+}
+
+fn memory() {
+    functions! {
+        vtcm::Buffer::<L>::capacity;
+        vtcm::Buffer::<L>::discard;
+        vtcm::Buffer::<L>::pointer_table::<u8>;
+        vtcm::Buffer::<L>::revive;
+        vtcm::Buffer::<L>::segment;
+        vtcm::Buffer::<L>::segment_count;
+        vtcm::Buffer::<L>::segment_len;
+        vtcm::Buffer::<L>::segment_mut;
+        vtcm::Buffer::<L>::shrink_to;
+        vtcm::Buffer::<L>::sub_pool;
+        vtcm::Layout::align;
+        vtcm::Layout::align_to;
+        vtcm::Layout::capacity;
+        vtcm::Layout::flat;
+        vtcm::Layout::segment_count;
+        vtcm::Layout::segment_len;
+        vtcm::Layout::segmented;
+        vtcm::Layout::within;
+        vtcm::Layout::zeroed;
+        vtcm::Pool::<L>::alloc;
+        vtcm::Pool::<L>::alloc_in;
+        vtcm::Pool::<L>::check;
+        vtcm::Pool::<L>::set_last_look;
+        vtcm::Pool::<L>::stats;
+        vtcm::Pool::<L>::with_ddr;
+        vtcm::Pool::from_raw;
+        vtcm::Pool::new;
+        vtcm::Pool::with_granule;
+        vtcm::Pool::with_lock::<L>;
+        vtcm::Span::as_mut_ptr;
+        vtcm::Span::as_mut_slice;
+        vtcm::Span::as_slice;
+        vtcm::Span::copy_from;
+        vtcm::Span::copy_from_slice;
+        vtcm::Span::copy_to_slice;
+        vtcm::Span::declare_gather_region;
+        vtcm::Span::fill;
+        vtcm::Span::is_empty;
+        vtcm::Span::len;
+        vtcm::Span::read_at;
+        vtcm::Span::scope;
+        vtcm::Span::split_at_mut;
+        vtcm::Span::view as fn(_, Range<usize>) -> _;
+        vtcm::Span::view_mut as fn(_, Range<usize>) -> _;
+        vtcm::Span::write_at;
+        vtcm::View::into_slice;
+        vtcm::View::split_at;
+        vtcm::ViewMut::into_slice;
+        vtcm::ViewMut::split_at;
+        <vtcm::Buffer<L> as Deref>::deref;
+        <vtcm::Buffer<L> as DerefMut>::deref_mut;
+        <vtcm::CriticalSectionLock as vtcm::Lock>::lock as fn(_, fn());
+        <vtcm::Error as Display>::fmt;
+        <vtcm::NoLock as vtcm::Lock>::lock as fn(_, fn());
+        <vtcm::Scope as FromStr>::from_str;
+        <vtcm::Slot as Clone>::clone;
+        <vtcm::View as Deref>::deref;
+        <vtcm::View as From<&[u8]>>::from;
+        <vtcm::View as From<vtcm::ViewMut>>::from;
+        <vtcm::ViewMut as Deref>::deref;
+        <vtcm::ViewMut as DerefMut>::deref_mut;
+        <vtcm::ViewMut as From<&mut [u8]>>::from;
+        drop::<vtcm::Buffer<L>>;
+    }
+    calls! {
+        |buffer: &Buffer| vtcm::Buffer::<L>::segments(buffer).map(consume);
+        |buffer: &mut Buffer| vtcm::Buffer::<L>::segments_mut(buffer).map(consume);
+        |pool: &Pool| consume(vtcm::Pool::<L>::blocks(pool));
+        |(pool, width, f): (&Pool, usize, &mut Formatter)| vtcm::Pool::<L>::map(pool, width).fmt(f);
+        |span: &Span| vtcm::Span::pieces(span).map(consume);
+        |span: &mut Span| vtcm::Span::pieces_mut(span).map(consume);
+    }
+}
+
+fn dma() {
+    type T = Buffer<'static>;
+    type Dst = Target<'static, 'static>;
+    type Src = Source<'static, 'static>;
+    type Kernel = fn(Tile) -> Result<()>;
+    functions! {
+        vtcm::dma::Descriptor::words;
+        vtcm::dma::Dma::descriptor_count;
+        vtcm::dma::Dma::drain;
+        vtcm::dma::Dma::flush;
+        vtcm::dma::Dma::invalidate;
+        vtcm::dma::Dma::new;
+        vtcm::dma::Dma::raw;
+        vtcm::dma::Dma::scope as fn(_, fn(Queue<'_, 'static>) -> Result<()>) -> _;
+        vtcm::dma::Dma::set_timeout;
+        vtcm::dma::Dma::unscoped;
+        vtcm::dma::Engine::hardware;
+        vtcm::dma::Engine::is_hardware;
+        vtcm::dma::Engine::software;
+        vtcm::dma::Engine::with_format;
+        vtcm::dma::Lent::<T>::into_inner;
+        vtcm::dma::Lent::<T>::wait;
+        // Rustdoc cannot tell which types are `Lendable`, so only these lines guard the others.
+        vtcm::dma::Lent::<&mut Buffer>::wait;
+        vtcm::dma::Lent::<&mut Span>::wait;
+        vtcm::dma::Lent::<&mut ViewMut>::wait;
+        vtcm::dma::Lent::<ViewMut>::wait;
+        vtcm::dma::Queue::begin_group;
+        vtcm::dma::Queue::cancel;
+        vtcm::dma::Queue::copy as fn(_, Dst, Src, _) -> _;
+        vtcm::dma::Queue::end_group;
+        vtcm::dma::Queue::in_flight;
+        vtcm::dma::Queue::is_over;
+        vtcm::dma::Queue::lend::<T>;
+        vtcm::dma::Queue::numbered;
+        vtcm::dma::Queue::poll;
+        vtcm::dma::Queue::try_copy as fn(_, Dst, Src, _) -> _;
+        vtcm::dma::Queue::wait;
+        vtcm::dma::Queue::wait_for;
+        vtcm::dma::Queue::wait_until;
+        vtcm::dma::Queue::with_cache;
+        vtcm::dma::Queue::without_maintenance;
+        vtcm::dma::Source::at;
+        vtcm::dma::Source::shaped;
+        vtcm::dma::Stream::new as fn(View<'static>, ViewMut<'static>) -> _;
+        vtcm::dma::Stream::run::<L> as fn(_, _, _, _, Kernel) -> _;
+        vtcm::dma::Stream::run_until::<L> as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
+        vtcm::dma::Stream::with_cache;
+        vtcm::dma::Target::at;
+        vtcm::dma::Target::shaped;
+        <vtcm::dma::Descriptor as Clone>::clone;
+        <vtcm::dma::DmaError as Display>::fmt;
+        <vtcm::dma::Source as From<&[u8; N]>>::from;
+        <vtcm::dma::Source as From<&[u8]>>::from;
+        <vtcm::dma::Source as From<&vtcm::Buffer<L>>>::from;
+        <vtcm::dma::Source as From<&vtcm::Span>>::from;
+        <vtcm::dma::Source as From<&vtcm::ViewMut>>::from;
+        <vtcm::dma::Source as From<&vtcm::dma::Lent<T>>>::from;
+        <vtcm::dma::Source as From<vtcm::View>>::from;
+        <vtcm::dma::Source as From<vtcm::tensor::Tensor>>::from;
+        <vtcm::dma::Target as From<&mut [u8; N]>>::from;
+        <vtcm::dma::Target as From<&mut [u8]>>::from;
+        <vtcm::dma::Target as From<&mut vtcm::Buffer<L>>>::from;
+        <vtcm::dma::Target as From<&mut vtcm::Span>>::from;
+        <vtcm::dma::Target as From<&mut vtcm::ViewMut>>::from;
+        <vtcm::dma::Target as From<&mut vtcm::dma::Lent<T>>>::from;
+        <vtcm::dma::Target as From<vtcm::ViewMut>>::from;
+        <vtcm::dma::Target as From<vtcm::tensor::TensorMut>>::from;
+        drop::<vtcm::dma::Dma>;
+        drop::<vtcm::dma::Lent<T>>;
+    }
+}
+
+fn lease() {
+    type P = &'static dyn Provider;
+    type Held = &'static mut dyn Holdings;
+    type T = Buffer<'static>;
+    type A = Held;
+    type B = Held;
+    type C = Held;
+    type D = Held;
+    type E = Held;
+    type F = Held;
+    functions! {
+        vtcm::lease::Lease::<P, L>::is_wanted;
+        vtcm::lease::Lease::<P, L>::is_yielded;
+        vtcm::lease::Lease::<P, L>::pool;
+        vtcm::lease::Lease::<P, L>::regain as fn(_, Held) -> _;
+        vtcm::lease::Lease::<P, L>::release as fn(_, Held, _) -> _;
+        vtcm::lease::Lease::<P, L>::with_ddr;
+        vtcm::lease::Lease::<P, L>::yield_if_wanted as fn(_, Held, _) -> _;
+        vtcm::lease::Lease::<P>::new;
+        vtcm::lease::Lease::<P>::with_lock::<L>;
+        vtcm::lease::ReleaseFlag::new;
+        vtcm::lease::ReleaseFlag::set;
+        <&P as vtcm::lease::Provider>::acquire;
+        <&P as vtcm::lease::Provider>::flag;
+        <&P as vtcm::lease::Provider>::release;
+        <&mut T as vtcm::lease::Holdings>::list;
+        <&vtcm::dma::Dma as vtcm::lease::Holdings>::list;
+        <() as vtcm::lease::Holdings>::list;
+        <(A, B) as vtcm::lease::Holdings>::list;
+        <(A, B, C) as vtcm::lease::Holdings>::list;
+        <(A, B, C, D) as vtcm::lease::Holdings>::list;
+        <(A, B, C, D, E) as vtcm::lease::Holdings>::list;
+        <(A, B, C, D, E, F) as vtcm::lease::Holdings>::list;
+        <Option<T> as vtcm::lease::Holdings>::list;
+        <[T; N] as vtcm::lease::Holdings>::list;
+        <[T] as vtcm::lease::Holdings>::list;
+        <vtcm::Arena<L> as vtcm::lease::Holdings>::list;
+        <vtcm::Buffer<L> as vtcm::lease::Holdings>::list;
+        <vtcm::dma::Lent<T> as vtcm::lease::Holdings>::list;
+        <vtcm::lease::LeaseError as Display>::fmt;
+        <vtcm::tensor::Batch<L> as vtcm::lease::Holdings>::list;
+    }
+}
+
+fn plan() {
+    functions! {
+        vtcm::Arena::<L>::at;
+        vtcm::Arena::<L>::plan;
+        vtcm::Arena::<L>::revive;
+        vtcm::Pool::<L>::arena;
+        vtcm::Step::view;
+        vtcm::Step::view_mut;
+        vtcm::Step::views_mut::<N>;
+        vtcm::plan::Outcome::is_optimal;
+        vtcm::plan::Plan::align;
+        vtcm::plan::Plan::check;
+        vtcm::plan::Plan::offsets;
+        vtcm::plan::Plan::peak;
+        vtcm::plan::Plan::scratch_len;
+        vtcm::plan::Plan::tensors;
+        vtcm::plan::Planner::new;
+        vtcm::plan::Planner::run;
+        vtcm::plan::Planner::run_with as fn(_, _, _, fn(&Outcome) -> ControlFlow<()>) -> _;
+        vtcm::plan::Planner::scratch_len;
+        vtcm::plan::Planner::with_budget;
+        vtcm::plan::Planner::with_capacity;
+        vtcm::plan::Tensor::align;
+        vtcm::plan::Tensor::align_to;
+        vtcm::plan::Tensor::footprint;
+        vtcm::plan::Tensor::new;
+        vtcm::plan::Tensor::pad_to;
+        vtcm::plan::Tensor::pin;
+        vtcm::plan::Tensor::pin_at;
+        vtcm::plan::Tensor::size;
+        vtcm::plan::Tensor::steps;
+    }
+    calls! {
+        |(step, tensors): (&mut Step, &[usize])| vtcm::Step::iter_mut(step, tensors).map(consume);
+    }
+}
+
+fn tensor() {
+    type T = f32;
+    type M = &'static [u8];
+    type E = embedded_io::ErrorKind;
+    functions! {
+        vtcm::tensor::Batch::<L>::buffer;
+        vtcm::tensor::Batch::<L>::buffer_mut;
+        vtcm::tensor::Batch::<L>::is_empty;
+        vtcm::tensor::Batch::<L>::len;
+        vtcm::tensor::Batch::<L>::new;
+        vtcm::tensor::Batch::<L>::resize;
+        vtcm::tensor::Batch::<L>::sample;
+        vtcm::tensor::Batch::<L>::sample_mut;
+        vtcm::tensor::Croutons::layout;
+        vtcm::tensor::Croutons::new;
+        vtcm::tensor::Croutons::pack;
+        vtcm::tensor::Croutons::unpack;
+        vtcm::tensor::Croutons::with_zero_point::<T>;
+        vtcm::tensor::Croutons::with_zero_point::<i32>;
+        vtcm::tensor::ElementType::size;
+        vtcm::tensor::Shape::columns;
+        vtcm::tensor::Shape::matrix;
+        vtcm::tensor::Shape::rows;
+        vtcm::tensor::Shape::vector;
+        vtcm::tensor::Shape::with_offset;
+        vtcm::tensor::Shape::with_pitch;
+        vtcm::tensor::Shape::with_stride;
+        vtcm::tensor::Tensor::element_type;
+        vtcm::tensor::Tensor::from_slice::<T>;
+        vtcm::tensor::Tensor::is_empty;
+        vtcm::tensor::Tensor::len;
+        vtcm::tensor::Tensor::new;
+        vtcm::tensor::TensorMut::as_tensor;
+        vtcm::tensor::TensorMut::copy_from;
+        vtcm::tensor::TensorMut::element_type;
+        vtcm::tensor::TensorMut::fill::<T>;
+        vtcm::tensor::TensorMut::fill::<f64>;
+        vtcm::tensor::TensorMut::fill::<u8>;
+        vtcm::tensor::TensorMut::from_slice::<T>;
+        vtcm::tensor::TensorMut::gather;
+        vtcm::tensor::TensorMut::is_empty;
+        vtcm::tensor::TensorMut::len;
+        vtcm::tensor::TensorMut::new;
+        vtcm::tensor::TensorMut::scatter;
+        vtcm::tensor::Weights::<M>::load;
+        vtcm::tensor::Weights::<M>::new;
+        vtcm::tensor::Weights::<M>::view;
+        vtcm::tensor::read_into::<&[u8]>;
+        <vtcm::tensor::ReadError<E> as Display>::fmt;
+        <vtcm::tensor::Tensor as From<&[T]>>::from;
+        <vtcm::tensor::TensorMut as From<&mut [T]>>::from;
+    }
+    calls! {
+        |batch: &Batch| vtcm::tensor::Batch::<L>::samples(batch).map(consume);
+        |batch: &mut Batch| vtcm::tensor::Batch::<L>::samples_mut(batch).map(consume);
+    }
+}
+
+fn consume<T>(items: impl Iterator<Item = T>) {
+    items.for_each(|item| _ = black_box(item));
+}
