@@ -32,8 +32,9 @@ fn missing(api: &Api, list: &str) -> BTreeSet<String> {
     let facts = rust::facts_of(api);
     let list = facts.resolve(&COMMENT.replace_all(list, ""));
     let line_if_missing = |entry: Entry| {
-        let path = facts.resolve(&path_in_list(&entry)?);
-        let mut following = list.match_indices(&path).map(|(at, _)| &list[at + path.len()..]);
+        let path = path_in_list(&entry)?;
+        let wanted = facts.resolve(&path);
+        let mut following = list.split(&wanted).skip(1);
         // Keeping a function does not keep the methods of the iterator or the like that it returns.
         if returns_impl_trait(&entry) {
             let is_called = following.any(|rest| rest.starts_with('('));
