@@ -2,11 +2,12 @@
 
 use alloc::{vec, vec::Vec};
 
-use vtcm::dma::{Cache, Descriptor, Dma, Engine, Format};
+use vtcm::dma::{Cache, Descriptor, Dma, Format};
 use vtcm::tensor::{Shape, Tensor};
 use vtcm::{Layout, Pool, Slot};
 
 use crate::dma::noise;
+use crate::harness::{SEEDS, each_engine_under};
 
 const ORDERED: u32 = 1 << 30;
 const DONE: u32 = 1 << 31;
@@ -20,33 +21,44 @@ fn gather(scratchpad: &mut [u8], format: Format, cache: Cache, shape: [usize; 3]
         row[..columns].copy_from_slice(bytes);
     }
     let tensor = Tensor::from_slice(&src, Shape::matrix(rows, columns).with_pitch(pitch)).unwrap();
-    let (mut slots, mut ring) = ([Slot::EMPTY; 2], [Descriptor::EMPTY; 8]);
-    // SAFETY: any bits are a valid descriptor.
-    unsafe { ring.as_mut_ptr().write_bytes(0xFF, ring.len()) };
-    let pool = Pool::new(scratchpad, &mut slots).unwrap();
-    let mut dst = pool.alloc(Layout::flat(expected.len()).unwrap()).unwrap();
+    let mut submitted: Vec<[u32; 8]> = Vec::new();
+    each_engine_under(SEEDS, &[format], |engine| {
+        let (mut slots, mut ring) = ([Slot::EMPTY; 2], [Descriptor::EMPTY; 8]);
+        // SAFETY: any bits are a valid descriptor.
+        unsafe { ring.as_mut_ptr().write_bytes(0xFF, ring.len()) };
+        let pool = Pool::new(scratchpad, &mut slots).unwrap();
+        let mut dst = pool.alloc(Layout::flat(expected.len()).unwrap()).unwrap();
+        dst.fill(0).unwrap();
 
-    let mut dma = Dma::new(Engine::software().with_format(format), &mut ring).unwrap();
-    dma.scope(|queue| {
-        queue.with_cache(cache).copy(&mut dst, tensor, expected.len())?;
-        // A done bit left over from the slot's last use would end the request at once.
-        assert_eq!(queue.in_flight(), 1);
-        Ok(())
-    })
-    .unwrap();
-    let count = dma.descriptor_count() as usize;
-    drop(dma);
+        let is_hardware = engine.is_hardware();
+        let mut dma = Dma::new(engine.with_format(format), &mut ring).unwrap();
+        dma.scope(|queue| {
+            queue.with_cache(cache).copy(&mut dst, tensor, expected.len())?;
+            // A done bit left over from the slot's last use would end the request at once.
+            assert!(is_hardware || queue.in_flight() == 1);
+            Ok(())
+        })
+        .unwrap();
+        let count = dma.descriptor_count() as usize;
+        drop(dma);
 
-    let found = dst.as_slice().unwrap();
-    assert!(found == expected);
-    let words: Vec<_> = ring[..count].iter().map(Descriptor::words).collect();
-    assert_eq!(words[0][2..4], [src.as_ptr(), found.as_ptr()].map(|start| start.addr() as u32));
-    assert!(words.iter().all(|words| words[0] & 0xF == 0 && words[1] & DONE != 0));
-    assert_eq!(words[count - 1][0], 0);
-    if cfg!(target_pointer_width = "32") && count > 1 {
-        assert_eq!(words[0][0] as usize, (&raw const ring[1]).addr());
-    }
-    words
+        let found = dst.as_slice().unwrap();
+        assert!(found == expected);
+        let words: Vec<_> = ring[..count].iter().map(Descriptor::words).collect();
+        assert!(words.iter().all(|words| words[0] & 0xF == 0 && words[1] & DONE != 0));
+        assert_eq!(words[count - 1][0], 0);
+        if cfg!(target_pointer_width = "32") && count > 1 {
+            assert_eq!(words[0][0] as usize, (&raw const ring[1]).addr());
+        }
+        // The hardware rewrites the other words.
+        if is_hardware {
+            assert_eq!(count, submitted.len());
+        } else {
+            assert_eq!(words[0][2..4], [src.as_ptr(), found.as_ptr()].map(|at| at.addr() as u32));
+            submitted = words;
+        }
+    });
+    submitted
 }
 
 /// Words 1, 4, 5, 6 and 7 as they were submitted.
@@ -83,12 +95,15 @@ fn rows_are_split_at_16_bits(scratchpad: &mut [u8]) {
 fn lengths_are_split_at_24_bits(_: &mut [u8]) {
     let (src, mut dst) = (noise(1 << 24), vec![0; 1 << 24]);
     for (len, count) in [((1 << 24) - 1, 1), (1 << 24, 2)] {
-        dst.fill(0);
-        let mut ring = [Descriptor::EMPTY; 2];
-        let mut dma = Dma::new(Engine::software(), &mut ring).unwrap();
-        dma.scope(|queue| queue.copy(&mut dst[..], &src[..], len)).unwrap();
-        assert_eq!(dma.descriptor_count(), count);
-        assert!(dst[..len] == src[..len] && dst[len..].iter().all(|&byte| byte == 0));
+        // Each run moves and checks 16 MiB, so there are few.
+        each_engine_under(2, &[Format::Narrow], |engine| {
+            dst.fill(0);
+            let mut ring = [Descriptor::EMPTY; 2];
+            let mut dma = Dma::new(engine, &mut ring).unwrap();
+            dma.scope(|queue| queue.copy(&mut dst[..], &src[..], len)).unwrap();
+            assert_eq!(dma.descriptor_count(), count);
+            assert!(dst[..len] == src[..len] && dst[len..].iter().all(|&byte| byte == 0));
+        });
     }
 }
 

@@ -1,4 +1,4 @@
-//! DMA queues on the software engine, and on the host in the simulator too.
+//! DMA queues on each engine: software, the hardware driver on Hexagon, the simulator on the host.
 
 use alloc::{vec, vec::Vec};
 
@@ -6,14 +6,35 @@ use vtcm::dma::{Cache, Descriptor, Dma, DmaError, Engine, Source, Stream, Target
 use vtcm::tensor::{ElementType, Shape, Tensor, TensorMut};
 use vtcm::{Buffer, Error, Layout, Pool, Result, Scope, Slot, Span, ViewMut};
 
-use crate::harness::{MIN_SCRATCHPAD, Rng, ddr};
+use crate::harness::{MIN_SCRATCHPAD, Rng, ddr, each_engine};
 
 const LEN: usize = 16_384;
 const CHUNK: usize = 4096;
 
-/// Runs `test` with a ring of `descriptors`. The simulator's two seeds are its two kinds of
-/// invalidate.
+/// A timeout within which every engine finishes a descriptor.
+pub const ENOUGH_POLLS: u32 = 64;
+
+/// Runs `test` on each engine, with a ring of `descriptors`.
 pub fn bench(
+    scratchpad: &mut [u8],
+    descriptors: usize,
+    test: impl Fn(&Pool<'_>, &mut Dma<'_>) -> Result<()>,
+) {
+    bench_on(|run| each_engine(run), scratchpad, descriptors, test);
+}
+
+/// As [`bench`], for a test that needs the software engine's pace of one descriptor a poll.
+fn bench_at_software_pace(
+    scratchpad: &mut [u8],
+    descriptors: usize,
+    test: impl Fn(&Pool<'_>, &mut Dma<'_>) -> Result<()>,
+) {
+    bench_on(|run| run(Engine::software()), scratchpad, descriptors, test);
+}
+
+/// The host adds the simulator to `engines`. Its two seeds are its two kinds of invalidate.
+fn bench_on(
+    engines: fn(&mut dyn FnMut(Engine)),
     scratchpad: &mut [u8],
     descriptors: usize,
     test: impl Fn(&Pool<'_>, &mut Dma<'_>) -> Result<()>,
@@ -22,9 +43,13 @@ pub fn bench(
         let mut ring = vec![Descriptor::EMPTY; descriptors];
         test(pool, &mut Dma::new(engine, &mut ring).unwrap()).unwrap();
     };
-    let mut slots = vec![Slot::EMPTY; 256];
-    let pool = Pool::new(&mut scratchpad[..MIN_SCRATCHPAD], &mut slots).unwrap();
-    run(&pool.with_ddr(ddr()), Engine::software());
+    engines(&mut |engine| {
+        // The bytes that one engine left must not pass the next one's checks.
+        scratchpad[..MIN_SCRATCHPAD].fill(0xA5);
+        let mut slots = vec![Slot::EMPTY; 256];
+        let pool = Pool::new(&mut scratchpad[..MIN_SCRATCHPAD], &mut slots).unwrap();
+        run(&pool.with_ddr(ddr()), engine);
+    });
     #[cfg(not(target_os = "none"))]
     for seed in 0..2 {
         let device = vtcm::sim::Device::with_vtcm(MIN_SCRATCHPAD).with_seed(seed);
@@ -67,7 +92,7 @@ fn an_idle_queue_never_waits(scratchpad: &mut [u8]) {
 }
 
 fn the_first_of_ten_copies_is_whole_when_nine_remain(scratchpad: &mut [u8]) {
-    bench(scratchpad, 100, |pool, dma| {
+    bench_at_software_pace(scratchpad, 100, |pool, dma| {
         for polls in [false, true] {
             let (src, mut dst) = (filled(pool, Scope::Ddr, 1)?, filled(pool, Scope::Ddr, 0)?);
             let mut others = filled(pool, Scope::Ddr, 0)?;
@@ -104,7 +129,8 @@ fn ten_identical_copies_are_equal_after_one(_: &mut [u8]) {
 }
 
 fn chunks_complete_in_order_and_go_back_on_another_queue(scratchpad: &mut [u8]) {
-    bench(scratchpad, 100, |pool, dma| {
+    let run = |pool: &Pool<'_>, dma: &mut Dma<'_>| {
+        let mut in_flight = Vec::new();
         let (mut home, mut tile) = (filled(pool, Scope::Ddr, 1)?, filled(pool, Scope::Vtcm, 0)?);
         dma.scope(|queue| {
             let (back, mut home) = (queue.numbered(1)?, queue.lend(&mut home));
@@ -119,19 +145,24 @@ fn chunks_complete_in_order_and_go_back_on_another_queue(scratchpad: &mut [u8]) 
                 queue.wait_until(3 - index)?;
                 chunk.wait()?.as_mut_slice()?.iter_mut().for_each(|byte| *byte += 1);
                 back.copy(Target::from(&mut home).at(index * CHUNK), &*chunk, CHUNK)?;
-                assert_eq!((queue.in_flight(), back.in_flight()), (3 - index, index + 1));
+                in_flight.push((queue.in_flight(), back.in_flight()));
             }
             back.wait()?;
             assert_eq!(back.in_flight(), 0);
             Ok(())
         })?;
         assert!(is_all(&home, 2) && is_all(&tile, 2));
+        Ok(in_flight)
+    };
+    bench(scratchpad, 100, |pool, dma| run(pool, dma).map(drop));
+    bench_at_software_pace(scratchpad, 100, |pool, dma| {
+        assert_eq!(run(pool, dma)?, [(3, 1), (2, 2), (1, 3), (0, 4)]);
         Ok(())
     });
 }
 
 fn small_copies_pass_through_a_full_ring(scratchpad: &mut [u8]) {
-    bench(scratchpad, 100, |pool, dma| {
+    let run = |pool: &Pool<'_>, dma: &mut Dma<'_>| {
         let (src, mut dst) = (noise(LEN), filled(pool, Scope::Ddr, 0)?);
         let refusals = dma.scope(|queue| {
             let (mut dst, mut refusals) = (queue.lend(&mut dst), 0);
@@ -145,14 +176,19 @@ fn small_copies_pass_through_a_full_ring(scratchpad: &mut [u8]) {
             }
             Ok(refusals)
         })?;
-        assert!(refusals >= 924 && contents(&dst) == src);
+        assert!(contents(&dst) == src);
         assert_eq!(dma.descriptor_count(), 1024);
+        Ok(refusals)
+    };
+    bench(scratchpad, 100, |pool, dma| run(pool, dma).map(drop));
+    bench_at_software_pace(scratchpad, 100, |pool, dma| {
+        assert!(run(pool, dma)? >= 924);
         Ok(())
     });
 }
 
 fn a_refused_copy_is_not_counted(scratchpad: &mut [u8]) {
-    bench(scratchpad, 2, |_, dma| {
+    bench_at_software_pace(scratchpad, 2, |_, dma| {
         let [mut a, mut b, mut c, mut d, mut e, mut f] = [[0; 8]; 6];
         dma.scope(|queue| {
             let other = queue.numbered(1)?;
@@ -221,7 +257,7 @@ fn the_cpu_keeps_its_part_of_a_shared_line(scratchpad: &mut [u8]) {
 }
 
 fn a_group_counts_once(scratchpad: &mut [u8]) {
-    bench(scratchpad, 100, |_, dma| {
+    bench_at_software_pace(scratchpad, 100, |_, dma| {
         let mut rows = [[0; 8]; 4];
         let [first, rest @ ..] = &mut rows;
         dma.scope(|queue| {
@@ -242,8 +278,9 @@ fn a_group_counts_once(scratchpad: &mut [u8]) {
 }
 
 fn a_request_longer_than_the_ring_completes_once_and_in_order(scratchpad: &mut [u8]) {
-    bench(scratchpad, 3, |pool, dma| {
-        let (src, mut a) = (noise(10 * 69_632), [0; 64]);
+    let src = noise(10 * 69_632);
+    let run = |pool: &Pool<'_>, dma: &mut Dma<'_>| {
+        let mut a = [0; 64];
         let mut b = pool.alloc(Layout::flat(1280)?)?;
         let rows = Tensor::from_slice(&src, Shape::matrix(10, 128).with_pitch(69_632))?;
         let counts = dma.scope(|queue| {
@@ -256,8 +293,12 @@ fn a_request_longer_than_the_ring_completes_once_and_in_order(scratchpad: &mut [
             counts.dedup();
             Ok(counts)
         })?;
-        assert_eq!((counts, dma.descriptor_count()), (vec![2, 1, 0], 11));
         assert!(contents(&b).chunks(128).eq(src.chunks(69_632).map(|row| &row[..128])));
+        Ok(counts)
+    };
+    bench(scratchpad, 3, |pool, dma| run(pool, dma).map(drop));
+    bench_at_software_pace(scratchpad, 3, |pool, dma| {
+        assert_eq!((run(pool, dma)?, dma.descriptor_count()), (vec![2, 1, 0], 11));
         Ok(())
     });
 }
@@ -271,14 +312,14 @@ fn a_timeout_loses_nothing(scratchpad: &mut [u8]) {
         queue.copy(&mut tile, &[1; LEN], LEN)?;
         dma.set_timeout(0);
         assert!(matches!(tile.wait(), Err(Error::Dma(DmaError::Timeout { .. }))));
-        dma.set_timeout(1);
+        dma.set_timeout(ENOUGH_POLLS);
         assert!(is_all(tile.wait()?, 1));
         Ok(())
     });
 }
 
 fn a_scope_that_times_out_stops_the_engine(scratchpad: &mut [u8]) {
-    bench(scratchpad, 4, |_, dma| {
+    bench_at_software_pace(scratchpad, 4, |_, dma| {
         let (mut abandoned, mut later) = ([0; 8], [0; 8]);
         dma.set_timeout(0);
         let result = dma.scope(|queue| queue.copy(&mut abandoned, &[1; 8], 8));

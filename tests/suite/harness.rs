@@ -1,10 +1,43 @@
 //! Runs the same test functions under `cargo test` and in a firmware image.
 
 pub use platform::ddr;
+use vtcm::dma::{Engine, Format};
 pub use vtcm_testkit::Rng;
 
 /// The least scratchpad that a test gets: Cortex-M's. The host and Hexagon give 8 MiB.
 pub const MIN_SCRATCHPAD: usize = 512 << 10;
+
+/// How many seeds of the DMA model a test runs under.
+pub const SEEDS: u32 = 16;
+
+/// Runs `test` on the software engine. On Hexagon with HVX, it then runs it on the hardware driver,
+/// with a fresh model of the engine for each seed and each form of descriptor.
+pub fn each_engine(test: impl FnMut(Engine)) {
+    each_engine_under(SEEDS, &[Format::Narrow, Format::Wide], test);
+}
+
+/// As [`each_engine`], with only so many `seeds` and these `formats` for the hardware driver.
+#[cfg_attr(not(target_feature = "hvxv68"), expect(unused_variables))]
+pub fn each_engine_under(seeds: u32, formats: &[Format], mut test: impl FnMut(Engine)) {
+    test(Engine::software());
+    #[cfg(target_feature = "hvxv68")]
+    {
+        use vtcm_firmware::dma_model::{self, Core};
+        for (seed, &format) in (0..seeds).flat_map(|seed| formats.iter().map(move |f| (seed, f))) {
+            let core = if format == Format::Wide { Core::V75 } else { Core::V68 };
+            // The runner shows the last case with a failure.
+            defmt::println!(
+                "case on the DMA model, with seed {=u32} on v{=u32}",
+                seed,
+                core as u32
+            );
+            dma_model::reset(seed, core);
+            // SAFETY: a test drops its engine before the next is made, and the core has `format`.
+            test(unsafe { Engine::hardware() }.with_format(format));
+        }
+        defmt::println!("case ");
+    }
+}
 
 /// Declares tests: `tests!(a, b)`, each a `fn(scratchpad: &mut [u8])`.
 ///

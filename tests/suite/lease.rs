@@ -9,8 +9,8 @@ use vtcm::lease::{Contents, Holdings, Lease, LeaseError, Provider, ReleaseFlag, 
 use vtcm::plan::{Plan, Tensor};
 use vtcm::{Buffer, Error, Layout, Result, Scope, Slot};
 
-use crate::dma::{is_all, noise};
-use crate::harness::ddr;
+use crate::dma::{ENOUGH_POLLS, is_all, noise};
+use crate::harness::{ddr, each_engine};
 
 const SIZE: usize = 32 << 10;
 
@@ -53,6 +53,13 @@ fn bench(scratchpad: &mut [u8], test: impl FnOnce(&System, &Lease<'_, &System>) 
     let mut slots = [Slot::EMPTY; 40];
     test(&system, &Lease::new(&system, &mut slots).unwrap().with_ddr(ddr())).unwrap();
     assert_eq!(system.acquires, system.releases);
+}
+
+fn bench_each_engine(
+    scratchpad: &mut [u8],
+    test: impl Fn(&Lease<'_, &System>, Engine) -> Result<()>,
+) {
+    each_engine(|engine| bench(scratchpad, |_, lease| test(lease, engine)));
 }
 
 fn filled<'l>(lease: &'l Lease<'_, &System>, byte: u8) -> Result<Buffer<'l>> {
@@ -106,7 +113,7 @@ fn an_arena_is_saved_or_lost_as_a_whole(scratchpad: &mut [u8]) {
 }
 
 fn lost_bytes_are_refused_until_rewritten(scratchpad: &mut [u8]) {
-    bench(scratchpad, |_, lease| {
+    bench_each_engine(scratchpad, |lease, engine| {
         let [mut kept, mut lost] = [filled(lease, 1)?, filled(lease, 2)?];
         lost.discard();
         lease.release([&mut kept, &mut lost], Contents::Saved)?;
@@ -123,7 +130,7 @@ fn lost_bytes_are_refused_until_rewritten(scratchpad: &mut [u8]) {
         kept.as_mut_slice()?.fill(4);
 
         let mut ring = [Descriptor::EMPTY; 2];
-        let mut dma = Dma::new(Engine::software(), &mut ring)?;
+        let mut dma = Dma::new(engine, &mut ring)?;
         let stale = dma.scope(|queue| queue.copy(&mut kept, &lost, 1));
         assert!(matches!(stale, Err(Error::Lost { .. })));
         dma.scope(|queue| queue.copy(&mut lost, &kept, 1024))?;
@@ -213,9 +220,9 @@ fn no_release_request_is_lost(scratchpad: &mut [u8]) {
 }
 
 fn yielding_drains_dma(scratchpad: &mut [u8]) {
-    bench(scratchpad, |_, lease| {
+    bench_each_engine(scratchpad, |lease, engine| {
         let mut ring = [Descriptor::EMPTY; 2];
-        let mut dma = Dma::new(Engine::software(), &mut ring)?;
+        let mut dma = Dma::new(engine, &mut ring)?;
         let mut tile = filled(lease, 0)?;
         dma.scope(|queue| {
             let mut tile = queue.lend(&mut tile);
@@ -230,7 +237,7 @@ fn yielding_drains_dma(scratchpad: &mut [u8]) {
         unsafe { dma.raw() }.copy(&mut tile, &[3; 1024], 1024)?;
         dma.set_timeout(0);
         assert!(lease.release((&dma, &mut tile), Contents::Saved).is_err() && !lease.is_yielded());
-        dma.set_timeout(1);
+        dma.set_timeout(ENOUGH_POLLS);
         lease.release((&mut tile, &dma), Contents::Saved)?;
         lease.regain(&mut tile)?;
         assert!(is_all(&tile, 3));

@@ -3,6 +3,7 @@
 //! Each file uses only `core` and `alloc`, ends in `tests!(...)`, and has a `mod` line here.
 #![no_std]
 #![cfg_attr(target_os = "none", no_main)]
+#![cfg_attr(target_feature = "hvxv68", feature(asm_experimental_arch))]
 
 extern crate alloc;
 #[cfg(not(target_os = "none"))]
@@ -15,6 +16,8 @@ mod board;
 mod buffers;
 mod descriptors;
 mod dma;
+#[cfg(target_feature = "hvxv68")]
+mod dma_model;
 mod kernels;
 mod lease;
 mod model;

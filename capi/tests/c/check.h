@@ -17,6 +17,13 @@ void fail(const char *where);
 
 #define POOL_STORAGE VTCM_POOL_STORAGE(8, 16)
 
+/* On Hexagon the runner tells the model of the DMA engine that this section is VTCM. */
+#ifdef __hexagon__
+#define IN_VTCM __attribute__((aligned(2048), section("scratchpad")))
+#else
+#define IN_VTCM __attribute__((aligned(2048)))
+#endif
+
 /* Has a heap, and a lock that checks its own use. Set the region or the provider. */
 vtcm_pool_config test_config(void);
 /* A pool over 64 KiB, in one of two places. */

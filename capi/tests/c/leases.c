@@ -24,7 +24,7 @@ static void a_failure_at_any_step_leaves_nothing_reserved(void) {
     CHECK(vtcm_hap_open(&hap, MOCK_VTCM + 1, 1000, &provider) == -1);
 }
 
-static void contents_are_saved_or_known_to_be_lost(void) {
+static void contents_are_saved_or_known_to_be_lost(uint32_t engine) {
     static uint8_t dma_storage[VTCM_DMA_STORAGE(4)];
     const vtcm_span source = {.data = in, .size = sizeof in};
     vtcm_pool_config config = test_config();
@@ -35,7 +35,7 @@ static void contents_are_saved_or_known_to_be_lost(void) {
     mock_hap = (struct mock_hap){0};
     CHECK(vtcm_hap_open(&hap, 0, 1000, &config.provider) == 0);
     OK(vtcm_pool_init(storage, sizeof storage, &config, &pool));
-    OK(vtcm_dma_init(pool, VTCM_ENGINE_SOFTWARE, 4, dma_storage, sizeof dma_storage, &dma));
+    OK(vtcm_dma_init(pool, engine, 4, dma_storage, sizeof dma_storage, &dma));
     const vtcm_span weights = {.buffer = test_buffer(pool, 2, 2048, VTCM_SCOPE_VTCM)};
     const vtcm_buffer scratch = test_buffer(pool, 1, 4096, VTCM_SCOPE_VTCM);
 
@@ -77,5 +77,6 @@ static void contents_are_saved_or_known_to_be_lost(void) {
 void test_leases(void) {
     count_up(in, sizeof in);
     a_failure_at_any_step_leaves_nothing_reserved();
-    contents_are_saved_or_known_to_be_lost();
+    contents_are_saved_or_known_to_be_lost(VTCM_ENGINE_SOFTWARE);
+    contents_are_saved_or_known_to_be_lost(VTCM_ENGINE_HARDWARE);
 }

@@ -45,7 +45,7 @@ vtcm_pool_config test_config(void) {
 }
 
 vtcm_pool *test_pool(int which) {
-    static uint8_t regions[2][64 * 1024] __attribute__((aligned(2048)));
+    static uint8_t regions[2][64 * 1024] IN_VTCM;
     static uint8_t storage[2][POOL_STORAGE + 1];
     vtcm_pool_config config = test_config();
     vtcm_pool *pool;

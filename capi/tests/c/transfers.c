@@ -46,7 +46,7 @@ static void croutons_are_padded_and_unpack(void) {
     test_end(pool);
 }
 
-static void dma_keeps_its_buffers_in_place(uint32_t flags) {
+static void dma_keeps_its_buffers_in_place(uint32_t engine, uint32_t flags) {
     static uint8_t storage[VTCM_DMA_STORAGE(4)];
     vtcm_pool *pool = test_pool(0);
     vtcm_span source = {.data = in, .size = sizeof in}, result = {.data = out, .size = sizeof out};
@@ -54,8 +54,8 @@ static void dma_keeps_its_buffers_in_place(uint32_t flags) {
     vtcm_dma *dma;
     size_t in_flight;
 
-    FAILS(STORAGE, vtcm_dma_init(pool, VTCM_ENGINE_SOFTWARE, 4000, storage, sizeof storage, &dma));
-    OK(vtcm_dma_init(pool, VTCM_ENGINE_SOFTWARE, 4, storage, sizeof storage, &dma));
+    FAILS(STORAGE, vtcm_dma_init(pool, engine, 4000, storage, sizeof storage, &dma));
+    OK(vtcm_dma_init(pool, engine, 4, storage, sizeof storage, &dma));
     memset(out, 0, sizeof out);
     OK(vtcm_dma_copy(dma, 0, &tiles, &source, 100, flags));
     FAILS(BUSY, vtcm_free(pool, tiles.buffer));
@@ -104,6 +104,8 @@ void test_transfers(void) {
     count_up(in, sizeof in);
     a_column_converts_to_halves();
     croutons_are_padded_and_unpack();
-    dma_keeps_its_buffers_in_place(0);
-    dma_keeps_its_buffers_in_place(VTCM_DMA_BYPASS);
+    for (uint32_t engine = VTCM_ENGINE_SOFTWARE; engine <= VTCM_ENGINE_HARDWARE; engine++) {
+        dma_keeps_its_buffers_in_place(engine, 0);
+        dma_keeps_its_buffers_in_place(engine, VTCM_DMA_BYPASS);
+    }
 }

@@ -14,6 +14,7 @@ pub(crate) use current::{Input, write};
 pub use current::{exit, packet_counter};
 
 /// Runs `work`, and returns the packets that it executed with its result. Cortex-M counts none.
+/// A DMA instruction counts as one packet, whatever the model of the engine does for it.
 ///
 /// What `work` captures is hidden from the optimiser, so no part of it can be done beforehand.
 #[inline(never)]

@@ -9,6 +9,8 @@
 extern crate alloc;
 
 pub mod board;
+#[cfg(target_arch = "hexagon")]
+pub mod dma_model;
 mod logger;
 pub mod registry;
 

@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::cargo::{self, succeed};
+use crate::patch::{Executable, Settings};
 use crate::{Options, capi, emulator, setup};
 
 const SOURCES: [&str; 6] = [
@@ -22,6 +23,12 @@ const STRICT: [&str; 5] = ["-O1", "-Wall", "-Wextra", "-Wpedantic", "-Werror"];
 const INCLUDES: [&str; 3] = ["-Icapi/include", "-Icapi/providers", "-Icapi/tests/c/mock"];
 const HEXAGON: [&str; 4] = ["--target=hexagon-unknown-none-elf", "-mv68", "-G0", "-ffreestanding"];
 const HOST_LIBRARIES: [&str; 3] = ["-lpthread", "-ldl", "-lm"];
+const LAYOUT: [&str; 3] = [
+    "--image-base=0x100000",
+    "--defsym=__scratchpad_start=ADDR(scratchpad)",
+    "--defsym=__scratchpad_end=ADDR(scratchpad)+SIZEOF(scratchpad)",
+];
+const DMA_SEEDS: u32 = 8;
 const SUCCESS: &str = "all C checks hold\n";
 
 /// The library for one target, and a place to build programs against it.
@@ -101,8 +108,14 @@ pub fn on_hexagon(options: Options) -> Result<()> {
         succeed(bench.clang()?.args(HEXAGON).args(["-std=c99", "-c", source, "-o"]).arg(&object))?;
         objects.push(object);
     }
-    let image = bench.link_alone(&["--image-base=0x100000"], &objects)?;
-    ensure!(bench.run(emulator::hexagon()?.arg(image))? == SUCCESS, "the program ended early");
+    let image = bench.link_alone(&LAYOUT, &objects)?;
+    for seed in 0..DMA_SEEDS {
+        let settings = Settings { seed, ..Settings::default() };
+        let patched = Executable::read(&image)?.patch(&settings, bench.directory.path())?;
+        let output = bench.run(emulator::hexagon()?.arg(patched));
+        let output = output.with_context(|| format!("with the DMA model's seed {seed}"))?;
+        ensure!(output == SUCCESS, "the program ended early");
+    }
     Ok(())
 }
 

@@ -11,6 +11,7 @@ pub use crate::process::succeed;
 use crate::setup;
 use crate::target::Board;
 
+pub const DMA_MODEL_MANIFEST: &str = "qemu/dma-model/Cargo.toml";
 pub const FIRMWARE_MANIFEST: &str = "qemu/firmware/Cargo.toml";
 pub const FUZZ_MANIFEST: &str = "fuzz/Cargo.toml";
 

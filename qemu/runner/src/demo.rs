@@ -27,7 +27,8 @@ pub struct Args {
     /// The scratchpad's size, such as 8MiB [default: 4MiB, or 512KiB on Cortex-M]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     vtcm: Option<u64>,
-    /// Copy by DMA, past the cache: on the software engine, or in the simulator on the host
+    /// Copy by DMA, past the cache: with the hardware driver and a model of the engine on
+    /// `hexagon`, in the simulator on the host, and else on the software engine
     #[arg(long)]
     dma: bool,
     /// Print one JSON object
@@ -88,7 +89,9 @@ fn simulate(job: &Job) -> Result<Report> {
 
 fn run_image(job: &Job, board: Board, options: Options) -> Result<Report> {
     let mut report = None;
-    Image::build("demo", board, options)?.run(&job.encode(), |record| {
+    let image = Image::build("demo", board, options)?;
+    let image = if job.dma { image } else { image.without_dma_model() };
+    image.run(&job.encode(), |record| {
         // Anything else only shows that a long run is not hung.
         report = report.take().or_else(|| Report::parse(record));
         Ok(())
@@ -142,13 +145,15 @@ impl Demo {
         let has_packets =
             self.counts_packets() && report.packets != 0 && report.shortfall.is_none();
         if job.dma {
-            lines.push(format!(
-                "  DMA descriptors {}, on a software engine",
-                report.dma_descriptors
-            ));
+            let (engine, counted) = if *target == Target::Emulated(Board::Hexagon) {
+                ("by the hardware driver, on a model of the engine", " and without the engine")
+            } else {
+                ("on a software engine", "")
+            };
+            lines.push(format!("  DMA descriptors {}, {engine}", report.dma_descriptors));
             lines.extend(has_packets.then(|| {
                 format!(
-                    "  copy packets    {}, with cache maintenance (packets are not cycles)",
+                    "  copy packets    {}, with cache maintenance{counted} (packets are not cycles)",
                     report.packets
                 )
             }));

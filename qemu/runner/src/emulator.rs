@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use defmt_decoder::{DecodeError, Table};
 
+use crate::patch::{Executable, Settings};
 use crate::target::Board;
 use crate::{Options, cargo, setup};
 
@@ -19,6 +20,7 @@ pub struct Image {
     pub board: Board,
     elf: PathBuf,
     timeout: Duration,
+    has_dma_model: bool,
 }
 
 impl Image {
@@ -39,7 +41,12 @@ impl Image {
 
     /// An image that is built already.
     pub fn at(elf: PathBuf, board: Board, options: Options) -> Self {
-        Self { board, elf, timeout: options.timeout }
+        Self { board, elf, timeout: options.timeout, has_dma_model: board != Board::CortexM }
+    }
+
+    /// Spares building the DMA model, for a run that will reach no DMA instruction.
+    pub fn without_dma_model(self) -> Self {
+        Self { has_dma_model: false, ..self }
     }
 
     /// Runs it on `input`. Its `println!` frames go to `on_record`, and its logs to stderr.
@@ -47,19 +54,11 @@ impl Image {
         let table = Table::parse(&fs::read(&self.elf)?)?.context("the image has no defmt table")?;
         let directory = tempfile::tempdir()?;
         let mut qemu = self.start(input, directory.path())?;
-        let chunks = read_in_background(qemu.0.stdout.take().context("QEMU has no stdout")?);
         let mut decoder = table.new_stream_decoder();
         let mut errors = Vec::new();
-        loop {
-            match chunks.recv_timeout(self.timeout) {
-                Ok(chunk) => decoder.received(&chunk),
-                Err(RecvTimeoutError::Disconnected) => break,
-                Err(RecvTimeoutError::Timeout) => bail!(
-                    "the {} image hung: no output for {} s (--timeout sets the limit)",
-                    self.board,
-                    self.timeout.as_secs()
-                ),
-            }
+        let hung = || format!("the {} image hung", self.board);
+        while let Some(chunk) = qemu.read(self.timeout).with_context(hung)? {
+            decoder.received(&chunk);
             loop {
                 let frame = match decoder.decode() {
                     Ok(frame) => frame,
@@ -77,7 +76,7 @@ impl Image {
                 }
             }
         }
-        let status = qemu.0.wait()?;
+        let status = qemu.wait()?;
         if status.success() && errors.is_empty() {
             return Ok(());
         }
@@ -88,17 +87,20 @@ impl Image {
         Err(anyhow!("the {} image failed: {}", self.board, errors.join("\n").trim_end()))
     }
 
-    fn start(&self, input: &[u8], directory: &Path) -> Result<KillOnDrop> {
+    fn start(&self, input: &[u8], directory: &Path) -> Result<Qemu> {
         let input_path = directory.join("input");
         fs::write(&input_path, input)?;
-        let program = self.board.emulator().program;
+        let elf = if self.has_dma_model {
+            Executable::read(&self.elf)?.patch(&Settings::default(), directory)?
+        } else {
+            self.elf.clone()
+        };
         let mut qemu = if self.board == Board::CortexM { cortex_m() } else { hexagon()? };
-        qemu.arg(&self.elf)
+        qemu.arg(elf)
             .current_dir(directory)
             .stdin(File::open(input_path)?)
-            .stdout(Stdio::piped())
             .stderr(File::create(directory.join("stderr"))?);
-        Ok(KillOnDrop(qemu.spawn().with_context(|| format!("cannot start {program}"))?))
+        Qemu::start(&mut qemu)
     }
 }
 
@@ -121,13 +123,42 @@ fn cortex_m() -> Command {
     qemu
 }
 
-struct KillOnDrop(Child);
+/// A running emulator. Dropping it kills it.
+pub struct Qemu {
+    child: Child,
+    output: Receiver<Vec<u8>>,
+}
 
-impl Drop for KillOnDrop {
+impl Qemu {
+    pub fn start(command: &mut Command) -> Result<Self> {
+        let child = command.stdout(Stdio::piped()).spawn();
+        let mut child =
+            child.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        let output = read_in_background(child.stdout.take().context("QEMU has no stdout")?);
+        Ok(Self { child, output })
+    }
+
+    /// The next bytes of its standard output, or `None` at the end.
+    pub fn read(&self, timeout: Duration) -> Result<Option<Vec<u8>>> {
+        match self.output.recv_timeout(timeout) {
+            Ok(chunk) => Ok(Some(chunk)),
+            Err(RecvTimeoutError::Disconnected) => Ok(None),
+            Err(RecvTimeoutError::Timeout) => {
+                bail!("no output for {} s (--timeout sets the limit)", timeout.as_secs())
+            }
+        }
+    }
+
+    pub fn wait(&mut self) -> Result<ExitStatus> {
+        Ok(self.child.wait()?)
+    }
+}
+
+impl Drop for Qemu {
     fn drop(&mut self) {
         // Both fail only when it has already gone.
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }
 
@@ -145,7 +176,7 @@ fn read_in_background(mut stdout: ChildStdout) -> Receiver<Vec<u8>> {
 }
 
 /// `qemu-hexagon` passes a fault in the image on as a signal to itself.
-fn describe(status: ExitStatus) -> String {
+pub fn describe(status: ExitStatus) -> String {
     #[cfg(unix)]
     match std::os::unix::process::ExitStatusExt::signal(&status) {
         Some(4) => return "fault: an illegal instruction (SIGILL)".into(),

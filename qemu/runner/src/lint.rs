@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use vtcm_qemu::features::Features;
 
 use crate::capi;
-use crate::cargo::{self, FIRMWARE_MANIFEST, FUZZ_MANIFEST, succeed};
+use crate::cargo::{self, DMA_MODEL_MANIFEST, FIRMWARE_MANIFEST, FUZZ_MANIFEST, succeed};
 use crate::target::{Board, OLDEST_HEXAGON};
 
 /// Where the library must compile, besides the boards.
@@ -32,7 +32,9 @@ pub fn run() -> Result<()> {
 
 fn checks() -> Result<Vec<(String, Command)>> {
     let mut checks = Vec::new();
-    for manifest in ["Cargo.toml", FIRMWARE_MANIFEST, capi::MANIFEST, FUZZ_MANIFEST] {
+    for manifest in
+        ["Cargo.toml", FIRMWARE_MANIFEST, capi::MANIFEST, FUZZ_MANIFEST, DMA_MODEL_MANIFEST]
+    {
         let mut fmt = cargo::host("fmt");
         // `--all` would follow the others' path dependencies back into the workspace.
         fmt.args((manifest == "Cargo.toml").then_some("--all"));
@@ -46,7 +48,7 @@ fn checks() -> Result<Vec<(String, Command)>> {
     };
     let everything = ["--workspace", "--all-features", "--all-targets", "--test", "*"];
     clippy("the workspace", cargo::host("clippy"), &everything);
-    for manifest in [capi::MANIFEST, FUZZ_MANIFEST] {
+    for manifest in [capi::MANIFEST, FUZZ_MANIFEST, DMA_MODEL_MANIFEST] {
         let arguments = ["--manifest-path", manifest, "--all-features", "--all-targets"];
         clippy(manifest, cargo::host("clippy"), &arguments);
     }
@@ -64,6 +66,8 @@ fn checks() -> Result<Vec<(String, Command)>> {
     let with_bench = [&firmware[..], &["--all-features"]].concat();
     clippy("the HVX firmware", cargo::cross("clippy", &[hexagon])?, &with_bench);
     clippy("the Cortex-M firmware", cargo::cross("clippy", &[cortex_m])?, &firmware);
+    let dma_model = ["--manifest-path", DMA_MODEL_MANIFEST, "--features", "image"];
+    clippy("the DMA model's image", cargo::cross("clippy", &[scalar])?, &dma_model);
     let c_library = ["--manifest-path", capi::MANIFEST];
     clippy("the C library", cargo::cross("clippy", &[hexagon, cortex_m])?, &c_library);
 

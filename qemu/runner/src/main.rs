@@ -6,9 +6,11 @@ mod capi;
 mod chart;
 mod demo;
 mod emulator;
+mod exec;
 mod footprint;
 mod hardware_dma;
 mod lint;
+mod patch;
 mod test;
 
 use std::process::ExitCode;
@@ -50,6 +52,8 @@ enum Command {
     Setup,
     /// Check formatting, lints and docs, and that the library builds for each feature and target
     Lint,
+    /// Run your own static Hexagon image, with a model of the DMA engine
+    Exec(exec::Args),
     /// Run one image of qemu/firmware and print what it says
     Run {
         /// The name of a binary in qemu/firmware
@@ -78,6 +82,7 @@ fn run(Cli { command, yes, timeout }: Cli) -> Result<()> {
         Command::Capi(args) => capi::run(&args),
         Command::Setup => setup::everything(options.install_unasked),
         Command::Lint => lint::run(),
+        Command::Exec(args) => exec::run(&args, options),
         Command::Run { image, input, target } => {
             Image::build(&image, target, options)?.run(input.as_bytes(), |record| {
                 println!("{record}");

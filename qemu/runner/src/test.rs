@@ -6,7 +6,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 
-use crate::cargo::FUZZ_MANIFEST;
+use crate::cargo::{DMA_MODEL_MANIFEST, FUZZ_MANIFEST};
 use crate::emulator::Image;
 use crate::target::{Board, Target};
 use crate::{BadInput, Options, c_programs, capi, cargo, footprint, hardware_dma, setup};
@@ -78,6 +78,7 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
         tallies.push(("host".to_owned(), on_host(&["--workspace"])?));
         tallies.push(("C header".to_owned(), on_host(&["--manifest-path", capi::MANIFEST])?));
         tallies.push(("fuzz targets".to_owned(), on_host(&["--manifest-path", FUZZ_MANIFEST])?));
+        tallies.push(("DMA model".to_owned(), on_host(&["--manifest-path", DMA_MODEL_MANIFEST])?));
     }
     for image in &images {
         tallies.push((image.board.to_string(), run_suite(image, &args.filter)?));
@@ -157,11 +158,13 @@ fn run_suite(image: &Image, filter: &str) -> Result<Tally> {
     let mut tally = Tally::default();
     println!("\nrunning the suite on {board}");
     loop {
-        let mut running = None;
+        let (mut running, mut case) = (None, String::new());
         let input = format!("{} {filter}", tally.passed + tally.failed);
         let outcome = image.run(input.as_bytes(), |record| {
             if let Some(name) = record.strip_prefix("start ") {
-                running = Some(name.to_owned());
+                (running, case) = (Some(name.to_owned()), String::new());
+            } else if let Some(name) = record.strip_prefix("case ") {
+                case = name.to_owned();
             } else if let Some(name) = running.take_if(|_| record == "pass") {
                 println!("test {name} [{board}] ... ok");
                 tally.passed += 1;
@@ -174,7 +177,7 @@ fn run_suite(image: &Image, filter: &str) -> Result<Tally> {
             (outcome, None) => return outcome.map(|()| tally),
             (Ok(()), Some(name)) => bail!("the {board} image exited in the middle of {name}"),
             (Err(error), Some(name)) => {
-                println!("test {name} [{board}] ... FAILED\n{error:#}\n");
+                println!("test {name} [{board}] ... FAILED {case}\n{error:#}\n");
                 tally.failed += 1;
             }
         }

@@ -4,7 +4,7 @@
 enum { CONTEXT = 77 };
 
 struct mock_hap mock_hap;
-static unsigned char memory[MOCK_VTCM] __attribute__((aligned(2048)));
+static unsigned char memory[MOCK_VTCM] IN_VTCM;
 
 static int outcome(void) { return ++mock_hap.calls == mock_hap.failing_call ? MOCK_ERROR : 0; }
 

@@ -17,15 +17,13 @@ fn main(scratchpad: &mut [u8], input: &[u8]) {
     let job = Job::decode(input).expect("the input is a job");
     let mut slots = vec![Slot::EMPTY; job.vtcm / SEGMENT + 1];
     let counter: PacketCounter = |work| count_packets(work).0;
+    // SAFETY: nothing else in this image uses DMA.
+    let engine = if job.dma { unsafe { Engine::hardware() } } else { Engine::software() };
     let report = Pool::new(&mut scratchpad[..job.vtcm], &mut slots).and_then(|pool| {
         let pool = pool.with_ddr(vtcm_firmware::ddr());
-        execute(
-            &job,
-            &pool,
-            Engine::software(),
-            cfg!(target_arch = "hexagon").then_some(counter),
-            || defmt::println!("alive"),
-        )
+        execute(&job, &pool, engine, cfg!(target_arch = "hexagon").then_some(counter), || {
+            defmt::println!("alive")
+        })
     });
     match report {
         Ok(report) => defmt::println!("{=str}", report.to_string()),

@@ -1,5 +1,5 @@
-//! A bypassing round trip on the hardware DMA engine. QEMU cannot run the v68 build, so
-//! `cargo qemu test` reads its disassembly. The v66 build must run, on the CPU.
+//! A bypassing round trip on the hardware DMA engine. The v68 build runs on the model of the
+//! engine, and the v66 build on the CPU.
 #![no_std]
 #![no_main]
 

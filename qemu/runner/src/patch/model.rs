@@ -1,0 +1,74 @@
+//! Builds `qemu/dma-model`, and links it for a given address.
+
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use super::elf::Elf;
+use super::{Settings, Site, jump};
+use crate::cargo::{self, DMA_MODEL_MANIFEST, succeed};
+use crate::setup;
+use crate::target::Board;
+
+/// The model's two segments.
+pub struct Model {
+    pub code: Vec<u8>,
+    pub data: Vec<u8>,
+    /// What every stub starts with.
+    stub_code: Vec<u8>,
+}
+
+impl Model {
+    pub fn link(
+        settings: &Settings,
+        code_room: Range<u32>,
+        data_room: Range<u32>,
+        directory: &Path,
+    ) -> Result<Self> {
+        // Without HVX, so that a stub need not save the vector registers.
+        let target = Board::HexagonScalar.rust_target();
+        let mut rustc = cargo::cross("rustc", &[target])?;
+        rustc.args(["--quiet", "--manifest-path", DMA_MODEL_MANIFEST, "--crate-type=staticlib"]);
+        succeed(rustc.args(["--lib", "--features=image"])).context("cannot build the DMA model")?;
+
+        let vtcm = settings.vtcm.clone().unwrap_or_default();
+        let symbols = [
+            ("SEED", settings.seed),
+            ("CORE", settings.core as u32),
+            ("VTCM_BASE", vtcm.start),
+            ("VTCM_SIZE", vtcm.end.saturating_sub(vtcm.start)),
+            ("CODE_START", code_room.start),
+            ("CODE_END", code_room.end),
+            ("DATA_START", data_room.start),
+            ("DATA_END", data_room.end),
+        ];
+        let linked = directory.join("model.elf");
+        let mut lld = Command::new(setup::rust_tool("rust-lld")?);
+        lld.args(["-flavor", "gnu", "--gc-sections"]);
+        lld.args(symbols.map(|(name, value)| format!("--defsym={name}={value}")));
+        lld.arg("-T").arg(cargo::root().join("qemu/dma-model/link.ld"));
+        lld.arg(cargo::output_dir(target).join("libvtcm_dma_model.a")).arg("-o").arg(&linked);
+        succeed(&mut lld).context("cannot link the DMA model")?;
+
+        let file = fs::read(linked)?;
+        let elf = Elf::parse(&file)?;
+        let [code, data] = &elf.segments()?[..] else { bail!("the DMA model needs two segments") };
+        let stub = elf.symbol("stub_code").context("the DMA model has no stub")?;
+        let stub = (stub.start - code.address) as usize..(stub.end - code.address) as usize;
+        Ok(Self {
+            stub_code: code.bytes[stub].to_vec(),
+            code: code.bytes.to_vec(),
+            data: data.bytes.to_vec(),
+        })
+    }
+
+    /// The stub at `address`. It ends in the words of the model's `Site`.
+    pub fn stub(&self, address: u32, site: &Site) -> Vec<u8> {
+        let jump_back = jump(address + self.stub_code.len() as u32, site.address + 4);
+        let words = [jump_back, site.word, site.address].map(u32::to_le_bytes);
+        [&self.stub_code, words.as_flattened()].concat()
+    }
+}
