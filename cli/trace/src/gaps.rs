@@ -26,14 +26,12 @@ pub fn parse(
 ) -> Result<Vec<Gap>, String> {
     let mut gaps = Vec::new();
     for text in cell.split_whitespace() {
-        let refusal = |cause: &str| format!("the gap {} {cause}", quoted(text));
+        let refusal =
+            || format!("the gap {} is neither LOWER-UPPER nor LOWER-UPPER@FROM:TO", quoted(text));
         let (steps, window) = text.split_once('@').unwrap_or((text, "0:0"));
-        let (steps, window) = range(steps, '-')
-            .zip(range(window, ':'))
-            .ok_or_else(|| refusal("is neither LOWER-UPPER nor LOWER-UPPER@FROM:TO"))?;
-        if window.end > size {
-            return Err(refusal(&format!("keeps bytes beyond the size, which is {size}")));
-        }
+        let (steps, window) = range(steps, '-').zip(range(window, ':')).ok_or_else(refusal)?;
+        // A plan reserves no byte beyond the size, so a bound that counted one would be false.
+        let window = common(&window, &(0..size));
         let steps = common(&(steps.start..steps.end + u64::from(inclusive)), &lifetime);
         if !steps.is_empty() && window != (0..size) {
             gaps.push(Gap { steps, window });

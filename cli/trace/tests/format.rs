@@ -58,7 +58,6 @@ fn a_bad_row_is_refused_with_its_line_and_cause() {
         ("b,5.0e-01,1,1", "lower \"5.0e-01\" is not a whole number"),
         ("b,0,1,-1.0e+00", "size \"-1.0e+00\" is negative"),
         ("b,0,1,1.0000000000000000000e+19", "size \"1.0000000000000000000e+19\" is too large"),
-        ("b,0,9,4,,1-2@0:5", "the gap \"1-2@0:5\" keeps bytes beyond the size, which is 4"),
         ("b,0.5,1,1", "lower \"0.5\" is not a whole number"),
         ("b,0,1,9223372036854775808", "size \"9223372036854775808\" is too large"),
         ("b,0,1,9223372036854775807", "the sum of the sizes overflows"),
@@ -162,6 +161,8 @@ fn gaps_come_in_order_and_within_the_lifetime() {
     assert_eq!(gaps("upper", "0-3 8-20 30-40"), [(2..3, 0..0), (8..9, 0..0)]);
     assert_eq!(gaps("upper", "3-6@0:32 5-7@16:64"), [(3..7, 16..32)]);
     assert_eq!(gaps("upper", "3-3 4-5@0:64"), []);
+    assert_eq!(gaps("upper", "3-4@0:99 4-5@32:99"), [(4..5, 32..64)], "cut to the size");
+    assert!(gaps("upper", "3-4@70:99")[0].1.is_empty());
 }
 
 #[test]
