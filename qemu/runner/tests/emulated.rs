@@ -1,6 +1,11 @@
 //! The commands of `cargo qemu`, run as a user runs them.
 
+use std::path::Path;
 use std::process::Command;
+
+use tempfile::TempDir;
+use vtcm_qemu::cargo::succeed;
+use vtcm_qemu::setup;
 
 struct Outcome {
     status: Option<i32>,
@@ -97,4 +102,105 @@ fn the_demo_says_which_tensor_does_not_fit() {
     assert_fails(&run("1M"), 1, "tensor \"huge\" (99999999999 B) does not fit");
     assert_fails(&run("9M"), 2, "--vtcm must be 2048 to 8388608 B on hexagon");
     assert_fails(&["demo", "no-such-trace.csv"], 2, "no-such-trace.csv");
+}
+
+#[test]
+fn the_demo_says_which_engine_it_used() {
+    let trace = trace_file("id,lower,upper,size\na,0,1,4096");
+    let text = qemu(&["demo", trace.path().to_str().unwrap(), "--dma"]).stdout;
+    assert!(text.contains("2, by the hardware driver, on a model of the engine"), "{text}");
+}
+
+/// A program from `images/`, which links nothing of this project's.
+struct UserImage {
+    path: String,
+    _directory: TempDir,
+}
+
+impl UserImage {
+    fn build(source: &str, compiler_flags: &[&str], linker_flags: &[&str]) -> Self {
+        let directory = TempDir::new().unwrap();
+        let [object, image] = ["image.o", "image.elf"].map(|name| directory.path().join(name));
+        let mut clang = Command::new(setup::clang(false).unwrap());
+        clang.args(["--target=hexagon-unknown-none-elf", "-mv68", "-G0", "-ffreestanding", "-O2"]);
+        clang.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/images").join(source));
+        succeed(clang.args(compiler_flags).args(["-c", "-o"]).arg(&object)).unwrap();
+        let mut lld = Command::new(setup::rust_tool("rust-lld").unwrap());
+        lld.args(["-flavor", "gnu"]).args(linker_flags).arg(object);
+        succeed(lld.arg("-o").arg(&image)).unwrap();
+        Self { path: image.to_str().unwrap().to_owned(), _directory: directory }
+    }
+
+    fn exec<'a>(&'a self, arguments: &'a str) -> Vec<&'a str> {
+        ["exec", &self.path].into_iter().chain(arguments.split_whitespace()).collect()
+    }
+
+    #[track_caller]
+    fn assert_prints(&self, arguments: &str, expected: &str) {
+        let outcome = qemu(&self.exec(arguments));
+        assert_eq!((outcome.status, &*outcome.stdout), (Some(0), expected), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn exec_runs_an_image_wherever_there_is_room_for_the_model() {
+    // The model goes above the first, and below the second.
+    for (defines, base) in
+        [(&[][..], "--image-base=0x10000"), (&["-DHUGE"], "--image-base=0x100000")]
+    {
+        let ring = UserImage::build("ring.c", defines, &[base]);
+        for seed in 0..4 {
+            ring.assert_prints(&format!("--dma-seed {seed}"), "copied\n");
+        }
+    }
+    let crowded = UserImage::build("ring.c", &["-DHUGE"], &["--image-base=0x10000"]);
+    assert_fails(&crowded.exec(""), 2, "link with --image-base=0x100000");
+}
+
+#[test]
+fn exec_keeps_every_register() {
+    let image = UserImage::build("registers.S", &[], &[]);
+    for seed in 0..4 {
+        image.assert_prints(&format!("--dma-seed {seed}"), "");
+    }
+}
+
+#[test]
+fn exec_fails_a_wrong_driver() {
+    let vtcm = [
+        "--defsym=__scratchpad_start=ADDR(scratchpad)",
+        "--defsym=__scratchpad_end=ADDR(scratchpad)+8192",
+    ];
+    let ring = UserImage::build("ring.c", &[], &vtcm);
+    assert_fails(&ring.exec("-- release-the-tail"), 1, "is not the one just released");
+    assert_fails(
+        &ring.exec("-- keep-the-tail"),
+        1,
+        "dmlink onto a descriptor that is not the tail",
+    );
+    assert_fails(&ring.exec("--timeout 1 -- hang"), 1, "hung: no output for 1 s");
+
+    assert_fails(&ring.exec("-- bypass"), 1, "for a VTCM destination\n  descriptor at 0x");
+    assert_fails(&ring.exec("--vtcm 0:1GiB -- bypass"), 1, ": 00000000 10000100 ");
+    ring.assert_prints("--vtcm 0x8000000:4MiB -- bypass", "copied\n");
+    ring.assert_prints("--core v73 -- bypass", "copied\n");
+
+    // The engine takes these, and the image finds wrong bytes unless it is prompt and in order.
+    for mistake in ["no-order", "no-wait"] {
+        ring.assert_prints(&format!("--dma-seed 0 -- {mistake}"), "copied\n");
+        let message = "with --dma-seed 1 --core v68, failed: QEMU ended with exit status: 3";
+        assert_fails(&ring.exec(&format!("-- {mistake}")), 1, message);
+    }
+}
+
+#[test]
+fn exec_explains_bad_input() {
+    assert_fails(&["exec", "no-such-image.elf"], 2, "no-such-image.elf: No such file");
+    assert_fails(&["exec", "Cargo.toml"], 2, "not a 32-bit little-endian ELF file");
+    let object = UserImage::build("ring.c", &[], &["--relocatable"]);
+    assert_fails(&object.exec(""), 2, "not a static executable");
+    assert_fails(&object.exec("--core v66"), 2, "give v68, v73 or v75");
+    assert_fails(&object.exec("--vtcm 4MiB"), 2, "give BASE:SIZE");
+    assert_fails(&object.exec("--vtcm 4MiB:0"), 2, "the size is 0");
+    assert_fails(&object.exec("--vtcm 0xFFFF0000:4MiB"), 2, "below 4 GiB");
 }

@@ -75,11 +75,18 @@ impl Executable {
         Ok(read().map_err(|error| BadInput(format!("{}: {error:#}", path.display())))?)
     }
 
-    /// Returns the file for QEMU to run: a patched copy in `directory`, if it needs patching.
-    pub fn patch(mut self, settings: &Settings, directory: &Path) -> Result<PathBuf> {
+    /// Writes a patched copy in `directory`, and returns its path.
+    pub fn patch(self, settings: &Settings, directory: &Path) -> Result<PathBuf> {
+        let path = directory.join("patched.elf");
+        write_executable(&path, &self.with_model(settings, directory)?)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    fn with_model(mut self, settings: &Settings, directory: &Path) -> Result<Vec<u8>> {
         let addresses = self.sites.iter().map(|site| site.address);
         let (Some(first), Some(last)) = (addresses.clone().min(), addresses.max()) else {
-            return Ok(self.path);
+            return Ok(self.bytes);
         };
         let code_len = (CODE + STUB * self.sites.len() as u32).next_multiple_of(PAGE);
         let within = last.saturating_sub(REACH - PAGE)..first.saturating_add(REACH - PAGE);
@@ -109,11 +116,7 @@ impl Executable {
         let headers = Elf::parse(&self.bytes)?.headers_after_prepending(base, code_len, DATA);
         ensure!(headers.len() <= HEADERS as usize, "the image has too many program headers");
         put(&mut added, 0, &headers);
-
-        let path = directory.join("patched.elf");
-        write_executable(&path, &[added, self.bytes].concat())
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(path)
+        Ok([added, self.bytes].concat())
     }
 }
 
