@@ -29,7 +29,8 @@ pub enum Command {
 
 #[derive(Debug, clap::Args)]
 pub struct Common {
-    /// A CSV file with the columns id, lower, upper and size, or - for standard input
+    /// A .onnx or .tflite model, or a CSV file with the columns id, lower, upper and size, or - for
+    /// CSV on standard input
     #[arg(value_name = "TRACE.csv")]
     pub trace: PathBuf,
     /// The alignment of rows that have none of their own. Their sizes are rounded up to it
@@ -69,6 +70,11 @@ pub struct PlanArgs {
     /// [default: 2000000, or no limit with --time-limit]
     #[arg(long, value_name = "NODES")]
     pub budget: Option<u64>,
+    /// Write a .tflite model with its offsets, for TensorFlow Lite Micro
+    #[arg(long, value_name = "OUT.tflite", conflicts_with_all = ["float_bytes", "weights"])]
+    pub tflite: Option<PathBuf>,
+    #[command(flatten)]
+    pub model: vtcm_model::Options,
 }
 
 #[derive(Debug, clap::Args)]
@@ -81,6 +87,17 @@ pub struct ReplayArgs {
     pub segment: Option<usize>,
     #[command(flatten)]
     pub common: Common,
+    #[command(flatten)]
+    pub model: vtcm_model::Options,
+}
+
+impl PlanArgs {
+    /// Whether a file was asked for that only a fit can give.
+    pub fn wants_offsets(&self) -> bool {
+        [&self.common.output, &self.rust, &self.header, &self.tflite]
+            .into_iter()
+            .any(Option::is_some)
+    }
 }
 
 impl Command {
@@ -95,7 +112,7 @@ impl Command {
     pub fn outputs(&self) -> Vec<&Path> {
         let mut paths = vec![&self.common().output, &self.common().svg];
         if let Self::Plan(args) = self {
-            paths.extend([&args.rust, &args.header]);
+            paths.extend([&args.rust, &args.header, &args.tflite]);
         }
         paths.into_iter().filter_map(Option::as_deref).collect()
     }

@@ -12,7 +12,7 @@ pub fn rust(model: &Model, plan: &Plan<'_>) -> String {
     let (peak, align, steps) = (plan.peak(), plan.align(), steps(plan));
     let tensors = lines(plan.tensors(), |tensor| format!("    {},", constructor(tensor)));
     let offsets = lines(plan.offsets(), |offset| format!("    {offset},"));
-    let names = lines(model.trace.rows(), |row| format!("    {:?},", row.id));
+    let names = lines(model.trace().rows(), |row| format!("    {:?},", row.id));
     let indices = lines(symbols(model).iter().enumerate(), |(index, symbol)| {
         format!("    pub const {symbol}: usize = {index};")
     });
@@ -80,7 +80,7 @@ pub fn header(model: &Model, plan: &Plan<'_>, prefix: &str) -> String {
     let offsets = lines(symbols(model).iter().zip(plan.offsets()), |(symbol, offset)| {
         format!("#define {upper}_OFFSET_{symbol} {offset}u")
     });
-    let mut rows = lines(model.trace.rows().iter().zip(plan.offsets()), |(row, offset)| {
+    let mut rows = lines(model.trace().rows().iter().zip(plan.offsets()), |(row, offset)| {
         let name = c_string(&row.id);
         format!("    {{{name}, {}u, {}u, {}u, {offset}u}},", row.lower, row.upper, row.size)
     });
@@ -135,7 +135,7 @@ fn c_string(text: &str) -> String {
 
 /// A distinct upper-case identifier for each id. One that is taken gets its row's index added.
 fn symbols(model: &Model) -> Vec<String> {
-    let plain: Vec<_> = model.trace.rows().iter().map(|row| identifier(&row.id)).collect();
+    let plain: Vec<_> = model.trace().rows().iter().map(|row| identifier(&row.id)).collect();
     let (reserved, mut taken): (HashSet<_>, _) = (plain.iter().collect(), HashSet::new());
     let distinct = |(index, plain): (usize, &String)| {
         let mut symbol = plain.clone();

@@ -35,7 +35,7 @@ struct Spell {
 
 impl<'a> Demand<'a> {
     pub fn of(model: &'a Model) -> Self {
-        let rows = model.trace.rows();
+        let rows = model.trace().rows();
         let spells: Vec<_> = rows.iter().enumerate().flat_map(spells).collect();
         let edges = sized(model).flat_map(|tensor| [tensor.align(), tensor.footprint()]);
         let window_starts = spells.iter().map(|spell| spell.bytes.start);

@@ -8,6 +8,7 @@ mod codegen;
 mod console;
 mod demand;
 mod files;
+mod input;
 mod model;
 mod plan;
 mod progress;
@@ -45,7 +46,7 @@ fn run(command: &Command) -> anyhow::Result<ExitCode> {
     files::survive_size_limit()?;
     let (common, outputs) = (command.common(), command.outputs());
     files::check_distinct(&common.trace, &outputs, common.json)?;
-    let model = model::Model::read(&common.trace, common.align)?;
+    let model = model::Model::new(input::read(command)?, common.align)?;
     let (report, contents) = match command {
         Command::Plan(args) => plan::run(&model, args)?,
         Command::Replay(args) => replay::run(&model, args)?,

@@ -1,16 +1,16 @@
 //! A trace's rows as the library's tensors.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::Result;
 use vtcm::plan::Tensor;
+use vtcm_model::Source;
 use vtcm_trace::{Row, Trace};
 
 use crate::text;
 
 pub struct Model {
-    pub trace: Trace,
+    pub source: Source,
     /// One for each row.
     pub tensors: Vec<Tensor>,
     /// The bytes alive from each step at which that changes, in step order.
@@ -18,8 +18,8 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn read(path: &Path, default_align: usize) -> Result<Self> {
-        let trace = Trace::read(path)?;
+    pub fn new(source: Source, default_align: usize) -> Result<Self> {
+        let trace = &source.trace;
         let mut total = 0_isize;
         let mut tensors = Vec::with_capacity(trace.rows().len());
         for row in trace.rows() {
@@ -28,11 +28,15 @@ impl Model {
             total = total.checked_add_unsigned(tensor.footprint()).ok_or_else(overflow)?;
             tensors.push(tensor);
         }
-        Ok(Self { loads: loads(tensors.iter().copied()), trace, tensors })
+        Ok(Self { loads: loads(tensors.iter().copied()), source, tensors })
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.source.trace
     }
 
     pub fn row(&self, tensor: usize) -> &Row {
-        &self.trace.rows()[tensor]
+        &self.trace().rows()[tensor]
     }
 
     /// The tensors that take space at `step`, each with its footprint.
@@ -45,8 +49,8 @@ impl Model {
 
     /// What the user should know about how the trace was read.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
-        let rows = self.trace.rows().iter().filter(|row| row.has_gaps).count();
+        let mut notes = self.source.notes.clone();
+        let rows = self.trace().rows().iter().filter(|row| row.has_gaps).count();
         if rows > 0 {
             let rows = text::count(rows, "row");
             notes.push(format!(
@@ -55,7 +59,7 @@ impl Model {
         }
         // A misspelt `alignment` or `offset` changes the verdict. minimalloc's `hint` cannot.
         let unknown =
-            self.trace.unknown_columns().filter(|name| !name.eq_ignore_ascii_case("hint"));
+            self.trace().unknown_columns().filter(|name| !name.eq_ignore_ascii_case("hint"));
         let unknown: Vec<_> = unknown.map(text::printable).collect();
         if !unknown.is_empty() {
             let columns = text::count(unknown.len(), "unknown column");
@@ -67,7 +71,7 @@ impl Model {
     pub fn csv(&self, offsets: &[usize]) -> Result<Vec<u8>> {
         let offsets: Vec<u64> = offsets.iter().map(|&offset| offset as u64).collect();
         let mut bytes = Vec::new();
-        self.trace.write(&offsets, &mut bytes)?;
+        self.trace().write(&offsets, &mut bytes)?;
         Ok(bytes)
     }
 }

@@ -60,7 +60,10 @@ pub fn run<'a>(model: &'a Model, args: &'a PlanArgs) -> Result<(Report<'a>, Cont
         if let Some(path) = &args.header {
             contents.push((path, codegen::header(model, &plan, &args.prefix).into()));
         }
-    } else if args.common.output.is_some() || args.rust.is_some() || args.header.is_some() {
+        if let Some(path) = &args.tflite {
+            contents.push((path, model.source.tflite_with_offsets(&offsets)?));
+        }
+    } else if args.wants_offsets() {
         report.notes.push("no offsets were written: drop --capacity to save the best plan".into());
     }
     Ok((report, contents))
@@ -188,7 +191,8 @@ fn overlapping_pins<'a>(
     let sharing = |pair: [usize; 2], step, alive| {
         let [first, second] = pair.map(|tensor| {
             let row = model.row(tensor);
-            format!("{:?} (line {})", row.id, row.line)
+            let line = row.line.map_or(String::new(), |line| format!(" (line {line})"));
+            format!("{:?}{line}", row.id)
         });
         Failure { step, cause: format!("{first} and {second} share bytes"), alive }
     };
@@ -233,5 +237,5 @@ fn blame_row(model: &Model, error: Error) -> anyhow::Error {
         }
         _ => return error.into(),
     };
-    model.trace.error_at(model.row(tensor), cause).into()
+    model.trace().error_at(model.row(tensor), cause).into()
 }

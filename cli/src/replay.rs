@@ -16,6 +16,7 @@ use crate::text;
 
 /// A pool's region is under 2 GiB.
 const REGION_LIMIT: usize = 1 << 31;
+const PAGE: usize = 64 << 10;
 
 /// Is told each tensor that the pool places, with its blocks of contiguous bytes.
 type Placed<'a> = dyn FnMut(usize, &[Range<usize>]) + 'a;
@@ -45,7 +46,8 @@ pub fn run<'a>(model: &'a Model, args: &'a ReplayArgs) -> Result<(Report<'a>, Co
     );
 
     // Like VTCM, the region starts on a multiple of every alignment, so offsets are aligned too.
-    let base_align = aligns().fold(granule, usize::max);
+    // The pool also favours well-aligned addresses, so a start on a page keeps runs repeatable.
+    let base_align = aligns().fold(granule.max(PAGE), usize::max);
     let mut memory = vec![0_u8; capacity + base_align];
     let start = memory.as_ptr().addr().wrapping_neg() % base_align;
     let region = &mut memory[start..start + capacity];
@@ -91,9 +93,9 @@ fn layouts(model: &Model, segment: Option<usize>, capacity: usize) -> Result<Vec
         let layout = Layout::segmented(tensor.size().div_ceil(segment), segment)?;
         layout.align_to(tensor.align())?.align_to(tensor.align().min(widest))
     };
-    let layouts = model.tensors.iter().zip(model.trace.rows()).map(|(tensor, row)| {
+    let layouts = model.tensors.iter().zip(model.trace().rows()).map(|(tensor, row)| {
         let layout = (tensor.size() > 0).then(|| layout(tensor)).transpose();
-        layout.map_err(|cause| model.trace.error_at(row, format!("in the pool, {cause}")).into())
+        layout.map_err(|cause| model.trace().error_at(row, format!("in the pool, {cause}")).into())
     });
     layouts.collect()
 }

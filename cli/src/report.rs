@@ -93,7 +93,7 @@ impl Report<'_> {
 
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}: {}", printable(self.model.trace.name()), self.verdict)?;
+        writeln!(f, "{}: {}", printable(self.model.trace().name()), self.verdict)?;
         writeln!(f, "  tensors      {}", self.model.tensors.len())?;
         let sizes = [
             ("capacity", self.capacity),

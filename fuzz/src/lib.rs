@@ -2,8 +2,10 @@
 //! accepted, so that a seeded run can show that it gets past the argument checks.
 
 mod c_calls;
+mod models;
 
 pub use c_calls::c_interface;
+pub use models::model_readers;
 use vtcm_trace::Trace;
 
 /// Pool and buffer operations against the model.

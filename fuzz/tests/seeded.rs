@@ -1,5 +1,6 @@
 //! A quick run of each fuzz target on seeded input. It needs neither libFuzzer nor nightly Rust.
 
+use vtcm_model::samples::{branching_tflite, residual_onnx};
 use vtcm_testkit::Rng;
 
 fn accepted(target: fn(&[u8]) -> usize, runs: u64, input: impl Fn(&mut Rng) -> Vec<u8>) -> usize {
@@ -35,4 +36,19 @@ fn c_interface() {
 #[test]
 fn trace_reader() {
     assert!(accepted(vtcm_fuzz::trace_reader, 3000, damaged_trace) > 1000);
+}
+
+fn damaged_model(rng: &mut Rng) -> Vec<u8> {
+    let is_onnx = rng.below(2) == 0;
+    let mut bytes = if is_onnx { residual_onnx().encode() } else { branching_tflite().encode() };
+    for _ in 0..=rng.below(3) {
+        let at = rng.below(bytes.len());
+        bytes[at] = [0, 1, 0x7f, 0xff, rng.below(256) as u8][rng.below(5)];
+    }
+    bytes
+}
+
+#[test]
+fn model_readers() {
+    assert!(accepted(vtcm_fuzz::model_readers, 5000, damaged_model) > 1000);
 }

@@ -108,7 +108,7 @@ pub fn draw(
 }
 
 fn heading(report: &Report<'_>) -> String {
-    let path = Path::new(report.model.trace.name());
+    let path = Path::new(report.model.trace().name());
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     let (name, verdict) = (escape(&name), escape(&report.verdict));
     let tensors = text::count(report.model.tensors.len(), "tensor");

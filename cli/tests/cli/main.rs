@@ -3,6 +3,7 @@
 mod bad_input;
 mod format_1;
 mod maps;
+mod models;
 #[cfg(target_os = "linux")]
 mod outputs;
 mod plan;
@@ -37,8 +38,8 @@ impl Folder {
         folder
     }
 
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.0.path().join(name), text).unwrap();
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), bytes).unwrap();
     }
 
     fn read(&self, name: &str) -> String {

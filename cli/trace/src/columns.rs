@@ -13,10 +13,13 @@ pub enum Field {
     Alignment,
     Offset,
     Gaps,
+    Uses,
+    Kind,
+    Alias,
 }
 
 impl Field {
-    const COUNT: usize = Self::Gaps as usize + 1;
+    const COUNT: usize = Self::Alias as usize + 1;
 }
 
 const NAMES: [(&str, Field); 12] = [
@@ -61,6 +64,17 @@ impl Columns {
             }
         }
         Self { columns, positions }
+    }
+
+    /// Gives the meaning `field` to the column called `name`, if there is one.
+    pub fn recognise(&mut self, name: &str, field: Field) -> Result<(), String> {
+        for (position, column) in self.columns.iter_mut().enumerate() {
+            if column.0.eq_ignore_ascii_case(name) {
+                column.1 = Some(field);
+                self.positions[field as usize].get_or_insert(position);
+            }
+        }
+        self.check()
     }
 
     pub fn required_found(&self) -> usize {

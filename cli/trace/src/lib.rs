@@ -12,6 +12,7 @@
 #![warn(missing_docs)]
 
 mod columns;
+mod dataflow;
 mod formula;
 mod gaps;
 mod number;
@@ -21,9 +22,12 @@ mod text;
 mod write;
 
 use std::fmt;
+use std::ops::Range;
 
+pub use dataflow::{Dataflow, Kind};
 pub use gaps::Gap;
 pub use number::parse_size;
+pub use write::write_stays;
 
 /// The most tensors that a trace may hold.
 pub const MAX_TENSORS: usize = 250_000;
@@ -56,20 +60,61 @@ pub struct Row {
     pub has_gaps: bool,
     /// The gaps that free some bytes, in order and disjoint.
     pub gaps: Vec<Gap>,
-    /// Its line in the file, counted from 1.
-    pub line: u64,
+    /// The steps that write or read it, in order and within its life. Empty for every step.
+    pub uses: Vec<u64>,
+    /// Whether it starts or ends in DDR.
+    pub kind: Option<Kind>,
+    /// The index of another row, whose bytes this one may take.
+    pub alias: Option<usize>,
+    /// Its line in the file, counted from 1. A row that comes from a model has none.
+    pub line: Option<u64>,
+}
+
+impl Row {
+    /// A row with only the columns that every trace has.
+    pub fn new(id: String, steps: Range<u64>, size: u64) -> Self {
+        Self {
+            id,
+            lower: steps.start,
+            upper: steps.end,
+            size,
+            alignment: None,
+            offset: None,
+            has_gaps: false,
+            gaps: Vec::new(),
+            uses: Vec::new(),
+            kind: None,
+            alias: None,
+            line: None,
+        }
+    }
 }
 
 /// A trace whose rows have all been checked.
 #[derive(Clone, Debug)]
 pub struct Trace {
     name: String,
-    columns: columns::Columns,
     rows: Vec<Row>,
+    /// `None` if the rows come from a model.
+    csv: Option<Csv>,
+}
+
+/// The file that a trace was read from.
+#[derive(Clone, Debug)]
+struct Csv {
+    columns: columns::Columns,
     /// The whole file, so that columns this reader ignores are written back.
     text: String,
     delimiter: u8,
     header_line: u64,
+}
+
+impl Csv {
+    /// The cells of each row.
+    fn records(&self) -> impl Iterator<Item = csv::StringRecord> {
+        let records = records::Records::new(&self.text, self.delimiter).map_while(Result::ok);
+        records.filter(|record| record.line > self.header_line).map(|record| record.cells)
+    }
 }
 
 impl Trace {
@@ -85,12 +130,15 @@ impl Trace {
 
     /// The names of the columns that have no meaning in this format.
     pub fn unknown_columns(&self) -> impl Iterator<Item = &str> {
-        self.columns.unknown()
+        self.csv.iter().flat_map(|csv| csv.columns.unknown())
     }
 
     /// An error that blames `row` of this file.
     pub fn error_at(&self, row: &Row, cause: impl fmt::Display) -> Error {
-        Error::new(&self.name, Some(row.line), cause)
+        match row.line {
+            Some(line) => Error::new(&self.name, Some(line), cause),
+            None => Error::new(&self.name, None, format!("{}: {cause}", text::quoted(&row.id))),
+        }
     }
 }
 

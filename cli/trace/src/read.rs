@@ -10,7 +10,7 @@ use csv::StringRecord;
 use crate::columns::{Columns, Field, REQUIRED};
 use crate::records::{Record, Records, TooLong};
 use crate::text::{self, quoted};
-use crate::{Error, Row, Trace, formula, gaps, number};
+use crate::{Csv, Error, Row, Trace, formula, gaps, number};
 use crate::{MAX_FILE_BYTES, MAX_GAPS, MAX_ROW_BYTES, MAX_TENSORS};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -62,8 +62,19 @@ impl Trace {
             }
             rows.push(row);
         }
-        let text = text.into_owned();
-        let trace = Self { name: name.to_owned(), columns, rows, text, delimiter, header_line };
+        let csv = Csv { columns, text: text.into_owned(), delimiter, header_line };
+        let trace = Self { name: name.to_owned(), rows, csv: Some(csv) };
+        trace.check_across_rows()?;
+        Ok(trace)
+    }
+
+    /// A trace of rows that were derived from a model. Each must be as [`Row`] describes.
+    pub fn from_rows(name: &str, rows: Vec<Row>) -> Result<Self, Error> {
+        if rows.len() > MAX_TENSORS {
+            let cause = format!("it has {} tensors, and the limit is {MAX_TENSORS}", rows.len());
+            return Err(Error::new(name, None, cause));
+        }
+        let trace = Self { name: name.to_owned(), rows, csv: None };
         trace.check_across_rows()?;
         Ok(trace)
     }
@@ -72,7 +83,7 @@ impl Trace {
         let mut lines = HashMap::with_capacity(self.rows.len());
         let mut total = 0_i64;
         for row in &self.rows {
-            if let Some(first) = lines.insert(row.id.as_str(), row.line) {
+            if let Some(Some(first)) = lines.insert(row.id.as_str(), row.line) {
                 let cause =
                     format!("the id {} is repeated: line {first} has it too", quoted(&row.id));
                 return Err(self.error_at(row, cause));
@@ -83,6 +94,7 @@ impl Trace {
         }
         // A spreadsheet's row of totals would pass for one huge tensor.
         if let [_, _, .., last] = &self.rows[..]
+            && self.csv.is_some()
             && last.id.to_ascii_lowercase().contains("total")
             && last.size > 0
             && last.size * 2 == total.unsigned_abs()
@@ -164,5 +176,6 @@ fn row(columns: &Columns, record: &StringRecord, line: u64) -> Result<Row, Strin
     let listed = columns.cell(record, Field::Gaps);
     let (has_gaps, gaps) =
         (!listed.is_empty(), gaps::parse(listed, lower..upper, size, inclusive)?);
-    Ok(Row { id: id.to_owned(), lower, upper, size, alignment, offset, has_gaps, gaps, line })
+    let plain = Row::new(id.to_owned(), lower..upper, size);
+    Ok(Row { alignment, offset, has_gaps, gaps, line: Some(line), ..plain })
 }

@@ -1,0 +1,31 @@
+//! Reads the trace or the model in the way that the flags ask.
+
+use anyhow::{Result, ensure};
+use vtcm_model::{Format, Lifetimes, Source};
+use vtcm_trace::Dataflow;
+
+use crate::args::Command;
+
+/// What TensorFlow Lite Micro aligns tensors to.
+const TFLITE_ALIGN: usize = 16;
+
+pub fn read(command: &Command) -> Result<Source> {
+    let (path, align) = (&command.common().trace, command.common().align);
+    match command {
+        Command::Replay(args) => {
+            Source::read(path, &args.model, Dataflow::default(), Lifetimes::Scratchpad)
+        }
+        Command::Plan(args) => {
+            let mut lifetimes = Lifetimes::Scratchpad;
+            if args.tflite.is_some() {
+                ensure!(Format::of(path) == Some(Format::Tflite), "--tflite needs a .tflite model");
+                ensure!(
+                    align.is_multiple_of(TFLITE_ALIGN),
+                    "--tflite needs an --align that is a multiple of {TFLITE_ALIGN}, not {align}"
+                );
+                lifetimes = Lifetimes::Arena;
+            }
+            Source::read(path, &args.model, Dataflow::default(), lifetimes)
+        }
+    }
+}
