@@ -1,9 +1,12 @@
-//! The checker. It works on steps and offsets alone, and shares no logic with the planner.
+//! The checker. It works on steps and offsets alone, and shares only a sort with the planner.
+//!
+//! An arena's unsafe code rests on it, so an index that misses is an error, never a default value.
 
+use core::iter;
 use core::ops::Range;
 
 use super::Tensor;
-use super::scratch::{Table, carve, sort_by_key};
+use super::sort::sort_by_key;
 use crate::error::{Error, Result};
 
 const WORD_BITS: usize = usize::BITS as usize;
@@ -78,85 +81,87 @@ impl<'a> Plan<'a> {
 }
 
 /// Finds two tensors that share a byte, among the valid ones that have an `offset`.
-///
-/// It sweeps through time, keeping the set of tensors met so far in address order. The live ones
-/// are disjoint, so a newcomer need only be compared with its live neighbour on each side.
 pub(super) fn check_disjoint(
     tensors: &[Tensor],
     offset: impl Fn(usize) -> Option<usize>,
-    mut scratch: &mut [usize],
+    scratch: &mut [usize],
 ) -> Result<()> {
-    let needed = Plan::scratch_len(tensors.len());
-    if scratch.len() < needed {
-        return Err(Error::TableTooSmall { needed, entries: scratch.len() });
-    }
-    let steps = |index: usize| tensors.get(index).map_or(0..0, Tensor::steps);
-    let bytes = |index: usize| match (offset(index), tensors.get(index)) {
-        (Some(start), Some(tensor)) => start..start + tensor.footprint(),
-        _ => 0..0,
-    };
-    let present = || (0..tensors.len()).filter(|&index| !bytes(index).is_empty());
+    let (needed, entries) = (Plan::scratch_len(tensors.len()), scratch.len());
+    // Every table is cut from `scratch`, so any miss means that it is too short.
+    let verdict = scratch.get_mut(..needed).and_then(|scratch| sweep(tensors, offset, scratch));
+    verdict.unwrap_or(Err(Error::TableTooSmall { needed, entries }))
+}
+
+/// Sweeps through time, keeping the set of tensors met so far in address order. The live ones are
+/// disjoint, so a newcomer need only be compared with its live neighbour on each side.
+///
+/// Gives `None` if an index misses.
+fn sweep(
+    tensors: &[Tensor],
+    offset: impl Fn(usize) -> Option<usize>,
+    mut scratch: &mut [usize],
+) -> Option<Result<()>> {
+    let placed = |&(index, tensor): &(usize, &Tensor)| tensor.size() != 0 && offset(index).is_some();
+    let present = || tensors.iter().enumerate().filter(placed).map(|(index, _)| index);
     let count = present().count();
 
-    let by_address: &mut [usize] = carve(&mut scratch, count);
+    let by_address = scratch.split_off_mut(..count)?;
     by_address.iter_mut().zip(present()).for_each(|(entry, index)| *entry = index);
-    sort_by_key(by_address, |&index| offset(index));
-    let ranks_by_birth: &mut [usize] = carve(&mut scratch, count);
+    sort_by_key(by_address, |&index| offset(index))?;
+    let at_rank = |rank: usize| {
+        let index = *by_address.get(rank)?;
+        let (tensor, start) = (tensors.get(index)?, offset(index)?);
+        Some((index, tensor.steps(), start..start + tensor.footprint()))
+    };
+    let ranks_by_birth = scratch.split_off_mut(..count)?;
     ranks_by_birth.iter_mut().enumerate().for_each(|(rank, entry)| *entry = rank);
-    sort_by_key(ranks_by_birth, |&rank| steps(by_address.at(rank)).start);
-    let mut met = RankSet(carve(&mut scratch, count.div_ceil(WORD_BITS)));
+    sort_by_key(ranks_by_birth, |&rank| at_rank(rank).map(|(_, steps, _)| steps.start))?;
+    let mut met = RankSet(scratch.split_off_mut(..count.div_ceil(WORD_BITS))?);
     met.0.fill(0);
 
     for &rank in &*ranks_by_birth {
-        let tensor = by_address.at(rank);
-        let step = steps(tensor).start;
+        let (tensor, Range { start: step, .. }, bytes) = at_rank(rank)?;
         for nearest in [RankSet::below, RankSet::above] {
-            while let Some(neighbour) = nearest(&met, rank) {
-                let other = by_address.at(neighbour);
-                if steps(other).end <= step {
-                    met.flip(neighbour);
-                } else if intersect(bytes(tensor), bytes(other)) {
+            while let Some(neighbour) = nearest(&met, rank)? {
+                let (other, other_steps, other_bytes) = at_rank(neighbour)?;
+                if other_steps.end <= step {
+                    met.flip(neighbour)?;
+                } else if bytes.start < other_bytes.end && other_bytes.start < bytes.end {
                     let (first, second) = (tensor.min(other), tensor.max(other));
-                    return Err(Error::TensorsOverlap { first, second, step });
+                    return Some(Err(Error::TensorsOverlap { first, second, step }));
                 } else {
                     break;
                 }
             }
         }
-        met.flip(rank);
+        met.flip(rank)?;
     }
-    Ok(())
+    Some(Ok(()))
 }
 
-fn intersect(a: Range<usize>, b: Range<usize>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
-/// One bit for each place in address order.
+/// One bit for each place in address order. Each method gives `None` for a rank that it lacks.
 struct RankSet<'a>(&'a mut [usize]);
 
 impl RankSet<'_> {
-    fn flip(&mut self, rank: usize) {
-        self.0.edit(rank / WORD_BITS, |word| *word ^= 1 << (rank % WORD_BITS));
+    fn flip(&mut self, rank: usize) -> Option<()> {
+        self.0.get_mut(rank / WORD_BITS).map(|word| *word ^= 1 << (rank % WORD_BITS))
     }
 
-    fn below(&self, rank: usize) -> Option<usize> {
-        let mut at = rank / WORD_BITS;
-        let mut word = self.0.at(at) & !(usize::MAX << (rank % WORD_BITS));
-        if word == 0 {
-            at = self.0.part(0..at).iter().rposition(|&word| word != 0)?;
-            word = self.0.at(at);
-        }
-        Some(at * WORD_BITS + word.checked_ilog2()? as usize)
+    /// The highest member under `rank`, if there is one.
+    fn below(&self, rank: usize) -> Option<Option<usize>> {
+        let at = rank / WORD_BITS;
+        let own = self.0.get(at)? & !(usize::MAX << (rank % WORD_BITS));
+        let lower = self.0.get(..at)?.iter().copied().enumerate().rev();
+        let mut words = iter::once((at, own)).chain(lower);
+        Some(words.find_map(|(at, word)| Some(at * WORD_BITS + word.checked_ilog2()? as usize)))
     }
 
-    fn above(&self, rank: usize) -> Option<usize> {
-        let mut at = rank / WORD_BITS;
-        let mut word = self.0.at(at) & (usize::MAX << (rank % WORD_BITS));
-        if word == 0 {
-            at += 1 + self.0.get(at + 1..)?.iter().position(|&word| word != 0)?;
-            word = self.0.at(at);
-        }
-        Some(at * WORD_BITS + word.trailing_zeros() as usize)
+    /// The lowest member from `rank` up, if there is one.
+    fn above(&self, rank: usize) -> Option<Option<usize>> {
+        let at = rank / WORD_BITS;
+        let own = self.0.get(at)? & (usize::MAX << (rank % WORD_BITS));
+        let higher = self.0.get(at + 1..)?.iter().copied();
+        let first = iter::once(own).chain(higher).enumerate().find(|&(_, word)| word != 0);
+        Some(first.map(|(later, word)| (at + later) * WORD_BITS + word.trailing_zeros() as usize))
     }
 }

@@ -3,7 +3,8 @@
 
 use core::ops::Range;
 
-use super::scratch::{Table, carve, sort_by_key};
+use super::scratch::{Table, carve};
+use super::sort::sort_by_key;
 use super::timeline::{Item, NONE, Timeline};
 
 /// The words of scratch for each item: its turn, a conflict's two ends, and the trees.

@@ -30,6 +30,7 @@ mod scratch;
 mod search;
 mod skyline;
 mod solver;
+mod sort;
 mod strategy;
 mod tensor;
 mod timeline;
@@ -39,3 +40,6 @@ pub use check::Plan;
 pub use outcome::{Outcome, Status};
 pub use planner::Planner;
 pub use tensor::Tensor;
+
+/// Another name for [`Tensor`], for code that also imports [`tensor::Tensor`](crate::tensor::Tensor).
+pub type PlannedTensor = Tensor;

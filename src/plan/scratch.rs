@@ -16,8 +16,8 @@ pub(super) fn carve<'a, T: Pod>(scratch: &mut &'a mut [usize], len: usize) -> &'
     bytemuck::try_cast_slice_mut(taken).unwrap_or_default()
 }
 
-/// Indexing for firmware that must link with no panic path. The planner's indices are in range; a
-/// slip would give a wrong plan, which the checker refuses.
+/// Indexing for firmware that must link with no panic path. A miss reads as zero, so a slip in
+/// the search gives a wrong plan. The checker, which does not use this, then refuses it.
 pub(super) trait Table<T: Pod> {
     fn at(&self, index: usize) -> T;
     fn edit(&mut self, index: usize, change: impl FnOnce(&mut T));
@@ -51,34 +51,5 @@ impl<T: Pod> Table<T> for [T] {
     #[inline(always)]
     fn part_mut(&mut self, range: Range<usize>) -> &mut [T] {
         self.get_mut(range).unwrap_or_default()
-    }
-}
-
-/// Heapsort. `core`'s sorts recurse and can panic.
-pub(super) fn sort_by_key<T: Pod, K: Ord>(entries: &mut [T], key: impl Fn(&T) -> K) {
-    let sift_down = |heap: &mut [T], mut at: usize, entry: T| {
-        let entry_key = key(&entry);
-        loop {
-            let left = 2 * at + 1;
-            let (child, larger) = match (heap.get(left), heap.get(left + 1)) {
-                (Some(first), Some(second)) if key(first) < key(second) => (left + 1, *second),
-                (Some(first), _) => (left, *first),
-                (None, _) => break,
-            };
-            if key(&larger) <= entry_key {
-                break;
-            }
-            heap.put(at, larger);
-            at = child;
-        }
-        heap.put(at, entry);
-    };
-    for at in (0..entries.len() / 2).rev() {
-        sift_down(entries, at, entries.at(at));
-    }
-    for end in (1..entries.len()).rev() {
-        let displaced = entries.at(end);
-        entries.put(end, entries.at(0));
-        sift_down(entries.part_mut(0..end), 0, displaced);
     }
 }

@@ -9,7 +9,8 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::Tensor;
-use super::scratch::{Table, carve, sort_by_key};
+use super::scratch::{Table, carve};
+use super::sort::sort_by_key;
 
 /// No offset, no pin, or no wall.
 pub(super) const NONE: usize = usize::MAX;
