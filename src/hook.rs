@@ -1,9 +1,11 @@
-//! Where the simulator attaches. Without the `sim` feature, none of it is compiled in.
+//! Where the simulator attaches. Without the `sim` feature no hook exists, so every call of one
+//! compiles to nothing.
 
 use core::ops::Range;
 
 use crate::arch::CacheOp;
-use crate::layout::{Layout, Run, Scope};
+use crate::layout::{Layout, Scope};
+use crate::rows::Run;
 
 /// Address ranges, in the order of the stream that they hold.
 pub(crate) type Ranges<'a> = &'a mut dyn Iterator<Item = Range<usize>>;
@@ -25,8 +27,18 @@ pub(crate) enum Access {
     Gather,
     /// They are about to be yielded, and will not come back.
     Lose,
-    /// The library puts back what they held before they were yielded.
+    /// The library is about to put back what they held before they were yielded.
     Restore,
+    /// The library has just done so.
+    Restored,
+    /// The library reads them, and some may rightly be unwritten.
+    ReadPadded,
+    /// They held a tensor of an arena, whose life has ended.
+    Expire,
+    /// They lie between or after a batch's samples, so a copy may read them unwritten.
+    Pad,
+    /// They are no longer such padding.
+    Unpad,
 }
 
 /// Watches a pool and its buffers. No method is called under the pool's lock.
@@ -51,39 +63,50 @@ pub(crate) trait Hook: Sync {
 }
 
 /// The work of one DMA descriptor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "sim"), expect(dead_code))]
 pub(crate) struct Move {
     pub(crate) run: Run,
     pub(crate) src_bypass: bool,
     pub(crate) dst_bypass: bool,
+    /// Whether it waits for all earlier descriptors.
+    pub(crate) is_ordered: bool,
 }
 
-/// What a software engine does when polled.
+/// What a simulated engine did when it was polled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(feature = "sim"), expect(dead_code))]
 pub(crate) enum Pace {
-    Rest,
-    Step,
-    Fail,
+    Rested,
+    /// It finished its oldest descriptor.
+    Stepped,
+    Failed,
 }
 
-/// Stands between a software DMA engine and memory. Requests are numbered from 1.
+/// A simulated DMA engine, with the cache and the memory behind it. Requests are numbered from 1.
 pub(crate) trait DmaHook {
     /// Request `ticket` was accepted. Its memory stays valid until it is retired. `sides` says
     /// of its source and destination whether the CPU's later accesses will be announced.
     fn submitted(&self, ticket: u64, sides: [bool; 2], runs: &mut dyn Iterator<Item = Run>);
 
-    /// The program can know from now on that the requests up to `ticket` are over.
-    fn retired(&self, ticket: u64);
+    /// The engine was given a descriptor, and may do it at any time from now.
+    fn started(&self, work: Move);
 
     /// The engine has work and was polled, by a program that is `blocked` on it or not.
-    fn pace(&self, blocked: bool) -> Pace;
+    fn poll(&self, blocked: bool) -> Pace;
 
-    /// Does a descriptor of the oldest request that is not retired, in the engine's place.
-    fn execute(&self, work: &Move);
+    /// The engine was stopped, and forgets its descriptors.
+    fn paused(&self);
 
-    /// Does cache maintenance in the CPU's place, for request `ticket` or else for the program.
-    fn maintain(&self, ticket: Option<u64>, op: CacheOp, bytes: Range<usize>);
+    /// The program can know from now on that the requests up to `ticket` are over. Those that were
+    /// not over before are `cancelled`, or else done.
+    fn retired(&self, ticket: u64, cancelled: bool);
+
+    /// Does cache maintenance in the CPU's place, for a request or else for the program.
+    fn maintain(&self, for_request: bool, op: CacheOp, bytes: Range<usize>);
+
+    /// The addresses of the device's VTCM.
+    fn vtcm(&self) -> Range<usize>;
 }
 
 /// A pool's hook, if it has one. Whoever installs a hook keeps it alive as long as the pool.

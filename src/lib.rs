@@ -35,12 +35,15 @@
     warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)
 )]
 
+#[cfg(feature = "alloc")]
+extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
 mod arch;
 mod buffer;
 pub mod dma;
+mod element;
 mod error;
 mod hook;
 mod layout;
@@ -48,12 +51,13 @@ pub mod lease;
 mod placement;
 pub mod plan;
 mod pool;
+mod rows;
 #[cfg(feature = "sim")]
 pub mod sim;
 pub mod tensor;
 
-pub use buffer::{Buffer, Span, View, ViewMut};
-pub use error::{Error, Result};
+pub use buffer::{Buffer, Rewrite, Span, View, ViewMut};
+pub use error::{CastError, Error, Result};
 pub use layout::{Layout, Scope};
 pub use placement::{Block, Stats};
 #[cfg(feature = "critical-section")]

@@ -34,4 +34,6 @@ assert_impl_all!(View<'static>: Send, Sync, Copy);
 assert_impl_all!(ViewMut<'static>: Send, Sync);
 assert_impl_all!(Tensor<'static>: Send, Sync, Copy);
 assert_impl_all!(TensorMut<'static>: Send, Sync);
+assert_impl_all!(vtcm::sim::Device: Send, Sync);
+assert_impl_all!(vtcm::dma::Flushed<'static>: Send, Sync, Copy);
 assert_impl_all!(Error: Send, Sync, Copy, std::error::Error);

@@ -35,7 +35,7 @@
 #define VTCM_ZEROED 1
 
 // For `VTCM_DMA_STORAGE`. These numbers may change between releases.
-#define VTCM_DMA_WORDS 384
+#define VTCM_DMA_WORDS 448
 
 // For `VTCM_DMA_STORAGE`.
 #define VTCM_DESCRIPTOR_WORDS 32
@@ -44,13 +44,15 @@
 #define VTCM_ENGINE_SOFTWARE 0
 
 // An engine: this thread's user DMA on v68 and later, and else the software one. Nothing else on
-// the thread may use user DMA. This code has been compiled, and has never run.
+// the thread may use user DMA. This code has run under QEMU against a model of the engine, and
+// never on silicon.
 #define VTCM_ENGINE_HARDWARE 1
 
 // A flag of a transfer: go past the cache. The library flushes before, and invalidates after.
 #define VTCM_DMA_BYPASS 1
 
-// A flag of a transfer: give `VTCM_ERROR_RING_FULL` rather than wait for room.
+// A flag of a transfer: give `VTCM_ERROR_RING_FULL` rather than wait for room. Trying again is
+// enough to make progress.
 #define VTCM_DMA_NO_WAIT 2
 
 // What a yield does with the buffers' bytes: keeps them in the DDR heap.
@@ -93,6 +95,18 @@
 
 // `double`.
 #define VTCM_F64 6
+
+// `uint16_t`.
+#define VTCM_U16 7
+
+// `uint32_t`.
+#define VTCM_U32 8
+
+// `int64_t`.
+#define VTCM_I64 9
+
+// bfloat16, the top half of a `float`.
+#define VTCM_BF16 10
 
 // A DMA engine and its ring, with queues 0 to 15. It belongs to the thread that made it.
 typedef struct vtcm_dma vtcm_dma;
@@ -138,7 +152,8 @@ typedef struct vtcm_info {
 typedef struct vtcm_span {
     // A buffer of the call's pool.
     vtcm_buffer buffer;
-    // Plain memory, which counts as DDR. It is not written when it is a source.
+    // Plain memory. It is not written when it is a source. An address inside one of the pool's
+    // buffers stands for that buffer, and the bytes used must then be adjacent bytes of it.
     void *data;
     // The bytes at `data`.
     size_t size;
@@ -152,7 +167,8 @@ typedef struct vtcm_tensor {
     struct vtcm_span span;
     // The elements' type, such as `VTCM_F32`.
     uint32_t element;
-    // A vector has 1; 0 is an error.
+    // A vector has 1; 0 is an error. To queue a request that moves nothing and keeps its place in
+    // the order, give 0 `columns`, or call `vtcm_dma_copy` with a size of 0.
     size_t rows;
     // The elements in each row.
     size_t columns;
@@ -271,7 +287,8 @@ typedef struct vtcm_croutons {
 // A null pointer, an unknown constant, or a size, alignment or shape that makes no sense.
 #define VTCM_ERROR_ARGUMENT 1
 
-// A pool, buffer or DMA handle is null, was freed, or belongs elsewhere.
+// A pool, buffer or DMA handle is null, was freed, or belongs elsewhere. Or an address is in the
+// pool's VTCM, and in no buffer.
 #define VTCM_ERROR_HANDLE 2
 
 // Another call or an unfinished transfer is using it.
@@ -398,7 +415,8 @@ vtcm_status vtcm_dma_init(struct vtcm_pool *pool,
 vtcm_status vtcm_dma_destroy(struct vtcm_dma *dma);
 
 // Queues a copy of `size` bytes, with `VTCM_DMA_` flags. It is one request, however many
-// descriptors it takes. Requests of all queues run in order.
+// descriptors it takes, and even if `size` is 0. A copy sees what earlier ones on any queue wrote,
+// and requests end in order.
 //
 // Until a poll or wait shows it to have ended, leave its bytes alone, and keep plain memory in
 // place. Freeing, shrinking or yielding its buffers gives `VTCM_ERROR_BUSY`.
@@ -417,6 +435,9 @@ vtcm_status vtcm_dma_copy_tensor(struct vtcm_dma *dma,
                                  uint32_t flags);
 
 // Gives the number of a queue's requests that have not ended, without waiting.
+//
+// A hardware engine stands still after a TLB miss until its thread polls or waits, so call this now
+// and then in a long kernel.
 vtcm_status vtcm_dma_poll(struct vtcm_dma *dma, uint32_t queue, size_t *in_flight);
 
 // Waits until at most `remaining` of a queue's requests have not ended. With 0, it waits for
@@ -446,8 +467,8 @@ vtcm_status vtcm_lease_wanted(const struct vtcm_pool *pool, uint32_t *wanted);
 // `VTCM_CONTENTS_` constant.
 //
 // Buffers keep their places. Until `vtcm_lease_regain`, using them or allocating VTCM gives
-// `VTCM_ERROR_YIELDED`. If any buffer is in use, this gives `VTCM_ERROR_BUSY`; so do other
-// threads' calls while it runs.
+// `VTCM_ERROR_YIELDED`. If any VTCM buffer is in use, this gives `VTCM_ERROR_BUSY`; so do
+// other threads' calls while it runs.
 vtcm_status vtcm_lease_release(struct vtcm_pool *pool, struct vtcm_dma *dma, uint32_t contents);
 
 // Waits for VTCM, and puts back what was saved. It does nothing if VTCM is not yielded.
@@ -493,7 +514,8 @@ vtcm_status vtcm_last_error(const struct vtcm_pool *pool, char *text, size_t siz
 #if !defined(VTCM_NO_SIMULATOR)
 // As `vtcm_pool_init`, on the host only, leasing `config->size` bytes from a simulated device.
 // The device has its own provider, heap and DMA engine, so those fields are ignored, as are
-// `base`, `granule` and `max_blocks`.
+// `base` and `granule`. With a `max_blocks` of 0 it never runs out of blocks, though a device
+// would at `max_buffers`.
 vtcm_status vtcm_sim_pool_init(void *storage,
                                size_t storage_size,
                                const struct vtcm_pool_config *config,
@@ -517,7 +539,8 @@ const char *vtcm_status_text(vtcm_status status);
 
 // Copies all of `src` to the leading elements of `dst`, converting them if the types differ.
 //
-// Narrowing saturates, and rounds to nearest even. NaN becomes the integer 0.
+// Values round to nearest even. One that is too large saturates in an integer type, and becomes
+// infinity in a float type. NaN becomes the integer 0.
 vtcm_status vtcm_convert(struct vtcm_pool *pool,
                          const struct vtcm_tensor *dst,
                          const struct vtcm_tensor *src);

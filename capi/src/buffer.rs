@@ -4,13 +4,9 @@ use core::ffi::{CStr, c_char, c_void};
 
 use vtcm::{Layout, Scope};
 
+use crate::objects::{vtcm_buffer, vtcm_pool};
 use crate::pointer::{self, input, output};
-use crate::pool::vtcm_pool;
-use crate::span::Bytes;
 use crate::status::{Failure, Result, VTCM_ERROR_BOUNDS, bad, status, vtcm_status};
-
-/// Names a buffer of one pool. 0 names none.
-pub type vtcm_buffer = u64;
 
 /// The scratchpad that the pool manages.
 pub const VTCM_SCOPE_VTCM: u32 = 0;
@@ -101,7 +97,7 @@ pub unsafe extern "C" fn vtcm_alloc(
     unsafe {
         vtcm_pool::call(pool, |pool| {
             let ((scope, layout), buffer) = (input(layout)?.checked()?, output(buffer)?);
-            buffer.write(pool.table.insert(|| Ok(pool.pool().alloc_in(scope, layout)?))?);
+            buffer.write(pool.table.insert(scope, || Ok(pool.pool().alloc_in(scope, layout)?))?);
             Ok(())
         })
     }
@@ -154,11 +150,10 @@ fn addresses(
     table: &mut [*mut c_void],
 ) -> Result<()> {
     let size = info(pool, buffer)?.segment_size;
-    let mut bytes = Bytes::of_buffer(pool, buffer)?;
+    let mut bytes = pool.table.share(buffer)?;
     let start = first.saturating_mul(size);
-    let mut rest = bytes
-        .span_mut()?
-        .view_mut(start..start.saturating_add(table.len().saturating_mul(size)))?;
+    let mut rest =
+        bytes.span().view_mut(start..start.saturating_add(table.len().saturating_mul(size)))?;
     for entry in table {
         let mut segment;
         (segment, rest) = rest.split_at(size)?;

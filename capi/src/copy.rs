@@ -2,13 +2,27 @@
 
 use core::ffi::c_void;
 
-use vtcm::tensor::{ElementType, Shape, TensorMut};
-
-use crate::buffer::vtcm_buffer;
+use crate::objects::{transfer, vtcm_buffer, vtcm_pool, vtcm_span};
 use crate::pointer;
-use crate::pool::vtcm_pool;
-use crate::span::{Bytes, transfer, vtcm_span};
-use crate::status::vtcm_status;
+use crate::status::{Result, vtcm_status};
+
+/// # Safety
+/// As for [`transfer`].
+unsafe fn copy(pool: &vtcm_pool, dst: vtcm_span, src: vtcm_span, size: usize) -> Result<()> {
+    // SAFETY: plain memory is as the spans say.
+    unsafe {
+        transfer(pool, (&dst, size), (&src, size), &mut |to, from| Ok(to.copy_from(from, size)?))
+    }
+    .map(drop)
+}
+
+/// Whether `size` bytes at `data` may be in a buffer, and so need the checks of a copy between two.
+#[inline]
+fn may_be_a_buffer(pool: &vtcm_pool, data: *const c_void, size: usize) -> bool {
+    size != 0
+        && !data.is_null()
+        && pool.table.may_hold(&(data.addr()..data.addr().saturating_add(size)))
+}
 
 /// Copies `size` bytes into a buffer, from its byte `offset` on. They need not fill it.
 #[unsafe(no_mangle)]
@@ -22,9 +36,15 @@ pub unsafe extern "C" fn vtcm_write(
     // SAFETY: the crate's contract.
     unsafe {
         vtcm_pool::call(pool, |pool| {
-            Ok(Bytes::of_buffer(pool, buffer)?
-                .span_mut()?
-                .write_at(offset, pointer::bytes(data, size)?)?)
+            if may_be_a_buffer(pool, data, size) {
+                return copy(
+                    pool,
+                    vtcm_span::of_buffer(buffer, offset),
+                    vtcm_span::of_memory(data, size),
+                    size,
+                );
+            }
+            Ok(pool.table.share(buffer)?.span().write_at(offset, pointer::bytes(data, size)?)?)
         })
     }
 }
@@ -41,8 +61,18 @@ pub unsafe extern "C" fn vtcm_read(
     // SAFETY: the crate's contract.
     unsafe {
         vtcm_pool::call(pool, |pool| {
-            Ok(Bytes::of_buffer(pool, buffer)?
-                .span()?
+            if may_be_a_buffer(pool, data, size) {
+                return copy(
+                    pool,
+                    vtcm_span::of_memory(data, size),
+                    vtcm_span::of_buffer(buffer, offset),
+                    size,
+                );
+            }
+            Ok(pool
+                .table
+                .share(buffer)?
+                .span()
                 .read_at(offset, pointer::array(data.cast(), size)?)?)
         })
     }
@@ -60,17 +90,7 @@ pub unsafe extern "C" fn vtcm_copy(
 ) -> vtcm_status {
     let (dst, src) = (vtcm_span::of_buffer(dst, dst_offset), vtcm_span::of_buffer(src, src_offset));
     // SAFETY: the crate's contract.
-    unsafe {
-        vtcm_pool::call(pool, |pool| {
-            transfer(
-                pool,
-                (&dst, size),
-                (&src, size),
-                &mut |to, from| Ok(to.copy_from(from, size)?),
-            )
-            .map(drop)
-        })
-    }
+    unsafe { vtcm_pool::call(pool, |pool| copy(pool, dst, src, size)) }
 }
 
 /// Sets `size` bytes of a buffer to `byte`, from its byte `offset` on.
@@ -85,10 +105,8 @@ pub unsafe extern "C" fn vtcm_fill(
     // SAFETY: the crate's contract.
     unsafe {
         vtcm_pool::call(pool, |pool| {
-            let (mut bytes, part) =
-                (Bytes::of_buffer(pool, buffer)?, Shape::vector(size).with_offset(offset));
-            // Unlike a view, a tensor can rewrite part of a buffer that was lost.
-            Ok(TensorMut::new(bytes.span_mut()?, ElementType::U8, part)?.fill(byte)?)
+            let range = offset..offset.saturating_add(size);
+            Ok(pool.table.share(buffer)?.span().rewrite(range)?.fill(byte)?)
         })
     }
 }

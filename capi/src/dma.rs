@@ -1,21 +1,18 @@
 //! Copies that run in the background.
 
-use core::cell::Cell;
 use core::ffi::c_void;
 
-use vtcm::dma::{Cache, Descriptor, Dma, Engine, Queue, Source, Target, Ticket};
-use vtcm::{Lock, Span};
+use vtcm::Lock;
+use vtcm::dma::{Cache, Descriptor, Dma, Engine, Queue};
 
+use crate::objects::{Policy, Request, vtcm_dma, vtcm_pool, vtcm_span};
 use crate::pointer::{input, output};
-use crate::pool::{WORD, vtcm_pool};
-use crate::span::{transfer, vtcm_span};
-use crate::status::{Failure, Result, VTCM_ERROR_RING_FULL, VTCM_OK, bad, vtcm_status};
-use crate::storage::{Handle, Sealed, Storage};
-use crate::table::User;
+use crate::status::{Result, bad, vtcm_status};
+use crate::storage::{Sealed, Storage, WORD};
 use crate::tensor::vtcm_tensor;
 
 /// For `VTCM_DMA_STORAGE`. These numbers may change between releases.
-pub const VTCM_DMA_WORDS: usize = 384;
+pub const VTCM_DMA_WORDS: usize = 448;
 /// For `VTCM_DMA_STORAGE`.
 pub const VTCM_DESCRIPTOR_WORDS: usize = 32;
 
@@ -28,135 +25,22 @@ const _: () = {
 /// An engine: the CPU, which moves bytes when it is polled. A simulated pool has its own instead.
 pub const VTCM_ENGINE_SOFTWARE: u32 = 0;
 /// An engine: this thread's user DMA on v68 and later, and else the software one. Nothing else on
-/// the thread may use user DMA. This code has been compiled, and has never run.
+/// the thread may use user DMA. This code has run under QEMU against a model of the engine, and
+/// never on silicon.
 pub const VTCM_ENGINE_HARDWARE: u32 = 1;
 
 /// A flag of a transfer: go past the cache. The library flushes before, and invalidates after.
 pub const VTCM_DMA_BYPASS: u32 = 1;
-/// A flag of a transfer: give `VTCM_ERROR_RING_FULL` rather than wait for room.
+/// A flag of a transfer: give `VTCM_ERROR_RING_FULL` rather than wait for room. Trying again is
+/// enough to make progress.
 pub const VTCM_DMA_NO_WAIT: u32 = 2;
 
-/// The two sides of a copy, and its length.
-type Selection<'a> = (Target<'a, 'a>, Source<'a, 'a>, usize);
-
-/// A transfer that has not been seen to end, and the buffers that it keeps in place.
-#[derive(Default)]
-struct Request {
-    ticket: Cell<Ticket>,
-    users: Cell<[Option<User<'static>>; 2]>,
-}
-
-/// A DMA engine and its ring, with queues 0 to 15. It belongs to the thread that made it.
-pub struct vtcm_dma {
-    pool: &'static vtcm_pool,
-    dma: Dma<'static>,
-    /// A circular queue of `count` requests from `oldest`. Each has at least one descriptor.
-    requests: &'static [Request],
-    oldest: Cell<usize>,
-    count: Cell<usize>,
-}
-
-impl Handle for vtcm_dma {
-    const KIND: usize = 0x5d6a_b273;
-}
-
-impl vtcm_dma {
-    /// Opens `handle` for `work`, which gets the queue of that `number`.
-    ///
-    /// # Safety
-    /// As for [`Sealed::open`]. Plain memory outlasts its transfers.
-    pub(crate) unsafe fn call(
-        handle: *const Self,
-        number: u32,
-        work: &mut dyn FnMut(&Self, Queue<'_, '_>) -> Result<()>,
-    ) -> vtcm_status {
-        // SAFETY: the caller's promise.
-        let this = match unsafe { Sealed::open(handle) } {
-            Ok(this) => this,
-            Err(failure) => return failure.status(),
-        };
-        let queue = this.queue().numbered(number as usize).map_err(Failure::from);
-        let result = queue.and_then(|queue| work(this, queue));
-        this.retire();
-        result.map_or_else(|failure| this.pool.fail(&failure), |()| VTCM_OK)
+fn policy(flags: u32) -> Result<Policy> {
+    if flags & !(VTCM_DMA_BYPASS | VTCM_DMA_NO_WAIT) != 0 {
+        return Err(bad("flags", flags));
     }
-
-    fn queue<'env>(&self) -> Queue<'_, 'env> {
-        // SAFETY: `requests` keeps buffers in place, and the rest is the crate's contract.
-        unsafe { self.dma.raw() }
-    }
-
-    fn request(&self, age: usize) -> Option<&Request> {
-        let index = self.oldest.get() + age;
-        self.requests.get(index.checked_sub(self.requests.len()).unwrap_or(index))
-    }
-
-    /// Lets go of the buffers of every transfer that has ended.
-    fn retire(&self) {
-        while let Some(request) = self.request(0).filter(|_| self.count.get() != 0)
-            && self.queue().is_over(request.ticket.get())
-        {
-            request.users.take();
-            let next = self.oldest.get() + 1;
-            self.oldest.set(if next == self.requests.len() { 0 } else { next });
-            self.count.set(self.count.get() - 1);
-        }
-    }
-
-    /// Makes sure of room for one more request, and returns it.
-    fn vacancy(&self, may_wait: bool) -> Result<&Request> {
-        let full =
-            Failure::Value(VTCM_ERROR_RING_FULL, "the number of descriptors", self.requests.len());
-        match self.request(0) {
-            // So that a caller who only retries gets somewhere, even with the software engine.
-            _ if !may_wait => _ = self.queue().poll()?,
-            Some(oldest) if self.count.get() == self.requests.len() => {
-                self.queue().wait_for(oldest.ticket.get())?
-            }
-            _ => {}
-        }
-        self.retire();
-        self.request(self.count.get())
-            .filter(|_| self.count.get() < self.requests.len())
-            .ok_or(full)
-    }
-
-    /// Queues a copy of what `select` picks from each side.
-    ///
-    /// # Safety
-    /// As for [`transfer`], until the copy ends.
-    unsafe fn submit(
-        &self,
-        number: u32,
-        flags: u32,
-        [dst, src]: [(&vtcm_span, usize); 2],
-        select: &dyn for<'a> Fn(&'a mut Span, &'a Span) -> Result<Selection<'a>>,
-    ) -> Result<()> {
-        if flags & !(VTCM_DMA_BYPASS | VTCM_DMA_NO_WAIT) != 0 {
-            return Err(bad("flags", flags));
-        }
-        let cache = if flags & VTCM_DMA_BYPASS == 0 { Cache::Coherent } else { Cache::Bypass };
-        let may_wait = flags & VTCM_DMA_NO_WAIT == 0;
-        let request = self.vacancy(may_wait)?;
-        let copy = &mut |to: &mut Span, from: &Span| {
-            let (to, from, len) = select(to, from)?;
-            let queue = self.queue().numbered(number as usize)?.with_cache(cache);
-            request.ticket.set(if may_wait {
-                queue.copy(to, from, len)
-            } else {
-                queue.try_copy(to, from, len)
-            }?);
-            Ok(())
-        };
-        // SAFETY: the caller's promise.
-        request.users.set(unsafe { transfer(self.pool, dst, src, copy) }?);
-        self.count.set(self.count.get() + 1);
-        Ok(())
-    }
-
-    pub(crate) fn drain(&self) -> Result<()> {
-        Ok(self.dma.drain()?)
-    }
+    let cache = if flags & VTCM_DMA_BYPASS == 0 { Cache::Coherent } else { Cache::Bypass };
+    Ok(Policy { cache, may_wait: flags & VTCM_DMA_NO_WAIT == 0 })
 }
 
 /// # Safety
@@ -164,11 +48,11 @@ impl vtcm_dma {
 unsafe fn engine(_pool: &vtcm_pool, kind: u32) -> Result<Engine> {
     #[cfg(not(target_os = "none"))]
     if let (Some(device), VTCM_ENGINE_SOFTWARE | VTCM_ENGINE_HARDWARE) = (&_pool.device, kind) {
-        return Ok(crate::sim::with(device, vtcm::sim::Device::engine));
+        return Ok(crate::objects::device::with(device, vtcm::sim::Device::engine));
     }
     match kind {
         VTCM_ENGINE_SOFTWARE => Ok(Engine::software()),
-        // SAFETY: the caller's promise.
+        // SAFETY: nothing else on this thread uses user DMA.
         VTCM_ENGINE_HARDWARE => Ok(unsafe { Engine::hardware() }),
         _ => Err(bad("engine", kind)),
     }
@@ -199,8 +83,7 @@ pub unsafe extern "C" fn vtcm_dma_init(
             let ring = storage.many(descriptors, || Descriptor::EMPTY)?;
             let dma = Dma::new(self::engine(pool, engine)?, ring)?;
             pool.table.lock.lock(|| pool.engines.set(pool.engines.get() + 1));
-            let (oldest, count) = Default::default();
-            handle.write(Sealed::install(place, vtcm_dma { pool, dma, requests, oldest, count }));
+            handle.write(Sealed::install(place, vtcm_dma::new(pool, dma, requests)));
             Ok(())
         })
     }
@@ -223,7 +106,8 @@ pub unsafe extern "C" fn vtcm_dma_destroy(dma: *mut vtcm_dma) -> vtcm_status {
 }
 
 /// Queues a copy of `size` bytes, with `VTCM_DMA_` flags. It is one request, however many
-/// descriptors it takes. Requests of all queues run in order.
+/// descriptors it takes, and even if `size` is 0. A copy sees what earlier ones on any queue wrote,
+/// and requests end in order.
 ///
 /// Until a poll or wait shows it to have ended, leave its bytes alone, and keep plain memory in
 /// place. Freeing, shrinking or yielding its buffers gives `VTCM_ERROR_BUSY`.
@@ -240,7 +124,9 @@ pub unsafe extern "C" fn vtcm_dma_copy(
     unsafe {
         vtcm_dma::call(dma, queue, &mut |this, _| {
             let sides = [(&input(dst)?, size), (&input(src)?, size)];
-            this.submit(queue, flags, sides, &|to, from| Ok((to.into(), from.into(), size)))
+            this.submit(queue, policy(flags)?, sides, &|to, from| {
+                Ok((to.into(), from.into(), size))
+            })
         })
     }
 }
@@ -258,7 +144,7 @@ pub unsafe extern "C" fn vtcm_dma_copy_tensor(
     unsafe {
         vtcm_dma::call(dma, queue, &mut |this, _| {
             let (dst, src) = (input(dst)?, input(src)?);
-            this.submit(queue, flags, [dst.side()?, src.side()?], &|to, from| {
+            this.submit(queue, policy(flags)?, [dst.side()?, src.side()?], &|to, from| {
                 let (to, from) = (dst.over_mut(to)?, src.over(from)?);
                 let len = from.len() * from.element_type().size();
                 Ok((to.into(), from.into(), len))
@@ -268,6 +154,9 @@ pub unsafe extern "C" fn vtcm_dma_copy_tensor(
 }
 
 /// Gives the number of a queue's requests that have not ended, without waiting.
+///
+/// A hardware engine stands still after a TLB miss until its thread polls or waits, so call this now
+/// and then in a long kernel.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_dma_poll(
     dma: *mut vtcm_dma,

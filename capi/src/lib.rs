@@ -16,14 +16,14 @@ pub mod copy;
 pub mod dma;
 pub mod hooks;
 pub mod lease;
+pub mod objects;
 mod pointer;
 pub mod pool;
+pub mod provider;
 #[cfg(not(target_os = "none"))]
 pub mod sim;
-pub mod span;
 pub mod status;
 mod storage;
-mod table;
 pub mod tensor;
 
 /// Never linked in: `cargo qemu test` checks that nothing can reach it.

@@ -20,14 +20,14 @@ fn check<T>(pointer: *const T, count: usize) -> Result<()> {
 /// # Safety
 /// `pointer` is null or readable.
 pub unsafe fn input<T: Copy>(pointer: *const T) -> Result<T> {
-    // SAFETY: the caller's promise, and the check.
+    // SAFETY: the pointer is good unless it is null, which the check rules out.
     check(pointer, 1).map(|()| unsafe { pointer.read() })
 }
 
 /// # Safety
 /// `pointer` is null, or writable and used by nothing else for `'a`.
 pub unsafe fn output<'a, T>(pointer: *mut T) -> Result<&'a mut MaybeUninit<T>> {
-    // SAFETY: the caller's promise, and the check.
+    // SAFETY: the pointer is good unless it is null, which the check rules out.
     check(pointer, 1).map(|()| unsafe { &mut *pointer.cast() })
 }
 
@@ -37,7 +37,7 @@ pub unsafe fn output<'a, T>(pointer: *mut T) -> Result<&'a mut MaybeUninit<T>> {
 /// As for [`output`], for `count` elements.
 pub unsafe fn array<'a, T>(pointer: *mut T, count: usize) -> Result<&'a mut [T]> {
     let pointer = if count == 0 { ptr::dangling_mut() } else { pointer };
-    // SAFETY: the caller's promise, and the check.
+    // SAFETY: the pointer is good unless it is null, which the check rules out.
     check(pointer, count).map(|()| unsafe { slice::from_raw_parts_mut(pointer, count) })
 }
 
@@ -45,7 +45,7 @@ pub unsafe fn array<'a, T>(pointer: *mut T, count: usize) -> Result<&'a mut [T]>
 /// `pointer` is null, or readable for `len` bytes that nothing writes for `'a`.
 pub unsafe fn bytes<'a>(pointer: *const c_void, len: usize) -> Result<&'a [u8]> {
     let pointer = if len == 0 { ptr::dangling() } else { pointer.cast::<u8>() };
-    // SAFETY: the caller's promise, and the check.
+    // SAFETY: the pointer is good unless it is null, which the check rules out.
     check(pointer, len).map(|()| unsafe { slice::from_raw_parts(pointer, len) })
 }
 
@@ -63,7 +63,7 @@ pub unsafe fn write_text(to: *mut c_char, size: usize, text: &dyn fmt::Display) 
         }
     }
 
-    // SAFETY: the caller's promise.
+    // SAFETY: `to` is null, or writable for `size` bytes.
     if let Some((last, room)) = unsafe { array(to.cast::<u8>(), size) }?.split_last_mut() {
         let mut cut = Cut(room.iter_mut());
         // Neither the writer nor these texts can fail.

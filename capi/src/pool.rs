@@ -7,13 +7,13 @@ use vtcm::lease::{Lease, Provider};
 use vtcm::{Lock, Pool, Slot};
 
 use crate::hooks::{vtcm_heap, vtcm_lock};
-use crate::lease::vtcm_provider;
+use crate::objects::{Entry, Memory, Table, vtcm_pool};
 use crate::pointer::{self, input, output};
+use crate::provider::vtcm_provider;
 use crate::status::{
     Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, VTCM_OK, bad, status, vtcm_status,
 };
-use crate::storage::{Handle, Sealed, Storage};
-use crate::table::{Entry, Table};
+use crate::storage::{Sealed, Storage, WORD};
 
 /// For `VTCM_POOL_STORAGE`. These numbers may change between releases.
 pub const VTCM_POOL_WORDS: usize = 1536;
@@ -22,7 +22,6 @@ pub const VTCM_BUFFER_WORDS: usize = 24;
 /// For `VTCM_POOL_STORAGE`.
 pub const VTCM_BLOCK_WORDS: usize = 12;
 
-pub(crate) const WORD: usize = size_of::<usize>();
 const _: () = {
     let hooks = size_of::<vtcm_heap>() + size_of::<vtcm_provider>();
     let fixed = size_of::<Sealed<vtcm_pool>>() + hooks + size_of::<Slot>() + 16 * WORD;
@@ -86,94 +85,39 @@ pub struct vtcm_stats {
     pub buffers: usize,
 }
 
-pub(crate) enum Memory {
-    Fixed(Pool<'static, vtcm_lock>),
-    Leased(Lease<'static, &'static dyn Provider, vtcm_lock>),
-}
-
-/// A region of VTCM and its buffers.
-pub struct vtcm_pool {
-    pub(crate) table: Table,
-    pub(crate) memory: Memory,
-    /// Under the table's lock.
-    last_failure: Cell<Failure>,
-    /// The DMA objects that point here. Under the table's lock.
-    pub(crate) engines: Cell<usize>,
-    /// Declared after `memory`, which borrows from it.
-    #[cfg(not(target_os = "none"))]
-    pub(crate) device: Option<crate::sim::SharedDevice>,
-}
-
-impl Handle for vtcm_pool {
-    const KIND: usize = 0x7c3a_91e5;
-}
-
-impl vtcm_pool {
-    pub(crate) fn pool(&'static self) -> &'static Pool<'static, vtcm_lock> {
-        match &self.memory {
-            Memory::Fixed(pool) => pool,
-            Memory::Leased(lease) => lease.pool(),
-        }
+/// Builds a pool in `storage`, around what `memory` makes of the rest of the storage.
+#[inline(always)]
+pub(crate) fn create(
+    mut storage: Storage,
+    config: &vtcm_pool_config,
+    memory: impl FnOnce(Storage) -> Result<Memory>,
+) -> Result<*mut vtcm_pool> {
+    let vtcm_pool_config { lock, heap, flags, max_buffers, .. } = *config;
+    if lock.lock.is_some() != lock.unlock.is_some() || heap.alloc.is_some() != heap.free.is_some() {
+        return Err(Failure::Plain(VTCM_ERROR_ARGUMENT));
+    } else if flags & !VTCM_POOL_NO_LAST_LOOK != 0 {
+        return Err(bad("flags", flags));
+    } else if max_buffers == 0 {
+        return Err(bad("max_buffers", max_buffers));
     }
-
-    /// Opens `handle` for `work`, and keeps any failure for `vtcm_last_error`.
-    ///
-    /// # Safety
-    /// As for [`Sealed::open`], for as long as `work` keeps anything of the pool's.
-    #[inline]
-    pub(crate) unsafe fn call(
-        handle: *const Self,
-        work: impl FnOnce(&'static Self) -> Result<()>,
-    ) -> vtcm_status {
-        // SAFETY: the caller's promise.
-        match unsafe { Sealed::open(handle) } {
-            Ok(pool) => work(pool).map_or_else(|failure| pool.fail(&failure), |()| VTCM_OK),
-            Err(failure) => failure.status(),
-        }
-    }
-
-    #[cold]
-    pub(crate) fn fail(&self, failure: &Failure) -> vtcm_status {
-        self.table.lock.lock(|| self.last_failure.set(*failure));
-        failure.status()
-    }
-
-    /// Builds a pool in `storage`, around what `memory` makes of the rest of the storage.
-    #[inline(always)]
-    pub(crate) fn create(
-        mut storage: Storage,
-        config: &vtcm_pool_config,
-        memory: impl FnOnce(Storage) -> Result<Memory>,
-    ) -> Result<*mut Self> {
-        let vtcm_pool_config { lock, heap, flags, max_buffers, .. } = *config;
-        if lock.lock.is_some() != lock.unlock.is_some()
-            || heap.alloc.is_some() != heap.free.is_some()
-        {
-            return Err(Failure::Plain(VTCM_ERROR_ARGUMENT));
-        } else if flags & !VTCM_POOL_NO_LAST_LOOK != 0 {
-            return Err(bad("flags", flags));
-        } else if max_buffers == 0 {
-            return Err(bad("max_buffers", max_buffers));
-        }
-        let buffer_words = VTCM_BUFFER_WORDS.saturating_mul(max_buffers as usize);
-        let block_words = VTCM_BLOCK_WORDS.saturating_mul(config.blocks());
-        storage
-            .require(VTCM_POOL_WORDS.saturating_add(buffer_words).saturating_add(block_words))?;
-        let place = storage.one()?;
-        let table = Table::new(lock, storage.many(max_buffers as usize, Entry::default)?);
-        let pool = Self {
-            table,
-            memory: memory(storage)?,
-            last_failure: Cell::new(Failure::Plain(VTCM_OK)),
-            engines: Cell::new(0),
-            #[cfg(not(target_os = "none"))]
-            device: None,
-        };
-        let handle = Sealed::install(place, pool);
-        // SAFETY: it was just made.
-        unsafe { Sealed::open(handle) }?.pool().set_last_look(flags & VTCM_POOL_NO_LAST_LOOK == 0);
-        Ok(handle)
-    }
+    let buffer_words = VTCM_BUFFER_WORDS.saturating_mul(max_buffers as usize);
+    let block_words = VTCM_BLOCK_WORDS.saturating_mul(config.blocks());
+    storage.require(VTCM_POOL_WORDS.saturating_add(buffer_words).saturating_add(block_words))?;
+    let place = storage.one()?;
+    let entries = storage.many(max_buffers as usize, Entry::default)?;
+    let memory = memory(storage)?;
+    let pool = vtcm_pool {
+        table: Table::new(lock, entries, memory.pool().addresses()),
+        memory,
+        last_failure: Cell::new(Failure::Plain(VTCM_OK)),
+        engines: Cell::new(0),
+        #[cfg(not(target_os = "none"))]
+        device: None,
+    };
+    let handle = Sealed::install(place, pool);
+    // SAFETY: it was just made.
+    unsafe { Sealed::open(handle) }?.pool().set_last_look(flags & VTCM_POOL_NO_LAST_LOOK == 0);
+    Ok(handle)
 }
 
 /// # Safety
@@ -184,7 +128,7 @@ unsafe fn memory(mut storage: Storage, config: &vtcm_pool_config) -> Result<Memo
     let heap = config.heap.alloc.map(|_| storage.one().map(|place| &*place.write(config.heap)));
     let heap = heap.transpose()?;
     if config.provider.acquire.is_none() {
-        // SAFETY: the caller's promise.
+        // SAFETY: the region is the pool's for good.
         let region = unsafe { pointer::array(config.base.cast(), config.size) }?;
         let granule = if config.granule == 0 { 128 } else { config.granule };
         let mut pool = Pool::with_granule(region, slots, granule)?.with_lock(config.lock);
@@ -220,7 +164,7 @@ pub unsafe extern "C" fn vtcm_pool_init(
     let init = || unsafe {
         let (pool, config) = (output(pool)?, &input(config)?);
         let storage = Storage::new(storage, storage_size)?;
-        pool.write(vtcm_pool::create(storage, config, |storage| memory(storage, config))?);
+        pool.write(create(storage, config, |storage| memory(storage, config))?);
         Ok(())
     };
     status(init())
@@ -237,13 +181,14 @@ pub unsafe extern "C" fn vtcm_pool_destroy(pool: *mut vtcm_pool) -> vtcm_status 
         if let engines @ 1.. = pool.table.thawed(|| Ok(pool.engines.get()))? {
             return Err(Failure::Value(VTCM_ERROR_BUSY, "the number of DMA objects", engines));
         }
-        pool.table.freeze(|mut all| {
+        pool.table.freeze(|all| {
             #[cfg(not(target_os = "none"))]
             if pool.device.is_some() {
                 device.clone_from(&pool.device);
                 return Ok(());
             }
-            all.buffers().for_each(|buffer| *buffer = None);
+            // SAFETY: with no DMA object and no other thread, no DDR buffer has a user either.
+            unsafe { all.free() };
             Ok(())
         })
     };
@@ -256,7 +201,7 @@ pub unsafe extern "C" fn vtcm_pool_destroy(pool: *mut vtcm_pool) -> vtcm_status 
     unsafe { Sealed::destroy(pool) };
     #[cfg(not(target_os = "none"))]
     if let Some(device) = device {
-        return crate::sim::finish(device);
+        return crate::objects::device::finish(device);
     }
     VTCM_OK
 }

@@ -1,31 +1,18 @@
 //! The host simulator.
 
 use std::ffi::{c_char, c_void};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use vtcm::sim::Device;
 
+use crate::objects::device::{SharedDevice, with};
+use crate::objects::{Memory, vtcm_pool};
 use crate::pointer::{input, output, write_text};
-use crate::pool::{Memory, vtcm_pool, vtcm_pool_config};
+use crate::pool::{create, vtcm_pool_config};
 use crate::status::{
-    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_MISTAKE, VTCM_OK, status, vtcm_status,
+    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_MISTAKE, status, vtcm_status,
 };
 use crate::storage::{Sealed, Storage};
-
-/// The pool's lease points at what the device keeps on the heap.
-pub(crate) type SharedDevice = Arc<Mutex<Device>>;
-
-pub(crate) fn with<R>(device: &SharedDevice, work: impl FnOnce(&Device) -> R) -> R {
-    work(&device.lock().unwrap_or_else(PoisonError::into_inner))
-}
-
-/// Prints the mistakes of a device whose pool is gone.
-pub(crate) fn finish(device: SharedDevice) -> vtcm_status {
-    let device = Arc::into_inner(device).and_then(|device| device.into_inner().ok());
-    let reports = device.map(Device::finish).unwrap_or_default();
-    reports.iter().for_each(|report| eprintln!("vtcm: {report:#}"));
-    if reports.is_empty() { VTCM_OK } else { VTCM_ERROR_MISTAKE }
-}
 
 fn device(pool: &vtcm_pool) -> Result<&SharedDevice> {
     pool.device.as_ref().ok_or(Failure::Value(VTCM_ERROR_ARGUMENT, "the pool's simulator", 0))
@@ -45,7 +32,8 @@ pub struct vtcm_sim_config {
 
 /// As `vtcm_pool_init`, on the host only, leasing `config->size` bytes from a simulated device.
 /// The device has its own provider, heap and DMA engine, so those fields are ignored, as are
-/// `base`, `granule` and `max_blocks`.
+/// `base` and `granule`. With a `max_blocks` of 0 it never runs out of blocks, though a device
+/// would at `max_buffers`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sim_pool_init(
     storage: *mut c_void,
@@ -61,13 +49,17 @@ pub unsafe extern "C" fn vtcm_sim_pool_init(
             return Err(Failure::Plain(VTCM_ERROR_ARGUMENT));
         }
         let device = Device::with_vtcm(config.size).with_seed(sim.seed);
+        let device = match config.max_blocks {
+            0 => device,
+            blocks => device.with_max_blocks(blocks as usize),
+        };
         let device =
             device.with_allocation_failures(sim.failure_odds).with_preemption(sim.preemption_odds);
         let device = Arc::new(Mutex::new(device));
         let lease =
             with(&device, |device| (*std::ptr::from_ref(device)).lease()).with_lock(config.lock);
         let storage = Storage::new(storage, storage_size)?;
-        let handle = vtcm_pool::create(storage, config, |_| Ok(Memory::Leased(lease)))?;
+        let handle = create(storage, config, |_| Ok(Memory::Leased(lease)))?;
         Sealed::value(handle).device = Some(device);
         pool.write(handle);
         Ok(())

@@ -14,7 +14,8 @@ pub type vtcm_status = i32;
 pub const VTCM_OK: vtcm_status = 0;
 /// A null pointer, an unknown constant, or a size, alignment or shape that makes no sense.
 pub const VTCM_ERROR_ARGUMENT: vtcm_status = 1;
-/// A pool, buffer or DMA handle is null, was freed, or belongs elsewhere.
+/// A pool, buffer or DMA handle is null, was freed, or belongs elsewhere. Or an address is in the
+/// pool's VTCM, and in no buffer.
 pub const VTCM_ERROR_HANDLE: vtcm_status = 2;
 /// Another call or an unfinished transfer is using it.
 pub const VTCM_ERROR_BUSY: vtcm_status = 3;
@@ -84,6 +85,8 @@ pub(crate) enum Failure {
     Library(Error),
     /// With nothing more to say than the status.
     Plain(vtcm_status),
+    /// With a sentence that says what is at fault.
+    Text(vtcm_status, &'static str),
     /// With the name and value of what is at fault.
     Value(vtcm_status, &'static str, usize),
 }
@@ -100,7 +103,9 @@ impl Failure {
     pub(crate) fn status(&self) -> vtcm_status {
         let error = match self {
             Self::Library(error) => error,
-            Self::Plain(status) | Self::Value(status, ..) => return *status,
+            Self::Plain(status) | Self::Text(status, _) | Self::Value(status, ..) => {
+                return *status;
+            }
         };
         match error {
             Error::OutOfBounds { .. }
@@ -133,6 +138,7 @@ impl fmt::Display for Failure {
         match self {
             Self::Library(error) => error.fmt(f),
             Self::Plain(_) => f.write_str(text),
+            Self::Text(_, sentence) => write!(f, "{text}: {sentence}"),
             Self::Value(_, name, value) => write!(f, "{text}: {name} is {value}"),
         }
     }

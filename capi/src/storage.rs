@@ -7,6 +7,8 @@ use core::{ptr, slice};
 use crate::pointer;
 use crate::status::{Failure, Result, VTCM_ERROR_HANDLE, VTCM_ERROR_STORAGE};
 
+pub(crate) const WORD: usize = size_of::<usize>();
+
 /// What is left of the bytes that the caller gave.
 pub struct Storage {
     rest: &'static mut [MaybeUninit<u8>],
@@ -17,13 +19,13 @@ impl Storage {
     /// # Safety
     /// The bytes are writable, and are left alone until what is put in them is destroyed.
     pub unsafe fn new(start: *mut c_void, size: usize) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the bytes are writable, and left to us.
         Ok(Self { rest: unsafe { pointer::array(start.cast(), size) }?, size })
     }
 
     /// Insists on the header's size, even where less would do: other targets may need it all.
     pub fn require(&self, words: usize) -> Result<()> {
-        let needed = words.saturating_mul(size_of::<usize>());
+        let needed = words.saturating_mul(WORD);
         if self.size < needed {
             Err(Failure::Value(VTCM_ERROR_STORAGE, "the size needed", needed))
         } else {
@@ -79,7 +81,7 @@ impl<T: Handle> Sealed<T> {
     /// `handle` is null or points at readable memory, and is not destroyed for `'a`.
     pub unsafe fn open<'a>(handle: *const T) -> Result<&'a T> {
         let sealed = handle.cast::<Self>();
-        // SAFETY: the caller's promise, and only `install` writes a seal that passes.
+        // SAFETY: the seal is readable, and only `install` writes a seal that passes.
         unsafe {
             if sealed.is_null() || !sealed.is_aligned() || (*sealed).seal != sealed.addr() ^ T::KIND
             {
@@ -93,7 +95,7 @@ impl<T: Handle> Sealed<T> {
     /// `handle` came from `install`, and nothing else uses it for `'a`.
     #[cfg(not(target_os = "none"))]
     pub unsafe fn value<'a>(handle: *mut T) -> &'a mut T {
-        // SAFETY: the caller's promise.
+        // SAFETY: the handle is installed, and ours alone.
         unsafe { &mut (*handle.cast::<Self>()).value }
     }
 
@@ -101,7 +103,7 @@ impl<T: Handle> Sealed<T> {
     /// `handle` has been opened, and nothing borrows it.
     pub unsafe fn destroy(handle: *mut T) {
         let sealed = handle.cast::<Self>();
-        // SAFETY: the caller's promise. With its seal broken, it is never opened again.
+        // SAFETY: nothing borrows it. With its seal broken, it is never opened again.
         unsafe {
             (*sealed).seal = 0;
             ptr::drop_in_place(&raw mut (*sealed).value);

@@ -4,10 +4,9 @@ use vtcm::Span;
 use vtcm::tensor::{Croutons, ElementType, Shape, Tensor, TensorMut};
 
 use crate::buffer::{VTCM_SCOPE_VTCM, vtcm_layout};
+use crate::objects::{transfer, vtcm_pool, vtcm_span};
 use crate::pointer::{input, output};
-use crate::pool::vtcm_pool;
-use crate::span::{transfer, vtcm_span};
-use crate::status::{Result, bad, status, vtcm_status};
+use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, bad, status, vtcm_status};
 
 /// An element type: `uint8_t`.
 pub const VTCM_U8: u32 = 0;
@@ -23,6 +22,14 @@ pub const VTCM_F16: u32 = 4;
 pub const VTCM_F32: u32 = 5;
 /// `double`.
 pub const VTCM_F64: u32 = 6;
+/// `uint16_t`.
+pub const VTCM_U16: u32 = 7;
+/// `uint32_t`.
+pub const VTCM_U32: u32 = 8;
+/// `int64_t`.
+pub const VTCM_I64: u32 = 9;
+/// bfloat16, the top half of a `float`.
+pub const VTCM_BF16: u32 = 10;
 
 fn element_type(code: u32) -> Result<ElementType> {
     Ok(match code {
@@ -33,6 +40,10 @@ fn element_type(code: u32) -> Result<ElementType> {
         VTCM_F16 => ElementType::F16,
         VTCM_F32 => ElementType::F32,
         VTCM_F64 => ElementType::F64,
+        VTCM_U16 => ElementType::U16,
+        VTCM_U32 => ElementType::U32,
+        VTCM_I64 => ElementType::I64,
+        VTCM_BF16 => ElementType::BF16,
         _ => return Err(bad("element", code)),
     })
 }
@@ -45,7 +56,8 @@ pub struct vtcm_tensor {
     pub span: vtcm_span,
     /// The elements' type, such as `VTCM_F32`.
     pub element: u32,
-    /// A vector has 1; 0 is an error.
+    /// A vector has 1; 0 is an error. To queue a request that moves nothing and keeps its place in
+    /// the order, give 0 `columns`, or call `vtcm_dma_copy` with a size of 0.
     pub rows: usize,
     /// The elements in each row.
     pub columns: usize,
@@ -67,7 +79,8 @@ impl vtcm_tensor {
     /// The span, and the bytes from the first element's start to the last one's end.
     pub(crate) fn side(&self) -> Result<(&vtcm_span, usize)> {
         let size = element_type(self.element)?.size();
-        let row = self.rows.checked_sub(1).ok_or(bad("rows", 0))?;
+        let advice = "rows is 0; for a request that moves nothing, copy 0 columns or 0 bytes";
+        let row = self.rows.checked_sub(1).ok_or(Failure::Text(VTCM_ERROR_ARGUMENT, advice))?;
         let reach = self.columns.checked_sub(1).map_or(0, |column| {
             let last = row
                 .saturating_mul(self.pitch())
@@ -92,7 +105,8 @@ impl vtcm_tensor {
 
 /// Copies all of `src` to the leading elements of `dst`, converting them if the types differ.
 ///
-/// Narrowing saturates, and rounds to nearest even. NaN becomes the integer 0.
+/// Values round to nearest even. One that is too large saturates in an integer type, and becomes
+/// infinity in a float type. NaN becomes the integer 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_convert(
     pool: *mut vtcm_pool,

@@ -6,7 +6,8 @@ use std::ffi::c_void;
 use std::ptr::{self, null_mut};
 
 use vtcm_capi::{
-    buffer::*, copy::*, dma::*, hooks::*, lease::*, pool::*, span::*, status::*, tensor::*,
+    buffer::*, copy::*, dma::*, hooks::*, lease::*, objects::*, pool::*, provider::*, status::*,
+    tensor::*,
 };
 
 const REGION: usize = 16 << 10;

@@ -3,8 +3,9 @@
 //! Kernels take addresses as integers, whose provenance the caller has exposed.
 #![expect(unsafe_code)]
 
-mod cache;
-mod element;
+pub(crate) mod cache;
+mod convert;
+pub(crate) mod descriptor;
 #[cfg(target_feature = "hvx-length128b")]
 mod hvx;
 mod number;
@@ -12,18 +13,16 @@ mod number;
 mod portable;
 mod scalar;
 mod tile;
-// The vector level is the only sign of the core's version that the compiler gives.
-#[cfg(all(feature = "hardware-dma", target_feature = "hvxv68"))]
 pub(crate) mod user_dma;
 
-pub(crate) use cache::{CacheOp, maintain};
-pub use element::{Element, ElementType};
+pub(crate) use cache::CacheOp;
+pub(crate) use convert::Converter;
 #[cfg(target_feature = "hvx-length128b")]
-pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fill_rows};
+pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
 #[cfg(not(target_feature = "hvx-length128b"))]
-pub(crate) use portable::{ReadAhead, copy, copy_each, copy_rows, fill_rows};
-pub(crate) use scalar::{ALIGNED_ELEMENTS, Converter, Motif, converter, copy_elements};
-pub(crate) use tile::{CROUTON, CROUTON_CHANNELS, CROUTON_ROWS, TILE_DEPTH, Tile};
+pub(crate) use portable::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
+pub(crate) use scalar::{ALIGNED_ELEMENTS, FillPattern, copy_elements};
+pub(crate) use tile::{CROUTON, CROUTON_CHANNELS, CROUTON_ROWS, CroutonTile, TILE_DEPTH};
 
 // The kernels of tensor transfers.
 #[cfg(target_feature = "hvx-length128b")]
@@ -39,10 +38,3 @@ pub(crate) use self::{
 
 /// A multiple of every cache line of the target. A DDR buffer owns whole units of it.
 pub(crate) const CACHE_ISOLATION: usize = if cfg!(target_arch = "arm") { 32 } else { 128 };
-
-/// The start of equally spaced rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Rows {
-    pub(crate) addr: usize,
-    pub(crate) stride: usize,
-}

@@ -1,11 +1,12 @@
 //! What converting one element means. Every kernel matches this, bit for bit.
 
-use half::f16;
+use half::{bf16, f16};
 
 /// An element in the narrowest machine type that holds it exactly, so that only one step rounds.
 #[derive(Clone, Copy)]
 pub(super) enum Exact {
     Integer(i32),
+    Long(i64),
     Single(f32),
     Double(f64),
 }
@@ -31,19 +32,51 @@ macro_rules! integers {
     )*};
 }
 
-integers!(u8, i8, i16, i32);
+integers!(u8, i8, u16, i16, i32);
+
+macro_rules! long_integers {
+    ($($int:ty),*) => {$(
+        impl Number for $int {
+            #[inline(always)]
+            fn exact(self) -> Exact {
+                Exact::Long(self.into())
+            }
+
+            #[inline(always)]
+            fn nearest(value: Exact) -> Self {
+                let long = match value {
+                    Exact::Integer(x) => x.into(),
+                    Exact::Long(x) => x,
+                    Exact::Single(x) => rounded(x.into()) as i64,
+                    Exact::Double(x) => rounded(x) as i64,
+                };
+                long.clamp(Self::MIN.into(), Self::MAX.into()) as Self
+            }
+        }
+    )*};
+}
+
+long_integers!(u32, i64);
+
+/// The nearest whole number, ties to even. `core` has no rounding, but from this number up every
+/// float is whole, so adding it rounds.
+#[inline(always)]
+fn rounded(x: f64) -> f64 {
+    const WHOLE: f64 = 1.0 / f64::EPSILON;
+    if x.abs() >= WHOLE { x } else { (x.abs() + WHOLE - WHOLE).copysign(x) }
+}
 
 /// Rounds to nearest even and saturates; NaN gives 0.
 #[inline(always)]
 fn nearest_integer(value: Exact) -> i32 {
-    // `core` has no rounding. From these numbers up, floats are integers, so adding one rounds.
+    // As in `rounded`.
     const SINGLE: f32 = 1.0 / f32::EPSILON;
-    const DOUBLE: f64 = 1.0 / f64::EPSILON;
     match value {
         Exact::Integer(x) => x,
+        Exact::Long(x) => x.clamp(i32::MIN.into(), i32::MAX.into()) as i32,
         Exact::Single(x) if x.abs() >= SINGLE => x as i32,
         Exact::Single(x) => (x.abs() + SINGLE - SINGLE).copysign(x) as i32,
-        Exact::Double(x) => (x.abs() + DOUBLE - DOUBLE).copysign(x) as i32,
+        Exact::Double(x) => rounded(x) as i32,
     }
 }
 
@@ -63,7 +96,36 @@ impl Number for f16 {
     }
 }
 
-/// An `f32` that rounds to the same `f16` as `x`. The nearest `f32` would not do: it can be a tie
+impl Number for bf16 {
+    #[inline(always)]
+    fn exact(self) -> Exact {
+        Exact::Single(self.to_f32())
+    }
+
+    #[inline(always)]
+    fn nearest(value: Exact) -> Self {
+        Self::from_f32(match value {
+            Exact::Integer(x) => rounded_to_odd(x.into()),
+            Exact::Long(x) => rounded_to_odd(sticky_double(x)),
+            Exact::Single(x) => x,
+            Exact::Double(x) => rounded_to_odd(x),
+        })
+    }
+}
+
+/// An `f64` that rounds to the same `bf16` as `x`. Low bits that it may not hold are folded into
+/// one that it does, so that they still break a tie.
+#[inline(always)]
+fn sticky_double(x: i64) -> f64 {
+    const LOW: u64 = (1 << (u64::BITS - f64::MANTISSA_DIGITS)) - 1;
+    let mut size = x.unsigned_abs();
+    if size >> f64::MANTISSA_DIGITS != 0 {
+        size = (size | ((size & LOW) + LOW)) & !LOW;
+    }
+    if x < 0 { -(size as f64) } else { size as f64 }
+}
+
+/// An `f32` that rounds to the same 16-bit float as `x`. The nearest `f32` would not do: it can be a tie
 /// that `x` is not. Neither would `f16::from_f64`, which ignores the low half of `x`.
 #[inline(always)]
 fn rounded_to_odd(x: f64) -> f32 {
@@ -82,6 +144,7 @@ impl Number for f32 {
     fn nearest(value: Exact) -> Self {
         match value {
             Exact::Integer(x) => x as Self,
+            Exact::Long(x) => x as Self,
             Exact::Single(x) => x,
             Exact::Double(x) => x as Self,
         }
@@ -98,6 +161,7 @@ impl Number for f64 {
     fn nearest(value: Exact) -> Self {
         match value {
             Exact::Integer(x) => x.into(),
+            Exact::Long(x) => x as Self,
             Exact::Single(x) => x.into(),
             Exact::Double(x) => x,
         }

@@ -2,7 +2,8 @@
 
 use core::ptr;
 
-use super::{ElementType, Rows};
+use crate::element::ElementType;
+use crate::rows::Rows;
 
 /// Copies `len` bytes. `cached` says that the source is in DDR, and so worth prefetching.
 ///
@@ -10,8 +11,9 @@ use super::{ElementType, Rows};
 /// `len` is not zero, `src` is readable and `dst` writable for `len` bytes, and they are disjoint.
 #[inline(always)]
 pub(crate) unsafe fn copy(dst: usize, src: usize, len: usize, _cached: bool) {
+    debug_assert!(len != 0 && dst.abs_diff(src) >= len, "a copy is empty or overlaps itself");
     let (src, dst) = (ptr::with_exposed_provenance(src), ptr::with_exposed_provenance_mut(dst));
-    // SAFETY: the caller's promise is that of `copy_nonoverlapping`.
+    // SAFETY: both ranges are accessible, and they are disjoint.
     unsafe { ptr::copy_nonoverlapping::<u8>(src, dst, len) }
 }
 
@@ -36,7 +38,7 @@ pub(crate) unsafe fn copy_each(
 pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
     for row in 0..count {
         // SAFETY: the caller vouches for each row.
-        unsafe { copy(dst.addr + row * dst.stride, src.addr + row * src.stride, len, cached) }
+        unsafe { copy(dst.addr + row * dst.pitch, src.addr + row * src.pitch, len, cached) }
     }
 }
 
@@ -46,8 +48,9 @@ pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, c
 /// `len` and `count` are not zero, and every row is writable.
 #[inline]
 pub(crate) unsafe fn fill_rows(dst: Rows, byte: u8, len: usize, count: usize) {
+    debug_assert!(len != 0 && count != 0, "a fill is not empty");
     for row in 0..count {
-        let start = ptr::with_exposed_provenance_mut::<u8>(dst.addr + row * dst.stride);
+        let start = ptr::with_exposed_provenance_mut::<u8>(dst.addr + row * dst.pitch);
         // SAFETY: the caller vouches for each row.
         unsafe { start.write_bytes(byte, len) }
     }
@@ -67,6 +70,10 @@ impl ReadAhead {
         false
     }
 }
+
+/// Starts fetching the first of `len` bytes. These targets do that unasked.
+#[inline(always)]
+pub(crate) fn fetch(_addr: usize, _len: usize) {}
 
 /// Starts fetching `count` rows of `len` bytes. These targets do that unasked.
 #[inline(always)]

@@ -2,7 +2,7 @@
 
 use core::ptr;
 
-use super::Motif;
+use super::FillPattern;
 
 /// The bytes in a crouton.
 pub(crate) const CROUTON: usize = 2048;
@@ -16,7 +16,7 @@ pub(crate) const TILE_DEPTH: usize = 128;
 /// The pixels that one crouton covers, as deep as one vector: four croutons of 8-bit elements, or
 /// two of 16-bit ones.
 #[derive(Clone, Copy)]
-pub(crate) struct Tile {
+pub(crate) struct CroutonTile {
     /// Whether elements are 16-bit.
     pub(crate) wide: bool,
     /// The rows and columns of pixels that exist. The rest of each crouton is padding.
@@ -24,7 +24,7 @@ pub(crate) struct Tile {
     pub(crate) columns: usize,
     /// The bytes of each pixel that exist: 1 to [`TILE_DEPTH`].
     pub(crate) depth: usize,
-    pub(crate) row_stride: usize,
+    pub(crate) row_pitch: usize,
     pub(crate) pixel_stride: usize,
     /// The address of the first pixel.
     pub(crate) pixels: usize,
@@ -33,7 +33,15 @@ pub(crate) struct Tile {
     pub(crate) croutons: [usize; 4],
 }
 
-impl Tile {
+impl CroutonTile {
+    /// Whether the fields keep the rules written on them. For debug assertions.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        (1..=CROUTON_ROWS).contains(&self.rows)
+            && (1..=8).contains(&(self.columns * self.size()))
+            && (1..=TILE_DEPTH).contains(&self.depth)
+            && self.croutons.iter().all(|addr| addr.is_multiple_of(TILE_DEPTH))
+    }
+
     /// The bytes in an element.
     #[inline(always)]
     pub(crate) fn size(&self) -> usize {
@@ -61,7 +69,7 @@ impl Tile {
     /// From the first pixel's first byte to the end of the last one's `depth`.
     #[inline(always)]
     pub(crate) fn extent(&self) -> usize {
-        (self.rows - 1) * self.row_stride + (self.columns - 1) * self.pixel_stride + self.depth
+        (self.rows - 1) * self.row_pitch + (self.columns - 1) * self.pixel_stride + self.depth
     }
 
     /// Calls `visit(in_crouton, in_pixels, channels)` for each pixel of each crouton.
@@ -76,7 +84,7 @@ impl Tile {
                     // Two neighbouring 16-bit pixels are interleaved.
                     let in_row = (x - x % size) * pixel_len + x % size * size;
                     let in_crouton = crouton + y * (CROUTON / CROUTON_ROWS) + in_row;
-                    let in_pixels = first + y * self.row_stride + x * self.pixel_stride;
+                    let in_pixels = first + y * self.row_pitch + x * self.pixel_stride;
                     let [a, b] = [in_crouton, in_pixels].map(ptr::with_exposed_provenance_mut);
                     // A constant count lets the compiler unroll or vectorise the usual case.
                     match channels {
@@ -95,10 +103,11 @@ impl Tile {
 /// # Safety
 /// The pixels are readable, the croutons are writable, and they are disjoint.
 #[inline(never)]
-pub(crate) unsafe fn pack_tile(tile: &Tile, padding: Motif, _readable: usize) {
+pub(crate) unsafe fn pack_tile(tile: &CroutonTile, padding: FillPattern, _readable: usize) {
+    debug_assert!(tile.is_well_formed());
     for (index, &crouton) in tile.croutons.iter().enumerate().take(tile.crouton_count()) {
         if tile.is_padded(index) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the crouton is writable.
             unsafe { super::repeat(crouton, padding, CROUTON) };
         }
     }
@@ -120,7 +129,8 @@ pub(crate) unsafe fn pack_tile(tile: &Tile, padding: Motif, _readable: usize) {
 /// The croutons are readable, the pixels are writable, and they are disjoint.
 #[cfg(not(target_feature = "hvx-length128b"))]
 #[inline(never)]
-pub(crate) unsafe fn unpack_tile(tile: &Tile) {
+pub(crate) unsafe fn unpack_tile(tile: &CroutonTile) {
+    debug_assert!(tile.is_well_formed());
     // SAFETY: the caller vouches for each pixel, and croutons are aligned.
     unsafe {
         if tile.wide {

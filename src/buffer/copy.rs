@@ -1,14 +1,15 @@
 //! Copies and fills.
 //!
-//! Each has a fast path for bytes in the first piece, small enough to inline, and one loop over
-//! runs for everything else.
+//! Each has a fast path for bytes in the first piece, small enough to inline, and a call that
+//! walks runs for everything else.
 #![expect(unsafe_code)]
 
-use super::{Chain, Span};
-use crate::arch::{self, ReadAhead, Rows};
+use super::{Chain, Span, copy_chains};
+use crate::arch;
 use crate::error::Result;
 use crate::hook::Access;
-use crate::layout::{Flat, Run, Runs, Side};
+use crate::layout::{Flat, Runs};
+use crate::rows::{Rows, Run};
 
 impl Span {
     /// Copies all of `src` to the leading bytes. No other byte changes.
@@ -103,7 +104,7 @@ impl Span {
         };
         self.raw().announce(Access::Write, 0, len);
         // SAFETY: `direct` found the bytes in bounds, and they are borrowed mutably.
-        unsafe { arch::fill_rows(Rows { addr, stride: len }, byte, len, 1) };
+        unsafe { arch::fill_rows(Rows { addr, pitch: len }, byte, len, 1) };
         Ok(())
     }
 
@@ -152,66 +153,10 @@ impl Span {
         let len = self.len();
         self.claim(0, len)?;
         self.raw().announce(Access::Write, 0, len);
-        // SAFETY: the span's bytes are borrowed mutably, and a fill reads no source.
-        unsafe { each_run(&self.raw().start(), &Chain::flat(0, len), len, Work::Fill(byte)) };
+        for Run { dst, len, count, .. } in Runs::new(Flat(0), self.raw().start(), len) {
+            // SAFETY: the span's bytes are borrowed mutably, and no run is empty.
+            unsafe { arch::fill_rows(dst, byte, len, count) };
+        }
         Ok(())
     }
-}
-
-#[derive(Clone, Copy)]
-enum Work {
-    Copy { cached: bool },
-    Fill(u8),
-}
-
-/// Copies and fills share this loop, to keep the code small.
-///
-/// # Safety
-/// As for [`copy_chains`], but a fill reads nothing.
-#[inline(never)]
-unsafe fn each_run(dst: &Chain, src: &Chain, len: usize, work: Work) {
-    let is_cached = matches!(work, Work::Copy { cached: true });
-    let mut ahead = ReadAhead::new(src.addr(), if is_cached { len } else { 0 });
-    for Run { src, dst, len, count } in Runs::new(*src, *dst, len) {
-        // SAFETY: the caller's promise; no run is empty.
-        unsafe {
-            match work {
-                Work::Copy { cached } if count == 1 => {
-                    ahead.read(src.addr, len);
-                    arch::copy(dst.addr, src.addr, len, cached);
-                }
-                Work::Copy { cached } => arch::copy_rows(dst, src, len, count, cached),
-                Work::Fill(byte) => arch::fill_rows(dst, byte, len, count),
-            }
-        }
-    }
-}
-
-/// # Safety
-/// The next `len` bytes of `src` are readable, those of `dst` writable, and they are disjoint.
-#[inline(never)]
-pub(crate) unsafe fn copy_chains(dst: &Chain, src: &Chain, len: usize, cached: bool) {
-    // Cached memory is one block, so what follows its first byte is worth fetching.
-    let ahead = ReadAhead::new(src.addr(), if cached { len } else { 0 });
-    // SAFETY: the caller's promise.
-    unsafe {
-        match (src.unpadded(), dst.unpadded()) {
-            (Some(_), Some(dst)) if len <= src.contiguous() => {
-                copy_unpadded(Runs::new(Flat(src.addr()), dst, len), ahead, cached);
-            }
-            (Some(src), Some(dst)) => {
-                copy_unpadded(Runs::new(src, dst, len), ahead, cached);
-            }
-            _ => each_run(dst, src, len, Work::Copy { cached }),
-        }
-    }
-}
-
-/// # Safety
-/// As for [`copy_chains`]; neither side repeats.
-#[inline(always)]
-unsafe fn copy_unpadded(runs: Runs<impl Side, impl Side>, ahead: ReadAhead, cached: bool) {
-    let runs = runs.map(|run| (run.dst.addr, run.src.addr, run.len));
-    // SAFETY: the caller's promise. Each run is one row, whose length depends on memory.
-    unsafe { arch::copy_each(runs, ahead, cached) }
 }

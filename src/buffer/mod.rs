@@ -1,17 +1,23 @@
 //! Owning handles, borrowed views, and the copies between them.
 //!
 //! [`RawSpan`] does the bounds checks and geometry in safe code. A [`Span`] is a `RawSpan` whose
-//! memory is known to be borrowed, and only `span` and `copy` turn one into memory accesses.
+//! memory is known to be borrowed.
 
 mod copy;
+mod dispatch;
+mod lost;
+mod operand;
 mod owned;
 mod raw;
 mod span;
+mod typed;
 mod view;
 
-pub(crate) use copy::copy_chains;
+pub(crate) use dispatch::{copy_chains, copy_run, copy_runs};
+pub use lost::Rewrite;
+pub(crate) use operand::{Operand, RawOperand, Readable, Writable};
 pub use owned::Buffer;
 pub(crate) use owned::Home;
-pub(crate) use raw::{Chain, RawSpan};
+pub(crate) use raw::{Chain, Link, RawSpan};
 pub use span::Span;
 pub use view::{View, ViewMut};

@@ -170,6 +170,23 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
         self.raw.shorten(home.chain(addr, kept, segment_len, stride), kept);
         Ok(())
     }
+
+    /// Moves to a new buffer of the same rules that holds `len` bytes, and takes the first `kept`
+    /// along. The pool must hold both buffers for a moment.
+    #[cold]
+    pub(crate) fn regrow(&mut self, len: usize, kept: usize) -> Result<()> {
+        let kept = self.view(..kept)?;
+        let layout = self.raw.rules().layout(self.segment_len(), len)?;
+        let mut larger = self.pool.alloc_in(self.scope(), layout)?;
+        // As slices, or the simulator would report any of the bytes that were never written.
+        let mut rest = larger.view_mut(..)?;
+        for piece in kept.pieces()? {
+            rest.copy_from_slice(piece)?;
+            rest = rest.split_at(piece.len())?.1;
+        }
+        *self = larger;
+        Ok(())
+    }
 }
 
 impl Home {

@@ -4,11 +4,14 @@ use core::ops::{Bound, RangeBounds};
 
 use crate::error::{Error, Result};
 use crate::hook::{Access, Hook, Probe};
-use crate::layout::{Cursor, Pieces, Scope, Side};
+use crate::layout::{Cursor, Pieces, Rules, Scope, Side};
 use crate::placement::Node;
 
-/// A position in a buffer. The nodes really live only as long as that buffer.
-pub(crate) type Chain = Cursor<&'static Node<'static>>;
+/// An extent of a buffer. The node really lives only as long as that buffer.
+pub(crate) type Link = &'static Node<'static>;
+
+/// A position in a buffer.
+pub(crate) type Chain = Cursor<Link>;
 
 /// Describes a stream of bytes, without owning or borrowing them.
 #[derive(Clone, Copy)]
@@ -21,13 +24,25 @@ pub(crate) struct RawSpan {
     scope: Scope,
     /// Whether another client has the memory. If so, `valid` is zero.
     yielded: bool,
+    /// A whole buffer's rules. They are here because they fit in this struct's padding.
+    rules: Rules,
     probe: Probe,
 }
 
 impl RawSpan {
     #[inline(always)]
     pub(crate) fn new(start: Chain, len: usize, scope: Scope, probe: Probe) -> Self {
-        Self { start, len, valid: len, scope, yielded: false, probe }
+        Self { start, len, valid: len, scope, yielded: false, rules: Rules::NONE, probe }
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_rules(self, rules: Rules) -> Self {
+        Self { rules, ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn rules(&self) -> Rules {
+        self.rules
     }
 
     /// A caller's slice, which counts as cached memory wherever it is.
@@ -56,7 +71,7 @@ impl RawSpan {
         self.scope == Scope::Ddr
     }
 
-    pub(crate) fn pieces(&self) -> Pieces<&'static Node<'static>> {
+    pub(crate) fn pieces(&self) -> Pieces<Chain> {
         self.start.pieces(self.len)
     }
 
@@ -64,8 +79,14 @@ impl RawSpan {
     /// lie in the first piece. Every operation's fast path is this one test.
     #[inline(always)]
     pub(crate) fn direct(&self, offset: usize, len: usize) -> Option<usize> {
-        let room = self.valid.min(self.start.contiguous()).checked_sub(offset)?;
+        let room = self.direct_len().checked_sub(offset)?;
         (len.wrapping_sub(1) < room).then(|| self.start.addr() + offset)
+    }
+
+    /// The leading bytes that are accessible and adjacent.
+    #[inline(always)]
+    pub(crate) fn direct_len(&self) -> usize {
+        self.valid.min(self.start.contiguous())
     }
 
     /// Checks that the `len` bytes at `offset` exist and may be read.
@@ -78,15 +99,33 @@ impl RawSpan {
         }
     }
 
-    /// Checks that the `len` bytes at `offset` may be overwritten, and counts lost ones as valid
-    /// again. Call it last: the caller must then write them all.
+    /// Checks that the `len` bytes at `offset` may be overwritten. Lost bytes may, if none before
+    /// them is lost.
     #[inline(always)]
-    pub(crate) fn claim(&mut self, offset: usize, len: usize) -> Result<()> {
+    pub(crate) fn check_overwrite(&self, offset: usize, len: usize) -> Result<()> {
         if self.yielded || offset > self.valid || len > self.len - offset {
             return Err(refusal(offset, len, self.len, self.valid, self.yielded));
         }
+        Ok(())
+    }
+
+    /// As [`check_overwrite`](Self::check_overwrite), and counts the bytes as valid. Call it last:
+    /// the caller must then write them all.
+    #[inline(always)]
+    pub(crate) fn claim(&mut self, offset: usize, len: usize) -> Result<()> {
+        self.check_overwrite(offset, len)?;
         self.valid = self.valid.max(offset + len);
         Ok(())
+    }
+
+    /// The `len` bytes at `offset`, with as many of them valid as are now. None before them may be
+    /// lost.
+    #[inline(always)]
+    pub(super) fn part_as_is(&self, offset: usize, len: usize) -> Result<Self> {
+        if offset > self.valid || len > self.len - offset {
+            return Err(refusal(offset, len, self.len, self.valid, self.yielded));
+        }
+        Ok(Self { start: self.seek(offset), len, valid: len.min(self.valid - offset), ..*self })
     }
 
     /// The `len` bytes at `offset`, which must be readable.
@@ -99,6 +138,13 @@ impl RawSpan {
     /// The bytes in `range`, which must be readable.
     #[inline(always)]
     pub(crate) fn range(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let (offset, len) = self.bounds(range)?;
+        self.part(offset, len)
+    }
+
+    /// The offset and length of `range`, which may be out of bounds.
+    #[inline(always)]
+    pub(super) fn bounds(&self, range: impl RangeBounds<usize>) -> Result<(usize, usize)> {
         // Saturating is enough: no span is `usize::MAX` long.
         let start = match range.start_bound() {
             Bound::Included(&start) => start,
@@ -110,12 +156,13 @@ impl RawSpan {
             Bound::Excluded(&end) => end,
             Bound::Unbounded => self.len.max(start),
         };
-        self.part(start, end.checked_sub(start).ok_or(Error::ReversedRange { start, end })?)
+        Ok((start, end.checked_sub(start).ok_or(Error::ReversedRange { start, end })?))
     }
 
     /// The position of the byte at `offset`, which is at most `len`.
     #[inline(always)]
     pub(crate) fn seek(&self, offset: usize) -> Chain {
+        debug_assert!(offset <= self.len, "offset {offset} is outside a span of {} B", self.len);
         let mut cursor = self.start;
         if offset < cursor.contiguous() {
             cursor.advance(offset);

@@ -4,10 +4,10 @@
 use core::ops::{Range, RangeBounds};
 use core::{fmt, iter, ptr, slice};
 
-use super::{RawSpan, View, ViewMut};
+use super::{Chain, RawSpan, View, ViewMut};
 use crate::error::Result;
 use crate::hook::Access;
-use crate::layout::Scope;
+use crate::layout::{Pieces, Scope};
 
 /// A stream of bytes that may lie in many segments: to a [`Buffer`](crate::Buffer) what `[u8]` is
 /// to a `Vec`.
@@ -167,6 +167,13 @@ impl Span {
         self.slices_mut(usize::MAX)
     }
 
+    /// The addresses of the [pieces](Self::pieces), in order. It borrows no byte, so it also works
+    /// on a buffer that is yielded or lost.
+    #[inline]
+    pub fn addresses(&self) -> impl Iterator<Item = Range<usize>> {
+        self.raw.pieces()
+    }
+
     /// Declares these bytes to be the region of an HVX gather or scatter, which must lie in one
     /// page of VTCM. The simulator checks that; elsewhere this compiles to nothing.
     ///
@@ -196,23 +203,23 @@ impl Span {
     }
 
     #[inline]
-    fn lend(&self, access: Access, limit: usize) -> Result<Lent> {
+    fn lend(&self, access: Access, limit: usize) -> Result<SliceRanges> {
         self.raw.check(0, self.len())?;
         self.raw.announce(access, 0, self.len());
-        Ok(Lent { pieces: self.raw.pieces(), limit })
+        Ok(SliceRanges { pieces: self.raw.pieces(), limit })
     }
 }
 
 /// The ranges of a span that is lent as slices.
-struct Lent {
-    pieces: crate::layout::Pieces<&'static crate::placement::Node<'static>>,
+struct SliceRanges {
+    pieces: Pieces<Chain>,
     limit: usize,
 }
 
 // SAFETY: as for `RawSpan`, of which this is a part.
-unsafe impl Send for Lent {}
+unsafe impl Send for SliceRanges {}
 
-impl Lent {
+impl SliceRanges {
     #[inline]
     fn next(&mut self) -> Option<Range<usize>> {
         self.pieces.next_within(self.limit)

@@ -3,13 +3,15 @@
 
 use core::fmt;
 
+use super::coherence::{is_in_ddr, maintain_span};
+use super::ring::Ring;
 use super::schedule::Scheduler;
-use super::{Descriptor, Engine, Queue};
+use super::{Descriptor, Engine, Flushed, Queue};
 use crate::arch::CacheOp;
-use crate::buffer::Span;
-use crate::error::{DmaError, Result};
+use crate::buffer::{Span, View};
+use crate::error::{DmaError, Error, Result};
 
-/// An [`Engine`] and its ring of descriptors. Make one for each hardware thread.
+/// An [`Engine`] and its ring of descriptors. Each thread that queues copies makes its own.
 ///
 /// Dropping it waits for its transfers, and cancels them if that fails.
 //
@@ -29,18 +31,17 @@ impl<'ring> Dma<'ring> {
     /// # Errors
     /// [`DmaError::RingTooSmall`].
     pub fn new(engine: Engine, ring: &'ring mut [Descriptor]) -> Result<Self> {
-        if ring.len() < 2 {
-            return Err(DmaError::RingTooSmall { descriptors: ring.len() }.into());
-        }
+        let descriptors = ring.len();
         let ring: &[Descriptor] = ring;
-        let ring = ring.get(..Self::MAX_RING).unwrap_or(ring);
+        let ring = Ring::new(ring.get(..Self::MAX_RING).unwrap_or(ring));
+        let ring = ring.ok_or(DmaError::RingTooSmall { descriptors })?;
         Ok(Self { scheduler: Scheduler::new(engine, ring, Self::DEFAULT_TIMEOUT) })
     }
 
     /// Makes a wait give up after `polls` in a row find no descriptor finished. The default is
     /// 100 million. With 0, a wait that has anything to wait for times out at once.
     pub fn set_timeout(&self, polls: u32) {
-        self.scheduler.timeout.set(polls);
+        self.scheduler.set_timeout(polls);
     }
 
     /// Runs `work` with queue 0, which takes any memory that outlives this call.
@@ -52,6 +53,17 @@ impl<'ring> Dma<'ring> {
     /// That of `work`; else that of the last wait; else [`DmaError::Cancelled`] if any transfer
     /// was cancelled within the scope.
     pub fn scope<'env, R>(&mut self, work: impl FnOnce(Queue<'_, 'env>) -> Result<R>) -> Result<R> {
+        self.try_scope(work)
+    }
+
+    /// As [`scope`](Self::scope), for `work` that has an error type of its own.
+    ///
+    /// # Errors
+    /// As for `scope`.
+    pub fn try_scope<'env, R, E: From<Error>>(
+        &mut self,
+        work: impl FnOnce(Queue<'_, 'env>) -> Result<R, E>,
+    ) -> Result<R, E> {
         struct Guard<'a>(&'a Scheduler<'a>);
 
         impl Drop for Guard<'_> {
@@ -61,7 +73,7 @@ impl<'ring> Dma<'ring> {
         }
 
         let scheduler = &self.scheduler;
-        scheduler.cancelled.set(None);
+        scheduler.forget_cancelled();
         let guard = Guard(scheduler);
         // SAFETY: `'env` outlives this call, and the engine is paused before the call ends.
         let result = work(unsafe { Queue::new(scheduler) });
@@ -69,7 +81,11 @@ impl<'ring> Dma<'ring> {
         let settled = settle(scheduler);
         let value = result?;
         settled?;
-        scheduler.cancelled.get().map_or(Ok(value), |_| Err(DmaError::Cancelled.into()))
+        if scheduler.has_cancelled() {
+            Err(Error::from(DmaError::Cancelled).into())
+        } else {
+            Ok(value)
+        }
     }
 
     /// Queue 0 with no scope, for a caller that tracks its own memory, such as a C interface.
@@ -90,8 +106,10 @@ impl<'ring> Dma<'ring> {
     /// Until a poll or wait has shown a transfer to be over, its memory is not freed, shrunk or
     /// yielded, the CPU does not write it, and the CPU does not read its destination. If the
     /// `Dma` is forgotten, its ring is never used again.
+    #[inline]
     pub unsafe fn raw<'env>(&self) -> Queue<'_, 'env> {
-        // SAFETY: the caller's promise.
+        self.scheduler.set_untracked(true);
+        // SAFETY: the caller keeps the memory and the ring for the engine while it has work.
         unsafe { Queue::new(&self.scheduler) }
     }
 
@@ -107,7 +125,29 @@ impl<'ring> Dma<'ring> {
     /// [without maintenance](Queue::without_maintenance) need it: first, on both sides.
     pub fn flush(&self, bytes: &Span) {
         // SAFETY: cleaning loses no write.
-        unsafe { self.maintain(CacheOp::CleanInvalidate, bytes) }
+        unsafe { maintain_span(&self.scheduler.engine, CacheOp::CleanInvalidate, bytes) }
+    }
+
+    /// Writes the cached `bytes` back to DDR, and borrows them so that they stay so. Bypassing
+    /// copies from the result then need no maintenance, however often they read it.
+    ///
+    /// ```
+    /// # use vtcm::dma::{Cache, Descriptor, Dma, Source};
+    /// # let device = vtcm::sim::Device::v68();
+    /// # let (pool, mut ring) = (device.pool(), [Descriptor::EMPTY; 4]);
+    /// # let mut dma = Dma::new(device.engine(), &mut ring)?;
+    /// let (file, mut tile) = (vec![7; 1 << 20], pool.alloc(vtcm::Layout::flat(4096)?)?);
+    /// let weights = dma.flush_once(&file[..]);
+    /// for offset in [0, 8192] {
+    ///     let layer = Source::from(weights).at(offset);
+    ///     dma.scope(|queue| queue.with_cache(Cache::Bypass).copy(&mut tile, layer, 4096))?;
+    /// }
+    /// # Ok::<(), vtcm::Error>(())
+    /// ```
+    pub fn flush_once<'a>(&self, bytes: impl Into<View<'a>>) -> Flushed<'a> {
+        let bytes = bytes.into();
+        self.flush(&bytes);
+        Flushed { bytes, is_in_ddr: is_in_ddr(&self.scheduler.engine, &bytes) }
     }
 
     /// Drops the cache lines that lie wholly in `bytes`. Only transfers
@@ -116,28 +156,13 @@ impl<'ring> Dma<'ring> {
     /// # Safety
     /// The CPU has not written the bytes since they were flushed.
     pub unsafe fn invalidate(&self, bytes: &mut Span) {
-        // SAFETY: the caller's promise.
-        unsafe { self.maintain(CacheOp::Invalidate, bytes) }
-    }
-
-    /// # Safety
-    /// As for [`Engine::maintain`], on the lines within `bytes`.
-    unsafe fn maintain(&self, op: CacheOp, bytes: &Span) {
-        const LINE: usize = crate::arch::CACHE_ISOLATION;
-        for mut piece in bytes.raw().pieces().filter(|_| bytes.raw().is_cached()) {
-            if op == CacheOp::Invalidate {
-                piece = piece.start.saturating_add(LINE - 1) & !(LINE - 1)..piece.end & !(LINE - 1);
-            }
-            if !piece.is_empty() {
-                // SAFETY: the caller's promise, and the span's bytes are mapped.
-                unsafe { self.scheduler.engine.maintain(None, op, piece) };
-            }
-        }
+        // SAFETY: no line holds a write of the CPU's.
+        unsafe { maintain_span(&self.scheduler.engine, CacheOp::Invalidate, bytes) }
     }
 
     /// The descriptors given to the engine so far.
     pub fn descriptor_count(&self) -> u64 {
-        self.scheduler.descriptors.get()
+        self.scheduler.descriptor_count()
     }
 }
 
@@ -154,7 +179,8 @@ impl Dma<'static> {
 fn settle(scheduler: &Scheduler<'_>) -> Result<()> {
     let drained = scheduler.wait_through(u64::MAX);
     scheduler.cancel();
-    scheduler.queues.iter().for_each(|queue| queue.in_group.set(false));
+    scheduler.forget_groups();
+    scheduler.set_untracked(false);
     drained
 }
 

@@ -1,41 +1,42 @@
-//! The one interface over the hardware, software and simulated engines.
+//! The one seam between the scheduler and the hardware, software and simulated engines.
 #![expect(unsafe_code)]
 
+use core::cell::Cell;
 use core::fmt;
 use core::marker::PhantomData;
 use core::ops::Range;
 
 use super::Format;
-use super::ring::Ring;
-use super::software::Software;
-#[cfg(all(feature = "hardware-dma", target_feature = "hvxv68"))]
-use crate::arch::user_dma;
-use crate::arch::{self, CacheOp};
-use crate::hook::DmaHook;
+use super::ring::{Descriptor, Flags, Record, Ring};
+use crate::arch::{self, CacheOp, cache, user_dma};
+use crate::buffer::copy_run;
+use crate::hook::{DmaHook, Move, Pace};
+use crate::layout::row_ranges;
+use crate::rows::Rows;
 
 /// What executes a [`Dma`](super::Dma)'s descriptors. It stays on the thread that made it.
 ///
 /// The simulator's comes from `sim::Device::engine`.
 pub struct Engine {
-    kind: Kind,
+    /// The last descriptor that the hardware was given. 0 while it is paused, and for other engines.
+    tail: Cell<u32>,
+    /// Whether it has been given any since it was paused.
+    is_started: Cell<bool>,
+    is_hardware: bool,
     pub(super) format: Format,
     #[cfg(feature = "sim")]
     hook: Option<std::boxed::Box<dyn DmaHook>>,
-    /// Each hardware thread may have an engine of its own.
+    /// A hardware engine's chain belongs to the thread that started it.
     thread: PhantomData<*const ()>,
-}
-
-enum Kind {
-    Software(Software),
-    #[cfg(all(feature = "hardware-dma", target_feature = "hvxv68"))]
-    Hardware,
 }
 
 impl Engine {
     /// The CPU, on any target. It does one descriptor each time that it is polled.
     pub fn software() -> Self {
         Self {
-            kind: Kind::Software(Software::default()),
+            tail: Cell::new(0),
+            is_started: Cell::new(false),
+            is_hardware: false,
             format: Format::NATIVE,
             #[cfg(feature = "sim")]
             hook: None,
@@ -46,20 +47,15 @@ impl Engine {
     /// This thread's user-DMA engine, when compiling for Hexagon v68 or later with HVX. On any
     /// other target it is the [software](Self::software) engine.
     ///
-    /// This code has never run: QEMU lacks the instructions, and it was not tried on silicon.
+    /// This code has run under QEMU against a model of the engine, and never on silicon.
     ///
     /// # Safety
     /// While the result lives, nothing else on this thread uses user DMA, a second `Engine`
     /// included. The core takes the engine's [`Format`].
     #[cfg(feature = "hardware-dma")]
     pub unsafe fn hardware() -> Self {
-        #[cfg(target_feature = "hvxv68")]
-        {
-            user_dma::pause();
-            Self { kind: Kind::Hardware, ..Self::software() }
-        }
-        #[cfg(not(target_feature = "hvxv68"))]
-        Self::software()
+        user_dma::pause();
+        Self { is_hardware: true, ..Self::software() }
     }
 
     /// `hook` must do no more to memory than the requests and maintenance that it is told of.
@@ -69,14 +65,17 @@ impl Engine {
     }
 
     /// Uses `format` for 2D descriptors. The default is the widest that the compilation target has.
+    ///
+    /// A core that takes [`Format::Wide`] is v75 or later, so its cache is maintained in 128 B steps.
     #[must_use]
     pub fn with_format(self, format: Format) -> Self {
         Self { format, ..self }
     }
 
     /// Whether copies really run beside the CPU.
+    #[inline(always)]
     pub fn is_hardware(&self) -> bool {
-        !matches!(self.kind, Kind::Software(_))
+        user_dma::AVAILABLE && self.is_hardware
     }
 
     #[inline(always)]
@@ -87,49 +86,137 @@ impl Engine {
         None
     }
 
-    /// Gives the engine the descriptor at `new`, after `tail`, which is 0 for the first since a
-    /// pause.
+    /// Whether it obeys the bypass bits. The CPU cannot go past its own cache.
+    #[inline(always)]
+    pub(super) fn can_bypass(&self) -> bool {
+        self.is_hardware() || self.hook().is_some()
+    }
+
+    /// The addresses that are VTCM, whatever the caller takes them for.
+    #[inline(always)]
+    pub(super) fn vtcm(&self) -> Range<usize> {
+        self.hook().map_or_else(cache::uncached, |hook| hook.vtcm())
+    }
+
+    /// Gives it the `count` chained descriptors from `first` to `last`, under one link.
     ///
     /// # Safety
-    /// The ring, and the memory that `new` names, are the engine's until that is done or paused.
-    pub(super) unsafe fn append(&self, ring: &Ring<'_>, tail: u32, new: u32) {
-        match &self.kind {
-            Kind::Software(software) => software.append(ring, tail, new),
-            #[cfg(all(feature = "hardware-dma", target_feature = "hvxv68"))]
-            // SAFETY: the caller's promise.
-            Kind::Hardware => unsafe {
-                if tail == 0 { user_dma::start(new) } else { user_dma::link(tail, new) }
-            },
+    /// They, and the memory that they name, are the engine's until they are done or it is paused.
+    /// The last descriptor that it was given has not been rewritten.
+    #[inline(always)]
+    pub(super) unsafe fn append<'a>(
+        &self,
+        ring: &Ring<'a>,
+        [first, last]: [&'a Descriptor; 2],
+        count: usize,
+    ) {
+        if let Some(tail) = self.tail() {
+            self.tail.set(ring.bus_address(last));
+            // SAFETY: the chain stays valid, and `tail` ends the engine's.
+            return unsafe { user_dma::link(tail, ring.bus_address(first)) };
+        }
+        if self.is_hardware() {
+            self.tail.set(ring.bus_address(last));
+            // SAFETY: the chain stays valid, and the engine is paused.
+            unsafe { user_dma::start(ring.bus_address(first)) };
+        } else {
+            self.append_in_software(ring, first, count);
+        }
+        self.is_started.set(true);
+    }
+
+    #[inline(always)]
+    fn tail(&self) -> Option<u32> {
+        Some(self.tail.get()).filter(|&tail| user_dma::AVAILABLE && tail != 0)
+    }
+
+    #[inline(always)]
+    fn append_in_software<'a>(&self, ring: &Ring<'a>, first: &'a Descriptor, count: usize) {
+        // Only `Descriptor::words` shows the link: this engine follows the ring.
+        if self.is_started.get() {
+            ring.before(first).engine.set_next(ring.bus_address(first));
+        }
+        if let Some(hook) = self.hook() {
+            for Record { run, flags, .. } in ring.walk(first, count).map(|slot| slot.record.get()) {
+                let [src_bypass, dst_bypass, is_ordered] =
+                    [Flags::SRC_BYPASS, Flags::DST_BYPASS, Flags::ORDERED]
+                        .map(|bit| flags.contains(bit));
+                hook.started(Move { run, src_bypass, dst_bypass, is_ordered });
+            }
         }
     }
 
-    /// Lets the engine run, and returns whether it has failed.
-    pub(super) fn poll(&self, ring: &Ring<'_>, blocked: bool) -> bool {
-        match &self.kind {
-            // SAFETY: promised in `append`.
-            Kind::Software(software) => unsafe { software.poll(ring, self.hook(), blocked) },
-            #[cfg(all(feature = "hardware-dma", target_feature = "hvxv68"))]
-            Kind::Hardware => user_dma::has_failed(),
+    /// Restarts a hardware engine that a TLB miss has stopped. It stands still until then.
+    #[inline(always)]
+    pub(super) fn keep_running(&self) {
+        if self.tail().is_some() {
+            user_dma::poll();
         }
     }
 
-    /// Stops the engine, and makes it forget its chain.
+    /// Lets it run, and returns whether it has failed. It has been given the `started` oldest
+    /// descriptors of `ring`.
+    #[inline(always)]
+    pub(super) fn poll(&self, ring: &Ring<'_>, started: usize, blocked: bool) -> bool {
+        if self.is_hardware() {
+            return user_dma::poll();
+        }
+        let oldest = ring.oldest();
+        if started == 0 || oldest.engine.is_done() {
+            return false;
+        }
+        if let Some(hook) = self.hook() {
+            let pace = hook.poll(blocked);
+            if pace != Pace::Stepped {
+                return pace == Pace::Failed;
+            }
+        } else {
+            // A long row prefetches for itself, and nothing else would for the next descriptor.
+            let next = ring.after(oldest).record.get();
+            if started > 1 && next.flags.contains(Flags::SRC_IN_DDR) {
+                arch::fetch(next.run.src.addr, next.run.len);
+            }
+            let Record { run, flags, .. } = oldest.record.get();
+            // SAFETY: `append` was promised that the run's memory is the engine's.
+            unsafe { copy_run(run, flags.contains(Flags::SRC_IN_DDR)) };
+        }
+        oldest.engine.set_done();
+        false
+    }
+
+    /// Stops it, and makes it forget its chain.
+    #[inline]
     pub(super) fn pause(&self) {
-        match &self.kind {
-            Kind::Software(software) => software.pause(),
-            #[cfg(all(feature = "hardware-dma", target_feature = "hvxv68"))]
-            Kind::Hardware => user_dma::pause(),
+        self.tail.set(0);
+        match self.hook() {
+            _ if !self.is_started.take() => {}
+            Some(hook) => hook.paused(),
+            None if self.is_hardware() => user_dma::pause(),
+            None => {}
         }
     }
 
+    /// Starts `op` on the lines of `count` rows of `len` bytes, for a request or else for the
+    /// program. [`cache::synchronise`] waits for it.
+    ///
     /// # Safety
-    /// As for [`arch::maintain`].
-    pub(super) unsafe fn maintain(&self, ticket: Option<u64>, op: CacheOp, bytes: Range<usize>) {
-        match self.hook() {
-            Some(hook) => hook.maintain(ticket, op, bytes),
-            // SAFETY: the caller's promise.
-            None => unsafe { arch::maintain(op, bytes) },
+    /// As for [`cache::maintain`].
+    #[inline]
+    pub(super) unsafe fn maintain(
+        &self,
+        for_request: bool,
+        op: CacheOp,
+        rows: Rows,
+        len: usize,
+        count: usize,
+    ) {
+        if let Some(hook) = self.hook() {
+            return row_ranges(rows, len, count)
+                .for_each(|row| hook.maintain(for_request, op, row));
         }
+        let (len, count) = if rows.pitch == len { (len * count, 1) } else { (len, count) };
+        // SAFETY: these are the same bytes.
+        unsafe { cache::maintain(op, rows, len, count, cache::line_log2(self.format)) }
     }
 }
 

@@ -3,11 +3,12 @@
 
 use core::cell::Cell;
 use core::mem::{self, ManuallyDrop};
+use core::ops::Range;
 use core::{fmt, ptr};
 
 use super::schedule::Scheduler;
 use crate::buffer::{Buffer, Span, ViewMut};
-use crate::error::Result;
+use crate::error::{DmaError, Error, Result};
 use crate::pool::Lock;
 
 /// What [`Queue::lend`](super::Queue::lend) takes: a [`Buffer`] or [`ViewMut`], or `&mut` of one
@@ -31,10 +32,12 @@ pub(super) mod sealed {
 macro_rules! memory {
     ($([$($generics:tt)*] $type:ty),+) => {$(
         impl<$($generics)*> sealed::Memory for $type {
+            #[inline(always)]
             fn span(&self) -> &Span {
                 self
             }
 
+            #[inline(always)]
             fn span_mut(&mut self) -> &mut Span {
                 self
             }
@@ -55,20 +58,63 @@ pub(super) struct Loan<'dma> {
     scheduler: &'dma Scheduler<'dma>,
     /// The newest one, or 0 once the CPU has waited for it.
     newest: Cell<u64>,
+    /// Those that it has not waited for use no byte from this address up. A stream that moves
+    /// forwards then needs no search for conflicts.
+    reach: Cell<usize>,
+    /// Whether an older one was cancelled, and that has not been reported.
+    was_cancelled: Cell<bool>,
 }
 
 impl Loan<'_> {
-    pub(super) fn is_to(&self, scheduler: &Scheduler<'_>) -> bool {
-        ptr::addr_eq(self.scheduler, scheduler)
+    /// Zero if the memory is lent to `scheduler`.
+    #[inline(always)]
+    pub(super) fn distance_to(&self, scheduler: &Scheduler<'_>) -> usize {
+        ptr::from_ref(self.scheduler).addr().wrapping_sub(ptr::from_ref(scheduler).addr())
     }
 
-    pub(super) fn extend(&self, ticket: u64) {
+    /// Whether a request that the CPU has not waited for may use a byte from `addr` up.
+    #[inline(always)]
+    pub(super) fn reaches(&self, addr: usize) -> bool {
+        addr < self.reach.get()
+    }
+
+    /// Records that request `ticket` uses some of `bytes`. Returns whether one in flight may too.
+    #[inline(always)]
+    pub(super) fn extend(&self, ticket: u64, bytes: Range<usize>) -> bool {
+        let (tally, newest) = (&self.scheduler.tally, self.newest.get());
+        if self.scheduler.has_cancelled() && tally.is_cancelled(newest) {
+            self.was_cancelled.set(true);
+        }
+        let reach = if newest > tally.retired.get() { self.reach.get() } else { 0 };
+        self.set(ticket, reach.max(bytes.end));
+        bytes.start < reach
+    }
+
+    /// Records that its newest request is `ticket`, and that none uses a byte from `reach` up.
+    #[inline(always)]
+    pub(super) fn set(&self, ticket: u64, reach: usize) {
         self.newest.set(ticket);
+        self.reach.set(reach);
     }
 
+    #[inline(always)]
     fn wait(&self) -> Result<()> {
+        if !self.scheduler.retire_through(self.newest.get()) {
+            self.wait_and_check()?;
+        }
+        self.set(0, 0);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn wait_and_check(&self) -> Result<()> {
         self.scheduler.wait_through(self.newest.get())?;
-        self.scheduler.check_not_cancelled(self.newest.take())
+        let is_cancelled = self.scheduler.tally.is_cancelled(self.newest.take());
+        if self.was_cancelled.take() || is_cancelled {
+            Err(DmaError::Cancelled.into())
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -85,29 +131,49 @@ pub struct Lent<'dma, T: Lendable> {
 impl<'dma, T: Lendable> Lent<'dma, T> {
     /// # Safety
     /// What `memory` borrows is left to the engine while that has work.
+    #[inline]
     pub(super) unsafe fn new(scheduler: &'dma Scheduler<'dma>, memory: T) -> Self {
-        Self { memory, loan: Loan { scheduler, newest: Cell::new(0) } }
+        Self {
+            memory,
+            loan: Loan {
+                scheduler,
+                newest: Cell::new(0),
+                reach: Cell::new(0),
+                was_cancelled: Cell::new(false),
+            },
+        }
     }
 
     /// Waits for the copies that read or write this memory, and gives it to the CPU.
     ///
     /// # Errors
     /// Those of [`Queue::wait_for`](super::Queue::wait_for). A cancellation is reported once.
+    #[inline(always)]
     pub fn wait(&mut self) -> Result<&mut Span> {
         self.wait_inner().map(T::span_mut)
     }
 
     /// The caller must leave the same memory in place.
+    #[inline(always)]
     pub(crate) fn wait_inner(&mut self) -> Result<&mut T> {
         self.loan.wait()?;
         Ok(&mut self.memory)
+    }
+
+    /// Waits, and makes lost bytes usable again, as [`Buffer::revive`] does.
+    ///
+    /// # Errors
+    /// Those of [`wait`](Self::wait), or [`Yielded`](Error::Yielded).
+    pub fn revive(&mut self) -> Result<()> {
+        let span = self.wait()?;
+        span.claim(0, span.len())
     }
 
     /// Waits, and gives back what was lent.
     ///
     /// # Errors
     /// Those of [`wait`](Self::wait), with `self`.
-    pub fn into_inner(mut self) -> Result<T, (crate::Error, Self)> {
+    pub fn into_inner(mut self) -> Result<T, (Error, Self)> {
         if let Err(error) = self.wait_inner() {
             return Err((error, self));
         }
@@ -118,7 +184,7 @@ impl<'dma, T: Lendable> Lent<'dma, T> {
 
 impl<T: Lendable> Drop for Lent<'_, T> {
     fn drop(&mut self) {
-        let Loan { scheduler, newest } = &self.loan;
+        let Loan { scheduler, newest, .. } = &self.loan;
         if mem::needs_drop::<T>() && scheduler.wait_through(newest.get()).is_err() {
             scheduler.cancel();
         }

@@ -2,7 +2,8 @@
 //!
 //! A [`Dma`] is an [`Engine`] and a ring of [`Descriptor`]s. Copies go on its [`Queue`]s, inside a
 //! scope that does not end while the engine can touch their memory. Memory that is needed again
-//! within the scope is [`Lent`]. A [`Stream`] does double buffering.
+//! within the scope is [`Lent`]. A [`Transfer`] is checked once and queued many times, and a
+//! [`Stream`] does double buffering.
 //!
 //! ```
 //! use vtcm::Layout;
@@ -24,24 +25,32 @@
 //! # Ok::<(), vtcm::Error>(())
 //! ```
 
-mod descriptor;
+mod coherence;
 mod driver;
 mod engine;
+mod hazard;
 mod lent;
 mod operand;
 mod queue;
 mod ring;
 mod schedule;
-mod software;
+mod side;
 mod split;
 mod stream;
+mod submit;
+mod tally;
+mod transfer;
 
-pub use descriptor::{Descriptor, Format};
+pub use coherence::{Cache, Flushed};
 pub use driver::Dma;
 pub use engine::Engine;
 pub use lent::{Lendable, Lent};
-pub use operand::{Source, Target};
-pub use queue::{Cache, Queue, Ticket};
+pub use operand::{IntoSource, IntoTarget, Source, Target};
+pub use queue::Queue;
+pub use ring::Descriptor;
 pub use stream::{Progress, Stream, Tile};
+pub use tally::Ticket;
+pub use transfer::Transfer;
 
+pub use crate::arch::descriptor::Format;
 pub use crate::error::DmaError;

@@ -1,60 +1,22 @@
-//! The two sides of a copy.
+//! The two sides of a copy, and what can become one.
+#![expect(unsafe_code)]
 
-use core::fmt;
 use core::marker::PhantomData;
+use core::ops::Deref;
+use core::{fmt, mem};
 
 use super::lent::Loan;
-use super::schedule::Scheduler;
-use super::{Lendable, Lent};
-use crate::buffer::{Buffer, Chain, RawSpan, Span, View, ViewMut};
-use crate::error::{DmaError, Error, Result};
-use crate::hook::Access;
-use crate::layout::{Side, Strided};
+use super::side::Selection;
+use super::{Flushed, Lendable, Lent};
+use crate::buffer::{Buffer, Operand, Readable, Span, View, ViewMut, Writable};
+use crate::element::ElementType;
+use crate::error::Result;
+use crate::layout::Shape;
 use crate::pool::Lock;
-use crate::tensor::{ElementType, Grid, Shape, Tensor, TensorMut};
-
-/// Which bytes of a span a copy uses: those of `grid`, after the first `skipped`.
-#[derive(Clone, Copy)]
-struct Region<'loan> {
-    /// Holds `grid`.
-    raw: RawSpan,
-    grid: Grid,
-    /// Whether the caller chose `grid`'s element type.
-    is_typed: bool,
-    skipped: usize,
-    loan: Option<&'loan Loan<'loan>>,
-}
-
-impl<'loan> Region<'loan> {
-    fn new(span: &Span, loan: Option<&'loan Loan<'loan>>) -> Self {
-        let grid = Grid::dense(ElementType::U8, span.len());
-        Self { raw: *span.raw(), grid, is_typed: false, skipped: 0, loan }
-    }
-
-    /// Checks all that a copy of `len` bytes needs of this side, and changes nothing.
-    fn side(self, scheduler: &Scheduler<'_>, len: usize, writes: bool) -> Result<Strided<Chain>> {
-        let Self { mut raw, grid, skipped, loan, .. } = self;
-        if loan.is_some_and(|loan| !loan.is_to(scheduler)) {
-            return Err(DmaError::OtherEngine.into());
-        }
-        let capacity = grid.byte_len();
-        if skipped > capacity || len > capacity - skipped {
-            return Err(Error::OutOfBounds { offset: skipped, len, capacity });
-        }
-        let (start, reach) =
-            if grid.is_dense() { (grid.offset + skipped, len) } else { (grid.offset, grid.extent) };
-        if writes && grid.is_dense() { raw.claim(start, reach) } else { raw.check(start, reach) }?;
-        if u32::try_from(reach).is_err() {
-            return Err(DmaError::Unmappable { len: reach }.into());
-        }
-        let mut side = Strided::new(raw.seek(grid.offset), grid.pattern());
-        side.skip(skipped);
-        Ok(side)
-    }
-}
+use crate::tensor::{Tensor, TensorMut, bf16, f16};
 
 /// What a copy reads: a slice, buffer, span, view or [`Tensor`] that is borrowed for `'env`, or
-/// [`Lent`] memory. A tensor gives the bytes of its elements: DMA converts nothing, and refuses
+/// [`Lent`] or [`Flushed`] memory. A tensor gives the bytes of its elements: DMA converts nothing, and refuses
 /// two tensors of different types.
 ///
 /// [`Queue::copy`](super::Queue::copy) converts those itself. Name this type to pick bytes:
@@ -74,30 +36,27 @@ impl<'loan> Region<'loan> {
 /// ```
 #[derive(Clone, Copy)]
 pub struct Source<'loan, 'env> {
-    region: Region<'loan>,
+    /// Its span is borrowed for `'loan` if it is lent, and else for `'env`.
+    pub(super) bytes: Selection<'loan, Readable<'loan>>,
+    /// Whether it is known to be DDR, and no cache line holds a write to it.
+    pub(super) is_flushed: bool,
     env: PhantomData<&'env [u8]>,
 }
 
 /// What a copy writes: as a [`Source`], but borrowed mutably.
 pub struct Target<'loan, 'env> {
-    region: Region<'loan>,
-    owner: Owner<'loan, 'env>,
-}
-
-/// The span to tell that its lost bytes are written again.
-enum Owner<'loan, 'env> {
-    Lent(&'loan mut Span),
-    Borrowed(&'env mut Span),
-    /// A view has no lost bytes.
-    View,
+    /// Its span is borrowed for `'loan` if it is lent, and else for `'env`.
+    pub(super) bytes: Selection<'loan, Writable<'loan>>,
+    env: PhantomData<&'env mut [u8]>,
 }
 
 macro_rules! selectors {
     () => {
         /// Leaves out the next `offset` of its bytes.
+        #[inline(always)]
         #[must_use]
         pub fn at(mut self, offset: usize) -> Self {
-            self.region.skipped = self.region.skipped.saturating_add(offset);
+            self.bytes.skipped = self.bytes.skipped.saturating_add(offset);
             self
         }
 
@@ -106,118 +65,111 @@ macro_rules! selectors {
         ///
         /// # Errors
         /// Those of [`TensorMut::new`].
-        pub fn shaped(mut self, element: ElementType, shape: Shape) -> Result<Self> {
-            self.region.grid = Grid::new(element, shape, self.region.raw.len())?;
-            (self.region.is_typed, self.region.skipped) = (true, 0);
-            Ok(self)
-        }
-
-        pub(super) fn element_type(&self) -> Option<ElementType> {
-            self.region.is_typed.then_some(self.region.grid.element)
-        }
-
-        pub(super) fn is_watched(&self) -> bool {
-            self.region.raw.hook().is_some()
-        }
-
-        pub(super) fn is_cached(&self) -> bool {
-            self.region.raw.is_cached()
+        #[inline(always)]
+        pub fn shaped(self, element: ElementType, shape: Shape) -> Result<Self> {
+            let operand = self.bytes.operand.reshaped(element, shape)?;
+            Ok(Self { bytes: Selection::new(operand, true, self.bytes.loan), ..self })
         }
     };
 }
 
-impl Source<'_, '_> {
+impl<'loan, 'env> Source<'loan, 'env> {
     selectors!();
 
-    pub(super) fn side(&self, scheduler: &Scheduler<'_>, len: usize) -> Result<Strided<Chain>> {
-        self.region.side(scheduler, len, false)
+    #[inline(always)]
+    fn new(bytes: Selection<'loan, Readable<'loan>>) -> Self {
+        Self { bytes, is_flushed: false, env: PhantomData }
     }
 
-    /// Records that request `ticket` reads the bytes.
-    pub(super) fn commit(&self, ticket: u64) {
-        self.region.loan.inspect(|loan| loan.extend(ticket));
+    #[inline(always)]
+    fn borrowed(operand: Operand<Readable<'env>>, is_typed: bool) -> Self {
+        // SAFETY: only the lifetime changes, and the result cannot outlive `'env`.
+        let operand =
+            unsafe { mem::transmute::<Operand<Readable<'_>>, Operand<Readable<'_>>>(operand) };
+        Self::new(Selection::new(operand, is_typed, None))
     }
 }
 
-impl Target<'_, '_> {
+impl<'loan, 'env> Target<'loan, 'env> {
     selectors!();
 
-    pub(super) fn side(&self, scheduler: &Scheduler<'_>, len: usize) -> Result<Strided<Chain>> {
-        self.region.side(scheduler, len, true)
-    }
-
-    /// Records that request `ticket` writes the `len` bytes that `side` accepted.
-    pub(super) fn commit(&mut self, ticket: u64, len: usize) {
-        self.region.loan.inspect(|loan| loan.extend(ticket));
-        // A grid with gaps was all valid already, so for it this changes nothing.
-        let start = self.region.grid.offset + self.region.skipped;
-        match &mut self.owner {
-            Owner::Lent(span) => _ = span.claim(start, len),
-            Owner::Borrowed(span) => _ = span.claim(start, len),
-            Owner::View => {}
-        }
-    }
-
-    /// Tells a simulated pool that an engine which it cannot see will write here.
-    pub(super) fn expose(&self) {
-        self.region.raw.announce(Access::Expose, 0, self.region.raw.len());
+    #[inline(always)]
+    fn borrowed(operand: Operand<Writable<'env>>, is_typed: bool) -> Self {
+        // SAFETY: only the lifetime changes, and the result cannot outlive `'env`.
+        let operand =
+            unsafe { mem::transmute::<Operand<Writable<'_>>, Operand<Writable<'_>>>(operand) };
+        Self { bytes: Selection::new(operand, is_typed, None), env: PhantomData }
     }
 }
 
 impl<'env> From<View<'env>> for Source<'_, 'env> {
+    #[inline(always)]
     fn from(view: View<'env>) -> Self {
-        Self { region: Region::new(&view, None), env: PhantomData }
+        Self::borrowed(Operand::whole(Readable::View(view)), false)
     }
 }
 
 impl<'env> From<ViewMut<'env>> for Target<'_, 'env> {
+    #[inline(always)]
     fn from(view: ViewMut<'env>) -> Self {
-        Self { region: Region::new(&view, None), owner: Owner::View }
+        Self::borrowed(Operand::whole(Writable::View(view)), false)
+    }
+}
+
+impl<'env> From<Flushed<'env>> for Source<'_, 'env> {
+    #[inline(always)]
+    fn from(flushed: Flushed<'env>) -> Self {
+        Self { is_flushed: flushed.is_in_ddr, ..flushed.bytes.into() }
     }
 }
 
 impl<'env> From<Tensor<'env>> for Source<'_, 'env> {
+    #[inline(always)]
     fn from(tensor: Tensor<'env>) -> Self {
-        let (view, grid) = tensor.into_parts();
-        Self {
-            region: Region { grid, is_typed: true, ..Region::new(&view, None) },
-            env: PhantomData,
-        }
+        Self::borrowed(tensor.into_operand(), true)
     }
 }
 
 impl<'env> From<TensorMut<'env>> for Target<'_, 'env> {
+    #[inline(always)]
     fn from(tensor: TensorMut<'env>) -> Self {
-        let (mut target, grid) = tensor.into_parts(Self::from, Self::from);
-        (target.region.grid, target.region.is_typed) = (grid, true);
-        target
+        Self::borrowed(tensor.into_operand(), true)
     }
 }
 
 impl<'loan, T: Lendable> From<&'loan Lent<'_, T>> for Source<'loan, '_> {
+    #[inline(always)]
     fn from(lent: &'loan Lent<'_, T>) -> Self {
-        Self { region: Region::new(lent.memory.span(), Some(&lent.loan)), env: PhantomData }
+        let loan: &'loan Loan<'loan> = &lent.loan;
+        Self::new(Selection::new(
+            Operand::whole(Readable::Span(lent.memory.span())),
+            false,
+            Some(loan),
+        ))
     }
 }
 
 impl<'loan, T: Lendable> From<&'loan mut Lent<'_, T>> for Target<'loan, '_> {
+    #[inline(always)]
     fn from(lent: &'loan mut Lent<'_, T>) -> Self {
-        let span = lent.memory.span_mut();
-        Self { region: Region::new(span, Some(&lent.loan)), owner: Owner::Lent(span) }
+        let operand = Operand::whole(Writable::Span(lent.memory.span_mut()));
+        Self { bytes: Selection::new(operand, false, Some(&lent.loan)), env: PhantomData }
     }
 }
 
 macro_rules! from_spans {
     ($([$($generics:tt)*] $type:ty),+) => {$(
         impl<'env, $($generics)*> From<&'env $type> for Source<'_, 'env> {
+            #[inline(always)]
             fn from(span: &'env $type) -> Self {
-                Self { region: Region::new(span, None), env: PhantomData }
+                Self::borrowed(Operand::whole(Readable::Span(span)), false)
             }
         }
 
         impl<'env, $($generics)*> From<&'env mut $type> for Target<'_, 'env> {
+            #[inline(always)]
             fn from(span: &'env mut $type) -> Self {
-                Self { region: Region::new(span, None), owner: Owner::Borrowed(span) }
+                Self::borrowed(Operand::whole(Writable::Span(span)), false)
             }
         }
     )+};
@@ -228,12 +180,14 @@ from_spans!([] Span, [] ViewMut<'_>, [L: Lock] Buffer<'_, L>);
 macro_rules! from_slices {
     ($([$($generics:tt)*] $type:ty),+) => {$(
         impl<'env, $($generics)*> From<&'env $type> for Source<'_, 'env> {
+            #[inline(always)]
             fn from(bytes: &'env $type) -> Self {
                 View::from(&bytes[..]).into()
             }
         }
 
         impl<'env, $($generics)*> From<&'env mut $type> for Target<'_, 'env> {
+            #[inline(always)]
             fn from(bytes: &'env mut $type) -> Self {
                 ViewMut::from(&mut bytes[..]).into()
             }
@@ -243,25 +197,73 @@ macro_rules! from_slices {
 
 from_slices!([][u8], [const N: usize] [u8; N]);
 
-impl fmt::Debug for Region<'_> {
+/// What [`Queue::copy_all`](super::Queue::copy_all) reads: all that converts into a [`Source`], and
+/// slices and arrays of any element type.
+//
+// `From` cannot take those: it would turn `&[7; 64]`, in a program that means bytes, into `i32`s.
+pub trait IntoSource<'loan, 'env> {
+    /// Converts it.
+    fn into_source(self) -> Source<'loan, 'env>;
+}
+
+/// What [`Queue::copy_all`](super::Queue::copy_all) writes: as for [`IntoSource`].
+pub trait IntoTarget<'loan, 'env> {
+    /// Converts it.
+    fn into_target(self) -> Target<'loan, 'env>;
+}
+
+impl<'loan, 'env, S: Into<Source<'loan, 'env>>> IntoSource<'loan, 'env> for S {
+    #[inline(always)]
+    fn into_source(self) -> Source<'loan, 'env> {
+        self.into()
+    }
+}
+
+impl<'loan, 'env, T: Into<Target<'loan, 'env>>> IntoTarget<'loan, 'env> for T {
+    #[inline(always)]
+    fn into_target(self) -> Target<'loan, 'env> {
+        self.into()
+    }
+}
+
+macro_rules! from_elements {
+    ($($element:ty),+) => {$(
+        from_elements!(@ [] [$element]);
+        from_elements!(@ [const N: usize] [$element; N]);
+    )+};
+    (@ [$($generics:tt)*] $type:ty) => {
+        impl<'loan, 'env, $($generics)*> IntoSource<'loan, 'env> for &'env $type {
+            #[inline(always)]
+            fn into_source(self) -> Source<'loan, 'env> {
+                Tensor::from(&self[..]).into()
+            }
+        }
+
+        impl<'loan, 'env, $($generics)*> IntoTarget<'loan, 'env> for &'env mut $type {
+            #[inline(always)]
+            fn into_target(self) -> Target<'loan, 'env> {
+                TensorMut::from(&mut self[..]).into()
+            }
+        }
+    };
+}
+
+from_elements!(i8, u16, i16, u32, i32, i64, f16, bf16, f32, f64);
+
+impl<B: Deref<Target = Span>> fmt::Debug for Selection<'_, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} B of {:?}",
-            self.grid.byte_len().saturating_sub(self.skipped),
-            self.raw.scope()
-        )
+        write!(f, "{} B of {:?}", self.len(), self.operand.raw().span.scope())
     }
 }
 
 impl fmt::Debug for Source<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Source").field(&self.region).finish()
+        f.debug_tuple("Source").field(&self.bytes).finish()
     }
 }
 
 impl fmt::Debug for Target<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Target").field(&self.region).finish()
+        f.debug_tuple("Target").field(&self.bytes).finish()
     }
 }

@@ -4,8 +4,9 @@ use core::mem;
 use core::ops::Range;
 
 use super::{Cache, Dma, Source, Target};
+use crate::arch::user_dma;
 use crate::buffer::{Buffer, View, ViewMut};
-use crate::error::{DmaError, Result};
+use crate::error::{DmaError, Error, Result};
 use crate::pool::Lock;
 
 /// Takes any number of bytes through a kernel, tile by tile. While the kernel has one tile, the
@@ -50,6 +51,18 @@ pub struct Tile<'a> {
     pub input: &'a [u8],
     /// This tile of the destination, for the kernel to write in full.
     pub output: &'a mut [u8],
+    is_hardware: bool,
+}
+
+impl Tile<'_> {
+    /// Restarts the engine if a TLB miss has stopped it. It stands still until its thread polls, so
+    /// call this now and then in a long kernel.
+    #[inline]
+    pub fn poll(&self) {
+        if self.is_hardware {
+            user_dma::poll();
+        }
+    }
 }
 
 /// Why [`Stream::run_until`] returned.
@@ -91,7 +104,21 @@ impl<'a> Stream<'a> {
         outputs: &mut Buffer<'_, L>,
         kernel: impl FnMut(Tile<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.run_until(dma, inputs, outputs, || false, kernel).map(drop)
+        self.try_run(dma, inputs, outputs, kernel)
+    }
+
+    /// As [`run`](Self::run), for a kernel that has an error type of its own.
+    ///
+    /// # Errors
+    /// As for `run`.
+    pub fn try_run<L: Lock, E: From<Error>>(
+        &mut self,
+        dma: &mut Dma<'_>,
+        inputs: &mut Buffer<'_, L>,
+        outputs: &mut Buffer<'_, L>,
+        kernel: impl FnMut(Tile<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.try_run_until(dma, inputs, outputs, || false, kernel).map(drop)
     }
 
     /// As [`run`](Self::run), but stops after any tile at which `pause` says so.
@@ -104,25 +131,42 @@ impl<'a> Stream<'a> {
         dma: &mut Dma<'_>,
         inputs: &mut Buffer<'_, L>,
         outputs: &mut Buffer<'_, L>,
-        mut pause: impl FnMut() -> bool,
-        mut kernel: impl FnMut(Tile<'_>) -> Result<()>,
+        pause: impl FnMut() -> bool,
+        kernel: impl FnMut(Tile<'_>) -> Result<()>,
     ) -> Result<Progress> {
+        self.try_run_until(dma, inputs, outputs, pause, kernel)
+    }
+
+    /// As [`run_until`](Self::run_until), for a kernel that has an error type of its own.
+    ///
+    /// # Errors
+    /// As for `run`.
+    pub fn try_run_until<L: Lock, E: From<Error>>(
+        &mut self,
+        dma: &mut Dma<'_>,
+        inputs: &mut Buffer<'_, L>,
+        outputs: &mut Buffer<'_, L>,
+        mut pause: impl FnMut() -> bool,
+        mut kernel: impl FnMut(Tile<'_>) -> Result<(), E>,
+    ) -> Result<Progress, E> {
         let Self { src, dst, cache, done, tiles } = self;
         let (from, to) = (Tiling::new(inputs, src.len())?, Tiling::new(outputs, dst.len())?);
         let count = from.count();
         if to.count() != count && !dst.is_empty() {
-            return Err(DmaError::TileCounts { inputs: count, outputs: to.count() }.into());
+            return Err(
+                Error::from(DmaError::TileCounts { inputs: count, outputs: to.count() }).into()
+            );
         }
         for (before, now) in [(tiles[0], from.tile), (tiles[1], to.tile)] {
             if *done != 0 && before != now {
-                return Err(DmaError::TileResized { before, now }.into());
+                return Err(Error::from(DmaError::TileResized { before, now }).into());
             }
         }
         *tiles = [from.tile, to.tile];
         inputs.revive()?;
         outputs.revive()?;
         let (inputs, outputs) = (inputs.split_at_mut(from.tile)?, outputs.split_at_mut(to.tile)?);
-        let reached = dma.scope(|queue| {
+        let reached = dma.try_scope(|queue| -> Result<usize, E> {
             let (queue, mut dst) = (queue.with_cache(*cache), queue.lend(dst));
             let (mut input, mut next_input) = (queue.lend(inputs.0), queue.lend(inputs.1));
             let (mut output, mut last_output) = (queue.lend(outputs.0), queue.lend(outputs.1));
@@ -138,6 +182,7 @@ impl<'a> Stream<'a> {
                 *done = index.saturating_sub(1).max(first);
                 kernel(Tile {
                     index,
+                    is_hardware: queue.scheduler.engine.is_hardware(),
                     input: read.view(from.within(index))?.into_slice()?,
                     output: written.view_mut(to.within(index))?.into_slice()?,
                 })?;

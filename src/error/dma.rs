@@ -1,6 +1,6 @@
 //! Why a DMA request was refused, or a wait failed.
 
-use crate::arch::ElementType;
+use crate::element::ElementType;
 
 /// Why a DMA request was refused, or a wait failed. Requests already queued stay queued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,6 +53,11 @@ pub enum DmaError {
     #[error("the DMA transfer was cancelled")]
     #[non_exhaustive]
     Cancelled,
+
+    /// A [`Transfer`](crate::dma::Transfer) was given a side whose `len` is spread over `extent`.
+    #[error("a transfer needs sides with no gaps, not {len} B spread over {extent} B")]
+    #[non_exhaustive]
+    StridedSide { len: usize, extent: usize },
 
     /// A stream's tile buffer has only `segments`.
     #[error("double buffering needs 2 segments, one for each tile, not {segments}")]

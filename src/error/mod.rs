@@ -1,8 +1,10 @@
 //! Why an operation was refused.
 
+mod cast;
 mod dma;
 mod lease;
 
+pub use cast::CastError;
 pub use dma::DmaError;
 pub use lease::LeaseError;
 
@@ -229,4 +231,8 @@ pub enum Error {
     /// VTCM could not be acquired, yielded or regained.
     #[error(transparent)]
     Lease(#[from] LeaseError),
+
+    /// Bytes could not be borrowed as elements.
+    #[error(transparent)]
+    Cast(#[from] CastError),
 }

@@ -1,8 +1,6 @@
 //! Positions in a logical stream of bytes.
 
-use core::ops::Range;
-
-use super::Extent;
+use super::{Extent, Pieces};
 
 /// One side of a transfer: a stream of bytes, seen as contiguous pieces.
 ///
@@ -27,6 +25,15 @@ pub(crate) trait Side {
     fn skip_rows(&mut self, count: usize, len: usize) {
         self.skip(count * len);
     }
+
+    /// The address ranges of the next `len` bytes.
+    #[inline(always)]
+    fn pieces(self, len: usize) -> Pieces<Self>
+    where
+        Self: Sized,
+    {
+        Pieces::new(self, len)
+    }
 }
 
 /// Lets runs be taken from a side that goes on afterwards.
@@ -49,6 +56,11 @@ impl<S: Side> Side for &mut S {
     #[inline(always)]
     fn skip(&mut self, len: usize) {
         S::skip(self, len);
+    }
+
+    #[inline(always)]
+    fn skip_rows(&mut self, count: usize, len: usize) {
+        S::skip_rows(self, count, len);
     }
 }
 
@@ -110,6 +122,8 @@ impl<E: Extent> Cursor<E> {
         stride: usize,
         next: Option<E>,
     ) -> Self {
+        debug_assert!(0 < segment_len && segment_len <= stride, "segments overlap or are empty");
+        debug_assert!(payload.is_multiple_of(segment_len), "an extent holds whole segments");
         let gap = stride - segment_len;
         let piece = if gap == 0 { payload } else { segment_len };
         Self { addr, piece, rest: payload - piece, segment_len, gap, next }
@@ -139,11 +153,6 @@ impl<E: Extent> Cursor<E> {
     #[inline(always)]
     pub(crate) fn unpadded(&self) -> Option<Unpadded<E>> {
         (self.gap == 0).then_some(Unpadded { addr: self.addr, piece: self.piece, next: self.next })
-    }
-
-    /// The address ranges of the next `len` bytes.
-    pub(crate) fn pieces(self, len: usize) -> Pieces<E> {
-        Pieces { cursor: self, left: len }
     }
 
     #[inline(always)]
@@ -176,12 +185,14 @@ impl<E: Extent> Side for Cursor<E> {
 
     #[inline(always)]
     fn advance(&mut self, len: usize) {
+        debug_assert!(len <= self.piece, "{len} B reach past a piece of {} B", self.piece);
         self.addr += len;
         self.piece -= len;
     }
 
     #[inline(always)]
     fn skip_rows(&mut self, count: usize, len: usize) {
+        debug_assert!(count != 0 && count * len <= self.piece + self.rest, "rows leave the extent");
         if self.piece == len {
             let entered = count - 1;
             self.addr += entered * self.gap;
@@ -196,6 +207,7 @@ impl<E: Extent> Side for Cursor<E> {
     fn skip(&mut self, mut len: usize) {
         while len > self.piece + self.rest {
             len -= self.piece + self.rest;
+            debug_assert!(self.next.is_some(), "a skip goes {len} B past the last extent");
             let Some(extent) = self.next else { return };
             self.enter_extent(extent);
         }
@@ -235,6 +247,7 @@ impl<E: Extent> Side for Unpadded<E> {
 
     #[inline(always)]
     fn advance(&mut self, len: usize) {
+        debug_assert!(len <= self.piece, "{len} B reach past a piece of {} B", self.piece);
         self.addr += len;
         self.piece -= len;
     }
@@ -244,36 +257,5 @@ impl<E: Extent> Side for Unpadded<E> {
             self.advance(step);
             len -= step;
         }
-    }
-}
-
-/// The contiguous address ranges of a stream, in order.
-#[derive(Clone, Debug)]
-pub(crate) struct Pieces<E> {
-    cursor: Cursor<E>,
-    left: usize,
-}
-
-impl<E: Extent> Pieces<E> {
-    /// The next range, cut to at most `limit` bytes. Inlined, it triples each loop around it.
-    #[inline(never)]
-    pub(crate) fn next_within(&mut self, limit: usize) -> Option<Range<usize>> {
-        if self.left == 0 {
-            return None;
-        }
-        let (addr, piece) = self.cursor.piece();
-        let len = piece.min(self.left).min(limit);
-        self.cursor.advance(len);
-        self.left -= len;
-        Some(addr..addr + len)
-    }
-}
-
-impl<E: Extent> Iterator for Pieces<E> {
-    type Item = Range<usize>;
-
-    #[inline]
-    fn next(&mut self) -> Option<Range<usize>> {
-        self.next_within(usize::MAX)
     }
 }

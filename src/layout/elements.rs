@@ -1,9 +1,9 @@
 //! Streams counted in elements, so that runs can pair sides whose elements differ in size.
 
 use super::Side;
-use crate::arch::Rows;
+use crate::rows::Rows;
 
-/// A side whose lengths count elements. Its addresses and strides still count bytes.
+/// A side whose lengths count elements. Its addresses and pitches still count bytes.
 ///
 /// Its piece is empty at an element that straddles two pieces or is not aligned as asked. Its user
 /// must move that one through `bytes` before asking for another run.
@@ -25,10 +25,10 @@ impl<S: Side> Elements<S> {
     }
 
     /// This side of a run of `len` elements a row. A run gives the rows that it cuts from one
-    /// piece a stride of `len`, which has to become bytes.
+    /// piece a pitch of `len`, which has to become bytes.
     #[inline(always)]
     pub(crate) fn in_bytes(&self, rows: Rows, len: usize) -> Rows {
-        Rows { stride: rows.stride.max(len << self.size_log2), ..rows }
+        Rows { pitch: rows.pitch.max(len << self.size_log2), ..rows }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Segment geometry, and the one iterator that pairs two layouts into runs.
+//! The geometry of segments and tensors, and the one iterator that pairs two layouts into runs.
 //!
 //! Addresses are plain integers here, so all of it is safe code.
 
@@ -6,13 +6,19 @@ mod cursor;
 mod elements;
 mod request;
 mod runs;
+mod shape;
 mod strided;
+mod walk;
 
-pub(crate) use cursor::{Cursor, Flat, Pieces, Side};
+pub(crate) use cursor::{Cursor, Flat, Side, Unpadded};
 pub(crate) use elements::Elements;
+pub(crate) use request::Rules;
 pub use request::{Layout, Scope};
-pub(crate) use runs::{Run, Runs};
-pub(crate) use strided::{Pattern, Strided};
+pub(crate) use runs::Runs;
+pub(crate) use shape::Grid;
+pub use shape::Shape;
+pub(crate) use strided::{Spacing, Strided};
+pub(crate) use walk::{Pieces, row_ranges};
 
 /// A link in a buffer's chain: equally spaced segments in one block of memory.
 ///

@@ -162,14 +162,15 @@ impl Layout {
         self.zeroed
     }
 
-    /// The same rules for at least `len` bytes: a longer flat buffer, or more segments.
-    pub(crate) fn with_capacity(self, len: usize) -> Result<Self> {
-        let (segments, segment_len) = match len.saturating_sub(1).checked_div(self.segment_len) {
-            Some(full) if self.segments > 1 => (full + 1, self.segment_len),
-            _ => (1, len.max(1)),
-        };
-        let resized = Self { segments, segment_len, ..self }.align_to(self.align)?;
-        self.boundary().map_or(Ok(resized), |boundary| resized.within(boundary))
+    /// What a buffer has to remember of this, besides its segments' size and number.
+    #[inline(always)]
+    pub(crate) const fn rules(&self) -> Rules {
+        // A boundary of 0 has as many trailing zeros as a `usize` has bits.
+        let (align, boundary) = (self.align.trailing_zeros(), self.boundary.trailing_zeros());
+        Rules([
+            align as u8 | if self.zeroed { Rules::FLAG } else { 0 },
+            boundary as u8 | if self.segments > 1 { Rules::FLAG } else { 0 },
+        ])
     }
 
     /// The same segments with the boundary kept by alignment alone, at the price of some padding:
@@ -180,6 +181,38 @@ impl Layout {
         }
         let enclosing = self.segment_len.checked_next_power_of_two().unwrap_or(self.boundary);
         Self { boundary: 0, ..self }.align_to(self.align.max(enclosing))
+    }
+}
+
+/// The rules of a [`Layout`], small enough to fit in the padding of a buffer's handle.
+///
+/// The first byte has the logarithm of the alignment, and the flag for zeroed memory. The second
+/// has that of the boundary, and the flag for a buffer that was asked for in several segments.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules([u8; 2]);
+
+impl Rules {
+    /// For memory that is not a whole buffer.
+    pub(crate) const NONE: Self = Self([0, usize::BITS as u8]);
+    const FLAG: u8 = 0x80;
+
+    /// The alignment of each segment's address.
+    #[inline(always)]
+    pub(crate) fn align(self) -> usize {
+        1_usize.wrapping_shl((self.0[0] & !Self::FLAG).into())
+    }
+
+    /// A layout of at least `len` bytes: more segments of `segment_len`, or a longer flat buffer.
+    pub(crate) fn layout(self, segment_len: usize, len: usize) -> Result<Layout> {
+        let boundary = 1_usize.checked_shl((self.0[1] & !Self::FLAG).into());
+        let [zeroed, is_segmented] = self.0.map(|byte| byte & Self::FLAG != 0);
+        let (segments, segment_len) = match len.saturating_sub(1).checked_div(segment_len) {
+            Some(full) if is_segmented => (full + 1, segment_len),
+            _ => (1, len.max(1)),
+        };
+        let layout = Layout { zeroed, ..Layout::segmented(segments, segment_len)? };
+        let layout = layout.align_to(self.align())?;
+        boundary.map_or(Ok(layout), |boundary| layout.within(boundary))
     }
 }
 

@@ -1,16 +1,7 @@
 //! The one iterator behind copies, fills, conversions and DMA.
 
 use super::Side;
-use crate::arch::Rows;
-
-/// `count` rows of `len` bytes, each contiguous on both sides. Neither number is zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Run {
-    pub(crate) src: Rows,
-    pub(crate) dst: Rows,
-    pub(crate) len: usize,
-    pub(crate) count: usize,
-}
+use crate::rows::{Rows, Run};
 
 /// Pairs the bytes of two streams, in order, as the longest runs that both allow.
 #[derive(Clone, Debug)]
@@ -26,6 +17,11 @@ impl<S: Side, D: Side> Runs<S, D> {
     pub(crate) fn new(src: S, dst: D, len: usize) -> Self {
         Self { src, dst, left: len }
     }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.left == 0
+    }
 }
 
 impl<S: Side, D: Side> Iterator for Runs<S, D> {
@@ -38,6 +34,7 @@ impl<S: Side, D: Side> Iterator for Runs<S, D> {
         }
         let ((src, src_piece), (dst, dst_piece)) = (self.src.piece(), self.dst.piece());
         let len = src_piece.min(dst_piece).min(self.left);
+        debug_assert!(len != 0, "a side ended with {} B left to pair", self.left);
 
         let (src_repeats, dst_repeats) = (self.src.repeats(), self.dst.repeats());
         if src_repeats.is_some() || dst_repeats.is_some() {
@@ -46,8 +43,8 @@ impl<S: Side, D: Side> Iterator for Runs<S, D> {
                 Some(repeats) if piece == len => repeats,
                 _ => (piece, len),
             };
-            let (src_bytes, src_stride) = rows(src_repeats, src_piece);
-            let (dst_bytes, dst_stride) = rows(dst_repeats, dst_piece);
+            let (src_bytes, src_pitch) = rows(src_repeats, src_piece);
+            let (dst_bytes, dst_pitch) = rows(dst_repeats, dst_piece);
             let bytes = src_bytes.min(dst_bytes).min(self.left);
             // Hexagon divides in software, so first see that it is worth it.
             if bytes / 2 >= len {
@@ -55,16 +52,15 @@ impl<S: Side, D: Side> Iterator for Runs<S, D> {
                 self.src.skip_rows(count, len);
                 self.dst.skip_rows(count, len);
                 self.left -= count * len;
-                let src = Rows { addr: src, stride: src_stride };
-                return Some(Run { src, dst: Rows { addr: dst, stride: dst_stride }, len, count });
+                let src = Rows { addr: src, pitch: src_pitch };
+                return Some(Run { src, dst: Rows { addr: dst, pitch: dst_pitch }, len, count });
             }
         }
 
         self.src.advance(len);
         self.dst.advance(len);
         self.left -= len;
-        let (src, dst) = (Rows { addr: src, stride: len }, Rows { addr: dst, stride: len });
-        Some(Run { src, dst, len, count: 1 })
+        Some(Run::flat(dst, src, len))
     }
 }
 
@@ -99,7 +95,7 @@ mod tests {
 
     fn rows(runs: impl Iterator<Item = Run>) -> Vec<(usize, usize, usize)> {
         runs.flat_map(|Run { src, dst, len, count }| {
-            (0..count).map(move |i| (src.addr + i * src.stride, dst.addr + i * dst.stride, len))
+            (0..count).map(move |i| (src.addr + i * src.pitch, dst.addr + i * dst.pitch, len))
         })
         .collect()
     }
@@ -129,7 +125,7 @@ mod tests {
     fn padded_segments_are_one_strided_run_and_a_remainder() {
         let dst: Chain = Cursor::new(1 << 20, 1024 * 100, 100, 128, None);
         let shapes: Vec<_> = Runs::new(Flat(0), dst, 102_350)
-            .map(|run| (run.count, run.len, run.src.stride, run.dst.stride))
+            .map(|run| (run.count, run.len, run.src.pitch, run.dst.pitch))
             .collect();
         assert_eq!(shapes, [(1023, 100, 100, 128), (1, 50, 50, 50)]);
     }
@@ -142,9 +138,9 @@ mod tests {
             std::format!(
                 "{count} x {len} B: {} (+{}) to {} (+{})\n",
                 src.addr,
-                src.stride,
+                src.pitch,
                 dst.addr,
-                dst.stride
+                dst.pitch
             )
         };
         insta::assert_snapshot!(Runs::new(src, dst, 23).map(describe).collect::<std::string::String>(), @r"

@@ -4,7 +4,7 @@ use super::Side;
 
 /// Rows of equally spaced units of contiguous bytes. Nothing overlaps, and all runs forwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Pattern {
+pub(crate) struct Spacing {
     /// The bytes in a unit.
     pub(crate) unit: usize,
     /// The bytes between two units of a row.
@@ -15,7 +15,7 @@ pub(crate) struct Pattern {
     pub(crate) row_gap: usize,
 }
 
-impl Pattern {
+impl Spacing {
     /// All of `len` bytes.
     #[inline(always)]
     pub(crate) fn dense(len: usize) -> Self {
@@ -23,11 +23,11 @@ impl Pattern {
     }
 }
 
-/// A position among the bytes that a [`Pattern`] picks from `S`.
+/// A position among the bytes that a [`Spacing`] picks from `S`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Strided<S> {
     inner: S,
-    pattern: Pattern,
+    spacing: Spacing,
     /// The bytes left in the current unit. At zero, the next one has yet to be entered.
     in_unit: usize,
     /// The units after the current one in its row.
@@ -39,12 +39,18 @@ pub(crate) struct Strided<S> {
 impl<S: Side> Strided<S> {
     /// `inner` is at the first unit, and holds every unit that will be visited.
     #[inline(always)]
-    pub(crate) fn new(inner: S, pattern: Pattern) -> Self {
-        Self { inner, pattern, in_unit: pattern.unit, in_row: pattern.per_row - 1, contiguous: 0 }
+    pub(crate) fn new(inner: S, spacing: Spacing) -> Self {
+        Self { inner, spacing, in_unit: spacing.unit, in_row: spacing.per_row - 1, contiguous: 0 }
+    }
+
+    /// The same position, if the rest of the stream has no gaps.
+    #[inline(always)]
+    pub(crate) fn dense(self) -> Option<S> {
+        (self.spacing.gap | self.spacing.row_gap == 0).then_some(self.inner)
     }
 
     fn enter_unit(&mut self) {
-        let Pattern { unit, gap, per_row, row_gap } = self.pattern;
+        let Spacing { unit, gap, per_row, row_gap } = self.spacing;
         let (gap, in_row) = if self.in_row == 0 { (row_gap, per_row) } else { (gap, self.in_row) };
         self.inner.skip(gap);
         (self.in_unit, self.in_row) = (unit, in_row - 1);
@@ -52,7 +58,7 @@ impl<S: Side> Strided<S> {
 }
 
 impl<S: Side> Side for Strided<S> {
-    #[inline]
+    #[inline(always)]
     fn piece(&mut self) -> (usize, usize) {
         if self.in_unit == 0 {
             self.enter_unit();
@@ -62,9 +68,9 @@ impl<S: Side> Side for Strided<S> {
         (addr, contiguous.min(self.in_unit))
     }
 
-    #[inline]
+    #[inline(always)]
     fn repeats(&self) -> Option<(usize, usize)> {
-        let Pattern { unit, gap, .. } = self.pattern;
+        let Spacing { unit, gap, .. } = self.spacing;
         if self.contiguous < self.in_unit {
             return self.inner.repeats().map(|(bytes, stride)| (bytes.min(self.in_unit), stride));
         }
@@ -82,8 +88,20 @@ impl<S: Side> Side for Strided<S> {
         self.in_unit -= len;
     }
 
+    #[inline(always)]
+    fn skip_rows(&mut self, count: usize, len: usize) {
+        if count * len <= self.in_unit {
+            self.inner.skip_rows(count, len);
+            self.in_unit -= count * len;
+        } else {
+            // The rows are whole units of one row, all in the piece that `inner` is at.
+            self.inner.advance(count * len + (count - 1) * self.spacing.gap);
+            (self.in_unit, self.in_row) = (0, self.in_row - (count - 1));
+        }
+    }
+
     fn skip(&mut self, len: usize) {
-        let Pattern { unit, gap, per_row, row_gap } = self.pattern;
+        let Spacing { unit, gap, per_row, row_gap } = self.spacing;
         let started = |beyond: usize, size: usize| match beyond {
             0 => 0,
             _ => (beyond - 1).checked_div(size).unwrap_or(0) + 1,

@@ -9,7 +9,7 @@ use core::ptr::{self, NonNull};
 
 use super::holdings::announce_loss;
 use super::stash::Stash;
-use super::{Holdings, Provider, Roll};
+use super::{Holdings, Provider, ReleaseFlag, Roll};
 use crate::buffer::RawSpan;
 use crate::error::{Error, LeaseError, Result};
 use crate::pool::{Lock, NoLock, Pool, Slot};
@@ -26,14 +26,14 @@ pub enum Contents {
 }
 
 /// The provider, and whether its memory is held.
-struct Tenure<P: Provider> {
+struct Reservation<P: Provider> {
     provider: P,
     is_held: Cell<bool>,
 }
 
-impl<P: Provider> Tenure<P> {
+impl<P: Provider> Reservation<P> {
     fn acquire(&self) -> Result<NonNull<[u8]>> {
-        // Before, never after: a request that comes during the acquire is for the new tenure.
+        // Before, never after: a request that comes during the acquire is for the new reservation.
         self.provider.flag().clear();
         let region = self.provider.acquire().map_err(|code| LeaseError::Refused { code })?;
         self.is_held.set(true);
@@ -44,13 +44,13 @@ impl<P: Provider> Tenure<P> {
     /// Nothing uses the memory from now on.
     unsafe fn release(&self) {
         if self.is_held.replace(false) {
-            // SAFETY: it was acquired, and the caller's promise.
+            // SAFETY: it was acquired, and nothing uses it any more.
             unsafe { self.provider.release() };
         }
     }
 }
 
-impl<P: Provider> Drop for Tenure<P> {
+impl<P: Provider> Drop for Reservation<P> {
     fn drop(&mut self) {
         // SAFETY: buffers borrow the lease, so none is left.
         unsafe { self.release() }
@@ -65,7 +65,7 @@ impl<P: Provider> Drop for Tenure<P> {
 // marked as yielded.
 pub struct Lease<'memory, P: Provider, L: Lock = NoLock> {
     pool: Pool<'memory, L>,
-    tenure: Tenure<P>,
+    reservation: Reservation<P>,
     region: NonNull<[u8]>,
     /// Its heap really lives for `'memory`. In a cell, that lifetime would be invariant.
     stash: Cell<Option<Stash<'static>>>,
@@ -81,18 +81,18 @@ impl<'memory, P: Provider> Lease<'memory, P> {
     /// # Errors
     /// [`LeaseError::Refused`], or those of [`Pool::new`].
     pub fn new(provider: P, slots: &'memory mut [Slot]) -> Result<Self> {
-        let tenure = Tenure { provider, is_held: Cell::new(false) };
-        let region = tenure.acquire()?;
+        let reservation = Reservation { provider, is_held: Cell::new(false) };
+        let region = reservation.acquire()?;
         // SAFETY: the provider's promise while the memory is held, and the invariant while not.
         let pool = unsafe { Pool::from_raw(region.as_ptr().cast(), region.len(), slots) }?;
         let (stash, heap, is_yielded, is_busy) = Default::default();
-        Ok(Self { pool, tenure, region, stash, heap, is_yielded, is_busy })
+        Ok(Self { pool, reservation, region, stash, heap, is_yielded, is_busy })
     }
 
     /// See [`Pool::with_lock`].
     pub fn with_lock<L: Lock>(self, lock: L) -> Lease<'memory, P, L> {
-        let Self { pool, tenure, region, stash, heap, is_yielded, is_busy } = self;
-        Lease { pool: pool.with_lock(lock), tenure, region, stash, heap, is_yielded, is_busy }
+        let Self { pool, reservation, region, stash, heap, is_yielded, is_busy } = self;
+        Lease { pool: pool.with_lock(lock), reservation, region, stash, heap, is_yielded, is_busy }
     }
 }
 
@@ -116,7 +116,13 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
 
     /// Whether another client has asked for the memory, and it has not been released since.
     pub fn is_wanted(&self) -> bool {
-        self.tenure.is_held.get() && self.tenure.provider.flag().is_set()
+        self.reservation.is_held.get() && self.reservation.provider.flag().is_set()
+    }
+
+    /// The provider's flag. Unlike the lease, it can be shared with worker threads, which
+    /// [look at it](ReleaseFlag::is_set) to know when to pause.
+    pub fn flag(&self) -> &ReleaseFlag {
+        self.reservation.provider.flag()
     }
 
     /// Whether it has been [released](Self::release), and not [regained](Self::regain).
@@ -171,7 +177,7 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
         unsafe { Roll::call(self.pool_address(), &mut holdings, &mut mark) }?;
         all_listed(marked, live)?;
         // SAFETY: the pool is suspended, and every buffer is marked as yielded.
-        unsafe { self.tenure.release() };
+        unsafe { self.reservation.release() };
         Ok(())
     }
 
@@ -189,12 +195,12 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
         }
         let live = self.pool.placement(|placement| placement.buffers());
         all_listed(self.count(&mut holdings)?.0, live)?;
-        if !self.tenure.is_held.get() {
-            let (old, new) = (self.region, self.tenure.acquire()?);
+        if !self.reservation.is_held.get() {
+            let (old, new) = (self.region, self.reservation.acquire()?);
             let (base, new_base) = (old.addr().get(), new.as_ptr().expose_provenance());
             if new_base != base || new.len() < old.len() {
                 // SAFETY: the invariant: nothing has started to use it.
-                unsafe { self.tenure.release() };
+                unsafe { self.reservation.release() };
                 return Err(LeaseError::Moved { base, new_base, new_len: new.len() }.into());
             }
         }

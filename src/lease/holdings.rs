@@ -13,7 +13,7 @@ use crate::tensor::Batch;
 
 /// Buffers to yield or regain, and DMA to drain first.
 ///
-/// Tuples, arrays, slices and options of holdings are holdings. Implement it for a struct or a
+/// Tuples, arrays, slices, vectors and options of holdings are holdings. Implement it for a struct or a
 /// table that keeps buffers:
 ///
 /// ```
@@ -27,7 +27,7 @@ use crate::tensor::Batch;
 ///
 /// impl Holdings for Model<'_> {
 ///     fn list(&mut self, roll: &mut Roll<'_>) {
-///         (&mut self.weights, &mut self.tiles[..]).list(roll);
+///         (&mut self.weights, &mut self.tiles).list(roll);
 ///     }
 /// }
 /// ```
@@ -38,7 +38,7 @@ pub trait Holdings {
     fn list(&mut self, roll: &mut Roll<'_>);
 }
 
-/// A lease's visit to each of some [`Holdings`].
+/// The visitor that a lease passes to [`Holdings::list`].
 pub struct Roll<'a> {
     /// The address of the lease's pool.
     pool: usize,
@@ -126,6 +126,14 @@ impl<T: Holdings, const N: usize> Holdings for [T; N] {
     }
 }
 
+/// Needs the feature `alloc`.
+#[cfg(feature = "alloc")]
+impl<T: Holdings> Holdings for alloc::vec::Vec<T> {
+    fn list(&mut self, roll: &mut Roll<'_>) {
+        self.as_mut_slice().list(roll);
+    }
+}
+
 impl<T: Holdings> Holdings for Option<T> {
     fn list(&mut self, roll: &mut Roll<'_>) {
         self.as_mut_slice().list(roll);
@@ -152,38 +160,6 @@ tuples! {
     (A 0, B 1, C 2, D 3)
     (A 0, B 1, C 2, D 3, E 4)
     (A 0, B 1, C 2, D 3, E 4, F 5)
-}
-
-impl<L: Lock> Buffer<'_, L> {
-    /// Gives up the contents, so that a yield does not save them. Like lost contents, they give
-    /// [`Error::Lost`] until they are rewritten or [revived](Self::revive).
-    pub fn discard(&mut self) {
-        if !self.raw().is_yielded() {
-            // SAFETY: it was held already.
-            unsafe { self.set_held(Some(0)) };
-        }
-    }
-
-    /// Makes lost bytes usable again without writing them, for a kernel's output or scratch. As in
-    /// a new buffer, they are unspecified. It takes constant time.
-    ///
-    /// # Errors
-    /// [`Error::Yielded`].
-    pub fn revive(&mut self) -> Result<()> {
-        let len = self.len();
-        self.claim(0, len)
-    }
-}
-
-impl<L: Lock> Arena<'_, L> {
-    /// Makes an arena whose contents were lost usable again, to run its plan from the start. Until
-    /// then, its tensors give [`Error::Lost`].
-    ///
-    /// # Errors
-    /// [`Error::Yielded`].
-    pub fn revive(&mut self) -> Result<()> {
-        self.buffer_mut().revive()
-    }
 }
 
 /// Tells the simulator which bytes of a buffer that is being yielded will not come back.

@@ -38,7 +38,7 @@ unsafe impl<P: Provider + ?Sized> Provider for &P {
     }
 
     unsafe fn release(&self) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller acquired the memory from this provider, and has stopped using it.
         unsafe { P::release(self) }
     }
 
@@ -63,7 +63,9 @@ impl ReleaseFlag {
         self.0.store(true, Ordering::SeqCst);
     }
 
-    pub(super) fn is_set(&self) -> bool {
+    /// Whether another client has asked for the memory since it was last acquired.
+    #[inline]
+    pub fn is_set(&self) -> bool {
         self.0.load(Ordering::SeqCst)
     }
 

@@ -79,8 +79,9 @@ impl<'heap> Stash<'heap> {
             if buffer == raw.start().addr() {
                 let len = len.min(raw.len());
                 raw.announce(Access::Restore, 0, len);
-                // SAFETY: the caller's promise, and both sides hold `len` bytes.
+                // SAFETY: the buffer is held and borrowed mutably, and both sides hold `len` bytes.
                 unsafe { copy_chains(&raw.start(), &Chain::flat(copy, len), len, true) };
+                raw.announce(Access::Restored, 0, len);
                 self.hint = index + 1;
                 return len;
             }

@@ -34,8 +34,8 @@ mod fit;
 mod inspect;
 mod node;
 mod quick;
+mod region;
 mod search;
-mod site;
 #[cfg(test)]
 mod tests;
 
@@ -47,7 +47,7 @@ use self::bins::Bins;
 use self::fit::round_up;
 pub use self::inspect::{Block, Stats};
 pub(crate) use self::node::Node;
-pub(crate) use self::site::Site;
+pub(crate) use self::region::CheckedRegion;
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 
@@ -84,7 +84,9 @@ pub(crate) struct Placement<'a> {
 }
 
 impl<'a> Placement<'a> {
-    pub(crate) fn new(Site { base, capacity, granule, origin, spares }: Site<'a>) -> Self {
+    pub(crate) fn new(
+        CheckedRegion { base, capacity, granule, origin, spares }: CheckedRegion<'a>,
+    ) -> Self {
         let mut spare = None;
         for node in rolled(spares.len()).filter_map(|index| spares.get(index)) {
             node.older.set(spare.replace(node));
@@ -118,6 +120,10 @@ impl<'a> Placement<'a> {
     }
 
     /// Whether every hole is tried before a request is refused or scattered.
+    pub(crate) fn addresses(&self) -> core::ops::Range<usize> {
+        self.base..self.base + self.capacity()
+    }
+
     pub(crate) fn set_last_look(&mut self, on: bool) {
         self.last_look = on;
     }

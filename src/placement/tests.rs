@@ -2,8 +2,8 @@
 
 use std::vec::Vec;
 
-use super::site::MAX_REGION;
-use super::{Node, Placement, Site};
+use super::region::MAX_REGION;
+use super::{CheckedRegion, Node, Placement};
 use crate::error::Error;
 use crate::layout::Layout;
 
@@ -17,7 +17,7 @@ fn flat(len: usize) -> Layout {
 
 /// Has a buffer of two extents, two holes in one bin, a sliver, and spare slots.
 fn busy<'a>(nodes: &'a [Node<'a>]) -> Placement<'a> {
-    let mut placement = Placement::new(Site::new(0x8000..0xC000, 128, nodes).unwrap());
+    let mut placement = Placement::new(CheckedRegion::new(0x8000..0xC000, 128, nodes).unwrap());
     let tile = flat(2048).align_to(2048).unwrap();
     let tiles = [(); 8].map(|()| placement.place(tile).unwrap());
     [0, 2, 4, 6].into_iter().for_each(|index| placement.release(tiles[index]));
@@ -112,8 +112,8 @@ fn the_largest_regions_work_at_both_ends_of_the_address_space() {
     for start in [0, usize::MAX - MAX_REGION] {
         for granule in [1, 128, 1 << 29] {
             let nodes = nodes();
-            let site = Site::new(start..start + MAX_REGION, granule, &nodes).unwrap();
-            let mut placement = Placement::new(site);
+            let region = CheckedRegion::new(start..start + MAX_REGION, granule, &nodes).unwrap();
+            let mut placement = Placement::new(region);
             let capacity = placement.stats().capacity;
             let bytes = |len| flat(len).align_to(1).unwrap();
             for lens in [&[capacity][..], &[1, capacity - granule], &[capacity - 2 * granule, 1, 1]]
@@ -128,7 +128,7 @@ fn the_largest_regions_work_at_both_ends_of_the_address_space() {
         }
     }
     let nodes = nodes();
-    assert!(matches!(Site::new(0..1 << 31, 128, &nodes), Err(Error::BadRegion { .. })));
+    assert!(matches!(CheckedRegion::new(0..1 << 31, 128, &nodes), Err(Error::BadRegion { .. })));
 }
 
 #[test]

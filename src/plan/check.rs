@@ -101,7 +101,8 @@ fn sweep(
     offset: impl Fn(usize) -> Option<usize>,
     mut scratch: &mut [usize],
 ) -> Option<Result<()>> {
-    let placed = |&(index, tensor): &(usize, &Tensor)| tensor.size() != 0 && offset(index).is_some();
+    let placed =
+        |&(index, tensor): &(usize, &Tensor)| tensor.size() != 0 && offset(index).is_some();
     let present = || tensors.iter().enumerate().filter(placed).map(|(index, _)| index);
     let count = present().count();
 

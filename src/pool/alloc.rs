@@ -4,7 +4,7 @@
 use super::{Lock, Pool};
 use crate::buffer::{Buffer, Home, RawSpan};
 use crate::error::{Error, Result};
-use crate::layout::{Extent, Layout, Scope};
+use crate::layout::{Extent, Layout, Rules, Scope};
 
 impl<L: Lock> Pool<'_, L> {
     /// Allocates a buffer in the pool's region.
@@ -17,11 +17,12 @@ impl<L: Lock> Pool<'_, L> {
     /// [`Error::Exhausted`], [`Error::Fragmented`] or [`Error::OutOfSlots`].
     ///
     /// # Time
-    /// Bounded for one block, but for the [last look](Self::set_last_look); linear in the holes
+    /// Bounded for one block, but for the [search of every hole](Self::set_last_look); linear in the holes
     /// visited when it scatters.
     // Inlined so that the layout's tests fold away, and the buffer is built where it is to stay.
     #[inline(always)]
     pub fn alloc(&self, mut layout: Layout) -> Result<Buffer<'_, L>> {
+        let rules = layout.rules();
         // Blocks start on granules, so a smaller boundary cannot be met by where they go.
         if layout.boundary().is_some_and(|boundary| boundary < self.granule()) {
             layout = layout.without_boundary()?;
@@ -31,7 +32,8 @@ impl<L: Lock> Pool<'_, L> {
         }
         let head = self.placement(|placement| placement.place(layout))?;
         // SAFETY: the chain was just placed for `layout`, in the initialised region.
-        let buffer = unsafe { self.adopt(Scope::Vtcm, &layout, head.start(), Home::Vtcm(head)) };
+        let buffer =
+            unsafe { self.adopt(Scope::Vtcm, &layout, rules, head.start(), Home::Vtcm(head)) };
         Ok(if layout.is_zeroed() { zeroed(buffer) } else { buffer })
     }
 
@@ -60,15 +62,16 @@ impl<L: Lock> Pool<'_, L> {
         &self,
         scope: Scope,
         layout: &Layout,
+        rules: Rules,
         addr: usize,
         home: Home,
     ) -> Buffer<'_, L> {
         let start = home.chain(addr, layout.capacity(), layout.segment_len(), layout.stride());
-        let raw = RawSpan::new(start, layout.capacity(), scope, self.probe);
+        let raw = RawSpan::new(start, layout.capacity(), scope, self.probe).with_rules(rules);
         if let Some(hook) = self.probe.hook() {
             hook.allocated(scope, layout, &mut raw.pieces());
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: `raw` describes the new allocation at `home`.
         unsafe { Buffer::from_parts(raw, home, self) }
     }
 
@@ -81,7 +84,7 @@ impl<L: Lock> Pool<'_, L> {
         }
         match home {
             Home::Vtcm(head) => self.placement(|placement| placement.release(head)),
-            // SAFETY: the caller's promise.
+            // SAFETY: the block is this pool's, and is never used again.
             Home::Ddr(block) => unsafe { self.free_ddr(raw.start().addr(), block) },
         }
     }
@@ -106,7 +109,7 @@ impl<L: Lock> Pool<'_, L> {
                 .map(|()| (start.addr(), home)),
             Home::Ddr(block) => {
                 let block_len = (segments - 1) * stride + segment_len;
-                // SAFETY: the caller's promise.
+                // SAFETY: the block is this pool's, and holds more than `block_len`.
                 unsafe { self.shrink_ddr(start.addr(), block, block_len) }
             }
         };

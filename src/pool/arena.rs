@@ -6,6 +6,7 @@ use core::fmt;
 use super::{Lock, NoLock, Pool};
 use crate::buffer::{Buffer, RawSpan, Span, View, ViewMut};
 use crate::error::{Error, Result};
+use crate::hook::Access;
 use crate::layout::Layout;
 use crate::plan::Plan;
 
@@ -30,6 +31,8 @@ use crate::plan::Plan;
 pub struct Arena<'a, L: Lock = NoLock> {
     buffer: Buffer<'a, L>,
     plan: Plan<'a>,
+    /// The step that it was last at. Only the simulator needs it.
+    step: Option<usize>,
 }
 
 /// The tensors that are alive at one step, named by their indices in the plan.
@@ -58,7 +61,7 @@ impl<L: Lock> Pool<'_, L> {
     /// Those of [`alloc`](Self::alloc).
     pub fn arena<'a>(&'a self, plan: Plan<'a>) -> Result<Arena<'a, L>> {
         let layout = Layout::flat(plan.peak().max(1))?.align_to(plan.align())?;
-        Ok(Arena { buffer: self.alloc(layout)?, plan })
+        Ok(Arena { buffer: self.alloc(layout)?, plan, step: None })
     }
 }
 
@@ -67,12 +70,35 @@ impl<'a, L: Lock> Arena<'a, L> {
     /// starts with unspecified ones.
     #[inline]
     pub fn at(&mut self, step: usize) -> Step<'_> {
+        if let Some(hook) = self.buffer.raw().hook()
+            && let Some(before) = self.step.replace(step).filter(|&before| before != step)
+            && !self.buffer.raw().is_yielded()
+        {
+            let start = self.buffer.raw().start().addr();
+            let placed = self.plan.tensors().iter().zip(self.plan.offsets());
+            let mut dead = placed
+                .filter(|(tensor, _)| {
+                    tensor.steps().contains(&before) && !tensor.steps().contains(&step)
+                })
+                .filter(|(tensor, _)| tensor.size() != 0)
+                .map(|(tensor, offset)| start + offset..start + offset + tensor.size());
+            hook.accessed(Access::Expire, &mut dead);
+        }
         Step { memory: &mut self.buffer, plan: self.plan, step }
     }
 
     /// The plan that it follows.
     pub fn plan(&self) -> Plan<'a> {
         self.plan
+    }
+
+    /// Makes an arena whose contents were lost usable again, to run its plan from the start. Until
+    /// then, its tensors give [`Error::Lost`].
+    ///
+    /// # Errors
+    /// [`Error::Yielded`].
+    pub fn revive(&mut self) -> Result<()> {
+        self.buffer.revive()
     }
 
     pub(crate) fn buffer_mut(&mut self) -> &mut Buffer<'a, L> {

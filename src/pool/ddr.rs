@@ -20,7 +20,7 @@ fn isolated(len: usize, align: usize) -> Result<alloc::Layout> {
 impl<L: Lock> Pool<'_, L> {
     pub(super) fn alloc_ddr(&self, layout: Layout) -> Result<Buffer<'_, L>> {
         let heap = self.heap.ok_or(Error::NoHeap)?;
-        let layout = layout.without_boundary()?;
+        let (rules, layout) = (layout.rules(), layout.without_boundary()?);
         let block = isolated(layout.block_len(), layout.align())?;
         let exhausted = Error::HeapExhausted { requested: block.size() };
         if self.probe.hook().is_some_and(|hook| hook.refuses(Scope::Ddr, &layout)) {
@@ -32,7 +32,9 @@ impl<L: Lock> Pool<'_, L> {
             return Err(exhausted);
         }
         // SAFETY: the block is new, zeroed, and holds `layout`.
-        Ok(unsafe { self.adopt(Scope::Ddr, &layout, start.expose_provenance(), Home::Ddr(block)) })
+        Ok(unsafe {
+            self.adopt(Scope::Ddr, &layout, rules, start.expose_provenance(), Home::Ddr(block))
+        })
     }
 
     /// # Safety
@@ -40,7 +42,7 @@ impl<L: Lock> Pool<'_, L> {
     #[inline(never)]
     pub(super) unsafe fn free_ddr(&self, addr: usize, block: alloc::Layout) {
         if let Some(heap) = self.heap {
-            // SAFETY: the caller's promise. The heap cannot change while a buffer borrows the pool.
+            // SAFETY: the block is the heap's, and unused. The heap cannot change while a buffer borrows the pool.
             unsafe { heap.dealloc(ptr::with_exposed_provenance_mut(addr), block) };
         }
     }
@@ -57,7 +59,7 @@ impl<L: Lock> Pool<'_, L> {
         let heap = self.heap.ok_or(Error::NoHeap)?;
         let smaller = isolated(len, block.align())?;
         let start = ptr::with_exposed_provenance_mut(addr);
-        // SAFETY: the caller's promise; `smaller` is a valid layout of the same alignment.
+        // SAFETY: the block is the heap's, and `smaller` is a valid layout of the same alignment.
         let start = unsafe { heap.realloc(start, block, smaller.size()) };
         if start.is_null() {
             return Err(Error::HeapExhausted { requested: smaller.size() });

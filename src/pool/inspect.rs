@@ -2,6 +2,7 @@
 
 use core::fmt::{self, Write};
 use core::iter;
+use core::ops::Range;
 
 use super::{Lock, Pool};
 use crate::error::Result;
@@ -11,6 +12,11 @@ impl<L: Lock> Pool<'_, L> {
     /// How the region is used. DDR buffers are not counted.
     pub fn stats(&self) -> Stats {
         self.placement(|placement| placement.stats())
+    }
+
+    /// The addresses that it manages. [`Block::offset`] counts from their start.
+    pub fn addresses(&self) -> Range<usize> {
+        self.placement(|placement| placement.addresses())
     }
 
     /// Checks that the bookkeeping agrees with itself, in time linear in the blocks.

@@ -8,10 +8,11 @@ use core::mem::MaybeUninit;
 use core::{fmt, ptr, slice};
 
 use super::{Lock, NoLock};
+use crate::arch::cache;
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use crate::hook::Probe;
-use crate::placement::{Node, Placement, Site};
+use crate::placement::{CheckedRegion, Node, Placement};
 
 /// Room to record one used block of a [`Pool`]. Holes take none.
 ///
@@ -93,11 +94,19 @@ impl<'memory> Pool<'memory> {
     ///
     /// # Errors
     /// [`Error::NotPowerOfTwo`], [`Error::BadRegion`] or [`Error::OutOfSlots`].
+    #[inline]
     pub fn with_granule(
         region: &'memory mut [u8],
         slots: &'memory mut [Slot],
         granule: usize,
     ) -> Result<Self> {
+        let addresses = region.as_ptr_range();
+        cache::note_uncached(addresses.start.addr()..addresses.end.addr());
+        Self::over(region, slots, granule)
+    }
+
+    /// A pool that may lie in DDR, as a sub-pool can.
+    fn over(region: &'memory mut [u8], slots: &'memory mut [Slot], granule: usize) -> Result<Self> {
         for slot in slots.iter_mut() {
             slot.0.write(Node::new());
         }
@@ -105,9 +114,9 @@ impl<'memory> Pool<'memory> {
         // `'memory`, and no reference to one outlives the pool or a buffer that borrows it.
         let nodes = unsafe { slice::from_raw_parts(slots.as_mut_ptr().cast(), slots.len()) };
         let start = region.as_mut_ptr().expose_provenance();
-        let site = Site::new(start..start + region.len(), granule, nodes)?;
+        let checked = CheckedRegion::new(start..start + region.len(), granule, nodes)?;
         Ok(Self {
-            placement: UnsafeCell::new(Placement::new(site)),
+            placement: UnsafeCell::new(Placement::new(checked)),
             lock: NoLock::default(),
             heap: None,
             probe: Probe::NONE,
@@ -129,7 +138,7 @@ impl<'memory> Pool<'memory> {
         {
             return Err(Error::BadRegion { len, granule: Self::VTCM_GRANULE });
         }
-        // SAFETY: the caller's promise, and the checks above.
+        // SAFETY: the bytes are initialised and ours for `'memory`, and their range is valid.
         Self::new(unsafe { &mut *ptr::slice_from_raw_parts_mut(base, len) }, slots)
     }
 
@@ -149,7 +158,7 @@ impl<'memory, L: Lock> Pool<'memory, L> {
         Self { heap: Some(heap), ..self }
     }
 
-    /// Turns the last look on, as it starts, or off.
+    /// Sets whether every hole is searched before a refusal. On by default.
     ///
     /// A flat search takes bounded time, and can miss a hole that only just fits. So before it
     /// refuses, the pool looks through every hole that might do. A hard real-time caller can
@@ -189,7 +198,7 @@ impl<L: Lock> Buffer<'_, L> {
     pub fn sub_pool<'a>(&'a mut self, slots: &'a mut [Slot]) -> Result<Pool<'a>> {
         let Pool { heap, probe, .. } = *self.pool();
         let granule = self.pool().granule();
-        Ok(Pool { heap, probe, ..Pool::with_granule(self.as_mut_slice()?, slots, granule)? })
+        Ok(Pool { heap, probe, ..Pool::over(self.as_mut_slice()?, slots, granule)? })
     }
 }
 

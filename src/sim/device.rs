@@ -1,7 +1,8 @@
 //! The simulated device, as a test sees it.
 #![expect(unsafe_code)]
 
-use core::cell::{Cell, UnsafeCell};
+use core::cell::UnsafeCell;
+use core::sync::atomic::{AtomicBool, Ordering};
 use core::{fmt, ptr};
 use std::alloc::System;
 use std::boxed::Box;
@@ -31,9 +32,12 @@ use crate::pool::{Pool, Slot};
 pub struct Device {
     model: Arc<Model>,
     slots: Box<[UnsafeCell<Slot>]>,
-    is_lent: Cell<bool>,
+    is_lent: AtomicBool,
     is_finished: bool,
 }
+
+// SAFETY: the slots are reached only through the one pool or lease that `lend` allows.
+unsafe impl Sync for Device {}
 
 impl Device {
     const DEFAULT_PAGE: usize = 4 << 20;
@@ -61,7 +65,7 @@ impl Device {
         let settings = Settings { page_size: Self::DEFAULT_PAGE, ..Settings::default() };
         let model = Arc::new(Model::new(len, settings));
         let slots = (0..=len / 128).map(|_| Slot::EMPTY.into()).collect();
-        Self { model, slots, is_lent: Cell::new(false), is_finished: false }.with_seed(0)
+        Self { model, slots, is_lent: AtomicBool::new(false), is_finished: false }.with_seed(0)
     }
 
     /// Sets the seed, unless `VTCM_SEED` does.
@@ -70,7 +74,7 @@ impl Device {
         let forced = env::var("VTCM_SEED").ok().filter(|text| !text.is_empty());
         let seed = forced.map_or(seed, |text| text.parse().expect("VTCM_SEED is a number"));
         let mut state = self.model.state();
-        (state.settings.seed, state.random) = (seed, Random(seed));
+        (state.settings.seed, state.random, state.reordering) = (seed, Random(seed), Random(!seed));
         state.cache.writes_back = seed % 2 == 1;
         drop(state);
         self
@@ -84,6 +88,16 @@ impl Device {
     pub fn with_page_size(self, len: usize) -> Self {
         assert!(len.is_power_of_two(), "a page's size is a power of two, not {len}");
         self.model.state().settings.page_size = len;
+        self
+    }
+
+    /// Lets its pool record at most `blocks` blocks, as one with `blocks + 1` [slots](Slot) does. By
+    /// default it never runs out.
+    #[must_use]
+    pub fn with_max_blocks(mut self, blocks: usize) -> Self {
+        let mut slots = core::mem::take(&mut self.slots).into_vec();
+        slots.truncate(blocks.saturating_add(1));
+        self.slots = slots.into();
         self
     }
 
@@ -127,7 +141,7 @@ impl Device {
 
     #[expect(clippy::mut_from_ref, reason = "it succeeds only once")]
     fn lend(&self) -> (&mut [Slot], Probe) {
-        assert!(!self.is_lent.replace(true), "a device has one pool or lease");
+        assert!(!self.is_lent.swap(true, Ordering::Relaxed), "a device has one pool or lease");
         let state = &mut *self.model.state();
         state.shadow.scramble(&mut state.random);
         let slots = UnsafeCell::raw_get(self.slots.as_ptr());
@@ -140,6 +154,8 @@ impl Device {
     }
 
     /// A new DMA engine. It does nothing until a wait forces it, or now and then when polled.
+    ///
+    /// Each thread can make its own. Two engines that use the same bytes at once are reported.
     pub fn engine(&self) -> Engine {
         Engine::simulated(Box::new(Port::new(Arc::clone(&self.model))))
     }

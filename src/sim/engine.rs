@@ -2,6 +2,7 @@
 #![expect(unsafe_code)]
 
 use core::cell::RefCell;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::vec::Vec;
 
@@ -10,17 +11,22 @@ use rangemap::RangeSet;
 use super::Mistake;
 use super::memory::{Addresses, bytes, bytes_mut};
 use super::model::{Flight, Model, State};
-use crate::arch::{CACHE_ISOLATION, CacheOp, Rows};
+use crate::arch::{CACHE_ISOLATION, CacheOp};
 use crate::hook::{DmaHook, Move, Pace};
-use crate::layout::Run;
+use crate::layout::row_ranges;
+use crate::rows::Run;
 
 /// How many polls an engine that nobody waits for takes over a descriptor, on average.
 const POLLS_PER_STEP: u32 = 4;
+/// How many descriptors after the oldest an engine chooses among, to do one out of order.
+const LOOK_AHEAD: usize = 4;
 
 /// One of a device's engines.
 pub(super) struct Port {
     model: Arc<Model>,
     number: usize,
+    /// The descriptors that it has not reported as done. One that it did early is `None`.
+    chain: RefCell<VecDeque<Option<Move>>>,
     /// The bytes of the descriptor that is being done.
     in_transit: RefCell<Vec<u8>>,
 }
@@ -32,26 +38,51 @@ impl Port {
             state.engines += 1;
             state.engines
         };
-        Self { model, number, in_transit: RefCell::default() }
+        Self { model, number, chain: RefCell::default(), in_transit: RefCell::default() }
+    }
+
+    /// Whether `range` belongs to a request of this engine whose memory was freed or yielded.
+    fn is_gone(&self, state: &State, range: &Addresses) -> bool {
+        let mut orphans = state.flights.iter().filter(|f| f.is_orphan && f.engine == self.number);
+        orphans.any(|flight| flight.reads.overlaps(range) || flight.writes.overlaps(range))
+    }
+
+    fn execute(&self, state: &mut State, work: &Move) {
+        let (run, mut in_transit) = (&work.run, self.in_transit.borrow_mut());
+        if sources(run).chain(destinations(run)).any(|range| self.is_gone(state, &range)) {
+            return;
+        }
+        in_transit.resize(run.len * run.count, 0);
+        let mut rest = &mut in_transit[..];
+        for range in sources(run) {
+            let data = rest.split_off_mut(..range.len()).expect("the rows add up");
+            state.dma_read(&range, data, work.src_bypass);
+        }
+        let mut rest = &in_transit[..];
+        for range in destinations(run) {
+            let data = rest.split_off(..range.len()).expect("the rows add up");
+            state.dma_write(&range, data, work.dst_bypass);
+        }
     }
 }
 
-/// The rows of one side of `run`, as one range if they are adjacent.
-fn ranges(rows: Rows, run: &Run) -> impl Iterator<Item = Addresses> + use<> {
-    let (len, count) =
-        if rows.stride == run.len { (run.len * run.count, 1) } else { (run.len, run.count) };
-    (0..count).map(move |row| rows.addr + row * rows.stride).map(move |start| start..start + len)
+fn sources(run: &Run) -> impl Iterator<Item = Addresses> + use<> {
+    row_ranges(run.src, run.len, run.count)
+}
+
+fn destinations(run: &Run) -> impl Iterator<Item = Addresses> + use<> {
+    row_ranges(run.dst, run.len, run.count)
 }
 
 impl DmaHook for Port {
     fn submitted(&self, ticket: u64, sides: [bool; 2], runs: &mut dyn Iterator<Item = Run>) {
-        let state = &mut *self.model.call();
-        state.shadow.end_writes();
         let (mut reads, mut writes) = (RangeSet::new(), RangeSet::new());
         for run in runs {
-            reads.extend(ranges(run.src, &run));
-            writes.extend(ranges(run.dst, &run));
+            reads.extend(sources(&run));
+            writes.extend(destinations(&run));
         }
+        let state = &mut *self.model.call(reads.iter().chain(writes.iter()));
+        state.shadow.end_writes();
         let mut reopen = Vec::new();
         for (set, is_dst, is_watched) in [(&reads, false, sides[0]), (&writes, true, sides[1])] {
             for range in set.iter() {
@@ -63,62 +94,83 @@ impl DmaHook for Port {
                 }
             }
         }
-        let engine = self.number;
-        state.flights.push(Flight { engine, ticket, reads, writes, reopen, is_orphan: false });
+        state.check_written(reads.iter());
+        writes.iter().for_each(|range| state.cancelled.remove(range.clone()));
+        let (engine, watches_dst) = (self.number, sides[1]);
+        let flight =
+            Flight { engine, ticket, reads, writes, watches_dst, reopen, is_orphan: false };
+        state.flights.push(flight);
     }
 
-    fn retired(&self, ticket: u64) {
+    fn started(&self, work: Move) {
+        // A real engine may begin at once, so any later maintenance comes too late.
         let state = &mut *self.model.state();
-        let is_over = |flight: &mut Flight| flight.engine == self.number && flight.ticket <= ticket;
-        for flight in state.flights.extract_if(.., is_over).collect::<Vec<_>>() {
-            for range in flight.reopen.into_iter().filter(|_| !flight.is_orphan) {
-                state.hand_back(range);
+        let read = sources(&work.run).filter(|_| work.src_bypass).map(|range| (range, READ_DIRTY));
+        let written = destinations(&work.run).filter(|_| work.dst_bypass).map(|r| (r, WROTE_DIRTY));
+        for (range, what) in read.chain(written) {
+            if !self.is_gone(state, &range) {
+                let dirty = state.cache.first_dirty(&range);
+                state.flag(dirty, &range, Mistake::MissingFlush, what);
             }
         }
+        self.chain.borrow_mut().push_back(Some(work));
     }
 
-    fn pace(&self, blocked: bool) -> Pace {
+    fn poll(&self, blocked: bool) -> Pace {
         let state = &mut *self.model.state();
         if core::mem::take(&mut state.settings.fails_dma) {
-            Pace::Fail
-        } else if !state.settings.stalls_dma && (blocked || state.random.one_in(POLLS_PER_STEP)) {
-            Pace::Step
-        } else {
-            Pace::Rest
+            return Pace::Failed;
+        }
+        if state.settings.stalls_dma || !(blocked || state.random.one_in(POLLS_PER_STEP)) {
+            return Pace::Rested;
+        }
+        // Later descriptors with no order bit may overtake. They are still reported in order, as
+        // late as is legal.
+        let mut chain = self.chain.borrow_mut();
+        for later in chain.iter_mut().skip(1).take(LOOK_AHEAD).rev() {
+            if let Some(work) = later.take_if(|work| !work.is_ordered && state.reordering.one_in(2))
+            {
+                self.execute(state, &work);
+            }
+        }
+        if let Some(work) = chain.pop_front().flatten() {
+            self.execute(state, &work);
+        }
+        Pace::Stepped
+    }
+
+    fn paused(&self) {
+        self.chain.borrow_mut().clear();
+    }
+
+    fn retired(&self, ticket: u64, cancelled: bool) {
+        let state = &mut *self.model.state();
+        let is_over = |flight: &Flight| flight.engine == self.number && flight.ticket <= ticket;
+        while let Some(index) = state.flights.iter().position(is_over) {
+            // While it is still in flight, a write to its bytes counts as a missing wait.
+            for range in state.flights[index].reopen.clone() {
+                state.find_strays(&range);
+            }
+            let flight = state.flights.remove(index);
+            if flight.is_orphan {
+                continue;
+            }
+            if cancelled && flight.watches_dst {
+                state.cancelled.extend(flight.writes);
+            }
+            flight.reopen.into_iter().for_each(|range| state.hand_back(range));
         }
     }
 
-    fn execute(&self, work: &Move) {
+    fn maintain(&self, for_request: bool, op: CacheOp, range: Addresses) {
         let state = &mut *self.model.state();
-        let oldest = state.flights.iter().find(|flight| flight.engine == self.number);
-        if oldest.is_none_or(|flight| flight.is_orphan) {
+        if for_request && self.is_gone(state, &range) {
             return;
         }
-        let (run, mut in_transit) = (&work.run, self.in_transit.borrow_mut());
-        in_transit.resize(run.len * run.count, 0);
-        let mut rest = &mut in_transit[..];
-        for range in ranges(run.src, run) {
-            let data = rest.split_off_mut(..range.len()).expect("the rows add up");
-            state.dma_read(&range, data, work.src_bypass);
-        }
-        let mut rest = &in_transit[..];
-        for range in ranges(run.dst, run) {
-            let data = rest.split_off(..range.len()).expect("the rows add up");
-            state.dma_write(&range, data, work.dst_bypass);
-        }
-    }
-
-    fn maintain(&self, ticket: Option<u64>, op: CacheOp, range: Addresses) {
-        let state = &mut *self.model.state();
-        let is_gone = |flight: &Flight| {
-            flight.is_orphan && flight.engine == self.number && Some(flight.ticket) == ticket
-        };
-        if state.is_vtcm(&range) || state.flights.iter().any(is_gone) {
-            return;
-        }
+        debug_assert!(!state.is_vtcm(&range), "VTCM is never maintained");
         if op == CacheOp::Invalidate {
             debug_assert!(is_whole_lines(&range), "only whole lines are invalidated");
-            if ticket.is_none() {
+            if !for_request {
                 let busy = state.first_in_flight(&range, false, None);
                 let what = "lines were invalidated before DMA had written them";
                 state.flag(busy, &range, Mistake::MissingWait, what);
@@ -132,7 +184,14 @@ impl DmaHook for Port {
             state.cache.drop_clean(&range);
         }
     }
+
+    fn vtcm(&self) -> Addresses {
+        self.model.vtcm.region.clone()
+    }
 }
+
+const READ_DIRTY: &str = "DMA read DDR behind dirty lines";
+const WROTE_DIRTY: &str = "DMA wrote DDR behind dirty lines";
 
 fn is_whole_lines(range: &Addresses) -> bool {
     (range.start | range.end).is_multiple_of(CACHE_ISOLATION)
@@ -146,8 +205,6 @@ impl State {
         let open = self.shadow.close(range);
         if is_dst {
             self.shadow.set_blank(range, None);
-        } else {
-            self.check_written(range);
         }
         open
     }
@@ -163,15 +220,20 @@ impl State {
                 }
             }
         }
-        free.iter().for_each(|part| self.shadow.unseal(part));
+        for part in free {
+            self.shadow.unseal(&part);
+            // A pointer may rewrite it unseen.
+            self.cancelled.remove(part);
+        }
     }
 
     fn dma_read(&mut self, range: &Addresses, data: &mut [u8], bypass: bool) {
         if self.is_vtcm(range) {
+            debug_assert!(!bypass, "VTCM is never bypassed");
             self.find_strays(range);
         } else if bypass {
             let dirty = self.cache.first_dirty(range);
-            self.flag(dirty, range, Mistake::MissingFlush, "DMA read DDR behind dirty lines");
+            self.flag(dirty, range, Mistake::MissingFlush, READ_DIRTY);
             return self.cache.load(range, data, &mut self.random);
         } else {
             self.check_fresh(range);
@@ -182,12 +244,13 @@ impl State {
 
     fn dma_write(&mut self, range: &Addresses, data: &[u8], bypass: bool) {
         if self.is_vtcm(range) {
+            debug_assert!(!bypass, "VTCM is never bypassed");
             self.find_strays(range);
             self.shadow.store(range, |bytes| bytes.copy_from_slice(data));
         } else if bypass {
             debug_assert!(is_whole_lines(range), "only whole lines are bypassed");
             let dirty = self.cache.bypass_write(range, data);
-            self.flag(dirty, range, Mistake::MissingFlush, "DMA wrote DDR behind dirty lines");
+            self.flag(dirty, range, Mistake::MissingFlush, WROTE_DIRTY);
         } else {
             self.check_fresh(range);
             self.cache.forget(range);

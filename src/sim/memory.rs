@@ -64,14 +64,14 @@ impl Drop for Vtcm {
 /// # Safety
 /// The bytes are initialised, and nothing writes them for `'a`.
 pub(super) unsafe fn bytes<'a>(range: &Addresses) -> &'a [u8] {
-    // SAFETY: the caller's promise.
+    // SAFETY: the bytes are initialised, and stay unchanged.
     unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(range.start), range.len()) }
 }
 
 /// # Safety
 /// The bytes are initialised and writable, and nothing else touches them for `'a`.
 pub(super) unsafe fn bytes_mut<'a>(range: &Addresses) -> &'a mut [u8] {
-    // SAFETY: the caller's promise.
+    // SAFETY: the bytes are initialised and writable, and are ours alone.
     unsafe { slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(range.start), range.len()) }
 }
 

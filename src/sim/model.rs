@@ -8,15 +8,23 @@ use std::vec::Vec;
 use rangemap::RangeSet;
 
 use super::cache::Cache;
-use super::memory::{Addresses, Vtcm, first_in};
+use super::memory::{Addresses, Vtcm, clip, first_in};
 use super::random::Random;
 use super::registry::Registry;
 use super::report::{Mistake, Place, Report};
-use super::shadow::{Blank, Shadow};
+use super::shadow::{Cause, Shadow};
 use crate::lease::ReleaseFlag;
 
 /// More would only repeat the first few.
 const MOST_REPORTS: usize = 64;
+/// How far on each side of a call's own bytes it looks for stray writes.
+const NEIGHBOURHOOD: usize = 2048;
+/// All of VTCM is compared once calls have covered this many times its size.
+const SWEEP_RATIO: usize = 4;
+/// A kernel may have written just the poison's value to a few bytes, but not to this many in a row.
+const IMPROBABLE_MATCH: usize = 8;
+
+const CANCELLED: &str = "the destination of a cancelled transfer was read";
 
 /// Shared by a device, its pool and its engines.
 pub(super) struct Model {
@@ -31,6 +39,8 @@ pub(super) struct Flight {
     pub(super) ticket: u64,
     pub(super) reads: RangeSet<usize>,
     pub(super) writes: RangeSet<usize>,
+    /// Whether the CPU's later accesses to `writes` will be announced.
+    pub(super) watches_dst: bool,
     /// VTCM that is sealed only for as long as this lasts.
     pub(super) reopen: Vec<Addresses>,
     /// Whether its memory has gone, so that the simulator must not touch it.
@@ -50,10 +60,16 @@ pub(super) struct Settings {
 pub(super) struct State {
     pub(super) settings: Settings,
     pub(super) random: Random,
+    /// Kept apart, so that an engine's order changes none of the seed's other choices.
+    pub(super) reordering: Random,
     pub(super) shadow: Shadow,
     pub(super) cache: Cache,
     pub(super) registry: Registry,
     pub(super) flights: Vec<Flight>,
+    /// What cancelled transfers were to write, and nothing has written since.
+    pub(super) cancelled: RangeSet<usize>,
+    /// The work done since all of VTCM was compared with its shadow, in bytes.
+    work_since_sweep: usize,
     pub(super) engines: usize,
     pub(super) is_yielded: bool,
     pub(super) reports: Vec<Report>,
@@ -64,12 +80,15 @@ impl Model {
         let vtcm = Vtcm::new(len);
         let state = State {
             random: Random(settings.seed),
+            reordering: Random(!settings.seed),
             settings,
             // SAFETY: `vtcm` lives as long as the state, and its pool announces every access.
             shadow: unsafe { Shadow::new(vtcm.region.clone()) },
             cache: Cache::default(),
             registry: Registry::default(),
             flights: Vec::new(),
+            cancelled: RangeSet::new(),
+            work_since_sweep: 0,
             engines: 0,
             is_yielded: false,
             reports: Vec::new(),
@@ -83,16 +102,39 @@ impl Model {
 
     /// Looks in VTCM and on both sides of it. `state` is this model's.
     pub(super) fn find_all_strays(&self, state: &mut State) {
+        state.work_since_sweep = 0;
         state.find_strays(&self.vtcm.region);
+        self.find_strays_outside(state);
+    }
+
+    fn find_strays_outside(&self, state: &mut State) {
         for addr in self.vtcm.broken_guards() {
             state.flag(addr, &self.vtcm.region, Mistake::StrayWrite, "a kernel wrote outside VTCM");
         }
     }
 
-    /// Starts a library call: looks for stray writes, and perhaps asks for the memory back.
-    pub(super) fn call(&self) -> MutexGuard<'_, State> {
+    /// Starts a library call on `bytes`: looks for stray writes in and around them, and now and
+    /// then everywhere. It may also ask for the memory back.
+    pub(super) fn call<'a>(
+        &self,
+        bytes: impl IntoIterator<Item = &'a Addresses>,
+    ) -> MutexGuard<'_, State> {
+        let region = &self.vtcm.region;
+        let around = |range: &Addresses| {
+            clip(&(range.start.saturating_sub(NEIGHBOURHOOD)..range.end + NEIGHBOURHOOD), region)
+        };
+        let in_vtcm = bytes.into_iter().filter(|range| region.contains(&range.start));
+        let near: RangeSet<usize> = in_vtcm.map(around).collect();
         let mut state = self.state();
-        self.find_all_strays(&mut state);
+        state.work_since_sweep += NEIGHBOURHOOD + near.iter().map(Addresses::len).sum::<usize>();
+        if state.work_since_sweep / SWEEP_RATIO >= region.len() {
+            self.find_all_strays(&mut state);
+        } else {
+            near.iter().for_each(|range| state.find_strays(range));
+            if near.contains(&region.start) || near.contains(&(region.end - 1)) {
+                self.find_strays_outside(&mut state);
+            }
+        }
         let odds = state.settings.preemption_odds;
         if state.random.one_in(odds) {
             self.flag.set();
@@ -165,14 +207,47 @@ impl State {
         }
     }
 
-    /// A copy reads `range`, which is sealed VTCM.
-    pub(super) fn check_written(&mut self, range: &Addresses) {
-        let Some((addr, blank)) = self.shadow.first_blank(range) else { return };
-        let (mistake, what) = match blank {
-            Blank::Unwritten => (Mistake::UnwrittenRead, "a copy read bytes that nothing wrote"),
-            Blank::Lost => (Mistake::YieldedUse, "a copy read bytes that were lost in a yield"),
-        };
-        self.flag(Some(addr), range, mistake, what);
+    /// A copy reads `ranges`, whose VTCM is sealed.
+    pub(super) fn check_written<'a>(&mut self, ranges: impl IntoIterator<Item = &'a Addresses>) {
+        // The latest bytes read that a kernel had, if all of them still hold their poison.
+        let mut matches: Vec<usize> = Vec::new();
+        for range in ranges {
+            self.flag(first_in(&self.cancelled, range), range, Mistake::UnwrittenRead, CANCELLED);
+            let mut end = range.start;
+            for (part, blank) in self.shadow.blanks(range) {
+                if part.start != end {
+                    matches.clear();
+                }
+                end = part.end;
+                for addr in part.take(IMPROBABLE_MATCH) {
+                    if !matches.contains(&addr) {
+                        matches.push(addr);
+                    }
+                }
+                if blank.was_lent && matches.len() < IMPROBABLE_MATCH {
+                    continue;
+                }
+                let (mistake, what) = match blank.cause {
+                    Cause::Unwritten => {
+                        (Mistake::UnwrittenRead, "a copy read bytes that nothing wrote")
+                    }
+                    Cause::Lost => {
+                        (Mistake::YieldedUse, "a copy read bytes that were lost in a yield")
+                    }
+                };
+                return self.flag(matches.first().copied(), range, mistake, what);
+            }
+            if end != range.end {
+                matches.clear();
+            }
+        }
+    }
+
+    /// The program borrows `range` to read it. That may be for a few of its bytes, so it is wrong
+    /// only if a cancelled transfer left all of them.
+    pub(super) fn check_lent(&mut self, range: &Addresses) {
+        let all = self.cancelled.gaps(range).next().is_none().then_some(range.start);
+        self.flag(all, range, Mistake::UnwrittenRead, CANCELLED);
     }
 
     /// `range` is DDR, and is used through the cache.

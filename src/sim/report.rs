@@ -14,7 +14,7 @@ pub enum Mistake {
     MissingFlush,
     /// DDR that a transfer wrote past the cache was used through the cache, or left so.
     MissingInvalidate,
-    /// A copy read VTCM that was never written.
+    /// A copy read VTCM that was never written, or the destination of a cancelled transfer was read.
     UnwrittenRead,
     /// VTCM was used while yielded, or a copy read bytes that a yield had lost.
     YieldedUse,

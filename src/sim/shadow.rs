@@ -16,9 +16,17 @@ use super::random::Random;
 
 /// Why bytes hold only poison.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Blank {
+pub(super) enum Cause {
     Unwritten,
     Lost,
+}
+
+/// Bytes that hold only poison.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Blank {
+    pub(super) cause: Cause,
+    /// Whether a kernel could write them, and so may have stored the very values that they held.
+    pub(super) was_lent: bool,
 }
 
 /// Every range that a method takes is within `region` and not empty, and the program is not
@@ -35,6 +43,8 @@ pub(super) struct Shadow {
     /// What was pinned when another client took the region.
     dormant: RangeSet<usize>,
     blank: RangeMap<usize, Blank>,
+    /// Bytes that a copy may read though they are blank.
+    pub(super) padding: RangeSet<usize>,
     /// Whether the program has ever had an address. Until then, comparing is pointless.
     pub(super) is_armed: bool,
 }
@@ -43,9 +53,9 @@ impl Shadow {
     /// # Safety
     /// `region` is initialised memory that outlives the result, and whose users keep its rules.
     pub(super) unsafe fn new(region: Addresses) -> Self {
-        let (open, writing, pinned, dormant, blank) = Default::default();
+        let (open, writing, pinned, dormant, blank, padding) = Default::default();
         let copy = vec![0; region.len()];
-        Self { copy, region, open, writing, pinned, dormant, blank, is_armed: false }
+        Self { copy, region, open, writing, pinned, dormant, blank, padding, is_armed: false }
     }
 
     /// The bytes of `range`, and their shadow.
@@ -64,13 +74,21 @@ impl Shadow {
     }
 
     /// Gives `range` new poison and a new start: sealed, and blank if `blank`.
-    pub(super) fn reset(&mut self, range: &Addresses, blank: Option<Blank>, random: &mut Random) {
+    pub(super) fn reset(&mut self, range: &Addresses, blank: Option<Cause>, random: &mut Random) {
         self.store(range, |bytes| random.fill(bytes));
         self.open.remove(range.clone());
         self.writing.remove(range.clone());
         self.pinned.remove(range.clone());
         self.dormant.remove(range.clone());
+        self.padding.remove(range.clone());
         self.set_blank(range, blank);
+    }
+
+    /// Gives `range` new poison, and makes it blank. Pointers to it stay good.
+    pub(super) fn expire(&mut self, range: &Addresses, random: &mut Random) {
+        self.seal(range);
+        self.store(range, |bytes| random.fill(bytes));
+        self.set_blank(range, Some(Cause::Unwritten));
     }
 
     /// Another client has the region. Which bytes were blank is remembered.
@@ -85,16 +103,19 @@ impl Shadow {
         core::mem::take(&mut self.dormant).iter().for_each(|range| self.pin(range));
     }
 
-    pub(super) fn set_blank(&mut self, range: &Addresses, blank: Option<Blank>) {
-        match blank {
-            Some(blank) => self.blank.insert(range.clone(), blank),
+    pub(super) fn set_blank(&mut self, range: &Addresses, cause: Option<Cause>) {
+        match cause {
+            Some(cause) => self.blank.insert(range.clone(), Blank { cause, was_lent: false }),
             None => self.blank.remove(range.clone()),
         }
     }
 
-    pub(super) fn first_blank(&self, range: &Addresses) -> Option<(usize, Blank)> {
-        let (part, &blank) = self.blank.overlapping(range).next()?;
-        Some((part.start.max(range.start), blank))
+    /// The blank parts of `range`, in order, without any padding. It may be in DDR, and has none.
+    pub(super) fn blanks(&self, range: &Addresses) -> Vec<(Addresses, Blank)> {
+        let parts = self.blank.overlapping(range).map(|(part, &blank)| (clip(part, range), blank));
+        let unpadded =
+            |(part, blank)| self.padding.gaps(&part).map(|gap| (gap, blank)).collect::<Vec<_>>();
+        parts.flat_map(unpadded).collect()
     }
 
     /// The library is about to write `range`.
@@ -150,17 +171,18 @@ impl Shadow {
         parts_in(&self.pinned, range)
     }
 
-    /// Blank bytes that a kernel had stay blank where a whole word still holds its poison.
+    /// Blank bytes that a kernel had stay blank where every byte of a word still holds its poison.
     fn find_written(&mut self, lent: &Addresses) {
         const WORD: usize = 8;
-        let blanks = self.blank.overlapping(lent).map(|(part, _)| clip(part, lent));
-        for part in blanks.collect::<Vec<_>>() {
+        let blanks = self.blank.overlapping(lent).map(|(part, &blank)| (clip(part, lent), blank));
+        for (part, blank) in blanks.collect::<Vec<_>>() {
+            self.blank.insert(part.clone(), Blank { was_lent: true, ..blank });
             let (real, copy) = self.pair(&part);
             let mut written: Vec<Addresses> = Vec::new();
             for (index, (real, copy)) in real.chunks(WORD).zip(copy.chunks(WORD)).enumerate() {
                 let start = part.start + index * WORD;
                 match written.last_mut() {
-                    _ if real.len() == WORD && real == copy => {}
+                    _ if real == copy => {}
                     Some(last) if last.end == start => last.end += real.len(),
                     _ => written.push(start..start + real.len()),
                 }
@@ -171,7 +193,7 @@ impl Shadow {
 
     /// The first changed byte of each sealed run in `range`. The changes are then accepted.
     pub(super) fn strays(&mut self, range: &Addresses) -> Vec<usize> {
-        if !self.is_armed {
+        if !self.is_armed || range.is_empty() {
             return Vec::new();
         }
         let sealed: Vec<_> = self.open.gaps(range).collect();

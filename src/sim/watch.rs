@@ -4,10 +4,12 @@
 use core::ptr::{self, NonNull};
 use std::vec::Vec;
 
+use rangemap::RangeSet;
+
 use super::Mistake;
 use super::memory::Addresses;
 use super::model::{Model, State};
-use super::shadow::Blank;
+use super::shadow::Cause;
 use crate::hook::{Access, Hook, Ranges};
 use crate::layout::{Layout, Scope};
 use crate::lease::{Provider, ReleaseFlag};
@@ -19,12 +21,13 @@ impl Hook for Model {
     }
 
     fn allocated(&self, scope: Scope, _: &Layout, bytes: Ranges<'_>) {
-        let state = &mut *self.call();
-        state.shadow.end_writes();
         let pieces: Vec<_> = bytes.collect();
+        let state = &mut *self.call(&pieces);
+        state.shadow.end_writes();
         for piece in &pieces {
+            state.cancelled.remove(piece.clone());
             if state.is_vtcm(piece) {
-                state.shadow.reset(piece, Some(Blank::Unwritten), &mut state.random);
+                state.shadow.reset(piece, Some(Cause::Unwritten), &mut state.random);
             } else {
                 state.cache.forget(piece);
             }
@@ -33,8 +36,8 @@ impl Hook for Model {
     }
 
     fn freed(&self, bytes: Ranges<'_>) {
-        let state = &mut *self.call();
         let pieces: Vec<_> = bytes.collect();
+        let state = &mut *self.call(&pieces);
         let Some(number) = state.registry.find(&pieces) else { return };
         state.give_back(number, &pieces);
         state.registry.keep(number, Vec::new());
@@ -42,8 +45,8 @@ impl Hook for Model {
 
     fn shrink(&self, bytes: Ranges<'_>, kept: usize, attempt: &mut dyn FnMut() -> Option<usize>) {
         // The lock is held throughout, so no other thread's new buffer is poisoned as our tail.
-        let state = &mut *self.call();
         let pieces: Vec<_> = bytes.collect();
+        let state = &mut *self.call(&pieces);
         let (Some(start), Some(number)) = (attempt(), state.registry.find(&pieces)) else { return };
         let (mut head, mut tail, mut left) = (Vec::new(), Vec::new(), kept);
         for piece in &pieces {
@@ -59,60 +62,76 @@ impl Hook for Model {
     }
 
     fn accessed(&self, access: Access, bytes: Ranges<'_>) {
-        let state = &mut *self.call();
+        let ranges: Vec<_> = bytes.filter(|range| !range.is_empty()).collect();
+        if matches!(access, Access::Pad | Access::Unpad) {
+            let padding = &mut self.state().shadow.padding;
+            let mark = if access == Access::Pad { RangeSet::insert } else { RangeSet::remove };
+            return ranges.into_iter().for_each(|range| mark(padding, range));
+        }
+        let state = &mut *self.call(&ranges);
         if access == Access::Gather {
-            return state.check_gather(bytes);
+            return state.check_gather(ranges);
         }
         if matches!(access, Access::Lend | Access::LendMut | Access::Expose) {
             state.shadow.end_writes();
             state.shadow.is_armed = true;
         }
-        // Taking an address touches no byte, so it need not wait.
-        if access == Access::Expose {
-            let in_vtcm: Vec<_> = bytes.filter(|range| state.is_vtcm(range)).collect();
-            return in_vtcm.iter().for_each(|range| state.access_vtcm(access, range));
-        }
-        let writes = !matches!(access, Access::Read | Access::Lend);
-        for range in bytes.filter(|range| !range.is_empty()) {
-            let busy = state.first_in_flight(&range, writes, None);
-            let what = match access {
-                Access::Read | Access::Lend => "the CPU read bytes that DMA has yet to write",
-                Access::Lose => "VTCM was yielded while DMA had it",
-                _ => "the CPU took bytes to write that DMA still has",
-            };
-            state.flag(busy, &range, Mistake::MissingWait, what);
-            if state.is_vtcm(&range) {
-                state.access_vtcm(access, &range);
-            } else {
-                state.check_fresh(&range);
+        for range in &ranges {
+            // Taking an address touches no byte, so it need not wait.
+            if access != Access::Expose {
+                state.check_idle(access, range);
+            }
+            match access {
+                Access::Lend => state.check_lent(range),
+                Access::Read | Access::ReadPadded | Access::Restore | Access::Restored => {}
+                _ => state.cancelled.remove(range.clone()),
+            }
+            if state.is_vtcm(range) {
+                state.access_vtcm(access, range);
+            } else if access != Access::Expose {
+                state.check_fresh(range);
                 if access == Access::Write {
-                    state.cache.forget(&range);
+                    state.cache.forget(range);
                 }
             }
+        }
+        if access == Access::Read {
+            state.check_written(&ranges);
         }
     }
 }
 
 impl State {
+    /// Reports an access that has to wait for a transfer.
+    fn check_idle(&mut self, access: Access, range: &Addresses) {
+        let reads = matches!(access, Access::Read | Access::ReadPadded | Access::Lend);
+        let what = match access {
+            _ if reads => "the CPU read bytes that DMA has yet to write",
+            Access::Lose => "VTCM was yielded while DMA had it",
+            Access::Expire => "a tensor's life ended while DMA had it",
+            _ => "the CPU took bytes to write that DMA still has",
+        };
+        self.flag(self.first_in_flight(range, !reads, None), range, Mistake::MissingWait, what);
+    }
+
     fn access_vtcm(&mut self, access: Access, range: &Addresses) {
         match access {
-            Access::Read => {
-                self.shadow.seal(range);
-                self.check_written(range);
+            Access::Read | Access::ReadPadded | Access::Lend | Access::Restored => {
+                self.shadow.seal(range)
             }
             Access::Write => {
                 self.shadow.set_blank(range, None);
                 self.shadow.begin_write(range);
             }
-            Access::Lend => self.shadow.seal(range),
             Access::LendMut => self.shadow.unseal(range),
             Access::Expose => self.shadow.pin(range),
             Access::Lose => {
                 self.shadow.seal(range);
-                self.shadow.set_blank(range, Some(Blank::Lost));
+                self.shadow.set_blank(range, Some(Cause::Lost));
             }
             Access::Restore => self.shadow.begin_write(range),
-            Access::Gather => {}
+            Access::Expire => self.shadow.expire(range, &mut self.random),
+            Access::Gather | Access::Pad | Access::Unpad => {}
         }
     }
 
@@ -120,6 +139,7 @@ impl State {
     fn give_back(&mut self, number: usize, pieces: &[Addresses]) {
         self.shadow.end_writes();
         for piece in pieces {
+            self.cancelled.remove(piece.clone());
             self.take_from_dma(piece, "memory was freed while DMA had it");
             if !self.is_vtcm(piece) {
                 self.check_fresh(piece);
@@ -133,7 +153,7 @@ impl State {
         }
     }
 
-    fn check_gather(&mut self, bytes: Ranges<'_>) {
+    fn check_gather(&mut self, bytes: Vec<Addresses>) {
         let mut page = None;
         for range in bytes {
             let (base, size) = (self.shadow.region.start, self.settings.page_size);
@@ -158,7 +178,8 @@ impl State {
 // SAFETY: a device lends its VTCM once, to a lease that borrows the device.
 unsafe impl Provider for Model {
     fn acquire(&self) -> Result<NonNull<[u8]>, i32> {
-        let state = &mut *self.call();
+        let state = &mut *self.call([]);
+        self.find_all_strays(state);
         state.is_yielded = false;
         state.shadow.wake();
         let region = &self.vtcm.region;
@@ -167,7 +188,8 @@ unsafe impl Provider for Model {
     }
 
     unsafe fn release(&self) {
-        let state = &mut *self.call();
+        let state = &mut *self.call([]);
+        self.find_all_strays(state);
         state.take_from_dma(&self.vtcm.region, "VTCM was yielded while DMA had it");
         state.shadow.scramble(&mut state.random);
         state.is_yielded = true;

@@ -4,6 +4,7 @@ use core::{fmt, iter};
 
 use crate::buffer::{Buffer, View, ViewMut};
 use crate::error::{Error, Result};
+use crate::hook::Access;
 use crate::layout::{Layout, Scope};
 use crate::pool::{Lock, NoLock, Pool};
 
@@ -29,8 +30,6 @@ use crate::pool::{Lock, NoLock, Pool};
 /// ```
 pub struct Batch<'a, L: Lock = NoLock> {
     buffer: Buffer<'a, L>,
-    /// What the buffer grows from. Its segments are aligned to `mask + 1` or more.
-    layout: Layout,
     /// The samples' alignment, less one.
     mask: usize,
     /// Where each of the first `len` samples ends. None is over `isize::MAX`.
@@ -62,7 +61,9 @@ impl<'a, L: Lock> Batch<'a, L> {
             return Err(Error::SampleAlignment { align, segment_len });
         }
         let layout = layout.align_to(layout.align().max(align))?;
-        Ok(Self { buffer: pool.alloc_in(scope, layout)?, layout, mask, ends: table, len: 0 })
+        let batch = Self { buffer: pool.alloc_in(scope, layout)?, mask, ends: table, len: 0 };
+        batch.announce_padding();
+        Ok(batch)
     }
 
     /// Makes the batch one sample for each of `sizes`, in bytes.
@@ -82,7 +83,7 @@ impl<'a, L: Lock> Batch<'a, L> {
         }
         let needed = total(sizes, mask).ok_or(Error::BatchOverflow { samples, align: mask + 1 })?;
         if needed > self.buffer.capacity() {
-            self.grow(needed)?;
+            self.buffer.regrow(needed, self.used().min(self.buffer.capacity()))?;
         }
         let mut start = 0;
         for (end, &size) in self.ends.iter_mut().zip(sizes) {
@@ -90,22 +91,20 @@ impl<'a, L: Lock> Batch<'a, L> {
             start += (size + mask) & !mask;
         }
         self.len = samples;
+        self.announce_padding();
         Ok(())
     }
 
-    #[cold]
-    fn grow(&mut self, needed: usize) -> Result<()> {
-        let kept = self.buffer.view(..self.used().min(self.buffer.capacity()))?;
-        let layout = self.layout.with_capacity(needed)?;
-        let mut larger = self.buffer.pool().alloc_in(self.buffer.scope(), layout)?;
-        // As slices, or the simulator would report the padding between samples as never written.
-        let mut rest = larger.view_mut(..)?;
-        for piece in kept.pieces()? {
-            rest.copy_from_slice(piece)?;
-            rest = rest.split_at(piece.len())?.1;
+    /// Tells the simulator, if there is one, which bytes are in no sample.
+    #[inline(always)]
+    fn announce_padding(&self) {
+        let raw = self.buffer.raw();
+        if raw.hook().is_some() {
+            raw.announce(Access::Pad, 0, raw.len());
+            for sample in (0..self.len).filter_map(|index| self.range(index).ok()) {
+                raw.announce(Access::Unpad, sample.start, sample.len());
+            }
         }
-        self.buffer = larger;
-        Ok(())
     }
 
     /// The number of samples.

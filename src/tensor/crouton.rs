@@ -1,14 +1,19 @@
 //! NHWC tensors to and from Hexagon's 2 KiB blocks.
 #![expect(unsafe_code)]
 
-use super::fill::{fill, motif};
+use core::ops::Range;
+
+use super::fill::{fill, fill_pattern};
 use super::transfer::copy;
 use super::{Element, ElementType};
-use crate::arch::{self, CROUTON, CROUTON_CHANNELS, CROUTON_ROWS, Motif, Rows, TILE_DEPTH, Tile};
+use crate::arch::{
+    self, CROUTON, CROUTON_CHANNELS, CROUTON_ROWS, CroutonTile, FillPattern, TILE_DEPTH,
+};
 use crate::buffer::{Chain, RawSpan, Span};
 use crate::error::{Error, Result};
 use crate::hook::Access;
-use crate::layout::{Layout, Pattern, Side, Strided};
+use crate::layout::{Layout, Side, Spacing, Strided};
+use crate::rows::Rows;
 
 /// The crouton form of an NHWC tensor of 8-bit or 16-bit elements.
 ///
@@ -41,12 +46,12 @@ pub struct Croutons {
     /// The bytes of all the croutons, at most `isize::MAX`, and no fewer than `nhwc_len`.
     packed_len: usize,
     nhwc_len: usize,
-    padding: Motif,
+    padding: FillPattern,
 }
 
 impl Croutons {
     /// The form of a tensor whose batch, height, width and channels are `nhwc`. Elements are moved
-    /// and never converted, so [`ElementType::I16`] serves for `u16` too.
+    /// and never converted.
     ///
     /// # Errors
     /// [`Error::CroutonElement`] or [`Error::CroutonOverflow`].
@@ -67,15 +72,13 @@ impl Croutons {
             });
         }
         let nhwc_len = nhwc.into_iter().fold(size, usize::saturating_mul);
-        Ok(Self { element, nhwc, packed_len, nhwc_len, padding: Motif(0) })
+        Ok(Self { element, nhwc, packed_len, nhwc_len, padding: FillPattern(0) })
     }
 
     /// Pads with `zero_point`, [converted](super#conversion) to the element type, and not with 0.
-    ///
-    /// That saturates, so for `u16` elements pass `zero_point as i16`.
     #[must_use]
     pub fn with_zero_point<T: Element>(self, zero_point: T) -> Self {
-        Self { padding: motif(self.element, zero_point), ..self }
+        Self { padding: fill_pattern(self.element, zero_point), ..self }
     }
 
     /// A buffer with one segment for each crouton, aligned to 2 KiB.
@@ -110,11 +113,35 @@ impl Croutons {
     pub fn unpack(&self, nhwc: &mut Span, croutons: &Span) -> Result<()> {
         croutons.raw().check(0, self.packed_len)?;
         nhwc.claim(0, self.nhwc_len)?;
-        croutons.raw().announce(Access::Read, 0, self.packed_len);
+        croutons.raw().announce(Access::ReadPadded, 0, self.packed_len);
+        if let Some(hook) = croutons.raw().hook() {
+            let addresses =
+                |bytes: Range<usize>| croutons.raw().seek(bytes.start).pieces(bytes.len());
+            hook.accessed(Access::Read, &mut self.payload().flat_map(addresses));
+        }
         nhwc.raw().announce(Access::Write, 0, self.nhwc_len);
         // SAFETY: both are in bounds, and a mutable borrow excludes `croutons`.
         unsafe { self.each_tile::<false>(croutons.raw(), nhwc.raw()) };
         Ok(())
+    }
+
+    /// The bytes of the croutons that are not padding, as offsets.
+    fn payload(&self) -> impl Iterator<Item = Range<usize>> {
+        let ([batch, height, width, channels], size) = (self.nhwc, self.element.size());
+        let batch = if self.nhwc_len == 0 { 0 } else { batch };
+        let rows = (0..batch).flat_map(move |_| cut(height, CROUTON_ROWS));
+        let tiles = rows.flat_map(move |h| cut(width, 8 >> (size - 1)).map(move |w| (h, w)));
+        let blocks =
+            tiles.flat_map(move |(h, w)| cut(channels, CROUTON_CHANNELS).map(move |c| (h, w, c)));
+        blocks.zip((0..).step_by(CROUTON)).flat_map(move |((h, w, c), start)| {
+            // 16-bit pixels are interleaved in pairs, so an odd one out has gaps.
+            let (units, len, step) = match h * w * c * size {
+                CROUTON => return spaced_ranges(start, [1, 1, 1], CROUTON, [0, 0, 0]),
+                _ if size == 2 => (c, 2, 4),
+                _ => (1, c, 0),
+            };
+            spaced_ranges(start, [h, w, units], len, [CROUTON / CROUTON_ROWS, size, step])
+        })
     }
 
     /// # Safety
@@ -127,7 +154,7 @@ impl Croutons {
         let [batch, height, width, channels] = self.nhwc;
         let size = self.element.size();
         let (wide, pixel_stride) = (size == 2, channels * size);
-        let (row_stride, tile_width) = (width * pixel_stride, if wide { 4 } else { 8 });
+        let (row_pitch, tile_width) = (width * pixel_stride, if wide { 4 } else { 8 });
         let prefetch = PACK && nhwc.is_cached();
         let mut next_crouton = croutons.start();
         // The first pixel of the current tile, and the tensor's bytes from there on.
@@ -141,12 +168,12 @@ impl Croutons {
                 let mut start = 0;
                 for depth in cut(pixel_stride, TILE_DEPTH) {
                     let (pixels, croutons) = (addr.wrapping_add(start), [0; 4]);
-                    let mut tile = Tile {
+                    let mut tile = CroutonTile {
                         wide,
                         rows,
                         columns,
                         depth,
-                        row_stride,
+                        row_pitch,
                         pixel_stride,
                         pixels,
                         croutons,
@@ -155,14 +182,14 @@ impl Croutons {
                         start + tile.extent() <= reach && locate(&mut tile, &mut next_crouton);
                     // Each tile asks for its share of the pixels to its right.
                     let (share, share_len) = (ahead + start * columns, depth * columns);
-                    if prefetch && share + (rows - 1) * row_stride + share_len <= reach {
+                    if prefetch && share + (rows - 1) * row_pitch + share_len <= reach {
                         arch::fetch_rows(
-                            Rows { addr: addr + share, stride: row_stride },
+                            Rows { addr: addr + share, pitch: row_pitch },
                             share_len,
                             rows,
                         );
                     }
-                    // SAFETY: the caller's promise. `direct` says that the tile's addresses hold.
+                    // SAFETY: the spans hold the tile, and `direct` says that the tile's addresses hold.
                     unsafe {
                         match (direct, PACK) {
                             (true, true) => arch::pack_tile(&tile, self.padding, reach - start),
@@ -177,10 +204,24 @@ impl Croutons {
                 }
                 (corner, left) = (after(corner, ahead), left - ahead);
             }
-            let below = (rows - 1) * row_stride;
+            let below = (rows - 1) * row_pitch;
             (corner, left) = (after(corner, below), left - below);
         }
     }
+}
+
+/// The `len` bytes of each unit of each pixel in the crouton at `start`, for elements of `size`.
+fn spaced_ranges(
+    start: usize,
+    [rows, columns, units]: [usize; 3],
+    len: usize,
+    [pitch, size, step]: [usize; 3],
+) -> impl Iterator<Item = Range<usize>> {
+    let column =
+        move |x: usize| if size == 2 { x / 2 * 128 + x % 2 * 2 } else { x * CROUTON_CHANNELS };
+    let pixels =
+        (0..rows).flat_map(move |y| (0..columns).map(move |x| start + y * pitch + column(x)));
+    pixels.flat_map(move |at| (0..units).map(move |unit| at + unit * step..at + unit * step + len))
 }
 
 /// The lengths of the parts of `len`, each `part` but for a shorter last one.
@@ -206,7 +247,7 @@ fn after(mut position: Chain, len: usize) -> Chain {
 /// Gives `tile` the addresses of its croutons and moves `next` past them, if each is contiguous
 /// and aligned.
 #[inline(always)]
-fn locate(tile: &mut Tile, next: &mut Chain) -> bool {
+fn locate(tile: &mut CroutonTile, next: &mut Chain) -> bool {
     let (mut position, count) = (*next, tile.crouton_count());
     tile.croutons = [position.piece().0; 4];
     for crouton in tile.croutons.iter_mut().take(count) {
@@ -227,9 +268,14 @@ fn locate(tile: &mut Tile, next: &mut Chain) -> bool {
 /// # Safety
 /// The tile's croutons are at `next` and its pixels at `pixels`, on the terms of `each_tile`.
 #[cold]
-unsafe fn by_runs(tile: &Tile, next: &mut Chain, pixels: Chain, padding: Option<Motif>) {
+unsafe fn by_runs(
+    tile: &CroutonTile,
+    next: &mut Chain,
+    pixels: Chain,
+    padding: Option<FillPattern>,
+) {
     let size = tile.size();
-    let spaced = |unit: usize, step: usize, per_row: usize, row_step: usize| Pattern {
+    let spaced = |unit: usize, step: usize, per_row: usize, row_step: usize| Spacing {
         unit,
         gap: step - unit,
         per_row,
@@ -237,8 +283,8 @@ unsafe fn by_runs(tile: &Tile, next: &mut Chain, pixels: Chain, padding: Option<
     };
     for index in 0..tile.crouton_count() {
         if let (Some(padding), true) = (padding, tile.is_padded(index)) {
-            // SAFETY: the caller's promise.
-            unsafe { fill(Strided::new(*next, Pattern::dense(CROUTON)), padding, CROUTON) };
+            // SAFETY: the crouton at `next` is writable.
+            unsafe { fill(Strided::new(*next, Spacing::dense(CROUTON)), padding, CROUTON) };
         }
         let (channels, pixel_len) = (tile.channels(index), CROUTON_CHANNELS * size);
         let in_pixels =
@@ -247,11 +293,11 @@ unsafe fn by_runs(tile: &Tile, next: &mut Chain, pixels: Chain, padding: Option<
             true => spaced(size, 2 * size, channels, 2 * pixel_len),
             false => spaced(channels, pixel_len, tile.columns, CROUTON / CROUTON_ROWS),
         };
-        let in_pixels = Pattern { per_row: tile.columns, ..in_pixels };
+        let in_pixels = Spacing { per_row: tile.columns, ..in_pixels };
         let mut row = after(pixels, index * pixel_len);
         for y in 0..tile.rows {
             if y != 0 {
-                row = after(row, tile.row_stride);
+                row = after(row, tile.row_pitch);
             }
             // The even and the odd 16-bit pixels each lie at one stride.
             for parity in 0..size.min(tile.columns) {
@@ -261,7 +307,7 @@ unsafe fn by_runs(tile: &Tile, next: &mut Chain, pixels: Chain, padding: Option<
                 let count = (tile.columns - parity + size - 1) >> u32::from(tile.wide);
                 let (mut dst, mut src) =
                     if padding.is_some() { (crouton, pixels) } else { (pixels, crouton) };
-                // SAFETY: the caller's promise; these are `count` pixels of the tile.
+                // SAFETY: these are `count` pixels of the tile, which is accessible on both sides.
                 unsafe { copy(&mut dst, &mut src, count * channels * size, false) };
             }
         }

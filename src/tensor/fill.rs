@@ -2,11 +2,12 @@
 #![expect(unsafe_code)]
 
 use super::{Element, ElementType, TensorMut};
-use crate::arch::{self, Motif, Rows};
+use crate::arch::{self, Converter, FillPattern};
 use crate::buffer::Chain;
 use crate::error::Result;
 use crate::hook::Access;
-use crate::layout::{Flat, Run, Runs, Strided};
+use crate::layout::{Flat, Runs, Strided};
+use crate::rows::{Rows, Run};
 
 impl TensorMut<'_> {
     /// Sets every element to `value`, [converted](super#conversion) to the tensor's type.
@@ -15,32 +16,32 @@ impl TensorMut<'_> {
     /// Only those of a yielded buffer.
     #[inline]
     pub fn fill<T: Element>(&mut self, value: T) -> Result<()> {
-        self.fill_with(motif(self.element_type(), value))
+        self.fill_with(fill_pattern(self.element_type(), value))
     }
 
-    fn fill_with(&mut self, motif: Motif) -> Result<()> {
+    fn fill_with(&mut self, pattern: FillPattern) -> Result<()> {
         self.claim(self.len())?;
         let dst = self.raw();
-        dst.announce(Access::Write, dst.byte_len());
+        dst.announce(Access::Write, dst.grid.byte_len());
         // SAFETY: `claim` succeeded, and the tensor is borrowed mutably.
-        unsafe { fill(dst.side(), motif, dst.byte_len()) };
+        unsafe { fill(dst.side(), pattern, dst.grid.byte_len()) };
         Ok(())
     }
 }
 
 /// `value` as an `element`, repeated.
 #[inline]
-pub(super) fn motif<T: Element>(element: ElementType, value: T) -> Motif {
+pub(super) fn fill_pattern<T: Element>(element: ElementType, value: T) -> FillPattern {
     let mut word = 0u64;
-    let to = Rows { addr: (&raw mut word).expose_provenance(), stride: 0 };
-    let from = Rows { addr: (&raw const value).expose_provenance(), stride: 0 };
+    let to = Rows { addr: (&raw mut word).expose_provenance(), pitch: 0 };
+    let from = Rows { addr: (&raw const value).expose_provenance(), pitch: 0 };
     // SAFETY: `value` is a `T`, and a `u64` holds any element, aligned.
     unsafe {
         // Converting would change the bits of a signalling NaN.
         if element == T::TYPE {
             arch::copy_elements(to, from, element.size(), 1);
         } else {
-            arch::converter(element, T::TYPE)(to, from, 1);
+            Converter::new(element, T::TYPE).run(to, from, 1);
         }
     }
     let copies = match element.size() {
@@ -49,19 +50,19 @@ pub(super) fn motif<T: Element>(element: ElementType, value: T) -> Motif {
         4 => 0x0000_0001_0000_0001,
         _ => 1,
     };
-    Motif(u64::from_le(word) * copies)
+    FillPattern(u64::from_le(word) * copies)
 }
 
 /// # Safety
 /// The next `len` bytes of `dst` are writable.
 #[inline(never)]
-pub(super) unsafe fn fill(dst: Strided<Chain>, motif: Motif, len: usize) {
-    let is_one_byte = motif.after(1).0 == motif.0;
-    // The source's addresses are the positions in the stream, which say where in the motif it is.
+pub(super) unsafe fn fill(dst: Strided<Chain>, pattern: FillPattern, len: usize) {
+    let is_one_byte = pattern.after(1).0 == pattern.0;
+    // The source's addresses are the positions in the stream, which say where in the pattern it is.
     for Run { src, dst, len, count } in Runs::new(Flat(0), dst, len) {
-        let first = motif.after(src.addr);
+        let first = pattern.after(src.addr);
         let word = first.0.to_le();
-        let element = Rows { addr: (&raw const word).expose_provenance(), stride: 0 };
+        let element = Rows { addr: (&raw const word).expose_provenance(), pitch: 0 };
         let rows_alike = count == 1 || first.after(len).0 == first.0;
         // SAFETY: the caller vouches for the run, and `word` is as long as any element.
         unsafe {
@@ -73,7 +74,7 @@ pub(super) unsafe fn fill(dst: Strided<Chain>, motif: Motif, len: usize) {
                 continue;
             }
             for row in 0..count {
-                arch::repeat(dst.addr + row * dst.stride, first.after(row * len), len);
+                arch::repeat(dst.addr + row * dst.pitch, first.after(row * len), len);
             }
         }
     }

@@ -2,10 +2,12 @@
 #![expect(unsafe_code)]
 
 use super::transfer::Transfer;
-use super::{RawTensor, Tensor, TensorMut};
-use crate::arch::{self, Rows};
+use super::{Tensor, TensorMut};
+use crate::arch::{self};
+use crate::buffer::RawOperand;
 use crate::error::{Error, Result};
 use crate::hook::Access;
+use crate::rows::Rows;
 
 impl TensorMut<'_> {
     /// Sets row `i` to row `indices[i]` of `table`, [converting](super#conversion) if the two types
@@ -31,7 +33,7 @@ impl TensorMut<'_> {
     /// As for [`gather`](Self::gather).
     pub fn scatter(&mut self, rows: &Tensor<'_>, indices: &[u32]) -> Result<()> {
         check_indices(rows.raw(), self.raw(), indices)?;
-        self.check()?;
+        self.raw().check_all()?;
         // SAFETY: both checks passed, a tensor is readable, and a mutable borrow excludes `rows`.
         unsafe { move_rows::<false>(rows.raw(), self.raw(), indices) };
         Ok(())
@@ -39,7 +41,7 @@ impl TensorMut<'_> {
 }
 
 /// Checks that `list` has a row for each index, and `table` the row that each names.
-fn check_indices(list: RawTensor<'_>, table: RawTensor<'_>, indices: &[u32]) -> Result<()> {
+fn check_indices(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32]) -> Result<()> {
     let (list, table) = (list.grid, table.grid);
     if list.columns != table.columns {
         return Err(Error::RowsDiffer { columns: list.columns, table_columns: table.columns });
@@ -62,8 +64,8 @@ fn check_indices(list: RawTensor<'_>, table: RawTensor<'_>, indices: &[u32]) -> 
 /// `check_indices` passed. The destination, which is `list` if `GATHER`, is writable, and the other
 /// is readable and disjoint from it.
 unsafe fn move_rows<const GATHER: bool>(
-    list: RawTensor<'_>,
-    table: RawTensor<'_>,
+    list: RawOperand<'_>,
+    table: RawOperand<'_>,
     indices: &[u32],
 ) {
     let columns = list.grid.columns;
@@ -84,7 +86,7 @@ unsafe fn move_rows<const GATHER: bool>(
     let adjacent = (plain_rows(list, indices.len()), plain_rows(table, table.grid.rows));
     if let ((Some(list), Some(table)), true) = (adjacent, element == table.grid.element) {
         let (len, cached) = (columns * element.size(), src.span.is_cached());
-        // SAFETY: the caller's promise, for rows that are contiguous.
+        // SAFETY: every index names a row, and the rows are accessible and contiguous.
         return unsafe { arch::copy_indexed::<GATHER>(list, table, indices, len, cached) };
     }
 
@@ -94,17 +96,17 @@ unsafe fn move_rows<const GATHER: bool>(
     for &index in indices {
         let in_table = &mut table.row_side(index as usize);
         let (to, from) = if GATHER { (&mut in_list, in_table) } else { (in_table, &mut in_list) };
-        // SAFETY: the caller's promise, for one row of each.
+        // SAFETY: the index names a row, and both rows are accessible and disjoint.
         unsafe { transfer.run(to, from, columns) };
     }
 }
 
 /// The first `count` rows, at least one, if each is contiguous and all are equally spaced.
 #[inline(always)]
-fn plain_rows(tensor: RawTensor<'_>, count: usize) -> Option<Rows> {
+fn plain_rows(tensor: RawOperand<'_>, count: usize) -> Option<Rows> {
     let grid = tensor.grid;
     let (size, start) = (grid.element.size(), tensor.span.seek(grid.offset));
     let extent = (count - 1) * grid.pitch + grid.columns * size;
     (grid.stride == size && extent <= start.contiguous())
-        .then_some(Rows { addr: start.addr(), stride: grid.pitch })
+        .then_some(Rows { addr: start.addr(), pitch: grid.pitch })
 }

@@ -14,7 +14,7 @@
 //! | float | integer | rounded to nearest, ties to even, and saturated; NaN gives 0 |
 //! | any type | float | rounded once to nearest, ties to even; too large gives infinity |
 //!
-//! A NaN stays a NaN. Between `f32` and `f16` it keeps its sign and leading payload bits, and
+//! A NaN stays a NaN. Among `f32`, `f16` and `bf16` it keeps its sign and leading payload bits, and
 //! becomes quiet; to or from `f64`, its sign and payload are the target's choice. Subnormals are
 //! kept.
 
@@ -22,7 +22,6 @@ mod batch;
 mod crouton;
 mod fill;
 mod gather;
-mod shape;
 #[cfg(feature = "embedded-io-v0.7")]
 mod storage;
 mod transfer;
@@ -31,13 +30,11 @@ mod weights;
 
 pub use batch::Batch;
 pub use crouton::Croutons;
-pub use half::f16;
-pub(crate) use shape::Grid;
-pub use shape::Shape;
+pub use half::{bf16, f16};
 #[cfg(feature = "embedded-io-v0.7")]
 pub use storage::{ReadError, read_into};
-pub(crate) use view::RawTensor;
 pub use view::{Tensor, TensorMut};
 pub use weights::Weights;
 
-pub use crate::arch::{Element, ElementType};
+pub use crate::element::{Element, ElementType};
+pub use crate::layout::Shape;

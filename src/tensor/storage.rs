@@ -6,6 +6,7 @@ use core::{ptr, slice};
 use crate::buffer::Span;
 use crate::error::Error;
 use crate::hook::Access;
+use crate::layout::Side;
 
 /// Why [`read_into`] failed. `E` is the storage's own error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -40,9 +41,9 @@ pub fn read_into<R: embedded_io::Read + ?Sized>(
     storage: &mut R,
     len: usize,
 ) -> Result<(), ReadError<R::Error>> {
-    // Lost bytes count as rewritten only once they have arrived, so this claim is on a copy.
-    let mut raw = *dst.raw();
-    raw.claim(0, len)?;
+    // Lost bytes count as rewritten only once they have arrived.
+    let raw = *dst.raw();
+    raw.check_overwrite(0, len)?;
     raw.announce(Access::LendMut, 0, len);
     let mut read = 0;
     for piece in raw.start().pieces(len) {

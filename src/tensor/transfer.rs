@@ -1,12 +1,13 @@
 //! Copying and converting between tensors.
 #![expect(unsafe_code)]
 
-use super::{ElementType, RawTensor, Tensor, TensorMut};
-use crate::arch::{self, Converter, Rows};
-use crate::buffer::{Chain, copy_chains};
+use super::{ElementType, Tensor, TensorMut};
+use crate::arch::{self, Converter, ReadAhead};
+use crate::buffer::{Chain, RawOperand, copy_chains, copy_runs};
 use crate::error::Result;
 use crate::hook::Access;
-use crate::layout::{Elements, Run, Runs, Side, Strided};
+use crate::layout::{Elements, Runs, Side, Strided};
+use crate::rows::{Rows, Run};
 
 impl TensorMut<'_> {
     /// Copies all of `src` to the leading elements, [converting](super#conversion) each if the two
@@ -15,18 +16,18 @@ impl TensorMut<'_> {
     /// Both sides are taken row after row, so their shapes need not match.
     ///
     /// # Errors
-    /// [`TooManyElements`](crate::Error::TooManyElements) if `src` has the more.
+    /// [`TooManyElements`](crate::Error::TooManyElements) if `src` has more elements than `self`.
     pub fn copy_from(&mut self, src: &Tensor<'_>) -> Result<()> {
         let count = src.len();
         self.claim(count)?;
         let (dst, src) = (self.raw(), src.raw());
-        src.announce(Access::Read, src.byte_len());
+        src.announce(Access::Read, src.grid.byte_len());
         dst.announce(Access::Write, count * dst.grid.element.size());
         // SAFETY: a tensor is readable, `claim` succeeded, and a mutable borrow excludes `src`.
         unsafe {
             if dst.grid.element == src.grid.element && dst.grid.is_dense() && src.grid.is_dense() {
                 let (to, from) = (dst.span.seek(dst.grid.offset), src.span.seek(src.grid.offset));
-                copy_chains(&to, &from, src.byte_len(), src.span.is_cached());
+                copy_chains(&to, &from, src.grid.byte_len(), src.span.is_cached());
             } else {
                 Transfer::new(dst, src).run(&mut dst.side(), &mut src.side(), count);
             }
@@ -44,7 +45,7 @@ pub(super) struct Transfer {
 
 impl Transfer {
     #[inline]
-    pub(super) fn new(dst: RawTensor<'_>, src: RawTensor<'_>) -> Self {
+    pub(super) fn new(dst: RawOperand<'_>, src: RawOperand<'_>) -> Self {
         Self { to: dst.grid.element, from: src.grid.element, cached: src.span.is_cached() }
     }
 
@@ -58,7 +59,7 @@ impl Transfer {
         src: &mut Strided<Chain>,
         count: usize,
     ) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the elements are accessible and disjoint.
         unsafe {
             if self.to == self.from {
                 copy(dst, src, count * self.to.size(), self.cached);
@@ -73,7 +74,7 @@ impl Transfer {
     #[inline(never)]
     unsafe fn convert(&self, dst: &mut Strided<Chain>, src: &mut Strided<Chain>, mut left: usize) {
         let Self { to, from, cached } = *self;
-        let each = arch::converter(to, from);
+        let each = Converter::new(to, from);
         let mut dst = Elements::new(dst, to.size_log2(), arch::ALIGNED_ELEMENTS);
         let mut src = Elements::new(src, from.size_log2(), arch::ALIGNED_ELEMENTS);
         while left != 0 {
@@ -89,16 +90,16 @@ impl Transfer {
             left -= len * count;
             if len == 1 {
                 // SAFETY: a run holds whole, aligned elements that the caller vouches for.
-                unsafe { each(dst, src, count) };
+                unsafe { each.run(dst, src, count) };
                 continue;
             }
             for row in 0..count {
-                let dst = Rows { addr: dst.addr + row * dst.stride, stride: to.size() };
-                let src = Rows { addr: src.addr + row * src.stride, stride: from.size() };
+                let dst = Rows { addr: dst.addr + row * dst.pitch, pitch: to.size() };
+                let src = Rows { addr: src.addr + row * src.pitch, pitch: from.size() };
                 // SAFETY: as above.
                 unsafe {
                     if !arch::convert_vectors((dst.addr, to), (src.addr, from), len, cached) {
-                        each(dst, src, len);
+                        each.run(dst, src, len);
                     }
                 }
             }
@@ -112,12 +113,12 @@ impl Transfer {
     #[cold]
     unsafe fn convert_bytewise(&self, each: Converter, dst: &mut impl Side, src: &mut impl Side) {
         let (mut before, mut after) = (0u64, 0u64);
-        let rows = |word: *mut u64| Rows { addr: word.expose_provenance(), stride: 0 };
+        let rows = |word: *mut u64| Rows { addr: word.expose_provenance(), pitch: 0 };
         let (before, after) = (rows(&raw mut before), rows(&raw mut after));
         // SAFETY: the caller vouches for the sides' bytes, and a `u64` holds any element, aligned.
         unsafe {
             (0..self.from.size()).for_each(|i| *byte(before.addr + i) = *next_byte(src));
-            each(after, before, 1);
+            each.run(after, before, 1);
             (0..self.to.size()).for_each(|i| *next_byte(dst) = *byte(after.addr + i));
         }
     }
@@ -142,14 +143,9 @@ pub(super) unsafe fn copy(
     len: usize,
     cached: bool,
 ) {
-    for Run { src, dst, len, count } in Runs::new(src, dst, len) {
-        // SAFETY: the caller's promise; no run is empty.
-        unsafe {
-            if count == 1 {
-                arch::copy(dst.addr, src.addr, len, cached);
-            } else if !arch::copy_elements(dst, src, len, count) {
-                arch::copy_rows(dst, src, len, count, cached);
-            }
-        }
-    }
+    // Only adjacent bytes are sure to be wanted.
+    let (addr, adjacent) = src.piece();
+    let ahead = ReadAhead::new(addr, if cached { adjacent.min(len) } else { 0 });
+    // SAFETY: the runs pair accessible, disjoint bytes.
+    unsafe { copy_runs(Runs::new(src, dst, len), ahead, cached) }
 }

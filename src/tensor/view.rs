@@ -1,23 +1,19 @@
 //! Typed, strided borrows of spans and slices.
 
-use core::ops::Range;
-use core::{fmt, iter};
+use core::fmt;
 
-use super::shape::Grid;
 use super::{Element, ElementType, Shape};
-use crate::buffer::{Chain, RawSpan, Span, View, ViewMut};
+use crate::buffer::{Operand, RawOperand, Readable, Span, Writable};
 use crate::error::{Error, Result};
-use crate::hook::Access;
-use crate::layout::{Side, Strided};
 
 /// Elements to read: a [`Shape`] of one [`ElementType`], in a buffer, a view or a slice.
 ///
 /// Elements need no alignment, and one may straddle two segments.
 #[derive(Clone, Copy)]
 pub struct Tensor<'a> {
-    /// Readable over all of `grid`.
-    bytes: View<'a>,
-    grid: Grid,
+    /// All its elements are readable.
+    operand: Operand<Readable<'a>>,
+    shape: Shape,
 }
 
 /// Elements to write: a [`Shape`] of one [`ElementType`], in a buffer, a view or a slice.
@@ -26,14 +22,8 @@ pub struct Tensor<'a> {
 /// give [`Error::Lost`] or [`Error::Yielded`] on a buffer whose VTCM has been yielded; a copy or a
 /// fill that leaves no gap rewrites lost contents.
 pub struct TensorMut<'a> {
-    bytes: Target<'a>,
-    grid: Grid,
-}
-
-enum Target<'a> {
-    /// Kept by reference, so that a write can tell it that lost bytes are valid again.
-    Span(&'a mut Span),
-    Slice(ViewMut<'a>),
+    operand: Operand<Writable<'a>>,
+    shape: Shape,
 }
 
 impl<'a> Tensor<'a> {
@@ -44,7 +34,7 @@ impl<'a> Tensor<'a> {
     /// [`Error::Lost`] or [`Error::Yielded`] on a buffer whose VTCM has been yielded.
     #[inline]
     pub fn new(span: &'a Span, element: ElementType, shape: Shape) -> Result<Self> {
-        Self::within(span, Grid::new(element, shape, span.len())?)
+        Self::readable(Operand::new(Readable::Span(span), element, shape)?, shape)
     }
 
     /// Takes some elements of a slice. [`From`] takes them all, as one row.
@@ -53,24 +43,30 @@ impl<'a> Tensor<'a> {
     /// [`Error::ShapeOverflow`], [`Error::ShapeOverlaps`] or [`Error::OutOfBounds`].
     #[inline]
     pub fn from_slice<T: Element>(slice: &'a [T], shape: Shape) -> Result<Self> {
-        Ok(Self { grid: Grid::new(T::TYPE, shape, size_of_val(slice))?, ..Self::from(slice) })
+        Ok(Self { operand: Self::from(slice).operand.reshaped(T::TYPE, shape)?, shape })
     }
 
     #[inline]
-    fn within(span: &'a Span, grid: Grid) -> Result<Self> {
-        Ok(Self { bytes: span.view(..grid.offset + grid.extent)?, grid })
+    fn readable(operand: Operand<Readable<'a>>, shape: Shape) -> Result<Self> {
+        operand.raw().check_all().map(|()| Self { operand, shape })
     }
 
     /// The type of the elements.
     #[inline]
     pub fn element_type(&self) -> ElementType {
-        self.grid.element
+        self.raw().grid.element
+    }
+
+    /// The shape that it was made with.
+    #[inline]
+    pub fn shape(&self) -> Shape {
+        self.shape
     }
 
     /// The number of elements.
     #[inline]
     pub fn len(&self) -> usize {
-        self.grid.len()
+        self.raw().grid.len()
     }
 
     /// Whether there are no elements.
@@ -79,15 +75,15 @@ impl<'a> Tensor<'a> {
         self.len() == 0
     }
 
-    /// The borrow, and the elements in it.
-    pub(crate) fn into_parts(self) -> (View<'a>, Grid) {
-        (self.bytes, self.grid)
+    #[inline(always)]
+    pub(crate) fn into_operand(self) -> Operand<Readable<'a>> {
+        self.operand
     }
 
     /// The elements, all of which are readable.
     #[inline]
-    pub(crate) fn raw(&self) -> RawTensor<'_> {
-        RawTensor { span: self.bytes.raw(), grid: &self.grid }
+    pub(crate) fn raw(&self) -> RawOperand<'_> {
+        self.operand.raw()
     }
 }
 
@@ -98,7 +94,7 @@ impl<'a> TensorMut<'a> {
     /// [`Error::ShapeOverflow`], [`Error::ShapeOverlaps`] or [`Error::OutOfBounds`].
     #[inline]
     pub fn new(span: &'a mut Span, element: ElementType, shape: Shape) -> Result<Self> {
-        Ok(Self { grid: Grid::new(element, shape, span.len())?, bytes: Target::Span(span) })
+        Ok(Self { operand: Operand::new(Writable::Span(span), element, shape)?, shape })
     }
 
     /// Takes some elements of a slice. [`From`] takes them all, as one row.
@@ -107,7 +103,7 @@ impl<'a> TensorMut<'a> {
     /// As for [`new`](Self::new).
     #[inline]
     pub fn from_slice<T: Element>(slice: &'a mut [T], shape: Shape) -> Result<Self> {
-        Ok(Self { grid: Grid::new(T::TYPE, shape, size_of_val(slice))?, ..Self::from(slice) })
+        Ok(Self { operand: Self::from(slice).operand.reshaped(T::TYPE, shape)?, shape })
     }
 
     /// The same elements, to read.
@@ -116,19 +112,25 @@ impl<'a> TensorMut<'a> {
     /// Only those of a yielded buffer.
     #[inline]
     pub fn as_tensor(&self) -> Result<Tensor<'_>> {
-        Tensor::within(self.span(), self.grid)
+        Tensor::readable(self.operand.borrow(), self.shape)
     }
 
     /// The type of the elements.
     #[inline]
     pub fn element_type(&self) -> ElementType {
-        self.grid.element
+        self.raw().grid.element
+    }
+
+    /// The shape that it was made with.
+    #[inline]
+    pub fn shape(&self) -> Shape {
+        self.shape
     }
 
     /// The number of elements.
     #[inline]
     pub fn len(&self) -> usize {
-        self.grid.len()
+        self.raw().grid.len()
     }
 
     /// Whether there are no elements.
@@ -137,146 +139,58 @@ impl<'a> TensorMut<'a> {
         self.len() == 0
     }
 
+    #[inline(always)]
+    pub(crate) fn into_operand(self) -> Operand<Writable<'a>> {
+        self.operand
+    }
+
+    /// The elements, which are writable only after [`claim`](Self::claim) or a check of them all.
     #[inline]
-    fn span(&self) -> &Span {
-        match &self.bytes {
-            Target::Span(span) => span,
-            Target::Slice(view) => view,
-        }
+    pub(crate) fn raw(&self) -> RawOperand<'_> {
+        self.operand.raw()
     }
 
-    /// What one of the two functions makes of the borrow, and the elements in it.
-    pub(crate) fn into_parts<T>(
-        self,
-        of_span: impl FnOnce(&'a mut Span) -> T,
-        of_slice: impl FnOnce(ViewMut<'a>) -> T,
-    ) -> (T, Grid) {
-        match self.bytes {
-            Target::Span(span) => (of_span(span), self.grid),
-            Target::Slice(view) => (of_slice(view), self.grid),
-        }
-    }
-
-    /// The elements, which only [`claim`](Self::claim) or [`check`](Self::check) makes writable.
-    #[inline]
-    pub(crate) fn raw(&self) -> RawTensor<'_> {
-        RawTensor { span: self.span().raw(), grid: &self.grid }
-    }
-
-    /// Checks that any of the elements may be written, in any order.
-    #[inline]
-    pub(crate) fn check(&self) -> Result<()> {
-        self.span().raw().check(self.grid.offset, self.grid.extent)
-    }
-
-    /// Checks that the leading `elements` may be overwritten. As with [`RawSpan::claim`], call it
-    /// last, and then write them all.
+    /// Checks that the leading `elements` may be overwritten. Call it last, and then write them all.
     #[inline]
     pub(crate) fn claim(&mut self, elements: usize) -> Result<()> {
-        let Grid { offset, element, .. } = self.grid;
         if elements > self.len() {
             return Err(Error::TooManyElements { elements, capacity: self.len() });
         }
-        match &mut self.bytes {
-            Target::Span(span) if self.grid.is_dense() => {
-                span.claim(offset, elements * element.size())
-            }
-            _ => self.check(),
-        }
+        self.operand.claim(0, elements * self.element_type().size())
     }
-}
-
-/// Describes a tensor's elements, without giving access to them.
-#[derive(Clone, Copy)]
-pub(crate) struct RawTensor<'a> {
-    /// Holds `grid`.
-    pub(crate) span: &'a RawSpan,
-    pub(super) grid: &'a Grid,
-}
-
-impl RawTensor<'_> {
-    /// The bytes in all the elements.
-    #[inline]
-    pub(crate) fn byte_len(self) -> usize {
-        self.grid.byte_len()
-    }
-
-    /// The stream of the elements' bytes, row after row.
-    #[inline]
-    pub(crate) fn side(self) -> Strided<Chain> {
-        Strided::new(self.span.seek(self.grid.offset), self.grid.pattern())
-    }
-
-    /// The stream of the row at `index`, which exists and is not empty.
-    #[inline]
-    pub(super) fn row_side(self, index: usize) -> Strided<Chain> {
-        RawTensor { grid: &self.grid.row(index), ..self }.side()
-    }
-
-    /// Tells the simulator, if there is one, of an access to the first `len` bytes of the stream.
-    #[inline(always)]
-    pub(crate) fn announce(self, access: Access, len: usize) {
-        if let Some(hook) = self.span.hook() {
-            hook.accessed(access, &mut ranges(self.side(), len));
-        }
-    }
-
-    /// [`announce`](Self::announce) for some rows, which exist and are not empty.
-    #[inline(always)]
-    pub(super) fn announce_rows(self, access: Access, rows: impl Iterator<Item = usize>) {
-        if let Some(hook) = self.span.hook() {
-            let len = self.grid.columns * self.grid.element.size();
-            hook.accessed(access, &mut rows.flat_map(|row| ranges(self.row_side(row), len)));
-        }
-    }
-}
-
-/// The address ranges of the next `len` bytes of `side`.
-fn ranges(mut side: impl Side, mut len: usize) -> impl Iterator<Item = Range<usize>> {
-    iter::from_fn(move || {
-        let (addr, piece) = (len != 0).then(|| side.piece())?;
-        let piece = piece.min(len);
-        side.advance(piece);
-        len -= piece;
-        Some(addr..addr + piece)
-    })
 }
 
 impl<'a, T: Element> From<&'a [T]> for Tensor<'a> {
     #[inline]
     fn from(slice: &'a [T]) -> Self {
-        let bytes = View::from(bytemuck::must_cast_slice::<T, u8>(slice));
-        Self { bytes, grid: Grid::dense(T::TYPE, slice.len()) }
+        Self { shape: Shape::vector(slice.len()), operand: Operand::of_slice(slice) }
     }
 }
 
 impl<'a, T: Element> From<&'a mut [T]> for TensorMut<'a> {
     #[inline]
     fn from(slice: &'a mut [T]) -> Self {
-        let grid = Grid::dense(T::TYPE, slice.len());
-        Self { bytes: Target::Slice(bytemuck::must_cast_slice_mut::<T, u8>(slice).into()), grid }
+        Self { shape: Shape::vector(slice.len()), operand: Operand::of_mut_slice(slice) }
     }
 }
 
-impl RawTensor<'_> {
-    fn describe(self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct(name)
-            .field("element_type", &self.grid.element)
-            .field("rows", &self.grid.rows)
-            .field("columns", &self.grid.columns)
-            .field("scope", &self.span.scope())
-            .finish()
-    }
+fn describe(name: &str, tensor: RawOperand<'_>, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    f.debug_struct(name)
+        .field("element_type", &tensor.grid.element)
+        .field("rows", &tensor.grid.rows)
+        .field("columns", &tensor.grid.columns)
+        .field("scope", &tensor.span.scope())
+        .finish()
 }
 
 impl fmt::Debug for Tensor<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.raw().describe("Tensor", f)
+        describe("Tensor", self.raw(), f)
     }
 }
 
 impl fmt::Debug for TensorMut<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.raw().describe("TensorMut", f)
+        describe("TensorMut", self.raw(), f)
     }
 }

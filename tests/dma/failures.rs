@@ -87,13 +87,14 @@ fn a_panic_drains_the_engine_or_stops_it() {
                     std::panic::resume_unwind(Box::new(()))
                 })
             }));
-            assert!(unwound.is_err());
+            assert!(unwound.is_err_and(|payload| payload.is::<()>()));
             device.stall_dma(false);
             dma.scope(|queue| queue.copy(&mut later, &[2; 8], 8))?;
             assert_eq!(home.as_slice()?, [u8::from(!is_stalled); LEN]);
             Ok(())
         });
-        assert_eq!(mistakes, []);
+        // Looking at what a cancelled transfer left is a mistake, but for a test like this.
+        assert_eq!(mistakes, Vec::from_iter(is_stalled.then_some(Mistake::UnwrittenRead)));
     }
 }
 
@@ -113,7 +114,7 @@ fn a_buffer_dropped_after_a_timeout_is_not_written_later() {
             device.stall_dma(false);
             let reused = zeros(pool, Scope::Vtcm)?;
             assert!(matches!(dma_error(bystander.wait()), DmaError::Cancelled { .. }));
-            assert_eq!(reused.as_slice()?, bystander.wait()?.as_slice()?);
+            assert_eq!(reused.as_slice()?, bystander.wait()?.as_mut_slice()?);
             Ok(())
         });
         assert!(matches!(dma_error(result), DmaError::Cancelled { .. }));

@@ -146,3 +146,54 @@ fn threads_share_a_device() {
         }
     });
 }
+
+/// A call looks only near its own bytes, so that its cost does not grow with the device.
+#[test]
+fn a_far_stray_write_is_found_later_and_not_at_every_call() -> Result<()> {
+    for (calls, expected) in [(10, 0), (10_000, 1)] {
+        let device = Device::v73();
+        let pool = device.pool();
+        let (mut near, _between) = (pool.alloc(page())?, pool.alloc(Layout::flat(1 << 20)?)?);
+        let mut far = pool.alloc(Layout::flat(100)?)?;
+        let padding = far.as_mut_ptr()?.wrapping_add(100);
+        // SAFETY: the padding is the simulator's memory.
+        let flip = || unsafe { padding.write(!padding.read()) };
+        flip();
+        (0..calls).try_for_each(|_| near.fill(0))?;
+        // If no call has seen it, this leaves nothing for the last look at everything to find.
+        flip();
+        assert_eq!(device.take_reports().len(), expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_device_can_run_out_of_blocks() {
+    let device = Device::v66().with_max_blocks(2);
+    let pool = device.pool();
+    let [first, second, third] = [(); 3].map(|()| pool.alloc(page()));
+    assert!(first.is_ok() && second.is_ok());
+    assert!(matches!(third, Err(vtcm::Error::OutOfSlots { slots: 3, .. })));
+}
+
+#[test]
+fn an_engine_reorders_by_seed_what_has_no_order_bit() -> Result<()> {
+    let mut overtaken = BTreeSet::new();
+    for seed in 0..20 {
+        let (device, mut ring) = (Device::v66().with_seed(seed), [Descriptor::EMPTY; 4]);
+        let (dma, mut rows) = (Dma::new(device.engine(), &mut ring)?, [[0; 8]; 2]);
+        // SAFETY: the engine runs only within our calls, and the rows outlive it.
+        let first = unsafe { dma.raw() }.copy(&mut rows[0], &[1; 8], 8)?;
+        // SAFETY: as above.
+        let queue = unsafe { dma.raw() };
+        let second = queue.copy(&mut rows[1], &[1; 8], 8)?;
+        // SAFETY: as above.
+        let queue = unsafe { dma.raw() };
+        queue.wait_for(first)?;
+        assert!(!queue.is_over(second));
+        overtaken.insert(std::hint::black_box(&rows)[1][0]);
+        dma.drain()?;
+    }
+    assert_eq!(Vec::from_iter(overtaken), [0, 1]);
+    Ok(())
+}

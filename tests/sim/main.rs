@@ -1,4 +1,5 @@
 //! The simulator.
 
+mod correct_programs;
 mod device;
 mod mistakes;

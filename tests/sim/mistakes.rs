@@ -2,6 +2,7 @@
 
 use vtcm::dma::{Cache, Descriptor, Dma, Source, Target};
 use vtcm::lease::Contents;
+use vtcm::plan::{Plan, Tensor};
 use vtcm::sim::{Device, Mistake};
 use vtcm::{Buffer, Layout, Pool, Result, Scope, Slot};
 
@@ -394,5 +395,75 @@ fn a_kept_pointer_writes_after_a_yield_but_not_during_it() {
         tile.copy_to_slice(&mut [0])?;
         write();
         Ok(())
+    });
+}
+
+#[test]
+fn flushing_only_after_the_copy_is_queued() {
+    caught(Mistake::MissingFlush, |device, is_wrong| {
+        with_dma(device, |dma, mut tile, home| {
+            (!is_wrong).then(|| dma.flush(&home));
+            raw!(dma.raw().without_maintenance()).copy(&mut tile, &home, LEN)?;
+            dma.flush(&home);
+            dma.drain()
+        })
+    });
+}
+
+#[test]
+fn reading_what_a_cancelled_copy_was_to_write() {
+    for (to_ddr, by_slice) in [(false, false), (false, true), (true, false), (true, true)] {
+        let report = caught(Mistake::UnwrittenRead, |device, is_wrong| {
+            with_dma(device, |dma, tile, home| {
+                let (mut dst, src) = if to_ddr { (home, tile) } else { (tile, home) };
+                raw!(dma.raw()).copy(&mut dst, &src, LEN)?;
+                raw!(dma.raw()).cancel();
+                if !is_wrong {
+                    dst.as_mut_slice()?.fill(0);
+                }
+                if by_slice { dst.as_slice().map(drop) } else { dst.read_at(9, &mut [0]) }
+            })
+        });
+        assert!(report.contains("the destination of a cancelled transfer was read"), "{report}");
+    }
+}
+
+/// Tensor 2 takes the place of tensor 0, and tensor 3 dies just after tensor 1's end.
+fn with_arena(
+    device: &Device,
+    program: impl FnOnce(&mut vtcm::Arena<'_>) -> Result<()>,
+) -> Result<()> {
+    let tensors = [0..1, 0..2, 1..2, 0..1].map(|steps| Tensor::new(steps, 256));
+    let plan = Plan::check(&tensors, &[0, 256, 0, 512], &mut [0; Plan::scratch_len(4)])?;
+    let pool = device.pool();
+    let mut arena = pool.arena(plan)?;
+    for mut view in arena.at(0).views_mut([0, 1, 3])? {
+        view.as_mut_slice()?.fill(1);
+    }
+    program(&mut arena)
+}
+
+#[test]
+fn reading_a_new_tensor_where_a_dead_one_lay() {
+    caught(Mistake::UnwrittenRead, |device, is_wrong| {
+        with_arena(device, |arena| {
+            if !is_wrong {
+                arena.at(1).view_mut(2)?.as_mut_slice()?.fill(1);
+            }
+            [1, 2]
+                .into_iter()
+                .try_for_each(|tensor| arena.at(1).view(tensor)?.copy_to_slice(&mut [0; 256]))
+        })
+    });
+}
+
+#[test]
+fn overrunning_a_tensor_into_a_dead_one() {
+    caught(Mistake::StrayWrite, |device, is_wrong| {
+        with_arena(device, |arena| {
+            let start = arena.at(1).view_mut(1)?.as_mut_slice()?.as_mut_ptr();
+            raw!(start.write_bytes(2, if is_wrong { 264 } else { 256 }));
+            Ok(())
+        })
     });
 }

@@ -66,14 +66,14 @@ fn fields(descriptors: Vec<[u32; 8]>) -> Vec<[u32; 5]> {
     descriptors.into_iter().map(|w| [w[1] & !DONE, w[4], w[5], w[6], w[7]]).collect()
 }
 
-/// A queue sets the order bit in every descriptor, which the two 2D vectors leave clear.
+/// The first vector has the order bit, which a copy with nothing before it leaves clear.
 fn requests_become_the_test_vectors(scratchpad: &mut [u8]) {
     let flat = gather(scratchpad, Format::Narrow, Cache::Bypass, [1, 16_384, 16_384]);
-    assert_eq!(fields(flat), [[0x6000_4000, 0, 0, 0, 0]]);
+    assert_eq!(fields(flat), [[0x6000_4000 & !ORDERED, 0, 0, 0, 0]]);
     let narrow = gather(scratchpad, Format::Narrow, Cache::Coherent, [4, 128, 512]);
-    assert_eq!(fields(narrow), [[0x0100_0000 | ORDERED, 0, 0x0004_0080, 0x0080_0200, 0]]);
+    assert_eq!(fields(narrow), [[0x0100_0000, 0, 0x0004_0080, 0x0080_0200, 0]]);
     let wide = gather(scratchpad, Format::Wide, Cache::Coherent, [300, 128, 69_632]);
-    assert_eq!(fields(wide), [[0x0100_0080 | ORDERED, 9, 0x2C00_0080, 0x0110_0001, 0]]);
+    assert_eq!(fields(wide), [[0x0100_0080, 9, 0x2C00_0080, 0x0110_0001, 0]]);
 }
 
 fn a_stride_of_64_kib_needs_the_wide_form(scratchpad: &mut [u8]) {

@@ -3,12 +3,12 @@
 use alloc::{vec, vec::Vec};
 
 use vtcm::dma::{Cache, Descriptor, Dma, DmaError, Engine, Source, Stream, Target};
-use vtcm::tensor::{ElementType, Shape, Tensor, TensorMut};
-use vtcm::{Buffer, Error, Layout, Pool, Result, Scope, Slot, Span, ViewMut};
+use vtcm::tensor::{Shape, Tensor, TensorMut};
+use vtcm::{Buffer, Error, Layout, Pool, Result, Scope, Slot, Span};
 
 use crate::harness::{MIN_SCRATCHPAD, Rng, ddr, each_engine};
 
-const LEN: usize = 16_384;
+pub const LEN: usize = 16_384;
 const CHUNK: usize = 4096;
 
 /// A timeout within which every engine finishes a descriptor.
@@ -24,7 +24,7 @@ pub fn bench(
 }
 
 /// As [`bench`], for a test that needs the software engine's pace of one descriptor a poll.
-fn bench_at_software_pace(
+pub fn bench_at_software_pace(
     scratchpad: &mut [u8],
     descriptors: usize,
     test: impl Fn(&Pool<'_>, &mut Dma<'_>) -> Result<()>,
@@ -57,12 +57,12 @@ fn bench_on(
     }
 }
 
-fn filled<'p>(pool: &'p Pool<'_>, scope: Scope, byte: u8) -> Result<Buffer<'p>> {
+pub fn filled<'p>(pool: &'p Pool<'_>, scope: Scope, byte: u8) -> Result<Buffer<'p>> {
     let mut buffer = pool.alloc_in(scope, Layout::flat(LEN)?.align_to(2048)?)?;
     buffer.fill(byte).map(|()| buffer)
 }
 
-fn contents(span: &Span) -> Vec<u8> {
+pub fn contents(span: &Span) -> Vec<u8> {
     let mut bytes = vec![0; span.len()];
     span.copy_to_slice(&mut bytes).unwrap();
     bytes
@@ -197,8 +197,13 @@ fn a_refused_copy_is_not_counted(scratchpad: &mut [u8]) {
             assert!(matches!(queue.numbered(16), Err(Error::Dma(DmaError::NoSuchQueue { .. }))));
             queue.try_copy(&mut a, &[1; 8], 8)?;
             queue.try_copy(&mut b, &[1; 8], 8)?;
-            assert!(queue.try_copy(&mut c, &[1; 8], 8).is_err());
-            assert!(other.try_copy(&mut d, &[1; 8], 8).is_err());
+            for refused in [queue.try_copy(&mut c, &[1; 8], 8), other.try_copy(&mut d, &[1; 8], 8)]
+            {
+                assert!(matches!(
+                    refused,
+                    Err(Error::Dma(DmaError::RingFull { descriptors: 2, .. }))
+                ));
+            }
             assert_eq!((queue.in_flight(), other.in_flight()), (2, 0));
             Ok(())
         })?;
@@ -207,51 +212,88 @@ fn a_refused_copy_is_not_counted(scratchpad: &mut [u8]) {
     });
 }
 
-fn a_bypassing_round_trip_is_never_stale(scratchpad: &mut [u8]) {
-    bench(scratchpad, 100, |pool, dma| {
-        let (mut src, mut dst) = (filled(pool, Scope::Ddr, 0)?, filled(pool, Scope::Ddr, 0)?);
-        let (mut first, mut second) =
-            (filled(pool, Scope::Vtcm, 0)?, filled(pool, Scope::Vtcm, 0)?);
-        for byte in [1, 2] {
-            src.fill(byte)?;
-            dma.scope(|coherent| {
-                let queue = coherent.with_cache(Cache::Bypass);
-                let (mut first, mut second) = (queue.lend(&mut first), queue.lend(&mut second));
-                queue.copy(&mut first, &src, LEN)?;
-                coherent.copy(&mut second, &first, LEN)?;
-                queue.copy(&mut dst, &second, LEN)
-            })?;
-            assert!(is_all(&first, byte) && is_all(&dst, byte));
-        }
-        Ok(())
-    });
-}
-
-fn left_over_dirty_lines_do_not_undo_a_bypassing_write(scratchpad: &mut [u8]) {
-    bench(scratchpad, 100, |pool, dma| {
-        drop(filled(pool, Scope::Ddr, 0x11)?);
-        let mut reused = pool.alloc_in(Scope::Ddr, Layout::flat(LEN)?.align_to(2048)?)?;
-        let tile = filled(pool, Scope::Vtcm, 0x22)?;
-        dma.scope(|queue| queue.with_cache(Cache::Bypass).copy(&mut reused, &tile, LEN))?;
-        dma.flush(&reused);
-        assert!(is_all(&reused, 0x22));
-        Ok(())
-    });
-}
-
-fn the_cpu_keeps_its_part_of_a_shared_line(scratchpad: &mut [u8]) {
-    bench(scratchpad, 100, |pool, dma| {
-        let (tile, mut home) = (filled(pool, Scope::Vtcm, 1)?, filled(pool, Scope::Ddr, 0)?);
-        let (mut before, rest) = home.split_at_mut(5)?;
-        let (middle, mut after) = rest.split_at(1000)?;
+fn retrying_alone_gets_through_a_full_ring(scratchpad: &mut [u8]) {
+    bench(scratchpad, 2, |pool, dma| {
+        let (src, mut dst) = (noise(1024), pool.alloc(Layout::flat(1024)?)?);
         dma.scope(|queue| {
-            queue.with_cache(Cache::Bypass).copy(middle, &tile, 1000)?;
-            before.fill(2)?;
-            after.fill(3)
+            let mut dst = queue.lend(&mut dst);
+            for at in (0..1024).step_by(64) {
+                let mut retry = || queue.try_copy(Target::from(&mut dst).at(at), &src[at..], 64);
+                assert!((0..1000).any(|_| retry().is_ok()));
+            }
+            Ok(())
         })?;
-        assert!(contents(&home) == [&[2; 5][..], &[1; 1000], &[3; LEN - 1005]].concat());
-        // The whole lines bypass the cache, and the two ends go through it.
-        assert_eq!(dma.descriptor_count(), 3);
+        assert!(contents(&dst) == src);
+        Ok(())
+    });
+}
+
+fn an_empty_copy_keeps_its_place_in_the_order(scratchpad: &mut [u8]) {
+    bench_at_software_pace(scratchpad, 4, |_, dma| {
+        let [mut first, mut second] = [[0; 8]; 2];
+        dma.scope(|queue| {
+            queue.copy(&mut first, &[1; 8], 8)?;
+            (0..100).try_for_each(|_| queue.copy(&mut [], &[], 0).map(drop))?;
+            queue.copy(&mut second, &[1; 8], 8)?;
+            assert_eq!(queue.in_flight(), 102);
+            queue.wait_until(101)?;
+            assert_eq!(queue.in_flight(), 1);
+            Ok(())
+        })
+    });
+}
+
+fn a_loan_remembers_a_cancelled_copy(scratchpad: &mut [u8]) {
+    bench_at_software_pace(scratchpad, 4, |pool, dma| {
+        let (mut tile, mut other) = (filled(pool, Scope::Vtcm, 0)?, filled(pool, Scope::Vtcm, 0)?);
+        let is_cancelled = |error| matches!(error, Error::Dma(DmaError::Cancelled { .. }));
+        let result = dma.scope(|queue| {
+            let (mut tile, mut other) = (queue.lend(&mut tile), queue.lend(&mut other));
+            let done = queue.copy(&mut other, &[3; 64], 64)?;
+            queue.wait_for(done)?;
+            queue.copy(&mut tile, &[1; 64], 64)?;
+            queue.cancel();
+            queue.copy(Target::from(&mut tile).at(64), &[2; 64], 64)?;
+            queue.copy(Target::from(&mut other).at(64), &[3; 64], 64)?;
+            assert!(tile.wait().is_err_and(is_cancelled));
+            assert!(is_all(&tile.wait()?.view(64..128)?, 2));
+            assert!(is_all(&other.wait()?.view(..128)?, 3));
+            Ok(())
+        });
+        assert!(result.is_err_and(is_cancelled));
+        Ok(())
+    });
+}
+
+fn a_kernels_own_error_leaves_a_scope_and_a_stream(scratchpad: &mut [u8]) {
+    #[derive(Debug, PartialEq)]
+    enum Own {
+        Overflow(usize),
+        Library(Error),
+    }
+
+    impl From<Error> for Own {
+        fn from(error: Error) -> Self {
+            Self::Library(error)
+        }
+    }
+
+    bench(scratchpad, 4, |pool, dma| {
+        let mut arrived = [0; 8];
+        let left = dma.try_scope(|queue| -> Result<(), Own> {
+            queue.copy(&mut arrived, &[1; 8], 8)?;
+            Err(Own::Overflow(0))
+        });
+        assert_eq!((left, arrived), (Err(Own::Overflow(0)), [1; 8]));
+
+        let tiles = Layout::segmented(2, 16)?;
+        let (mut ins, mut outs, mut output) = (pool.alloc(tiles)?, pool.alloc(tiles)?, [0; 64]);
+        let left =
+            Stream::new(&[1; 64][..], &mut output[..]).try_run(dma, &mut ins, &mut outs, |tile| {
+                tile.output.fill(2);
+                if tile.index == 2 { Err(Own::Overflow(2)) } else { Ok(()) }
+            });
+        assert_eq!((left, output[31], output[32]), (Err(Own::Overflow(2)), 2, 0));
         Ok(())
     });
 }
@@ -331,71 +373,6 @@ fn a_scope_that_times_out_stops_the_engine(scratchpad: &mut [u8]) {
     });
 }
 
-/// Random strided copies among scattered, padded and plain memory, under both cache policies and
-/// with few waits, beside the same copies done by hand.
-fn chains_of_copies_match_a_plain_model(scratchpad: &mut [u8]) {
-    const SIZE: usize = 6000;
-    bench(scratchpad, 5, |pool, dma| {
-        let mut walls = Vec::new();
-        while let Ok(wall) = pool.alloc(Layout::flat(2560)?) {
-            walls.push(Some(wall));
-        }
-        walls.iter_mut().step_by(2).for_each(|wall| *wall = None);
-        let mut buffers = [
-            pool.alloc(Layout::segmented(60, 100)?)?,
-            pool.alloc(Layout::segmented(12, 512)?)?,
-            pool.alloc_in(Scope::Ddr, Layout::segmented(24, 256)?.align_to(512)?)?,
-            pool.alloc_in(Scope::Ddr, Layout::flat(SIZE)?)?,
-        ];
-        let mut plain = vec![0; SIZE + 1];
-        let mut views: Vec<_> = buffers.iter_mut().map(|b| b.view_mut(..SIZE).unwrap()).collect();
-        views.push(ViewMut::from(&mut plain[1..]));
-        let mut models = vec![noise(SIZE); views.len()];
-        views.iter_mut().try_for_each(|view| view.copy_from_slice(&models[0]))?;
-
-        let mut rng = Rng::new(5);
-        dma.scope(|queue| {
-            let mut lent: Vec<_> = views.into_iter().map(|view| queue.lend(view)).collect();
-            for _ in 0..400 {
-                let from = rng.below(5);
-                let to = (from + 1 + rng.below(4)) % 5;
-                let ((src_shape, src_bytes), (dst_shape, dst_bytes)) =
-                    (draw_shape(&mut rng, SIZE), draw_shape(&mut rng, SIZE));
-                let len = src_bytes.len().min(dst_bytes.len());
-                for (&src, &dst) in src_bytes.iter().zip(&dst_bytes) {
-                    models[to][dst] = models[from][src];
-                }
-                let [src, dst] = lent.get_disjoint_mut([from, to]).unwrap();
-                queue.with_cache([Cache::Coherent, Cache::Bypass][rng.below(2)]).copy(
-                    Target::from(&mut *dst).shaped(ElementType::U8, dst_shape)?,
-                    Source::from(&*src).shaped(ElementType::U8, src_shape)?,
-                    len,
-                )?;
-                if rng.below(8) == 0 {
-                    assert!(contents(dst.wait()?) == models[to]);
-                    rng.fill(&mut models[to]);
-                    dst.wait()?.copy_from_slice(&models[to])?;
-                }
-            }
-            for (lent, model) in lent.iter_mut().zip(&models) {
-                assert!(contents(lent.wait()?) == *model);
-            }
-            Ok(())
-        })
-    });
-}
-
-/// A shape within `size` bytes, and the offset of each of its bytes.
-fn draw_shape(rng: &mut Rng, size: usize) -> (Shape, Vec<usize>) {
-    let (unit, stride) = [(1, 1), (1, 3), (128, 1), (128, 1)][rng.below(4)];
-    let (rows, columns) = (1 + rng.below(4), unit * (1 + rng.below(300 / unit + 4)));
-    let pitch = columns * stride + unit * rng.below(3);
-    let offset = unit * rng.below((size - rows * pitch) / unit);
-    let shape = Shape::matrix(rows, columns).with_stride(stride).with_pitch(pitch);
-    let bytes = (0..rows * columns).map(|i| offset + i / columns * pitch + i % columns * stride);
-    (shape.with_offset(offset), bytes.collect())
-}
-
 fn typed_views_are_copied_as_their_bytes(scratchpad: &mut [u8]) {
     bench(scratchpad, 4, |_, dma| {
         let (matrix, mut out) = ([1_i16, 2, 3, 4, 5, 6], [0_i16; 4]);
@@ -440,14 +417,14 @@ tests!(
     chunks_complete_in_order_and_go_back_on_another_queue,
     small_copies_pass_through_a_full_ring,
     a_refused_copy_is_not_counted,
-    a_bypassing_round_trip_is_never_stale,
-    left_over_dirty_lines_do_not_undo_a_bypassing_write,
-    the_cpu_keeps_its_part_of_a_shared_line,
+    retrying_alone_gets_through_a_full_ring,
+    an_empty_copy_keeps_its_place_in_the_order,
+    a_loan_remembers_a_cancelled_copy,
+    a_kernels_own_error_leaves_a_scope_and_a_stream,
     a_group_counts_once,
     a_request_longer_than_the_ring_completes_once_and_in_order,
     a_timeout_loses_nothing,
     a_scope_that_times_out_stops_the_engine,
-    chains_of_copies_match_a_plain_model,
     typed_views_are_copied_as_their_bytes,
     a_stream_halves_a_tensor_larger_than_the_scratchpad,
 );

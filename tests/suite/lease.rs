@@ -4,7 +4,7 @@ use alloc::{vec, vec::Vec};
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use vtcm::dma::{Descriptor, Dma, Engine};
+use vtcm::dma::{Descriptor, Dma, DmaError, Engine};
 use vtcm::lease::{Contents, Holdings, Lease, LeaseError, Provider, ReleaseFlag, Roll};
 use vtcm::plan::{Plan, Tensor};
 use vtcm::{Buffer, Error, Layout, Result, Scope, Slot};
@@ -67,6 +67,15 @@ fn filled<'l>(lease: &'l Lease<'_, &System>, byte: u8) -> Result<Buffer<'l>> {
     buffer.fill(byte).map(|()| buffer)
 }
 
+/// How many buffers were listed and how many are live, if that is the error.
+#[track_caller]
+fn unlisted(result: Result<()>) -> (usize, usize) {
+    match result {
+        Err(Error::Lease(LeaseError::Unlisted { listed, live, .. })) => (listed, live),
+        other => panic!("{other:?}"),
+    }
+}
+
 fn saved_buffers_keep_their_places_and_bytes(scratchpad: &mut [u8]) {
     bench(scratchpad, |_, lease| {
         let mut walls: Vec<_> = (0..32).map(|byte| filled(lease, byte).ok()).collect();
@@ -76,7 +85,7 @@ fn saved_buffers_keep_their_places_and_bytes(scratchpad: &mut [u8]) {
         scattered.copy_from_slice(&bytes)?;
         let place = scattered.segment(29)?.as_ptr();
 
-        lease.release((&mut scattered, &mut walls[..]), Contents::Saved)?;
+        lease.release((&mut scattered, &mut walls), Contents::Saved)?;
         assert!(matches!(scattered.fill(0), Err(Error::Yielded { .. })));
         assert!(matches!(scattered.revive(), Err(Error::Yielded { .. })));
         assert!(matches!(scattered.segment(0), Err(Error::Yielded { .. })));
@@ -153,10 +162,11 @@ fn a_buffer_that_is_not_listed_stops_the_yield(scratchpad: &mut [u8]) {
         assert_eq!(system.releases.get(), 0);
 
         lease.release((&mut listed, &mut in_ddr, &mut in_use), Contents::Saved)?;
-        assert!(lease.regain(&mut listed).is_err() && lease.is_yielded() && is_all(&in_ddr, 0));
+        assert_eq!(unlisted(lease.regain(&mut listed)), (1, 2));
+        assert!(lease.is_yielded() && is_all(&in_ddr, 0));
         lease.regain((&mut listed, &mut in_use))?;
         core::mem::forget(in_use);
-        assert!(lease.release(&mut listed, Contents::Lost).is_err());
+        assert_eq!(unlisted(lease.release(&mut listed, Contents::Lost)), (1, 2));
         Ok(())
     });
 }
@@ -173,7 +183,7 @@ fn listing_one_buffer_twice_does_not_pass_for_two(scratchpad: &mut [u8]) {
 
     bench(scratchpad, |system, lease| {
         let [mut listed, mut in_use] = [filled(lease, 1)?, filled(lease, 2)?];
-        assert!(lease.release(Twice(&mut listed), Contents::Saved).is_err());
+        assert_eq!(unlisted(lease.release(Twice(&mut listed), Contents::Saved)), (1, 2));
         assert!(system.releases.get() == 0 && is_all(&in_use, 2));
         lease.regain((&mut listed, &mut in_use))?;
         assert!(is_all(&listed, 1) && is_all(&in_use, 2));
@@ -236,7 +246,10 @@ fn yielding_drains_dma(scratchpad: &mut [u8]) {
         // SAFETY: the tile is left alone until the lease has drained the engine.
         unsafe { dma.raw() }.copy(&mut tile, &[3; 1024], 1024)?;
         dma.set_timeout(0);
-        assert!(lease.release((&dma, &mut tile), Contents::Saved).is_err() && !lease.is_yielded());
+        let refused = lease.release((&dma, &mut tile), Contents::Saved);
+        assert!(
+            matches!(refused, Err(Error::Dma(DmaError::Timeout { .. }))) && !lease.is_yielded()
+        );
         dma.set_timeout(ENOUGH_POLLS);
         lease.release((&mut tile, &dma), Contents::Saved)?;
         lease.regain(&mut tile)?;

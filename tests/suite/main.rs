@@ -16,12 +16,18 @@ mod board;
 mod buffers;
 mod descriptors;
 mod dma;
+mod dma_cache;
 #[cfg(target_feature = "hvxv68")]
 mod dma_model;
+mod dma_order;
+mod dma_random;
+mod dma_transfers;
 mod kernels;
 mod lease;
+mod lost;
 mod model;
 mod plan;
 mod pool;
 mod tensor_conversion;
 mod tensors;
+mod typed;

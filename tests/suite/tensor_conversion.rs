@@ -3,7 +3,7 @@
 
 use alloc::{vec, vec::Vec};
 
-use vtcm::tensor::ElementType::{self, F16, F32, F64, I8, I16, I32, U8};
+use vtcm::tensor::ElementType::{self, BF16, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32};
 use vtcm::tensor::{Shape, Tensor, TensorMut};
 use vtcm::{View, ViewMut};
 use vtcm_testkit::tensor_model::number::{self, TYPES, read, write};
@@ -50,6 +50,11 @@ fn every_small_integer_converts(scratchpad: &mut [u8]) {
         TYPES.into_iter().for_each(|to| check(scratchpad, to, from, &every_value(from)));
     }
     [U8, I8, F16].into_iter().for_each(|to| check(scratchpad, to, I16, &every_value(I16)));
+    [I16, F16].into_iter().for_each(|to| check(scratchpad, to, U16, &every_value(U16)));
+}
+
+fn every_bfloat_converts(scratchpad: &mut [u8]) {
+    [F32, F16].into_iter().for_each(|to| check(scratchpad, to, BF16, &every_value(BF16)));
 }
 
 fn every_half_survives_a_round_trip(scratchpad: &mut [u8]) {
@@ -72,7 +77,10 @@ fn every_half_rounding_boundary(scratchpad: &mut [u8]) {
 /// Every exponent with every single fraction bit: the subnormals, the ties of every target, the
 /// limits of each integer, infinity and the NaNs.
 fn every_exponent_converts_to_every_type(scratchpad: &mut [u8]) {
-    let doubles = (0..3).chain(1023 - 152..1023 - 124).chain(1023 - 27..1023 + 34);
+    let doubles = (0..3)
+        .chain(1023 - 152..1023 - 124)
+        .chain(1023 - 27..1023 + 34)
+        .chain(1023 + 62..1023 + 65);
     let doubles: Vec<u64> = doubles.chain(1023 + 126..1023 + 130).chain(2046..2048).collect();
     for (from, fraction_bits, exponents) in [(F32, 23, (0..256).collect()), (F64, 52, doubles)] {
         let top = 1u64 << fraction_bits;
@@ -91,11 +99,15 @@ fn every_exponent_converts_to_every_type(scratchpad: &mut [u8]) {
 }
 
 fn wide_integers_round_and_saturate(scratchpad: &mut [u8]) {
-    let pairs = (0..32).flat_map(|high| (0..=high).map(move |low| (1u32 << high, 1 << low)));
-    let marks = pairs.flat_map(|(high, low)| [high | low, high - low]);
-    let near = marks.flat_map(|bits| [bits.wrapping_sub(1), bits, bits + 1]);
-    let values: Vec<_> = near.flat_map(|bits| [bits, bits.wrapping_neg()]).map(u64::from).collect();
-    TYPES.into_iter().for_each(|to| check(scratchpad, to, I32, &values));
+    for from in [I32, U32, I64] {
+        let width = 8 * from.size() as u32;
+        let pairs = (0..width).flat_map(|high| (0..=high).map(move |low| (1u64 << high, 1 << low)));
+        let marks = pairs.flat_map(|(high, low)| [high | low, high - low]);
+        let near = marks.flat_map(|bits| [bits.wrapping_sub(1), bits, bits + 1]);
+        let signed = near.flat_map(|bits| [bits, bits.wrapping_neg()]);
+        let values: Vec<_> = signed.map(|bits| bits & u64::MAX >> (64 - width)).collect();
+        TYPES.into_iter().for_each(|to| check(scratchpad, to, from, &values));
+    }
 }
 
 /// The rules as the docs state them, which also keeps the reference honest.
@@ -117,6 +129,7 @@ fn conversion_follows_the_documented_rules(_: &mut [u8]) {
 tests!(
     every_half_converts_to_every_type,
     every_small_integer_converts,
+    every_bfloat_converts,
     every_half_survives_a_round_trip,
     every_half_rounding_boundary,
     every_exponent_converts_to_every_type,

@@ -85,7 +85,25 @@ static void storage_is_sized_for_the_default_blocks(void) {
     test_end(pool);
 }
 
+static void the_simulator_runs_out_of_blocks_as_a_device_does(void) {
+    static uint8_t region[8192];
+    const vtcm_pool_config config = {.base = region, .size = sizeof region, .max_buffers = 8, .max_blocks = 1};
+    const vtcm_sim_config sim = {0};
+    const vtcm_layout layout = {.segments = 1, .segment_size = 128};
+    vtcm_buffer first, second;
+
+    for (int is_simulated = 0; is_simulated < 2; is_simulated++) {
+        OK(is_simulated ? vtcm_sim_pool_init(storage, sizeof storage, &config, &sim, &pool)
+                        : vtcm_pool_init(storage, sizeof storage, &config, &pool));
+        OK(vtcm_alloc(pool, &layout, &first));
+        FAILS(STORAGE, vtcm_alloc(pool, &layout, &second));
+        OK(vtcm_free(pool, first));
+        OK(vtcm_pool_destroy(pool));
+    }
+}
+
 void test_host(void) {
+    the_simulator_runs_out_of_blocks_as_a_device_does();
     storage_is_sized_for_the_default_blocks();
     threads_share_a_pool_and_a_buffer();
     the_simulator_catches_mistakes();

@@ -100,12 +100,87 @@ static void dma_keeps_its_buffers_in_place(uint32_t engine, uint32_t flags) {
     test_end(pool);
 }
 
+static void an_address_in_a_buffer_is_that_buffer(uint32_t engine, uint32_t scope) {
+    static uint8_t storage[VTCM_DMA_STORAGE(4)];
+    vtcm_pool *pool = test_pool(0);
+    const vtcm_buffer other = test_buffer(pool, 1, 100, scope), buffer = test_buffer(pool, 2, 200, scope);
+    const vtcm_span source = {.data = in, .size = sizeof in};
+    vtcm_span second = {.size = 1000, .offset = 8};
+    vtcm_dma *dma;
+
+    OK(vtcm_dma_init(pool, engine, 4, storage, sizeof storage, &dma));
+    OK(vtcm_segment(pool, buffer, 1, &second.data));
+    FAILS(BOUNDS, vtcm_dma_copy(dma, 0, &second, &source, 193, 0));
+    OK(vtcm_dma_copy(dma, 0, &second, &source, 192, VTCM_DMA_BYPASS));
+    FAILS(BUSY, vtcm_free(pool, buffer));
+    OK(vtcm_free(pool, other));
+    OK(vtcm_dma_wait(dma, 0, 0));
+    OK(vtcm_read(pool, buffer, 208, out, 192));
+    CHECK(!memcmp(in, out, 192));
+
+    FAILS(OVERLAP, vtcm_write(pool, buffer, 199, second.data, 2));
+    FAILS(OVERLAP, vtcm_read(pool, buffer, 199, second.data, 2));
+    OK(vtcm_write(pool, buffer, 198, second.data, 2));
+    OK(vtcm_discard(pool, buffer));
+    FAILS(LOST, vtcm_dma_copy(dma, 0, &second, &source, 1, 0));
+    OK(vtcm_free(pool, buffer));
+    if (scope == VTCM_SCOPE_VTCM) FAILS(HANDLE, vtcm_dma_copy(dma, 0, &second, &source, 1, 0));
+    OK(vtcm_dma_destroy(dma));
+    test_end(pool);
+}
+
+static void a_request_that_moves_nothing_keeps_its_place(void) {
+    static uint8_t storage[VTCM_DMA_STORAGE(2)];
+    vtcm_pool *pool = test_pool(0);
+    vtcm_tensor to = {.span = {.data = out, .size = sizeof out}, .columns = 4}, from = to;
+    vtcm_dma *dma;
+    char text[200];
+
+    from.span.data = in;
+    OK(vtcm_dma_init(pool, VTCM_ENGINE_SOFTWARE, 2, storage, sizeof storage, &dma));
+    OK(vtcm_dma_copy(dma, 0, &to.span, &from.span, 4, 0));
+    FAILS(ARGUMENT, vtcm_dma_copy_tensor(dma, 0, &to, &from, 0));
+    OK(vtcm_last_error(pool, text, sizeof text));
+    CHECK(!memcmp(text, "bad argument: rows is 0; for a request that moves nothing, copy 0 columns", 73));
+    to.rows = from.rows = 1;
+    from.columns = 0;
+    for (int i = 0; i < 5; i++) {
+        OK(vtcm_dma_copy_tensor(dma, 0, &to, &from, VTCM_DMA_NO_WAIT));
+        OK(vtcm_dma_copy(dma, 0, &to.span, &from.span, 0, VTCM_DMA_NO_WAIT));
+    }
+    OK(vtcm_dma_set_timeout(dma, 0));
+    OK(vtcm_dma_wait(dma, 0, 11));
+    FAILS(TIMEOUT, vtcm_dma_wait(dma, 0, 10));
+    OK(vtcm_dma_set_timeout(dma, 1));
+    OK(vtcm_dma_destroy(dma));
+    test_end(pool);
+}
+
+static void too_large_a_value_saturates_or_becomes_infinity(void) {
+    vtcm_pool *pool = test_pool(0);
+    uint32_t large = 100000;
+    uint16_t narrow;
+    const vtcm_tensor from = {.span = {.data = &large, .size = 4}, .element = VTCM_U32, .rows = 1, .columns = 1};
+    vtcm_tensor to = {.span = {.data = &narrow, .size = 2}, .element = VTCM_U16, .rows = 1, .columns = 1};
+
+    OK(vtcm_convert(pool, &to, &from));
+    CHECK(narrow == 0xFFFF);
+    to.element = VTCM_F16;
+    OK(vtcm_convert(pool, &to, &from));
+    CHECK(narrow == 0x7C00);
+    test_end(pool);
+}
+
 void test_transfers(void) {
     count_up(in, sizeof in);
     a_column_converts_to_halves();
     croutons_are_padded_and_unpack();
+    too_large_a_value_saturates_or_becomes_infinity();
+    a_request_that_moves_nothing_keeps_its_place();
     for (uint32_t engine = VTCM_ENGINE_SOFTWARE; engine <= VTCM_ENGINE_HARDWARE; engine++) {
         dma_keeps_its_buffers_in_place(engine, 0);
         dma_keeps_its_buffers_in_place(engine, VTCM_DMA_BYPASS);
+        an_address_in_a_buffer_is_that_buffer(engine, VTCM_SCOPE_VTCM);
+        an_address_in_a_buffer_is_that_buffer(engine, VTCM_SCOPE_DDR);
     }
 }

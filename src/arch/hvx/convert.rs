@@ -5,7 +5,7 @@ use core::arch::hexagon::v128::{self as hvx, HvxVector};
 use super::prefetch::{self, WINDOW};
 use super::vector::{halves, load, store};
 use super::{VECTOR, half};
-use crate::arch::ElementType::{self, F16, F32, I8, I16, U8};
+use crate::element::ElementType::{self, F16, F32, I8, I16, U8};
 
 /// Converts `len` adjacent elements if there is a vector kernel for their types and they fill a
 /// vector, and says whether it did. `cached` says that the source is worth prefetching.
@@ -66,10 +66,10 @@ trait Block {
 unsafe fn blocks<B: Block>(dst: usize, src: usize, count: usize) {
     let each = (0..count).map(|i| (dst + i * B::DST_LEN, src + i * B::SRC_LEN));
     if (dst | src).is_multiple_of(VECTOR) {
-        // SAFETY: the caller's promise.
+        // SAFETY: every block is accessible, and the test above chose its alignment.
         each.for_each(|(dst, src)| unsafe { B::convert::<true>(dst, src) });
     } else {
-        // SAFETY: the caller's promise.
+        // SAFETY: every block is accessible, and the test above chose its alignment.
         each.for_each(|(dst, src)| unsafe { B::convert::<false>(dst, src) });
     }
 }
@@ -83,7 +83,7 @@ macro_rules! widening {
 
             #[inline(always)]
             unsafe fn convert<const ALIGNED: bool>(dst: usize, src: usize) {
-                // SAFETY: the caller's promise, and the target has HVX.
+                // SAFETY: the block is accessible and aligned as stated, and the target has HVX.
                 unsafe {
                     let [first, second]: [HvxVector; 2] = $widen(load::<ALIGNED>(src));
                     store::<ALIGNED>(dst, first);
@@ -103,7 +103,7 @@ macro_rules! narrowing {
 
             #[inline(always)]
             unsafe fn convert<const ALIGNED: bool>(dst: usize, src: usize) {
-                // SAFETY: the caller's promise, and the target has HVX.
+                // SAFETY: the block is accessible and aligned as stated, and the target has HVX.
                 unsafe {
                     let (first, second) = (load::<ALIGNED>(src), load::<ALIGNED>(src + VECTOR));
                     store::<ALIGNED>(dst, $narrow(second, first));

@@ -10,7 +10,7 @@ use core::arch::asm;
 
 use super::VECTOR;
 use super::prefetch::{self, FETCH_VECTORS, ReadAhead, WINDOW};
-use crate::arch::Rows;
+use crate::rows::Rows;
 
 /// Copies `len` bytes. `cached` says that the source is in DDR, and so worth prefetching.
 ///
@@ -18,6 +18,7 @@ use crate::arch::Rows;
 /// `len` is not zero, `src` is readable and `dst` writable for `len` bytes, and they are disjoint.
 #[inline(always)]
 pub(crate) unsafe fn copy(dst: usize, src: usize, len: usize, cached: bool) {
+    debug_assert!(len != 0 && dst.abs_diff(src) >= len, "a copy is empty or overlaps itself");
     // SAFETY: the same conditions.
     unsafe { one_run(dst, src, len, fetch_beyond(cached)) }
 }
@@ -33,16 +34,17 @@ fn fetch_beyond(cached: bool) -> usize {
 /// `count` is not zero, and the conditions of [`copy`] hold for every row.
 #[inline(always)]
 pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
-    let narrow = dst.stride.is_multiple_of(VECTOR) && dst.addr % VECTOR + len <= VECTOR;
+    debug_assert!(len != 0 && count != 0, "a copy is not empty");
+    let narrow = dst.pitch.is_multiple_of(VECTOR) && dst.addr % VECTOR + len <= VECTOR;
     let kernel = if narrow { narrow_rows } else { any_rows };
     // Rows far apart are not worth fetching the gaps for, unless each is long itself.
-    let fetch = cached && count * len > WINDOW && (src.stride <= 2 * len || len > WINDOW);
-    // SAFETY: the caller's promise, and `narrow` is what `narrow_rows` asks.
+    let fetch = cached && count * len > WINDOW && (src.pitch <= 2 * len || len > WINDOW);
+    // SAFETY: every row is accessible, and `narrow` is what `narrow_rows` asks.
     unsafe {
         if fetch {
             rows_by_window(kernel, dst, src, len, count);
         } else {
-            kernel(dst.addr, src.addr, len, count, dst.stride, src.stride);
+            kernel(dst.addr, src.addr, len, count, dst.pitch, src.pitch);
         }
     }
 }
@@ -55,22 +57,22 @@ type RowKernel = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize);
 /// The conditions of `kernel` hold.
 #[inline(never)]
 unsafe fn rows_by_window(kernel: RowKernel, dst: Rows, src: Rows, len: usize, count: usize) {
-    let batch = (WINDOW >> (src.stride | 1).ilog2()).max(1);
+    let batch = (WINDOW >> (src.pitch | 1).ilog2()).max(1);
     let (mut to, mut from, mut left) = (dst.addr, src.addr, count);
     while left != 0 {
         let rows = batch.min(left);
         left -= rows;
-        let next = from.wrapping_add(rows.wrapping_mul(src.stride));
+        let next = from.wrapping_add(rows.wrapping_mul(src.pitch));
         prefetch::fetch(next, left * len);
         // SAFETY: these are `rows` of the caller's rows.
         unsafe {
             if rows == 1 {
                 copy(to, from, len, true);
             } else {
-                kernel(to, from, len, rows, dst.stride, src.stride);
+                kernel(to, from, len, rows, dst.pitch, src.pitch);
             }
         }
-        (to, from) = (to.wrapping_add(rows.wrapping_mul(dst.stride)), next);
+        (to, from) = (to.wrapping_add(rows.wrapping_mul(dst.pitch)), next);
     }
 }
 
@@ -95,6 +97,7 @@ pub(crate) unsafe fn copy_each(
 ) {
     let fetch_beyond = fetch_beyond(cached);
     for (dst, src, len) in runs {
+        debug_assert!(len != 0 && dst.abs_diff(src) >= len, "a run is empty or overlaps itself");
         if ahead.read(src, len) || (dst | len) % VECTOR != 0 {
             // SAFETY: the caller vouches for each run.
             unsafe { one_run(dst, src, len, fetch_beyond) };
@@ -186,8 +189,8 @@ unsafe extern "C" fn any_rows(
     src: usize,
     len: usize,
     count: usize,
-    dst_stride: usize,
-    src_stride: usize,
+    dst_pitch: usize,
+    src_pitch: usize,
 ) {
     // SAFETY: each row is accessed as in `one_run`. A row that ends on a vector boundary stores
     // its empty tail at its last byte's vector, not the next one.
@@ -207,15 +210,15 @@ unsafe extern "C" fn any_rows(
             "{{ jump 5f }}",
             "4: {{ q1 = and(q1, !q0) }}",
             "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6)
-                   {to} = add({dst}, {len}); {dst} = add({dst}, {dst_stride}) }}",
-            "{{ if (q1) vmem({to}+#0) = v2; {src} = add({src}, {src_stride})
+                   {to} = add({dst}, {len}); {dst} = add({dst}, {dst_pitch}) }}",
+            "{{ if (q1) vmem({to}+#0) = v2; {src} = add({src}, {src_pitch})
                 {end} = and({dst}, #127) }}:endloop1",
             dst = inout(reg) dst => _,
             src = inout(reg) src => _,
             len = inout(reg) len => _,
             n = inout(reg) count => _,
-            dst_stride = in(reg) dst_stride,
-            src_stride = in(reg) src_stride,
+            dst_pitch = in(reg) dst_pitch,
+            src_pitch = in(reg) src_pitch,
             to = out(reg) _,
             from = out(reg) _,
             end = out(reg) _,
@@ -229,15 +232,15 @@ unsafe extern "C" fn any_rows(
 /// Copies rows that each land at the same place inside one vector, and so share one mask.
 ///
 /// # Safety
-/// As for [`copy_rows`]; `dst_stride` is a multiple of a vector, and no row crosses one's end.
+/// As for [`copy_rows`]; `dst_pitch` is a multiple of a vector, and no row crosses one's end.
 #[inline(never)]
 unsafe extern "C" fn narrow_rows(
     dst: usize,
     src: usize,
     len: usize,
     count: usize,
-    dst_stride: usize,
-    src_stride: usize,
+    dst_pitch: usize,
+    src_pitch: usize,
 ) {
     // SAFETY: loads are of the vectors of a row's first and last bytes; `q1` is the row's bytes.
     unsafe {
@@ -249,16 +252,16 @@ unsafe extern "C" fn narrow_rows(
             "{{ q1 = not(q1) }}",
             "2: {{ q1 = and(q1, !q0) }}",
             "3: {{ v0 = vmem({src}+#0); r6 = sub({dst}, {src})
-                   {src} = add({src}, {src_stride}) }}",
+                   {src} = add({src}, {src_pitch}) }}",
             "{{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6)
-                {last} = add({last}, {src_stride}) }}",
-            "{{ if (q1) vmem({dst}+#0) = v2; {dst} = add({dst}, {dst_stride}) }}:endloop0",
+                {last} = add({last}, {src_pitch}) }}",
+            "{{ if (q1) vmem({dst}+#0) = v2; {dst} = add({dst}, {dst_pitch}) }}:endloop0",
             dst = inout(reg) dst => _,
             src = inout(reg) src => _,
             last = inout(reg) len => _,
             count = in(reg) count,
-            dst_stride = in(reg) dst_stride,
-            src_stride = in(reg) src_stride,
+            dst_pitch = in(reg) dst_pitch,
+            src_pitch = in(reg) src_pitch,
             end = out(reg) _,
             out("r6") _, out("p0") _,
             options(nostack),

@@ -10,7 +10,8 @@ use core::array;
 use super::VECTOR;
 use super::vector::{halves, leading, load, splat, spread, store};
 use crate::arch::tile::{self, CROUTON_ROWS};
-use crate::arch::{Motif, Rows, Tile};
+use crate::arch::{CroutonTile, FillPattern};
+use crate::rows::Rows;
 
 /// The vectors in a row of a crouton.
 const PER_ROW: usize = 2;
@@ -21,8 +22,9 @@ const PER_ROW: usize = 2;
 /// # Safety
 /// Those bytes are readable and hold the pixels, the croutons are writable, and they are disjoint.
 #[inline(always)]
-pub(crate) unsafe fn pack_tile(tile: &Tile, padding: Motif, readable: usize) {
-    // SAFETY: the caller's promise, and the tests are what each kernel asks besides.
+pub(crate) unsafe fn pack_tile(tile: &CroutonTile, padding: FillPattern, readable: usize) {
+    debug_assert!(tile.is_well_formed() && tile.extent() <= readable);
+    // SAFETY: the tile is accessible, and the tests are what each kernel asks besides.
     unsafe {
         match (tile.wide, is_plain(tile)) {
             (false, true) => pack::<4, true>(tile, padding),
@@ -41,8 +43,9 @@ pub(crate) unsafe fn pack_tile(tile: &Tile, padding: Motif, readable: usize) {
 /// # Safety
 /// The croutons are readable, the pixels are writable, and they are disjoint.
 #[inline(always)]
-pub(crate) unsafe fn unpack_tile(tile: &Tile) {
-    // SAFETY: the caller's promise, and `is_plain` is what the kernels ask besides.
+pub(crate) unsafe fn unpack_tile(tile: &CroutonTile) {
+    debug_assert!(tile.is_well_formed());
+    // SAFETY: the tile is accessible, and `is_plain` is what the kernels ask besides.
     unsafe {
         match (tile.wide, is_plain(tile)) {
             (false, true) => unpack::<4, true>(tile),
@@ -55,7 +58,7 @@ pub(crate) unsafe fn unpack_tile(tile: &Tile) {
 
 /// Whether there is no padding, and every pixel is an aligned vector.
 #[inline(always)]
-fn is_plain(tile: &Tile) -> bool {
+fn is_plain(tile: &CroutonTile) -> bool {
     let full = tile.rows == CROUTON_ROWS && tile.columns * tile.size() == 4 * PER_ROW;
     full && (tile.pixels | tile.pixel_stride | tile.depth).is_multiple_of(VECTOR)
 }
@@ -63,8 +66,8 @@ fn is_plain(tile: &Tile) -> bool {
 /// # Safety
 /// As for [`pack_tile`]; a vector is readable at every pixel, and `PLAIN` implies [`is_plain`].
 #[inline(never)]
-unsafe fn pack<const N: usize, const PLAIN: bool>(tile: &Tile, padding: Motif) {
-    let Tile { rows, columns, depth, row_stride, pixel_stride, pixels, croutons, .. } = *tile;
+unsafe fn pack<const N: usize, const PLAIN: bool>(tile: &CroutonTile, padding: FillPattern) {
+    let CroutonTile { rows, columns, depth, row_pitch, pixel_stride, pixels, croutons, .. } = *tile;
     let padding = spread(padding);
     let absent = (&raw const padding).expose_provenance();
     // SAFETY: a load is of a pixel that exists or of `padding`, and a store is within a crouton.
@@ -75,7 +78,7 @@ unsafe fn pack<const N: usize, const PLAIN: bool>(tile: &Tile, padding: Motif) {
             for half in 0..PER_ROW {
                 let vectors = array::from_fn(|i| {
                     let x = half * N + i;
-                    let addr = pixels.wrapping_add(y.wrapping_mul(row_stride));
+                    let addr = pixels.wrapping_add(y.wrapping_mul(row_pitch));
                     let addr = addr.wrapping_add(x.wrapping_mul(pixel_stride));
                     if PLAIN {
                         return load::<true>(addr);
@@ -96,15 +99,15 @@ unsafe fn pack<const N: usize, const PLAIN: bool>(tile: &Tile, padding: Motif) {
 /// # Safety
 /// As for [`unpack_tile`]; `PLAIN` implies [`is_plain`].
 #[inline(never)]
-unsafe fn unpack<const N: usize, const PLAIN: bool>(tile: &Tile) {
-    let Tile { rows, columns, depth, row_stride, pixel_stride, pixels, croutons, .. } = *tile;
+unsafe fn unpack<const N: usize, const PLAIN: bool>(tile: &CroutonTile) {
+    let CroutonTile { rows, columns, depth, row_pitch, pixel_stride, pixels, croutons, .. } = *tile;
     // A row of pixels that are less than a vector waits here for a kernel with masked stores.
     let mut shallow = [[splat(0); N]; PER_ROW];
-    let shallow = Rows { addr: (&raw mut shallow).expose_provenance(), stride: VECTOR };
+    let shallow = Rows { addr: (&raw mut shallow).expose_provenance(), pitch: VECTOR };
     // SAFETY: a load is within a crouton, and a store is to `shallow` or to a pixel that exists.
     unsafe {
         for y in 0..rows {
-            let row = Rows { addr: pixels + y * row_stride, stride: pixel_stride };
+            let row = Rows { addr: pixels + y * row_pitch, pitch: pixel_stride };
             let to = if PLAIN || depth == VECTOR { row } else { shallow };
             for half in 0..PER_ROW {
                 let mut vectors = [splat(0); N];
@@ -113,7 +116,7 @@ unsafe fn unpack<const N: usize, const PLAIN: bool>(tile: &Tile) {
                 }
                 for (x, &pixel) in (half * N..).zip(&shuffle::<N, false>(vectors)) {
                     if PLAIN || x < columns {
-                        store::<PLAIN>(to.addr + x * to.stride, pixel);
+                        store::<PLAIN>(to.addr + x * to.pitch, pixel);
                     }
                 }
             }

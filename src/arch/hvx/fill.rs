@@ -2,7 +2,7 @@
 
 use core::arch::asm;
 
-use crate::arch::Rows;
+use crate::rows::Rows;
 
 /// Sets `count` rows of `len` bytes to `byte`.
 ///
@@ -10,14 +10,15 @@ use crate::arch::Rows;
 /// `len` and `count` are not zero, and every row is writable.
 #[inline(always)]
 pub(crate) unsafe fn fill_rows(dst: Rows, byte: u8, len: usize, count: usize) {
+    debug_assert!(len != 0 && count != 0, "a fill is not empty");
     // SAFETY: the same conditions.
-    unsafe { splat_rows(dst.addr, u32::from_ne_bytes([byte; 4]), len, count, dst.stride) }
+    unsafe { splat_rows(dst.addr, u32::from_ne_bytes([byte; 4]), len, count, dst.pitch) }
 }
 
 /// # Safety
 /// As for [`fill_rows`].
 #[inline(never)]
-unsafe extern "C" fn splat_rows(dst: usize, word: u32, len: usize, count: usize, stride: usize) {
+unsafe extern "C" fn splat_rows(dst: usize, word: u32, len: usize, count: usize, pitch: usize) {
     // SAFETY: stores cover each row's vectors, masked by `q0` before the row and `q1` after it.
     // A row that ends on a vector boundary stores its empty tail at its last byte's vector.
     unsafe {
@@ -32,13 +33,13 @@ unsafe extern "C" fn splat_rows(dst: usize, word: u32, len: usize, count: usize,
             "3: {{ vmem({to}++#1) = v0 }}:endloop0",
             "{{ jump 5f }}",
             "4: {{ q1 = and(q1, !q0) }}",
-            "5: {{ {dst} = add({dst}, {stride}) }}",
+            "5: {{ {dst} = add({dst}, {pitch}) }}",
             "{{ if (q1) vmem({last}+#0) = v0; {end} = and({dst}, #127) }}:endloop1",
             dst = inout(reg) dst => _,
             to = inout(reg) word => _,
             len = in(reg) len,
             n = inout(reg) count => _,
-            stride = in(reg) stride,
+            pitch = in(reg) pitch,
             end = out(reg) _,
             last = out(reg) _,
             out("p0") _, out("p1") _,

@@ -4,7 +4,8 @@ use core::arch::asm;
 
 use super::VECTOR;
 use super::prefetch::{FETCH_VECTORS, WINDOW};
-use crate::arch::{Rows, scalar};
+use crate::arch::scalar;
+use crate::rows::Rows;
 
 /// Copies row `indices[i]` of `table` to row `i` of `list` if `GATHER`, and else the other way.
 /// `cached` says that the source is worth prefetching.
@@ -20,7 +21,8 @@ pub(crate) unsafe fn copy_indexed<const GATHER: bool>(
     len: usize,
     cached: bool,
 ) {
-    let low_bits = list.addr | list.stride | table.addr | table.stride | len;
+    debug_assert!(len != 0, "rows are not empty");
+    let low_bits = list.addr | list.pitch | table.addr | table.pitch | len;
     // A row longer than a window prefetches for itself, and hides the cost of a call.
     let in_one_loop = low_bits.is_multiple_of(VECTOR) && len <= WINDOW && !indices.is_empty();
     // SAFETY: the same conditions, and `in_one_loop` is the rest of what `aligned_rows` asks.
@@ -60,9 +62,9 @@ unsafe extern "C" fn aligned_rows<const GATHER: bool>(
                 "3:", concat!("{{ ", $copy_vector, " }}:endloop0:endloop1"),
                 list = inout(reg) list.addr => _,
                 index = inout(reg) indices => _,
-                gap = in(reg) list.stride - len,
+                gap = in(reg) list.pitch - len,
                 table = in(reg) table.addr,
-                pitch = in(reg) table.stride,
+                pitch = in(reg) table.pitch,
                 last = in(reg) indices.add(count - 1),
                 count = in(reg) count,
                 vectors = in(reg) len / VECTOR,

@@ -24,7 +24,7 @@ pub(crate) use copy::{copy, copy_each, copy_rows};
 pub(crate) use crouton::{pack_tile, unpack_tile};
 pub(crate) use fill::fill_rows;
 pub(crate) use indexed::copy_indexed;
-pub(crate) use prefetch::{ReadAhead, fetch_rows};
+pub(crate) use prefetch::{ReadAhead, fetch, fetch_rows};
 pub(crate) use repeat::repeat;
 
 /// The bytes in a vector.

@@ -3,7 +3,7 @@
 use core::arch::asm;
 
 use super::VECTOR;
-use crate::arch::Rows;
+use crate::rows::Rows;
 
 /// The most that one `l2fetch` should ask for, by the HVX manual.
 pub(super) const WINDOW: usize = 8192;
@@ -13,7 +13,7 @@ pub(super) const FETCH_VECTORS: usize = VECTOR << 16 | VECTOR << 8;
 
 /// Starts fetching the whole vectors among the `len` bytes at `addr`, up to a window of them.
 #[inline(always)]
-pub(super) fn fetch(addr: usize, len: usize) {
+pub(crate) fn fetch(addr: usize, len: usize) {
     if len >= VECTOR {
         fetch_vectors(addr, len.min(WINDOW) / VECTOR);
     }
@@ -22,6 +22,7 @@ pub(super) fn fetch(addr: usize, len: usize) {
 /// `vectors` is 1 to 255: zero would cancel earlier fetches.
 #[inline(always)]
 fn fetch_vectors(addr: usize, vectors: usize) {
+    debug_assert!((1..=255).contains(&vectors));
     // SAFETY: a prefetch changes no memory, and drops a bad address without a fault.
     unsafe {
         asm!(
@@ -37,14 +38,15 @@ fn fetch_vectors(addr: usize, vectors: usize) {
 /// number is zero, and together they make at most a window.
 #[inline(always)]
 pub(crate) fn fetch_rows(rows: Rows, len: usize, count: usize) {
-    if rows.stride <= usize::from(u16::MAX) {
+    debug_assert!((1..=WINDOW).contains(&(len * count)));
+    if rows.pitch <= usize::from(u16::MAX) {
         // SAFETY: as in `fetch_vectors`.
         unsafe {
             asm!(
                 "l2fetch({addr}, r7:6)",
                 addr = in(reg) rows.addr,
                 in("r6") len << 16 | count,
-                in("r7") rows.stride,
+                in("r7") rows.pitch,
                 options(nostack, nomem, preserves_flags),
             );
         }

@@ -2,24 +2,24 @@
 
 use super::VECTOR;
 use super::vector::{spread, store};
-use crate::arch::{Motif, scalar};
+use crate::arch::{FillPattern, scalar};
 
-/// Fills `len` bytes with `motif`, over and over.
+/// Fills `len` bytes with `pattern`, over and over.
 ///
 /// # Safety
 /// The bytes are writable.
 #[inline(never)]
-pub(crate) unsafe fn repeat(dst: usize, motif: Motif, len: usize) {
-    // SAFETY: the caller's promise. The first and last stores overlap the aligned ones between
+pub(crate) unsafe fn repeat(dst: usize, pattern: FillPattern, len: usize) {
+    // SAFETY: the range is writable. The first and last stores overlap the aligned ones between
     // them, and none leaves the range.
     unsafe {
-        let Some(last) = len.checked_sub(VECTOR) else { return scalar::repeat(dst, motif, len) };
+        let Some(last) = len.checked_sub(VECTOR) else { return scalar::repeat(dst, pattern, len) };
         let head = dst.wrapping_neg() % VECTOR;
-        store::<false>(dst, spread(motif));
-        let aligned = spread(motif.after(head));
+        store::<false>(dst, spread(pattern));
+        let aligned = spread(pattern.after(head));
         for i in 0..(len - head) / VECTOR {
             store::<true>(dst + head + i * VECTOR, aligned);
         }
-        store::<false>(dst + last, spread(motif.after(last)));
+        store::<false>(dst + last, spread(pattern.after(last)));
     }
 }

@@ -6,14 +6,15 @@ use core::arch::hexagon::v128::{self as hvx, HvxVector, HvxVectorPair};
 use core::ptr;
 
 use super::VECTOR;
-use crate::arch::Motif;
+use crate::arch::FillPattern;
 
 /// # Safety
 /// A vector's bytes at `addr` are readable, and aligned if `ALIGNED`.
 #[inline(always)]
 pub(super) unsafe fn load<const ALIGNED: bool>(addr: usize) -> HvxVector {
     let from = ptr::with_exposed_provenance::<HvxVector>(addr);
-    // SAFETY: the caller's promise.
+    debug_assert!(!ALIGNED || from.is_aligned(), "an aligned load would drop the low bits");
+    // SAFETY: the vector is readable, and aligned where that is assumed.
     unsafe { if ALIGNED { from.read() } else { from.read_unaligned() } }
 }
 
@@ -22,13 +23,15 @@ pub(super) unsafe fn load<const ALIGNED: bool>(addr: usize) -> HvxVector {
 #[inline(always)]
 pub(super) unsafe fn store<const ALIGNED: bool>(addr: usize, vector: HvxVector) {
     let to = ptr::with_exposed_provenance_mut::<HvxVector>(addr);
-    // SAFETY: the caller's promise.
+    debug_assert!(!ALIGNED || to.is_aligned(), "an aligned store would drop the low bits");
+    // SAFETY: the vector is writable, and aligned where that is assumed.
     unsafe { if ALIGNED { to.write(vector) } else { to.write_unaligned(vector) } }
 }
 
 /// All ones in the first `len` bytes, which is 1 to a vector's, and zero in the rest.
 #[inline(always)]
 pub(super) fn leading(len: usize) -> HvxVector {
+    debug_assert!((1..=VECTOR).contains(&len));
     // SAFETY: the target has HVX. A shift by a whole vector counts as none.
     unsafe { hvx::q6_v_valign_vvr(hvx::q6_v_vzero(), splat(!0), (VECTOR - len) as i32) }
 }
@@ -40,10 +43,10 @@ pub(super) fn splat(word: u32) -> HvxVector {
     unsafe { hvx::q6_v_vsplat_r(word as i32) }
 }
 
-/// `motif`, over and over.
+/// `pattern`, over and over.
 #[inline(always)]
-pub(super) fn spread(motif: Motif) -> HvxVector {
-    let (low, high) = (splat(motif.0 as u32), splat((motif.0 >> 32) as u32));
+pub(super) fn spread(pattern: FillPattern) -> HvxVector {
+    let (low, high) = (splat(pattern.0 as u32), splat((pattern.0 >> 32) as u32));
     // SAFETY: the target has HVX.
     halves(unsafe { hvx::q6_w_vshuff_vvr(high, low, -4) })[0]
 }

@@ -8,7 +8,8 @@ use alloc::{vec, vec::Vec};
 pub use memory::Case;
 use number::{TYPES, read, write};
 use vtcm::tensor::{
-    Batch, Croutons, ElementType, ReadError, Shape, Tensor, TensorMut, Weights, f16, read_into,
+    Batch, Croutons, ElementType, ReadError, Shape, Tensor, TensorMut, Weights, bf16, f16,
+    read_into,
 };
 use vtcm::{Error, Layout, Pool, Scope, Slot, Span};
 
@@ -136,6 +137,10 @@ pub fn fill(case: &mut Case<'_>) {
             ElementType::I32 => tensor.fill(bits as i32),
             ElementType::F16 => tensor.fill(f16::from_bits(bits as u16)),
             ElementType::F32 => tensor.fill(f32::from_bits(bits as u32)),
+            ElementType::U16 => tensor.fill(bits as u16),
+            ElementType::U32 => tensor.fill(bits as u32),
+            ElementType::I64 => tensor.fill(bits as i64),
+            ElementType::BF16 => tensor.fill(bf16::from_bits(bits as u16)),
             _ => tensor.fill(f64::from_bits(bits)),
         };
         filled.unwrap();
@@ -147,8 +152,8 @@ pub fn fill(case: &mut Case<'_>) {
 }
 
 pub fn croutons(case: &mut Case<'_>) {
-    let element =
-        case.pick(&[ElementType::U8, ElementType::I8, ElementType::I16, ElementType::F16]);
+    let narrow: Vec<_> = TYPES.into_iter().filter(|element| element.size() <= 2).collect();
+    let element = case.pick(&narrow);
     let (size, any) = (element.size(), case.below(170));
     let (block_width, c) = (8 / size, case.pick(&[any, any, any % 5, 32, 64, 128, 160]));
     let (any_h, any_w) = (case.below(12), case.below(2 * block_width + 2));

@@ -1,8 +1,8 @@
 //! Conversion worked out in integers, sharing nothing with the library or with `half`.
 
-use vtcm::tensor::ElementType::{self, F16, F32, F64, I8, I16, I32, U8};
+use vtcm::tensor::ElementType::{self, BF16, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32};
 
-pub const TYPES: [ElementType; 7] = [U8, I8, I16, I32, F16, F32, F64];
+pub const TYPES: [ElementType; 11] = [U8, I8, I16, I32, F16, F32, F64, U16, U32, I64, BF16];
 
 enum Magnitude {
     /// `digits * 2^exponent`
@@ -19,10 +19,15 @@ enum Magnitude {
 fn fields(element: ElementType) -> Option<(u32, u32)> {
     match element {
         F16 => Some((5, 10)),
+        BF16 => Some((8, 7)),
         F32 => Some((8, 23)),
         F64 => Some((11, 52)),
         _ => None,
     }
+}
+
+fn is_signed(element: ElementType) -> bool {
+    !matches!(element, U8 | U16 | U32)
 }
 
 /// The exponent of a float's smallest subnormal.
@@ -33,9 +38,9 @@ fn least_exponent(exponent_bits: u32, fraction_bits: u32) -> i32 {
 /// Whether the element is negative, and its magnitude.
 fn decode(element: ElementType, bits: u64) -> (bool, Magnitude) {
     let width = 8 * element.size() as u32;
-    let negative = element != U8 && bits >> (width - 1) == 1;
+    let negative = is_signed(element) && bits >> (width - 1) == 1;
     let Some((exponent_bits, fraction_bits)) = fields(element) else {
-        let digits = if negative { (1 << width) - bits } else { bits };
+        let digits = if negative { ((1_u128 << width) - u128::from(bits)) as u64 } else { bits };
         return (negative, Magnitude::Finite { digits, exponent: 0 });
     };
     let (all_ones, least) =
@@ -56,11 +61,11 @@ fn decode(element: ElementType, bits: u64) -> (bool, Magnitude) {
 fn scale(digits: u64, shift: i32) -> u64 {
     match shift {
         0.. => digits.saturating_mul(2u64.saturating_pow(shift as u32)),
-        ..=-63 => 0,
+        ..=-64 => 0,
         _ => {
-            let unit = 1 << -shift;
+            let unit = 1_u64 << -shift;
             let (whole, rest) = (digits >> -shift, digits & (unit - 1));
-            whole + u64::from(2 * rest > unit || (2 * rest == unit && whole % 2 == 1))
+            whole + u64::from(rest > unit / 2 || (rest == unit / 2 && whole % 2 == 1))
         }
     }
 }
@@ -72,13 +77,13 @@ pub fn convert(to: ElementType, from: ElementType, bits: u64) -> u64 {
     let ((negative, magnitude), width) = (decode(from, bits), 8 * to.size() as u32);
     let Some((exponent_bits, fraction_bits)) = fields(to) else {
         let size = match magnitude {
-            Magnitude::Finite { digits, exponent } => scale(digits, exponent).min(1 << 32) as i64,
-            Magnitude::Infinite => 1 << 32,
+            Magnitude::Finite { digits, exponent } => i128::from(scale(digits, exponent)),
+            Magnitude::Infinite => 1 << 64,
             Magnitude::Nan(_) => 0,
         };
-        let least = if to == U8 { 0 } else { -1 << (width - 1) };
+        let least = if is_signed(to) { -1 << (width - 1) } else { 0 };
         let value = if negative { -size } else { size }.clamp(least, least + (1 << width) - 1);
-        return value as u64 % (1 << width);
+        return value.rem_euclid(1 << width) as u64;
     };
     let infinity = ((1 << exponent_bits) - 1) << fraction_bits;
     let unsigned = match magnitude {

@@ -16,7 +16,7 @@ fn with_pool(vtcm: &mut [u8], work: impl FnOnce(&Pool)) {
     work(&Pool::new(vtcm, &mut slots).unwrap());
 }
 
-fn assert_holds(span: &Span, expected: &[u8]) {
+pub fn assert_holds(span: &Span, expected: &[u8]) {
     assert!(span.pieces().unwrap().flatten().eq(expected));
 }
 
@@ -76,7 +76,7 @@ fn one_block(case: Case, vtcm: &mut [u8], segments: usize, segment_len: usize) {
 }
 
 /// Copies to a buffer in which no two segments are adjacent.
-fn scattered(case: Case, vtcm: &mut [u8], segments: usize, segment_len: usize, run: Run) {
+pub fn scattered(case: Case, vtcm: &mut [u8], segments: usize, segment_len: usize, run: Run) {
     with_pool(&mut vtcm[..2 * segments * segment_len], |pool| {
         let one = Layout::flat(segment_len).unwrap();
         let mut blocks: Vec<_> = (0..2 * segments).map(|_| pool.alloc(one).unwrap()).collect();

@@ -10,8 +10,10 @@ extern crate alloc;
 #[macro_use]
 mod harness;
 mod peers;
+mod ring;
 
 mod copy;
+mod dma;
 mod memory;
 mod pool;
 mod sweep;

@@ -5,6 +5,7 @@
 //! Fix the type of an `impl` argument with a cast. Call a function that returns `impl Trait`, and
 //! use its result.
 
+use alloc::vec::Vec;
 use core::fmt::{Display, Formatter};
 use core::hint::black_box;
 use core::ops::{ControlFlow, Deref, DerefMut, Range};
@@ -13,6 +14,7 @@ use core::str::FromStr;
 use vtcm::dma::{Queue, Source, Target, Tile};
 use vtcm::lease::{Holdings, Provider};
 use vtcm::plan::Outcome;
+use vtcm::tensor as half;
 use vtcm::tensor::Batch;
 use vtcm::{Buffer, NoLock, Pool, Result, Span, Step, View, ViewMut};
 
@@ -31,6 +33,7 @@ pub fn keep() {
     dma();
     lease();
     plan();
+    slices();
     tensor();
 }
 
@@ -110,7 +113,30 @@ fn memory() {
     }
 }
 
+fn slices() {
+    functions! {
+        vtcm::Buffer::<L>::segment_mut_of::<f32>;
+        vtcm::Buffer::<L>::segment_of::<f32>;
+        vtcm::Pool::<L>::addresses;
+        vtcm::Span::as_mut_slice_of::<f32>;
+        vtcm::Span::as_slice_of::<f32>;
+        vtcm::Span::rewrite as fn(_, Range<usize>) -> _;
+        <vtcm::CastError as Display>::fmt;
+        <vtcm::Rewrite as Deref>::deref;
+        <vtcm::Rewrite as DerefMut>::deref_mut;
+        drop::<vtcm::Rewrite>;
+    }
+    calls! {
+        |buffer: &mut Buffer| vtcm::Buffer::<L>::segments_mut_of::<f32>(buffer).map(consume);
+        |buffer: &Buffer| vtcm::Buffer::<L>::segments_of::<f32>(buffer).map(consume);
+        |span: &Span| consume(vtcm::Span::addresses(span));
+        |span: &mut Span| vtcm::Span::pieces_mut_of::<f32>(span).map(consume);
+        |span: &Span| vtcm::Span::pieces_of::<f32>(span).map(consume);
+    }
+}
+
 fn dma() {
+    type S = Src;
     type T = Buffer<'static>;
     type Dst = Target<'static, 'static>;
     type Src = Source<'static, 'static>;
@@ -120,17 +146,20 @@ fn dma() {
         vtcm::dma::Dma::descriptor_count;
         vtcm::dma::Dma::drain;
         vtcm::dma::Dma::flush;
+        vtcm::dma::Dma::flush_once as fn(_, View<'static>) -> _;
         vtcm::dma::Dma::invalidate;
         vtcm::dma::Dma::new;
         vtcm::dma::Dma::raw;
         vtcm::dma::Dma::scope as fn(_, fn(Queue<'_, 'static>) -> Result<()>) -> _;
         vtcm::dma::Dma::set_timeout;
+        vtcm::dma::Dma::try_scope as fn(_, fn(Queue<'_, 'static>) -> Result<()>) -> _;
         vtcm::dma::Dma::unscoped;
         vtcm::dma::Engine::hardware;
         vtcm::dma::Engine::is_hardware;
         vtcm::dma::Engine::software;
         vtcm::dma::Engine::with_format;
         vtcm::dma::Lent::<T>::into_inner;
+        vtcm::dma::Lent::<T>::revive;
         vtcm::dma::Lent::<T>::wait;
         // Rustdoc cannot tell which types are `Lendable`, so only these lines guard the others.
         vtcm::dma::Lent::<&mut Buffer>::wait;
@@ -140,12 +169,14 @@ fn dma() {
         vtcm::dma::Queue::begin_group;
         vtcm::dma::Queue::cancel;
         vtcm::dma::Queue::copy as fn(_, Dst, Src, _) -> _;
+        vtcm::dma::Queue::copy_all as fn(_, Dst, Src) -> _;
         vtcm::dma::Queue::end_group;
         vtcm::dma::Queue::in_flight;
         vtcm::dma::Queue::is_over;
         vtcm::dma::Queue::lend::<T>;
         vtcm::dma::Queue::numbered;
         vtcm::dma::Queue::poll;
+        vtcm::dma::Queue::repeat as fn(_, _, Dst, Src) -> _;
         vtcm::dma::Queue::try_copy as fn(_, Dst, Src, _) -> _;
         vtcm::dma::Queue::wait;
         vtcm::dma::Queue::wait_for;
@@ -157,9 +188,13 @@ fn dma() {
         vtcm::dma::Stream::new as fn(View<'static>, ViewMut<'static>) -> _;
         vtcm::dma::Stream::run::<L> as fn(_, _, _, _, Kernel) -> _;
         vtcm::dma::Stream::run_until::<L> as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
+        vtcm::dma::Stream::try_run::<L, _> as fn(_, _, _, _, Kernel) -> _;
+        vtcm::dma::Stream::try_run_until::<L, _> as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
         vtcm::dma::Stream::with_cache;
         vtcm::dma::Target::at;
         vtcm::dma::Target::shaped;
+        vtcm::dma::Tile::poll;
+        vtcm::dma::Transfer::new;
         <vtcm::dma::Descriptor as Clone>::clone;
         <vtcm::dma::DmaError as Display>::fmt;
         <vtcm::dma::Source as From<&[u8; N]>>::from;
@@ -178,8 +213,56 @@ fn dma() {
         <vtcm::dma::Target as From<&mut vtcm::dma::Lent<T>>>::from;
         <vtcm::dma::Target as From<vtcm::ViewMut>>::from;
         <vtcm::dma::Target as From<vtcm::tensor::TensorMut>>::from;
+        <&[i8; N] as vtcm::dma::IntoSource>::into_source;
+        <&[i8] as vtcm::dma::IntoSource>::into_source;
+        <&[u16; N] as vtcm::dma::IntoSource>::into_source;
+        <&[u16] as vtcm::dma::IntoSource>::into_source;
+        <&[i16; N] as vtcm::dma::IntoSource>::into_source;
+        <&[i16] as vtcm::dma::IntoSource>::into_source;
+        <&[u32; N] as vtcm::dma::IntoSource>::into_source;
+        <&[u32] as vtcm::dma::IntoSource>::into_source;
+        <&[i32; N] as vtcm::dma::IntoSource>::into_source;
+        <&[i32] as vtcm::dma::IntoSource>::into_source;
+        <&[i64; N] as vtcm::dma::IntoSource>::into_source;
+        <&[i64] as vtcm::dma::IntoSource>::into_source;
+        <&[half::f16; N] as vtcm::dma::IntoSource>::into_source;
+        <&[half::f16] as vtcm::dma::IntoSource>::into_source;
+        <&[half::bf16; N] as vtcm::dma::IntoSource>::into_source;
+        <&[half::bf16] as vtcm::dma::IntoSource>::into_source;
+        <&[f32; N] as vtcm::dma::IntoSource>::into_source;
+        <&[f32] as vtcm::dma::IntoSource>::into_source;
+        <&[f64; N] as vtcm::dma::IntoSource>::into_source;
+        <&[f64] as vtcm::dma::IntoSource>::into_source;
+        <&mut [i8; N] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [i8] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [u16; N] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [u16] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [i16; N] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [i16] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [u32; N] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [u32] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [i32; N] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [i32] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [i64; N] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [i64] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [half::f16; N] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [half::f16] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [half::bf16; N] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [half::bf16] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [f32; N] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [f32] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [f64; N] as vtcm::dma::IntoTarget>::into_target;
+        <&mut [f64] as vtcm::dma::IntoTarget>::into_target;
+        <S as vtcm::dma::IntoSource>::into_source;
+        <vtcm::dma::Source as From<vtcm::dma::Flushed>>::from;
         drop::<vtcm::dma::Dma>;
         drop::<vtcm::dma::Lent<T>>;
+    }
+    {
+        type T = Dst;
+        functions! {
+            <T as vtcm::dma::IntoTarget>::into_target;
+        }
     }
 }
 
@@ -194,6 +277,7 @@ fn lease() {
     type E = Held;
     type F = Held;
     functions! {
+        vtcm::lease::Lease::<P, L>::flag;
         vtcm::lease::Lease::<P, L>::is_wanted;
         vtcm::lease::Lease::<P, L>::is_yielded;
         vtcm::lease::Lease::<P, L>::pool;
@@ -205,6 +289,7 @@ fn lease() {
         vtcm::lease::Lease::<P>::with_lock::<L>;
         vtcm::lease::ReleaseFlag::new;
         vtcm::lease::ReleaseFlag::set;
+        vtcm::lease::ReleaseFlag::is_set;
         <&P as vtcm::lease::Provider>::acquire;
         <&P as vtcm::lease::Provider>::flag;
         <&P as vtcm::lease::Provider>::release;
@@ -217,6 +302,7 @@ fn lease() {
         <(A, B, C, D, E) as vtcm::lease::Holdings>::list;
         <(A, B, C, D, E, F) as vtcm::lease::Holdings>::list;
         <Option<T> as vtcm::lease::Holdings>::list;
+        <Vec<T> as vtcm::lease::Holdings>::list;
         <[T; N] as vtcm::lease::Holdings>::list;
         <[T] as vtcm::lease::Holdings>::list;
         <vtcm::Arena<L> as vtcm::lease::Holdings>::list;
@@ -269,6 +355,11 @@ fn tensor() {
     type M = &'static [u8];
     type E = embedded_io::ErrorKind;
     functions! {
+        vtcm::tensor::Shape::offset;
+        vtcm::tensor::Shape::pitch;
+        vtcm::tensor::Shape::stride;
+        vtcm::tensor::Tensor::shape;
+        vtcm::tensor::TensorMut::shape;
         vtcm::tensor::Batch::<L>::buffer;
         vtcm::tensor::Batch::<L>::buffer_mut;
         vtcm::tensor::Batch::<L>::is_empty;

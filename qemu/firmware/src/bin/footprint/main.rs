@@ -12,11 +12,16 @@ macro_rules! calls {
     };
 }
 
+#[cfg(feature = "footprint-all")]
+extern crate alloc;
+
 mod buffers;
 #[cfg(feature = "footprint-all")]
 mod critical_section;
 #[cfg(feature = "footprint-all")]
 mod everything;
+
+use core::alloc::{GlobalAlloc, Layout};
 
 /// `Fn`, but with one entry in its vtable, so that each closure is compiled once.
 trait Callable<Arguments, R> {
@@ -46,4 +51,19 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
         safe fn a_panic_can_be_reached() -> !;
     }
     a_panic_can_be_reached()
+}
+
+/// The feature `alloc` needs one to link. The library never calls it.
+#[global_allocator]
+static NO_HEAP: NoHeap = NoHeap;
+
+struct NoHeap;
+
+// SAFETY: it refuses every request.
+unsafe impl GlobalAlloc for NoHeap {
+    unsafe fn alloc(&self, _: Layout) -> *mut u8 {
+        core::ptr::null_mut()
+    }
+
+    unsafe fn dealloc(&self, _: *mut u8, _: Layout) {}
 }

@@ -1,4 +1,4 @@
-//! The checked makings of a placement.
+//! Validated arguments for `Placement::new`.
 
 use core::ops::Range;
 
@@ -12,7 +12,7 @@ pub(super) const MAX_REGION: usize = i32::MAX as usize;
 ///
 /// Checking apart from building keeps the placement, which is 2 KiB, out of a `Result` of its own,
 /// and so spares a thread's stack one copy of it.
-pub(crate) struct Site<'a> {
+pub(crate) struct CheckedRegion<'a> {
     pub(super) base: usize,
     pub(super) capacity: usize,
     pub(super) granule: usize,
@@ -20,7 +20,7 @@ pub(crate) struct Site<'a> {
     pub(super) spares: &'a [Node<'a>],
 }
 
-impl<'a> Site<'a> {
+impl<'a> CheckedRegion<'a> {
     /// Takes the whole granules of `region`. The `nodes` must be as `Node::new` made them.
     pub(crate) fn new(region: Range<usize>, granule: usize, nodes: &'a [Node<'a>]) -> Result<Self> {
         if !granule.is_power_of_two() {

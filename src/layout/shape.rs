@@ -1,8 +1,8 @@
 //! Which elements of a span a tensor takes.
 
-use super::ElementType;
+use super::Spacing;
+use crate::element::ElementType;
 use crate::error::{Error, Result};
-use crate::layout::Pattern;
 
 /// Where a tensor's elements lie in a span: element `(row, column)` is at
 /// `offset + row * pitch + column * stride`.
@@ -74,16 +74,39 @@ impl Shape {
     pub const fn columns(&self) -> usize {
         self.columns
     }
+
+    /// The distance between neighbouring elements of a row.
+    #[inline]
+    pub const fn stride(&self) -> usize {
+        self.stride
+    }
+
+    /// The distance between the starts of neighbouring rows.
+    #[inline]
+    pub const fn pitch(&self) -> usize {
+        match self.pitch {
+            Some(pitch) => pitch,
+            None => self.columns.saturating_mul(self.stride),
+        }
+    }
+
+    /// The position of the first element.
+    #[inline]
+    pub const fn offset(&self) -> usize {
+        self.offset
+    }
 }
 
 /// A shape in bytes, whose elements are known to be distinct and to lie within a span.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grid {
     pub(crate) element: ElementType,
-    pub(super) rows: usize,
-    pub(super) columns: usize,
-    pub(super) stride: usize,
-    pub(super) pitch: usize,
+    pub(crate) rows: usize,
+    pub(crate) columns: usize,
+    /// From one element's start to the next one's in its row.
+    pub(crate) stride: usize,
+    /// From one row's start to the next one's.
+    pub(crate) pitch: usize,
     pub(crate) offset: usize,
     /// From the start of the first element to the end of the last.
     pub(crate) extent: usize,
@@ -91,6 +114,7 @@ pub(crate) struct Grid {
 
 impl Grid {
     /// Checks `shape` against a span of `capacity` bytes.
+    #[inline]
     pub(crate) fn new(element: ElementType, shape: Shape, capacity: usize) -> Result<Self> {
         let Shape { rows, columns, stride, pitch, offset } = shape;
         let overflow = Error::ShapeOverflow { rows, columns, offset };
@@ -100,7 +124,7 @@ impl Grid {
         let mut grid = Self { rows, offset, ..Self::dense(element, 0) };
         grid.columns = columns;
         if rows != 0 && columns != 0 {
-            // A distance that is never travelled is neither checked nor kept.
+            // A distance that separates no two elements is neither checked nor kept.
             let stride = if columns == 1 && (rows == 1 || pitch.is_some()) { 1 } else { stride };
             let row = (columns - 1).checked_mul(stride).and_then(|last| last.checked_add(1));
             let row = row.ok_or(overflow)?;
@@ -130,14 +154,14 @@ impl Grid {
 
     /// The row at `index`, which exists and is not empty.
     #[inline]
-    pub(super) fn row(&self, index: usize) -> Self {
+    pub(crate) fn row(&self, index: usize) -> Self {
         let extent = (self.columns - 1) * self.stride + self.element.size();
         Self { rows: 1, pitch: extent, offset: self.offset + index * self.pitch, extent, ..*self }
     }
 
     /// The number of elements.
     #[inline]
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.rows * self.columns
     }
 
@@ -154,19 +178,19 @@ impl Grid {
     }
 
     /// The same elements in the longest units and rows, so that they make the fewest runs.
-    #[inline]
-    pub(crate) fn pattern(&self) -> Pattern {
+    #[inline(always)]
+    pub(crate) fn spacing(&self) -> Spacing {
         let Self { rows, columns, stride, pitch, .. } = *self;
         let size = self.element.size();
         if self.is_dense() {
-            return Pattern::dense(self.extent);
+            return Spacing::dense(self.extent);
         }
         let row = (columns - 1) * stride + size;
         let (gap, row_gap) = (stride - size, pitch - row);
         match gap {
-            0 => Pattern { unit: row, gap: row_gap, per_row: rows, row_gap },
-            _ if gap == row_gap => Pattern { unit: size, gap, per_row: self.len(), row_gap },
-            _ => Pattern { unit: size, gap, per_row: columns, row_gap },
+            0 => Spacing { unit: row, gap: row_gap, per_row: rows, row_gap },
+            _ if gap == row_gap => Spacing { unit: size, gap, per_row: self.len(), row_gap },
+            _ => Spacing { unit: size, gap, per_row: columns, row_gap },
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The types that a tensor can hold.
 
-use half::f16;
+use half::{bf16, f16};
 
 /// The type of a tensor's elements, as a value. Elements are stored in the target's byte order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +21,14 @@ pub enum ElementType {
     F32,
     /// [`f64`]
     F64,
+    /// [`u16`]
+    U16,
+    /// [`u32`]
+    U32,
+    /// [`i64`]
+    I64,
+    /// [`struct@bf16`], the top half of an `f32`
+    BF16,
 }
 
 impl ElementType {
@@ -34,9 +42,9 @@ impl ElementType {
     pub(crate) const fn size_log2(self) -> u32 {
         match self {
             Self::U8 | Self::I8 => 0,
-            Self::I16 | Self::F16 => 1,
-            Self::I32 | Self::F32 => 2,
-            Self::F64 => 3,
+            Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 1,
+            Self::I32 | Self::U32 | Self::F32 => 2,
+            Self::I64 | Self::F64 => 3,
         }
     }
 }
@@ -62,3 +70,4 @@ macro_rules! elements {
 }
 
 elements!(u8 => U8, i8 => I8, i16 => I16, i32 => I32, f16 => F16, f32 => F32, f64 => F64);
+elements!(u16 => U16, u32 => U32, i64 => I64, bf16 => BF16);

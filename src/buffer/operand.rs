@@ -1,0 +1,190 @@
+//! One side of a tensor transfer or of a DMA copy: some elements of a borrowed span.
+
+use core::ops::{Deref, DerefMut};
+
+use super::{Chain, RawSpan, Span, View, ViewMut};
+use crate::element::{Element, ElementType};
+use crate::error::Result;
+use crate::hook::Access;
+use crate::layout::{Grid, Shape, Side, Strided};
+
+/// A span to read. A reference is cheaper to pass on than a view, but a slice has no span to
+/// refer to.
+#[derive(Clone, Copy)]
+pub(crate) enum Readable<'a> {
+    Span(&'a Span),
+    View(View<'a>),
+}
+
+/// A span to write. One that may have lost bytes is kept by reference, so that a write can tell
+/// it that they are valid again.
+pub(crate) enum Writable<'a> {
+    Span(&'a mut Span),
+    View(ViewMut<'a>),
+}
+
+/// The elements of `grid` in `bytes`, which is [`Readable`] or [`Writable`].
+///
+/// Its stream is the elements' bytes, row after row. Holding one proves that the grid is within the
+/// span, and not that those bytes are valid.
+#[derive(Clone, Copy)]
+pub(crate) struct Operand<B> {
+    bytes: B,
+    grid: Grid,
+}
+
+impl<B: Deref<Target = Span>> Operand<B> {
+    /// Every byte of the span.
+    #[inline(always)]
+    pub(crate) fn whole(bytes: B) -> Self {
+        Self { grid: Grid::dense(ElementType::U8, bytes.len()), bytes }
+    }
+
+    #[inline(always)]
+    pub(crate) fn new(bytes: B, element: ElementType, shape: Shape) -> Result<Self> {
+        Ok(Self { grid: Grid::new(element, shape, bytes.len())?, bytes })
+    }
+
+    /// Other elements of the same span.
+    #[inline(always)]
+    pub(crate) fn reshaped(self, element: ElementType, shape: Shape) -> Result<Self> {
+        Self::new(self.bytes, element, shape)
+    }
+
+    /// The elements of `grid`, which lies within this one's extent.
+    #[inline(always)]
+    pub(crate) fn narrowed(self, grid: Grid) -> Self {
+        debug_assert!(grid.offset + grid.extent <= self.grid.offset + self.grid.extent);
+        Self { grid, ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn borrow(&self) -> Operand<Readable<'_>> {
+        Operand { bytes: Readable::Span(&self.bytes), grid: self.grid }
+    }
+
+    /// The span and the grid, without the borrow.
+    #[inline(always)]
+    pub(crate) fn raw(&self) -> RawOperand<'_> {
+        RawOperand { span: self.bytes.raw(), grid: &self.grid }
+    }
+}
+
+impl<'a> Operand<Readable<'a>> {
+    #[inline(always)]
+    pub(crate) fn of_slice<T: Element>(slice: &'a [T]) -> Self {
+        let bytes = Readable::View(bytemuck::must_cast_slice::<T, u8>(slice).into());
+        Self { bytes, grid: Grid::dense(T::TYPE, slice.len()) }
+    }
+}
+
+impl<'a> Operand<Writable<'a>> {
+    #[inline(always)]
+    pub(crate) fn of_mut_slice<T: Element>(slice: &'a mut [T]) -> Self {
+        let grid = Grid::dense(T::TYPE, slice.len());
+        Self { bytes: Writable::View(bytemuck::must_cast_slice_mut::<T, u8>(slice).into()), grid }
+    }
+
+    /// Checks that the `len` bytes at `offset` of the stream, which are within it, may be
+    /// overwritten, and counts them as valid. Call it last, and then write them all.
+    ///
+    /// Elements with gaps between them cannot make lost bytes valid.
+    #[inline(always)]
+    pub(crate) fn claim(&mut self, offset: usize, len: usize) -> Result<()> {
+        if self.grid.is_dense() {
+            self.bytes.claim(self.grid.offset + offset, len)
+        } else {
+            self.raw().check_all()
+        }
+    }
+}
+
+/// Describes an operand, without giving access to it.
+#[derive(Clone, Copy)]
+pub(crate) struct RawOperand<'a> {
+    /// Holds `grid`.
+    pub(crate) span: &'a RawSpan,
+    pub(crate) grid: &'a Grid,
+}
+
+impl RawOperand<'_> {
+    /// Checks that any of the elements may be read, or written in any order.
+    #[inline(always)]
+    pub(crate) fn check_all(self) -> Result<()> {
+        self.span.check(self.grid.offset, self.grid.extent)
+    }
+
+    /// Checks that the `len` bytes at `offset` of the stream, which are within it, may be read, or
+    /// if `overwrites`, that [`Operand::claim`] would succeed.
+    #[inline(always)]
+    pub(crate) fn check(self, offset: usize, len: usize, overwrites: bool) -> Result<()> {
+        match (self.grid.is_dense(), overwrites) {
+            (true, true) => self.span.check_overwrite(self.grid.offset + offset, len),
+            (true, false) => self.span.check(self.grid.offset + offset, len),
+            (false, _) => self.check_all(),
+        }
+    }
+
+    /// The start of the stream.
+    #[inline(always)]
+    pub(crate) fn side(self) -> Strided<Chain> {
+        Strided::new(self.span.seek(self.grid.offset), self.grid.spacing())
+    }
+
+    /// The stream of the row at `index`, which exists and is not empty.
+    #[inline]
+    pub(crate) fn row_side(self, index: usize) -> Strided<Chain> {
+        RawOperand { grid: &self.grid.row(index), ..self }.side()
+    }
+
+    /// Tells the simulator, if there is one, of an access to the first `len` bytes of the stream.
+    #[inline(always)]
+    pub(crate) fn announce(self, access: Access, len: usize) {
+        if let Some(hook) = self.span.hook() {
+            hook.accessed(access, &mut self.side().pieces(len));
+        }
+    }
+
+    /// [`announce`](Self::announce) for some rows, which exist and are not empty.
+    #[inline(always)]
+    pub(crate) fn announce_rows(self, access: Access, rows: impl Iterator<Item = usize>) {
+        if let Some(hook) = self.span.hook() {
+            let len = self.grid.columns * self.grid.element.size();
+            hook.accessed(access, &mut rows.flat_map(|row| self.row_side(row).pieces(len)));
+        }
+    }
+}
+
+impl Deref for Readable<'_> {
+    type Target = Span;
+
+    #[inline(always)]
+    fn deref(&self) -> &Span {
+        match self {
+            Self::Span(span) => span,
+            Self::View(view) => view,
+        }
+    }
+}
+
+impl Deref for Writable<'_> {
+    type Target = Span;
+
+    #[inline(always)]
+    fn deref(&self) -> &Span {
+        match self {
+            Self::Span(span) => span,
+            Self::View(view) => view,
+        }
+    }
+}
+
+impl DerefMut for Writable<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Span {
+        match self {
+            Self::Span(span) => span,
+            Self::View(view) => view,
+        }
+    }
+}
