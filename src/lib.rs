@@ -19,6 +19,7 @@
 //! |---|---|
 //! | [`tensor`] | Typed and strided transfers, gathers, batches, weights, croutons |
 //! | [`dma`] | Copies in the background, with cache maintenance |
+//! | [`pipeline`] | Layers that are larger than VTCM, tile by tile |
 //! | [`lease`] | Yielding VTCM to another client, and regaining it |
 //! | [`plan`] | Offsets ahead of time, for an [`Arena`] |
 //! | `sim` | A strict host model of the device, behind the feature `sim` |
@@ -48,6 +49,7 @@ mod error;
 mod hook;
 mod layout;
 pub mod lease;
+pub mod pipeline;
 mod placement;
 pub mod plan;
 mod pool;
@@ -68,6 +70,8 @@ pub use pool::{Arena, Lock, NoLock, Pool, Slot, Step};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/dma.md")]
+#[doc = include_str!("../docs/leases.md")]
+#[doc = include_str!("../docs/pipeline.md")]
 #[doc = include_str!("../docs/simulator.md")]
 #[doc = include_str!("../docs/planner.md")]
 #[doc = include_str!("../docs/tensors.md")]

@@ -27,7 +27,10 @@ fn each_module_imports_only_from_its_own_row_and_those_below() {
         let module = top.to_str().unwrap().trim_end_matches(".rs");
         let own = depths.get(module).unwrap_or_else(|| panic!("the drawing lacks {module}"));
         let text = fs::read_to_string(&file).unwrap();
-        let code = text.lines().filter(|line| !line.trim_start().starts_with("//"));
+        // A public re-export only keeps a released path.
+        let code = text
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("//") && !line.starts_with("pub use"));
         for path in code.flat_map(|line| line.split("crate::").skip(1)) {
             let used = path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
             let is_below = depths.get(used).is_some_and(|depth| depth >= own);

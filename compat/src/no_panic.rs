@@ -29,6 +29,7 @@ pub fn check(project: &Project) -> Result<()> {
 /// A line of the list for each function that it lacks.
 fn missing(api: &Api, list: &str) -> BTreeSet<String> {
     static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"//.*|(?s)/\*.*?\*/").unwrap());
+    static CALL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(::<\w+>)?\(").unwrap());
     let facts = rust::facts_of(api);
     let list = facts.resolve(&COMMENT.replace_all(list, ""));
     let line_if_missing = |entry: Entry| {
@@ -37,7 +38,7 @@ fn missing(api: &Api, list: &str) -> BTreeSet<String> {
         let mut following = list.split(&wanted).skip(1);
         // Keeping a function does not keep the methods of the iterator or the like that it returns.
         if returns_impl_trait(&entry) {
-            let is_called = following.any(|rest| rest.starts_with('('));
+            let is_called = following.any(|rest| CALL.is_match(rest));
             (!is_called).then(|| format!("    |..| {path}(..); // and use what it returns"))
         } else {
             let is_named = following.any(|rest| rest.starts_with([';', '(', ':', ' ']));

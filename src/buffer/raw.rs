@@ -128,6 +128,12 @@ impl RawSpan {
         Ok(Self { start: self.seek(offset), len, valid: len.min(self.valid - offset), ..*self })
     }
 
+    /// The `len` adjacent bytes at `addr`, which are valid bytes of memory like this span's.
+    #[inline(always)]
+    pub(crate) fn flat_at(&self, addr: usize, len: usize) -> Self {
+        Self::new(Chain::flat(addr, len), len, self.scope, self.probe)
+    }
+
     /// The `len` bytes at `offset`, which must be readable.
     #[inline(always)]
     pub(crate) fn part(&self, offset: usize, len: usize) -> Result<Self> {

@@ -28,8 +28,8 @@ pub enum Cache {
 /// thread's engine.
 #[derive(Clone, Copy)]
 pub struct Flushed<'a> {
-    pub(super) bytes: View<'a>,
-    pub(super) is_in_ddr: bool,
+    pub(crate) bytes: View<'a>,
+    pub(crate) is_in_ddr: bool,
 }
 
 impl fmt::Debug for Flushed<'_> {

@@ -6,7 +6,7 @@ use core::fmt;
 use super::coherence::{is_in_ddr, maintain_span};
 use super::ring::Ring;
 use super::schedule::Scheduler;
-use super::{Descriptor, Engine, Flushed, Queue};
+use super::{Descriptor, Engine, Flushed, Queue, Ticket};
 use crate::arch::CacheOp;
 use crate::buffer::{Span, View};
 use crate::error::{DmaError, Error, Result};
@@ -158,6 +158,15 @@ impl<'ring> Dma<'ring> {
     pub unsafe fn invalidate(&self, bytes: &mut Span) {
         // SAFETY: no line holds a write of the CPU's.
         unsafe { maintain_span(&self.scheduler.engine, CacheOp::Invalidate, bytes) }
+    }
+
+    /// Whether request `ticket`, of the latest scope, was cancelled.
+    pub(crate) fn was_cancelled(&self, ticket: Ticket) -> bool {
+        self.scheduler.tally.is_cancelled(ticket.0)
+    }
+
+    pub(crate) fn is_hardware(&self) -> bool {
+        self.scheduler.engine.is_hardware()
     }
 
     /// The descriptors given to the engine so far.

@@ -3,10 +3,12 @@
 mod cast;
 mod dma;
 mod lease;
+mod pipeline;
 
 pub use cast::CastError;
 pub use dma::DmaError;
 pub use lease::LeaseError;
+pub use pipeline::PipelineError;
 
 /// The result of a fallible operation.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
@@ -235,4 +237,8 @@ pub enum Error {
     /// Bytes could not be borrowed as elements.
     #[error(transparent)]
     Cast(#[from] CastError),
+
+    /// A pipeline was described wrongly, or does not fit.
+    #[error(transparent)]
+    Pipeline(#[from] PipelineError),
 }

@@ -12,6 +12,7 @@ use super::stash::Stash;
 use super::{Holdings, Provider, ReleaseFlag, Roll};
 use crate::buffer::RawSpan;
 use crate::error::{Error, LeaseError, Result};
+use crate::placement::Block;
 use crate::pool::{Lock, NoLock, Pool, Slot};
 
 /// What becomes of the buffers' bytes while VTCM is yielded.
@@ -159,7 +160,7 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
             placement.set_suspended(placement.buffers() == listed);
             placement.buffers()
         });
-        all_listed(listed, live)?;
+        self.all_listed(listed, live, &mut holdings)?;
         self.stash.set(stash);
         self.is_yielded.set(true);
 
@@ -175,7 +176,7 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
         };
         // SAFETY: it says of no buffer that it is held.
         unsafe { Roll::call(self.pool_address(), &mut holdings, &mut mark) }?;
-        all_listed(marked, live)?;
+        self.all_listed(marked, live, &mut holdings)?;
         // SAFETY: the pool is suspended, and every buffer is marked as yielded.
         unsafe { self.reservation.release() };
         Ok(())
@@ -193,8 +194,7 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
         if !self.is_yielded() {
             return Ok(());
         }
-        let live = self.pool.placement(|placement| placement.buffers());
-        all_listed(self.count(&mut holdings)?.0, live)?;
+        self.check(&mut holdings)?;
         if !self.reservation.is_held.get() {
             let (old, new) = (self.region, self.reservation.acquire()?);
             let (base, new_base) = (old.addr().get(), new.as_ptr().expose_provenance());
@@ -230,6 +230,48 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
             self.regain(holdings)?;
         }
         Ok(is_yielded)
+    }
+
+    /// Checks that `holdings` has every live VTCM buffer, as a yield would, but yields nothing. So a
+    /// short list fails its tests, and not only when another client comes.
+    ///
+    /// # Errors
+    /// [`LeaseError::Unlisted`], or those of a DMA wait.
+    pub fn check(&self, mut holdings: impl Holdings) -> Result<()> {
+        let live = self.pool.placement(|placement| placement.buffers());
+        self.all_listed(self.count(&mut holdings)?.0, live, &mut holdings)
+    }
+
+    /// Calls `visit` with each block of the pool that is in use, and in no buffer of `holdings`. It
+    /// goes through `holdings` once for each block.
+    pub fn each_unlisted(&self, mut holdings: impl Holdings, visit: impl FnMut(Block)) {
+        self.unlisted(&mut holdings).for_each(visit);
+    }
+
+    fn unlisted(&self, holdings: &mut dyn Holdings) -> impl Iterator<Item = Block> {
+        let base = self.pool.addresses().start;
+        self.pool.blocks().filter(move |block| {
+            let (bytes, mut is_listed) =
+                (base + block.offset..base + block.offset + block.len, false);
+            let mut look = |raw: &RawSpan| {
+                is_listed |=
+                    raw.pieces().any(|piece| piece.start < bytes.end && bytes.start < piece.end);
+                None
+            };
+            // SAFETY: it changes no buffer.
+            block.used
+                && unsafe { Roll::call(self.pool_address(), holdings, &mut look) }.is_ok()
+                && !is_listed
+        })
+    }
+
+    fn all_listed(&self, listed: usize, live: usize, holdings: &mut dyn Holdings) -> Result<()> {
+        if listed == live {
+            return Ok(());
+        }
+        let (offset, len) =
+            self.unlisted(holdings).next().map_or((0, 0), |block| (block.offset, block.len));
+        Err(LeaseError::Unlisted { listed, live, offset, len }.into())
     }
 
     /// The pool's buffers in `holdings`, and their valid bytes.
@@ -271,10 +313,6 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
         }
         Ok(Busy(&self.is_busy))
     }
-}
-
-fn all_listed(listed: usize, live: usize) -> Result<()> {
-    if listed == live { Ok(()) } else { Err(LeaseError::Unlisted { listed, live }.into()) }
 }
 
 impl<P: Provider, L: Lock> fmt::Debug for Lease<'_, P, L> {

@@ -32,7 +32,7 @@ use crate::tensor::Batch;
 /// }
 /// ```
 pub trait Holdings {
-    /// Passes `roll` to each part, once. A lease calls this twice for each operation.
+    /// Passes `roll` to each part, once. A lease calls this several times in an operation.
     ///
     /// DDR buffers, and those of other pools, are ignored.
     fn list(&mut self, roll: &mut Roll<'_>);

@@ -31,7 +31,7 @@ impl TensorMut<'_> {
 
 /// `value` as an `element`, repeated.
 #[inline]
-pub(super) fn fill_pattern<T: Element>(element: ElementType, value: T) -> FillPattern {
+pub(crate) fn fill_pattern<T: Element>(element: ElementType, value: T) -> FillPattern {
     let mut word = 0u64;
     let to = Rows { addr: (&raw mut word).expose_provenance(), pitch: 0 };
     let from = Rows { addr: (&raw const value).expose_provenance(), pitch: 0 };

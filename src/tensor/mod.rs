@@ -30,6 +30,7 @@ mod weights;
 
 pub use batch::Batch;
 pub use crouton::Croutons;
+pub(crate) use fill::fill_pattern;
 pub use half::{bf16, f16};
 #[cfg(feature = "embedded-io-v0.7")]
 pub use storage::{ReadError, read_into};

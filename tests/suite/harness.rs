@@ -39,6 +39,21 @@ pub fn each_engine_under(seeds: u32, formats: &[Format], mut test: impl FnMut(En
     }
 }
 
+/// One engine, for a test that is too long to run on each: the hardware driver on a model that runs
+/// late, where there is one. A test drops it before it makes another.
+#[cfg_attr(not(target_feature = "hvxv68"), expect(unused_variables))]
+pub fn late_engine(seed: u32, format: Format) -> Engine {
+    #[cfg(target_feature = "hvxv68")]
+    {
+        use vtcm_firmware::dma_model::{self, Core};
+        dma_model::reset(seed + 1, if format == Format::Wide { Core::V75 } else { Core::V68 });
+        // SAFETY: there is no other engine, and the core has `format`.
+        unsafe { Engine::hardware() }.with_format(format)
+    }
+    #[cfg(not(target_feature = "hvxv68"))]
+    Engine::software()
+}
+
 /// Declares tests: `tests!(a, b)`, each a `fn(scratchpad: &mut [u8])`.
 ///
 /// The scratchpad is aligned to its size. It holds whatever the last test left there.

@@ -26,6 +26,8 @@ mod kernels;
 mod lease;
 mod lost;
 mod model;
+mod pipeline_layers;
+mod pipeline_random;
 mod plan;
 mod pool;
 mod tensor_conversion;

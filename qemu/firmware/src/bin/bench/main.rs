@@ -15,6 +15,7 @@ mod ring;
 mod copy;
 mod dma;
 mod memory;
+mod pipeline;
 mod pool;
 mod sweep;
 mod tensor;

@@ -12,7 +12,8 @@ use core::ops::{ControlFlow, Deref, DerefMut, Range};
 use core::str::FromStr;
 
 use vtcm::dma::{Queue, Source, Target, Tile};
-use vtcm::lease::{Holdings, Provider};
+use vtcm::lease::{Contents, Holdings, Lease, Provider, Yield};
+use vtcm::pipeline::{Axis, InputData, OutputData, Pipeline};
 use vtcm::plan::Outcome;
 use vtcm::tensor as half;
 use vtcm::tensor::Batch;
@@ -32,6 +33,8 @@ pub fn keep() {
     memory();
     dma();
     lease();
+    pipeline();
+    yielding();
     plan();
     slices();
     tensor();
@@ -186,6 +189,8 @@ fn dma() {
         vtcm::dma::Source::at;
         vtcm::dma::Source::shaped;
         vtcm::dma::Stream::new as fn(View<'static>, ViewMut<'static>) -> _;
+        vtcm::dma::Stream::read_until::<L, _> as fn(_, _, _, fn() -> bool, Kernel) -> _;
+        vtcm::dma::Stream::reading as fn(View<'static>) -> _;
         vtcm::dma::Stream::run::<L> as fn(_, _, _, _, Kernel) -> _;
         vtcm::dma::Stream::run_until::<L> as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
         vtcm::dma::Stream::try_run::<L, _> as fn(_, _, _, _, Kernel) -> _;
@@ -310,6 +315,100 @@ fn lease() {
         <vtcm::dma::Lent<T> as vtcm::lease::Holdings>::list;
         <vtcm::lease::LeaseError as Display>::fmt;
         <vtcm::tensor::Batch<L> as vtcm::lease::Holdings>::list;
+    }
+}
+
+fn yielding() {
+    type P = &'static dyn Provider;
+    type Held<'a> = &'a mut dyn Holdings;
+    functions! {
+        <() as vtcm::lease::Yield>::check;
+        <() as vtcm::lease::Yield>::is_wanted;
+        <() as vtcm::lease::Yield>::yield_if_wanted;
+        <vtcm::lease::Guest as vtcm::lease::Yield>::check;
+        <vtcm::lease::Guest as vtcm::lease::Yield>::is_wanted;
+        <vtcm::lease::Guest as vtcm::lease::Yield>::yield_if_wanted;
+        <vtcm::lease::Host as vtcm::lease::Yield>::check;
+        <vtcm::lease::Host as vtcm::lease::Yield>::is_wanted;
+        <vtcm::lease::Host as vtcm::lease::Yield>::yield_if_wanted;
+        drop::<vtcm::lease::Guest>;
+        drop::<vtcm::lease::Host>;
+        vtcm::lease::Host::finish;
+        vtcm::lease::Host::guest;
+        vtcm::lease::Lease::<P, L>::check as fn(_, Held<'static>) -> _;
+        vtcm::lease::Lease::<P, L>::each_unlisted as fn(_, Held<'static>, fn(vtcm::Block));
+        vtcm::lease::Meeting::host;
+        vtcm::lease::Meeting::new;
+    }
+    calls! {
+        |(lease, held, contents): (&Lease<P>, Held, Contents)| use_yielder(vtcm::lease::Lease::<P, L>::set_aside(lease, held, contents));
+        |(outer, held): (&mut dyn Yield, Held)| use_yielder(vtcm::lease::set_aside(outer, held));
+    }
+}
+
+fn use_yielder(yielder: impl Yield) {
+    black_box(&yielder as &dyn Yield);
+}
+
+fn pipeline() {
+    type T = i16;
+    type Axes = [Axis; N];
+    type Kernel = fn(&vtcm::pipeline::Step) -> Result<()>;
+    functions! {
+        <vtcm::pipeline::InputData<T> as From<&[T]>>::from;
+        <vtcm::pipeline::InputData<T> as From<&mut vtcm::Buffer<L>>>::from;
+        <vtcm::pipeline::InputData<T> as From<&vtcm::Buffer<L>>>::from;
+        <vtcm::pipeline::InputData<T> as From<&vtcm::Span>>::from;
+        <vtcm::pipeline::InputData<T> as From<vtcm::View>>::from;
+        <vtcm::pipeline::InputData<T> as From<vtcm::dma::Flushed>>::from;
+        <vtcm::pipeline::InputTile<T, N> as Deref>::deref;
+        <vtcm::pipeline::OutputData<T> as From<&mut [T]>>::from;
+        <vtcm::pipeline::OutputData<T> as From<&mut vtcm::Buffer<L>>>::from;
+        <vtcm::pipeline::OutputData<T> as From<&mut vtcm::Span>>::from;
+        <vtcm::pipeline::OutputData<T> as From<vtcm::ViewMut>>::from;
+        <vtcm::pipeline::OutputTile<T, N> as Deref>::deref;
+        <vtcm::pipeline::OutputTile<T, N> as DerefMut>::deref_mut;
+        <vtcm::pipeline::Pipeline<N> as vtcm::lease::Holdings>::list;
+        <vtcm::pipeline::PipelineError as Display>::fmt;
+        vtcm::pipeline::Axis::along;
+        vtcm::pipeline::Axis::whole;
+        vtcm::pipeline::Axis::with_halo;
+        vtcm::pipeline::Axis::with_step;
+        vtcm::pipeline::Axis::with_stride;
+        vtcm::pipeline::InputTile::<T, N>::extent;
+        vtcm::pipeline::InputTile::<T, N>::pitch;
+        vtcm::pipeline::InputTile::<T, N>::position;
+        vtcm::pipeline::OutputTile::<T, N>::extent;
+        vtcm::pipeline::OutputTile::<T, N>::is_first;
+        vtcm::pipeline::OutputTile::<T, N>::is_last;
+        vtcm::pipeline::OutputTile::<T, N>::pitch;
+        vtcm::pipeline::OutputTile::<T, N>::position;
+        vtcm::pipeline::Pipeline::<N>::ddr_bytes;
+        vtcm::pipeline::Pipeline::<N>::fit;
+        vtcm::pipeline::Pipeline::<N>::layout;
+        vtcm::pipeline::Pipeline::<N>::restart;
+        vtcm::pipeline::Pipeline::<N>::set_cache;
+        vtcm::pipeline::Pipeline::<N>::set_depth;
+        vtcm::pipeline::Pipeline::<N>::set_tiles;
+        vtcm::pipeline::Pipeline::<N>::step_count;
+        vtcm::pipeline::Pipeline::<N>::tiles;
+        vtcm::pipeline::Pipeline::<N>::vtcm_bytes;
+        vtcm::pipeline::Pipeline::<N>::with_operands;
+        vtcm::pipeline::Pipeline::<N>::input as fn(_, InputData<'static, T>, Axes) -> _;
+        vtcm::pipeline::Pipeline::<N>::output as fn(_, OutputData<'static, T>, Axes) -> _;
+        vtcm::pipeline::Pipeline::<N>::padded_input as fn(_, InputData<'static, T>, Axes, _) -> _;
+        vtcm::pipeline::Pipeline::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
+        vtcm::pipeline::Pipeline::<N>::run_until::<L, _> as fn(_, _, _, fn() -> bool, Kernel) -> _;
+        vtcm::pipeline::Pipeline::new;
+        vtcm::pipeline::Share::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
+        vtcm::pipeline::Step::index;
+        vtcm::pipeline::Step::input::<T, N>;
+        vtcm::pipeline::Step::output::<T, N>;
+        vtcm::pipeline::Step::poll;
+        vtcm::pipeline::Step::range;
+    }
+    calls! {
+        |(pipeline, count): (&mut Pipeline<N>, usize)| consume(vtcm::pipeline::Pipeline::<N>::split(pipeline, count));
     }
 }
 

@@ -1,0 +1,249 @@
+//! The loop over a pipeline's steps.
+#![expect(unsafe_code)]
+
+use core::ops::Range;
+
+use heapless::Vec;
+
+use super::Step;
+use super::lane::Lane;
+use super::loops::{Loops, PerLoop};
+use super::operand::{Operand, vtcm_bytes};
+use crate::buffer::{Buffer, RawSpan};
+use crate::dma::{Cache, Dma, Queue, Ticket};
+use crate::error::{CastError, Error, PipelineError, Result};
+use crate::hook::Access;
+use crate::lease::{Holdings, Yield};
+use crate::pool::Lock;
+
+/// Why a stream or a pipeline that can pause has returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[must_use]
+pub enum Progress {
+    /// Tiles are left: run it again.
+    Paused,
+    /// Every tile's output has arrived.
+    Finished,
+}
+
+/// A tiled layer, apart from how far it has got. `loops` has been [checked](Loops::check).
+#[derive(Clone, Copy)]
+pub(super) struct Tiling<'a> {
+    pub(super) operands: &'a [Operand],
+    pub(super) loops: &'a Loops,
+    pub(super) depth: usize,
+    pub(super) cache: Cache,
+}
+
+impl<'a> Tiling<'a> {
+    /// The steps of the longest reduction. No output's tile lasts past a multiple of it.
+    pub(super) fn group(&self) -> usize {
+        let outputs = self.operands.iter().filter(|operand| operand.is_output());
+        outputs.map(|output| self.loops.period(output.level(self.loops))).max().unwrap_or(1)
+    }
+
+    /// The latest step up to `step` at which no reduction is under way.
+    pub(super) fn group_start(&self, step: usize) -> usize {
+        step - step.checked_rem(self.group()).unwrap_or(0)
+    }
+
+    /// Runs `steps` with their tiles in `tiles`, and moves their start past those that are done.
+    ///
+    /// # Safety
+    /// As for [`run_lanes`](Self::run_lanes), but for the lanes. There are at most `N` operands.
+    pub(super) unsafe fn run<const N: usize, L: Lock, E: From<Error>>(
+        self,
+        steps: &mut Range<usize>,
+        dma: &mut Dma<'_>,
+        tiles: &mut Buffer<'_, L>,
+        pause: impl FnMut() -> bool,
+        kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
+    ) -> Result<Progress, E> {
+        let room = self.room(tiles)?;
+        let (mut lanes, mut addr) = (Vec::<_, N>::new(), room.start().addr());
+        for operand in self.operands {
+            operand.span.check(0, operand.extent)?;
+            let (len, count) =
+                (operand.slot_len(self.loops), operand.slots(self.loops, self.depth));
+            let addresses = (0..count).map(|slot| addr + slot * len);
+            // SAFETY: these are the next bytes of `tiles`, which has room and is borrowed mutably.
+            _ = lanes.push(unsafe {
+                Lane::new(operand, self.loops, steps.start, (room, len), addresses)
+            }?);
+            addr += count * len;
+        }
+        // SAFETY: the lanes are those of the operands, for a run from the first of `steps`.
+        unsafe { self.run_lanes(steps, dma, &mut lanes, pause, kernel) }
+    }
+
+    /// Checks that `tiles` can hold the tiles, and revives it.
+    fn room<L: Lock>(&self, tiles: &mut Buffer<'_, L>) -> Result<RawSpan> {
+        const LARGEST_ELEMENT: usize = 8;
+        let (needed, start) =
+            (vtcm_bytes(self.operands, self.loops, self.depth), tiles.raw().start());
+        if needed > tiles.len() {
+            return Err(PipelineError::DoesNotFit { needed, available: tiles.len() }.into());
+        } else if needed > start.contiguous() {
+            return Err(Error::NotContiguous { len: needed, contiguous: start.contiguous() });
+        } else if !start.addr().is_multiple_of(LARGEST_ELEMENT) {
+            return Err(CastError::Misaligned { addr: start.addr(), align: LARGEST_ELEMENT }.into());
+        }
+        tiles.revive().map(|()| *tiles.raw())
+    }
+
+    /// # Safety
+    /// `lanes` are those of the operands, made for a run from the first of `steps`. The operands'
+    /// memory stays borrowed during the call, and nothing else uses the output tiles of `steps`.
+    /// `steps` ends at a multiple of the [group](Self::group). If it starts within one, the last
+    /// run paused there.
+    pub(super) unsafe fn run_lanes<E: From<Error>>(
+        self,
+        steps: &mut Range<usize>,
+        dma: &mut Dma<'_>,
+        lanes: &mut [Lane<'a>],
+        mut pause: impl FnMut() -> bool,
+        mut kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
+    ) -> Result<Progress, E> {
+        let Range { start, end } = *steps;
+        if start >= end {
+            return Ok(Progress::Finished);
+        }
+        // If the kernel unwinds, partial sums cannot be trusted.
+        steps.start = self.group_start(start);
+        let (loops, is_hardware) = (self.loops, dma.is_hardware());
+        let (starts, level) = (loops.starts_at(start), loops.level_at(&loops.starts_at(start)));
+        let mut cursor =
+            Cursor { loops, step: start, end, starts, next: starts, entered: level, leaving: 0 };
+        let result = dma.try_scope(|queue| {
+            let queue = queue.with_cache(self.cache);
+            // SAFETY: no slot is in use yet, and the scope stops the engine before the lanes end.
+            unsafe { cursor.begin(queue, lanes) }?;
+            loop {
+                kernel(&Step::new(&cursor, lanes, is_hardware))?;
+                // SAFETY: the kernel has given its tiles back.
+                if !unsafe { cursor.go_on(queue, lanes, pause()) }? {
+                    return Ok(());
+                }
+            }
+        });
+        if let Err(error) = result {
+            let stores =
+                lanes.iter().filter(|lane| lane.operand.is_output()).flat_map(|lane| &lane.slots);
+            let lost = stores.filter(|slot| dma.was_cancelled(slot.ticket)).map(|slot| slot.stored);
+            let unfinished = lost.fold(cursor.step, usize::min);
+            steps.start = self.group_start(unfinished);
+            return Err(error);
+        }
+        steps.start = cursor.step;
+        Ok(if cursor.step == end { Progress::Finished } else { Progress::Paused })
+    }
+}
+
+/// Calls `run_until` until it has finished, and yields VTCM whenever it has paused for that.
+pub(super) fn run_yielding<'p, H: Holdings, L: Lock, E: From<Error>>(
+    owner: &mut H,
+    tiles: &mut Buffer<'p, L>,
+    yielder: &mut dyn Yield,
+    mut run_until: impl FnMut(&mut H, &mut Buffer<'p, L>, &dyn Fn() -> bool) -> Result<Progress, E>,
+) -> Result<(), E> {
+    yielder.check(&mut (&mut *tiles, &mut *owner))?;
+    // The last run may have failed in a yield.
+    let mut is_paused = tiles.raw().is_yielded();
+    loop {
+        if is_paused {
+            tiles.discard();
+            yielder.yield_if_wanted(&mut (&mut *tiles, &mut *owner))?;
+        }
+        if run_until(owner, tiles, &|| yielder.is_wanted())? == Progress::Finished {
+            return Ok(());
+        }
+        is_paused = true;
+    }
+}
+
+/// The step that a run is at.
+pub(super) struct Cursor<'a> {
+    pub(super) loops: &'a Loops,
+    pub(super) step: usize,
+    end: usize,
+    /// The first index of each loop's tile, at this step and at the next.
+    pub(super) starts: PerLoop,
+    next: PerLoop,
+    /// The [levels](Loops::advance) of the moves to this step and from it.
+    pub(super) entered: usize,
+    pub(super) leaving: usize,
+}
+
+impl Cursor<'_> {
+    /// Queues the first loads, and waits for those of the first step.
+    ///
+    /// # Safety
+    /// No slot is in use, and the lanes outlive the queue's transfers.
+    #[inline(never)]
+    unsafe fn begin(&mut self, queue: Queue<'_, '_>, lanes: &mut [Lane<'_>]) -> Result<()> {
+        let depth = lanes.iter().map(|lane| lane.slots.len()).max().unwrap_or(0);
+        for index in 0..depth {
+            for lane in lanes.iter_mut().filter(|lane| index < lane.slots.len()) {
+                // SAFETY: the slot has not been used, and no store has been queued.
+                unsafe {
+                    if !lane.operand.is_output() {
+                        lane.load_ahead(queue, self.loops, index, self.end)?;
+                    } else if index == 0 && self.entered > lane.level {
+                        // The pause stored this tile's partial sums.
+                        lane.transfer::<true>(queue, self.loops, Some(&self.starts), 0)?;
+                    }
+                }
+            }
+        }
+        self.leaving = self.loops.advance(&mut self.next, self.loops.len);
+        let first = lanes.iter().filter_map(|lane| Some(lane.slots.first()?.ticket));
+        queue.wait_for(first.max().unwrap_or_default())
+    }
+
+    /// Stores the tiles that are finished, and goes to the next step with its tiles ready. Returns
+    /// whether there is one to run.
+    ///
+    /// # Safety
+    /// The kernel has no tile, and the lanes outlive the queue's transfers.
+    #[inline(never)]
+    unsafe fn go_on(
+        &mut self,
+        queue: Queue<'_, '_>,
+        lanes: &mut [Lane<'_>],
+        pause: bool,
+    ) -> Result<bool> {
+        let (loops, level) = (self.loops, self.leaving);
+        let stops = pause || self.step + 1 == self.end;
+        let mut needed = Ticket::default();
+        for lane in lanes.iter_mut().filter(|lane| stops || level <= lane.level) {
+            // SAFETY: the kernel has just had this slot, so no transfer has. An output's tile was
+            // last moved, if ever, by the load that `begin` waited for.
+            unsafe {
+                if lane.operand.is_output() {
+                    // A kernel need not have written all of a tile that is not finished.
+                    let is_partial = level > lane.level;
+                    lane.announce_if(is_partial, Access::Pad);
+                    let stored =
+                        lane.transfer::<false>(queue, loops, Some(&self.starts), lane.current);
+                    lane.announce_if(is_partial, Access::Unpad);
+                    stored?;
+                    lane.slots
+                        .get_mut(lane.current)
+                        .into_iter()
+                        .for_each(|slot| slot.stored = self.step);
+                } else if !stops && !lane.slots.is_empty() {
+                    lane.load_ahead(queue, loops, lane.current, self.end)?;
+                }
+            }
+            needed = needed.max(lane.rotate());
+        }
+        if !stops {
+            queue.wait_for(needed)?;
+        }
+        (self.step, self.entered) = (self.step + 1, level);
+        loops.advance(&mut self.starts, loops.len);
+        self.leaving = loops.advance(&mut self.next, loops.len);
+        Ok(!stops)
+    }
+}

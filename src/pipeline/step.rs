@@ -1,0 +1,253 @@
+//! What a kernel gets: the step, and each operand's tile as a typed slice.
+#![expect(unsafe_code)]
+
+use core::marker::PhantomData;
+use core::ops::{Deref, DerefMut, Range};
+use core::{array, fmt, ptr, slice};
+
+use super::axis::Dim;
+use super::lane::Lane;
+use super::operand::Role;
+use super::run::Cursor;
+use crate::arch::user_dma;
+use crate::element::Element;
+use crate::error::{PipelineError, Result};
+use crate::hook::Access;
+
+/// Names an input of `N` axes in its pipeline.
+#[derive(Clone, Copy, Debug)]
+pub struct Input<T, const N: usize>(pub(super) usize, pub(super) PhantomData<T>);
+
+/// Names an output of `N` axes in its pipeline.
+#[derive(Clone, Copy, Debug)]
+pub struct Output<T, const N: usize>(pub(super) usize, pub(super) PhantomData<T>);
+
+/// One tile of each loop, with every operand's tile in VTCM.
+pub struct Step<'a> {
+    cursor: &'a Cursor<'a>,
+    lanes: &'a [Lane<'a>],
+    is_hardware: bool,
+}
+
+impl<'a> Step<'a> {
+    /// No transfer has a lane's current slot, and an input's holds its tile.
+    #[inline(always)]
+    pub(super) fn new(cursor: &'a Cursor<'a>, lanes: &'a [Lane<'a>], is_hardware: bool) -> Self {
+        Self { cursor, lanes, is_hardware }
+    }
+
+    /// How many steps come before it in the whole pipeline.
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.cursor.step
+    }
+
+    /// The indices of loop `index` that it covers. There are none if there is no such loop.
+    #[inline]
+    pub fn range(&self, index: usize) -> Range<usize> {
+        let (loops, start) = (self.cursor.loops, self.cursor.starts.at(index));
+        if index < loops.len { start..start + loops.tile_len(index, start) } else { 0..0 }
+    }
+
+    /// The tile of `input`.
+    ///
+    /// # Errors
+    /// [`PipelineError::NoSuchTile`].
+    #[inline(always)]
+    pub fn input<T: Element, const N: usize>(
+        &self,
+        input: Input<T, N>,
+    ) -> Result<InputTile<'_, T, N>> {
+        let place = self.place::<T, N>(input.0, false)?;
+        let (addr, len) = place.lend::<T>(Access::Lend);
+        // SAFETY: the elements are aligned and initialised, and are in an idle slot or in borrowed
+        // memory. Nothing writes them during the step.
+        let elements = unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(addr), len) };
+        Ok(InputTile { elements, place })
+    }
+
+    /// The tile of `output`, which can be taken once in a step.
+    ///
+    /// # Errors
+    /// [`PipelineError::NoSuchTile`].
+    #[inline(always)]
+    pub fn output<T: Element, const N: usize>(
+        &self,
+        output: Output<T, N>,
+    ) -> Result<OutputTile<'_, T, N>> {
+        let (place, stamp) = (self.place::<T, N>(output.0, true)?, self.cursor.step + 1);
+        if place.lane.taken.replace(stamp) == stamp {
+            return Err(PipelineError::NoSuchTile { operand: output.0 }.into());
+        }
+        let (addr, len) = place.lend::<T>(Access::LendMut);
+        // SAFETY: the elements are aligned, initialised and in an idle slot, and are lent once.
+        let elements =
+            unsafe { slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(addr), len) };
+        Ok(OutputTile { elements, place })
+    }
+
+    /// Restarts the engine if a TLB miss has stopped it. It stands still until its thread polls, so
+    /// call this now and then in a long kernel.
+    #[inline]
+    pub fn poll(&self) {
+        if self.is_hardware {
+            user_dma::poll();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_hardware(&self) -> bool {
+        self.is_hardware
+    }
+
+    #[inline(always)]
+    fn place<T: Element, const N: usize>(
+        &self,
+        operand: usize,
+        is_output: bool,
+    ) -> Result<Place<'_, N>> {
+        let found = self.lanes.get(operand).and_then(|lane| {
+            let dims = lane.operand.dims.as_slice().try_into().ok()?;
+            let is_right =
+                (lane.operand.element == T::TYPE) & (lane.operand.is_output() == is_output);
+            is_right.then_some(Place { cursor: self.cursor, lane, dims })
+        });
+        found.ok_or(PipelineError::NoSuchTile { operand }.into())
+    }
+}
+
+/// Where a tile is, in its tensor and in memory.
+#[derive(Clone, Copy)]
+struct Place<'a, const N: usize> {
+    cursor: &'a Cursor<'a>,
+    lane: &'a Lane<'a>,
+    dims: &'a [Dim; N],
+}
+
+impl<const N: usize> Place<'_, N> {
+    #[inline(always)]
+    fn position(self) -> [isize; N] {
+        let first =
+            |dim: &Dim| (self.cursor.starts.at(dim.follows) * dim.step).wrapping_sub(dim.before);
+        self.dims.each_ref().map(|dim| first(dim) as isize)
+    }
+
+    #[inline(always)]
+    fn extent(self) -> [usize; N] {
+        let (loops, has_border) = (self.cursor.loops, self.lane.operand.border().is_some());
+        self.dims.each_ref().map(|dim| {
+            let start = self.cursor.starts.at(dim.follows);
+            let window = dim.window(loops.tile_len(dim.follows, start));
+            if has_border { window } else { window.min(dim.len - start * dim.step) }
+        })
+    }
+
+    #[inline(always)]
+    fn pitch(self) -> [usize; N] {
+        array::from_fn(|axis| self.lane.sides.get(axis).map_or(0, |side| side.pitch))
+    }
+
+    /// The address of the first element, and the number of them to the last.
+    #[inline(always)]
+    fn lend<T>(self, access: Access) -> (usize, usize) {
+        let (operand, pitch) = (self.lane.operand, self.pitch());
+        let offset = |positions: [usize; N]| {
+            positions.iter().zip(pitch).map(|(at, pitch)| at * pitch).sum::<usize>()
+        };
+        let len = offset(self.extent().map(|extent| extent - 1)) + 1;
+        let (memory, addr) = if matches!(operand.role, Role::InPlace) {
+            let first = offset(self.position().map(|position| position as usize));
+            (&operand.span, operand.span.start().addr() + first * size_of::<T>())
+        } else {
+            (&self.lane.room, self.lane.addr)
+        };
+        memory.flat_at(addr, len * size_of::<T>()).announce(access, 0, len * size_of::<T>());
+        (addr, len)
+    }
+}
+
+/// An input's tile. It dereferences to a slice from its first element to its last.
+#[derive(Clone, Copy)]
+pub struct InputTile<'a, T, const N: usize> {
+    elements: &'a [T],
+    place: Place<'a, N>,
+}
+
+/// An output's tile. It dereferences to a slice from its first element to its last.
+///
+/// In its [first](Self::is_first) step the elements are unspecified. By the end of its last, the
+/// kernel must have written each.
+pub struct OutputTile<'a, T, const N: usize> {
+    elements: &'a mut [T],
+    place: Place<'a, N>,
+}
+
+macro_rules! tiles {
+    ($($name:ident),+) => {$(
+        impl<T, const N: usize> $name<'_, T, N> {
+            /// Its positions on each axis, halo and border included. A last tile may have fewer.
+            #[inline(always)]
+            pub fn extent(&self) -> [usize; N] {
+                self.place.extent()
+            }
+
+            /// The elements between two neighbours on each axis. The last is 1, and none changes from
+            /// tile to tile.
+            #[inline(always)]
+            pub fn pitch(&self) -> [usize; N] {
+                self.place.pitch()
+            }
+
+            /// Where its first element is in the tensor. That is negative in a border.
+            #[inline(always)]
+            pub fn position(&self) -> [isize; N] {
+                self.place.position()
+            }
+        }
+
+        impl<T, const N: usize> Deref for $name<'_, T, N> {
+            type Target = [T];
+
+            #[inline(always)]
+            fn deref(&self) -> &[T] {
+                self.elements
+            }
+        }
+
+        impl<T, const N: usize> fmt::Debug for $name<'_, T, N> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let mut fields = f.debug_struct(stringify!($name));
+                fields.field("position", &self.position()).field("extent", &self.extent()).finish()
+            }
+        }
+    )+};
+}
+
+tiles!(InputTile, OutputTile);
+
+impl<T, const N: usize> OutputTile<'_, T, N> {
+    /// Whether this step is the first to have the tile. If not, it holds what the last step left.
+    #[inline(always)]
+    pub fn is_first(&self) -> bool {
+        self.place.cursor.entered <= self.place.lane.level
+    }
+
+    /// Whether this step is the last to have the tile, which ends its reduction.
+    #[inline(always)]
+    pub fn is_last(&self) -> bool {
+        self.place.cursor.leaving <= self.place.lane.level
+    }
+}
+
+impl<T, const N: usize> DerefMut for OutputTile<'_, T, N> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.elements
+    }
+}
+
+impl fmt::Debug for Step<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Step").field("index", &self.index()).finish_non_exhaustive()
+    }
+}
