@@ -6,67 +6,76 @@ use core::cell::Cell;
 use heapless::Vec;
 
 use super::block::{Block, Spread};
-use super::loops::{Loops, NO_LOOP, PerLoop};
+use super::loops::Loops;
 use super::operand::{MAX_AXES, Operand, Role};
+use super::walk::Walk;
 use crate::arch;
 use crate::buffer::{RawSpan, View, ViewMut};
 use crate::dma::{Queue, Source, Target, Ticket};
+use crate::element::ElementType;
 use crate::error::Result;
 use crate::hook::Access;
 
 pub(super) const MAX_DEPTH: usize = 8;
 
 /// Room for one tile.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Slot {
     pub(super) addr: usize,
     /// Its latest transfer.
     pub(super) ticket: Ticket,
     /// For an output, a step of the tile that it last stored.
     pub(super) stored: usize,
-    /// For an input, the lane's `version` when its border was filled.
-    filled: u64,
-}
-
-/// The tile on one axis.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Side {
-    /// The elements between two positions in a slot.
-    pub(super) pitch: usize,
-    /// The positions before the tensor, and in it, of the tile that `block` describes.
-    border: usize,
-    len: usize,
+    /// Its tile's positions on each axis, and the elements from the first to the last.
+    pub(super) extent: [usize; MAX_AXES],
+    pub(super) len: usize,
+    /// The walk's `version` when it got that shape.
+    version: u64,
 }
 
 /// Invariants:
 /// 1. The slots are adjacent bytes of `room`, `slot_len` each, hold the largest tile, are aligned
-///    for its elements, and are this lane's alone.
+///    for its elements, and are this lane's alone. An operand that is read in place has instead one
+///    slot that moves over its span, which is then `room`.
 /// 2. The operand's span is valid and borrowed, and for an output, the tiles of the steps that run
 ///    are this lane's alone.
 /// 3. Both last until the engine has stopped.
 pub(super) struct Lane<'a> {
     pub(super) operand: &'a Operand,
-    /// See [`Operand::level`].
-    pub(super) level: usize,
+    pub(super) kind: Kind,
     pub(super) slots: Vec<Slot, MAX_DEPTH>,
-    /// The index of the slot that the kernel gets, and its address.
+    /// The index of the slot that the kernel gets, with that slot's address and length.
     pub(super) current: usize,
     pub(super) addr: usize,
+    pub(super) len: usize,
     /// One more than the step at which the kernel last took an output's tile.
     pub(super) taken: Cell<usize>,
-    pub(super) sides: [Side; MAX_AXES],
     pub(super) room: RawSpan,
     slot_len: usize,
-    /// The leading axes, up to the last that follows a loop.
-    moving: usize,
+    /// The tile that moves next: ahead of the kernel's for a load, and else the kernel's own.
+    pub(super) walk: Walk,
     block: Block,
-    /// Counts the shapes that `block` has had.
-    version: u64,
-    is_load: bool,
-    /// Where an input's next load is: its loop indices, and its first step.
-    ahead: PerLoop,
-    ahead_step: usize,
+    /// The operand's address, if all its bytes are adjacent and may be used.
+    flat: Option<usize>,
+    /// The first step that has the walk's tile, and the steps that have each.
+    step: usize,
     period: usize,
+}
+
+/// All that tells one type of tile from another, in a word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Kind(usize);
+
+impl Kind {
+    #[inline(always)]
+    pub(super) const fn new(element: ElementType, axes: usize, is_output: bool) -> Self {
+        Self(axes << 9 | (element as usize) << 1 | is_output as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_output(self) -> bool {
+        self.0 & 1 != 0
+    }
 }
 
 impl<'a> Lane<'a> {
@@ -83,162 +92,218 @@ impl<'a> Lane<'a> {
         addresses: impl Iterator<Item = usize>,
     ) -> Result<Self> {
         let mut slots = Vec::new();
-        addresses.for_each(|addr| {
-            _ = slots.push(Slot { addr, ticket: Ticket::default(), stored: step, filled: 0 })
-        });
-        let (mut sides, mut pitch) = ([Side::default(); MAX_AXES], 1);
-        for (side, dim) in sides.iter_mut().zip(&operand.dims).rev() {
-            let in_place = matches!(operand.role, Role::InPlace);
-            *side =
-                Side { pitch: if in_place { dim.stride } else { pitch }, border: 0, len: dim.len };
-            pitch = pitch.wrapping_mul(operand.tile_extent(dim, loops));
+        addresses.for_each(|addr| _ = slots.push(Slot { addr, stored: step, ..Slot::default() }));
+        if operand.is_in_place() {
+            _ = slots.push(Slot::default());
         }
-        let (level, last_moving) =
-            (operand.level(loops), operand.dims.iter().rposition(|dim| dim.follows != NO_LOOP));
-        let period = loops.period(level);
+        let (span, walk) = (&operand.span, Walk::new(operand, loops, step));
+        let is_flat = operand.extent <= span.start().contiguous() && span.check(0, operand.extent).is_ok();
+        let period = loops.period(walk.level);
         Ok(Self {
             operand,
-            level,
-            current: 0,
-            addr: slots.first().map_or(0, |slot: &Slot| slot.addr),
+            kind: Kind::new(operand.element, operand.dims.len(), operand.is_output()),
             slots,
+            current: 0,
+            addr: 0,
+            len: 0,
             taken: Cell::new(0),
-            sides,
-            room,
+            room: if operand.is_in_place() { *span } else { room },
             slot_len,
-            moving: last_moving.map_or(0, |axis| axis + 1),
+            walk,
             block: Block::empty()?,
-            version: 0,
-            is_load: false,
-            ahead: loops.starts_at(step),
-            ahead_step: step - step.checked_rem(period).unwrap_or(0),
+            flat: is_flat.then(|| span.start().addr()),
+            step: step - step.checked_rem(period).unwrap_or(0),
             period,
         })
     }
 
-    /// Gives the kernel the next slot, and returns the transfer to wait for first.
+    /// Makes slot `index` ready for the first steps, up to `end`. An output's tile that `is_begun` has
+    /// partial sums, which a pause stored.
+    ///
+    /// # Safety
+    /// The slot has not been used, and no store has been queued. Slots come in order.
+    pub(super) unsafe fn begin(&mut self, queue: Queue<'_, '_>, loops: &Loops, (index, end): (usize, usize), is_begun: bool) -> Result<()> {
+        let is_output = self.kind.is_output();
+        if index == 0 {
+            self.describe(!is_output || is_begun)?;
+        } else if is_output {
+            return Ok(());
+        }
+        // SAFETY: nothing has the slot, or an output's tile.
+        unsafe {
+            if index != 0 {
+                return self.load_next(queue, loops, index, end);
+            }
+            self.take_tile(loops, 0);
+            if !self.operand.is_in_place() && (!is_output || is_begun) {
+                self.transfer_any(queue, 0, true)?;
+            }
+        }
+        self.lend(0);
+        if is_output && is_begun { self.describe(false) } else { Ok(()) }
+    }
+
+    /// Stores the kernel's tile, of which `step` had the last use.
+    ///
+    /// # Safety
+    /// The kernel has given the tile back.
     #[inline(always)]
-    pub(super) fn rotate(&mut self) -> Ticket {
-        self.current = if self.current + 1 >= self.slots.len() { 0 } else { self.current + 1 };
-        let Some(slot) = self.slots.get(self.current) else { return Ticket::default() };
-        self.addr = slot.addr;
+    pub(super) unsafe fn store(&mut self, queue: Queue<'_, '_>, step: usize, is_partial: bool) -> Result<()> {
+        // A kernel need not have written all of a tile that is not finished.
+        self.announce_if(is_partial, Access::Pad);
+        // SAFETY: the kernel had this slot, so no transfer has. The tile was last moved, if ever, by
+        // the load that the first step waited for.
+        let stored = unsafe { self.transfer::<false>(queue, self.current) };
+        self.announce_if(is_partial, Access::Unpad);
+        stored?;
+        self.slots.get_mut(self.current).into_iter().for_each(|slot| slot.stored = step);
+        Ok(())
+    }
+
+    /// Gives the kernel its next tile, and returns the transfer to wait for first. An input's last
+    /// slot is filled again, unless that is for step `end` or later.
+    ///
+    /// # Safety
+    /// The kernel has given its tile back, and an output's has been [stored](Self::store).
+    #[inline(always)]
+    pub(super) unsafe fn go_on(&mut self, queue: Queue<'_, '_>, loops: &Loops, end: usize) -> Result<Ticket> {
+        let next = if self.current + 1 >= self.slots.len() { 0 } else { self.current + 1 };
+        // SAFETY: an input's slot is idle, since the kernel had it. An output's gets no bytes.
+        unsafe {
+            if self.kind.is_output() {
+                self.move_on(loops)?;
+                self.take_tile(loops, next);
+            } else {
+                self.load_next(queue, loops, self.current, end)?;
+            }
+        }
+        Ok(self.lend(next))
+    }
+
+    #[inline(always)]
+    fn lend(&mut self, index: usize) -> Ticket {
+        let Some(slot) = self.slots.get(index) else { return Ticket::default() };
+        (self.current, self.addr, self.len) = (index, slot.addr, slot.len);
         slot.ticket
     }
 
-    /// Tells the simulator, if there is one, of `access` to the kernel's slot.
     #[inline(always)]
-    pub(super) fn announce_if(&self, condition: bool, access: Access) {
+    fn announce_if(&self, condition: bool, access: Access) {
         if condition {
             self.room.flat_at(self.addr, self.slot_len).announce(access, 0, self.slot_len);
         }
     }
 
-    /// Queues the load of an input's next tile into slot `index`, unless it starts at `end` or later.
-    ///
     /// # Safety
-    /// As for [`transfer`](Self::transfer).
+    /// This is an input, and slot `index` is idle.
     #[inline(always)]
-    pub(super) unsafe fn load_ahead(
-        &mut self,
-        queue: Queue<'_, '_>,
-        loops: &Loops,
-        index: usize,
-        end: usize,
-    ) -> Result<()> {
-        if self.ahead_step < end {
-            // SAFETY: the slot is idle.
-            unsafe { self.transfer::<true>(queue, loops, None, index) }?;
-            loops.advance(&mut self.ahead, self.level);
-            self.ahead_step += self.period;
+    unsafe fn load_next(&mut self, queue: Queue<'_, '_>, loops: &Loops, index: usize, end: usize) -> Result<()> {
+        if self.period >= end - self.step {
+            return Ok(());
         }
-        Ok(())
+        self.step += self.period;
+        self.move_on(loops)?;
+        // SAFETY: the slot is idle.
+        unsafe {
+            self.take_tile(loops, index);
+            if self.operand.is_in_place() { Ok(()) } else { self.transfer::<true>(queue, index) }
+        }
     }
 
-    /// Queues the move between slot `index` and the tile at `starts`, or else the one ahead.
+    #[inline(always)]
+    fn move_on(&mut self, loops: &Loops) -> Result<()> {
+        if self.walk.advance(self.operand, loops) { self.describe(!self.kind.is_output()) } else { Ok(()) }
+    }
+
+    /// Describes the move of the walk's tile.
+    #[inline(never)]
+    fn describe(&mut self, is_load: bool) -> Result<()> {
+        if self.operand.is_in_place() {
+            return Ok(());
+        }
+        let axes = self.walk.sides.iter().zip(&self.operand.dims).rev();
+        let axes = axes.map(|(side, dim)| Spread { len: side.len, tensor: dim.stride, tile: side.pitch });
+        self.block.describe(self.operand.element, axes, is_load)
+    }
+
+    /// Makes slot `index` that of the walk's tile.
+    ///
+    /// # Safety
+    /// If this is an input, the slot is idle.
+    #[inline(always)]
+    unsafe fn take_tile(&mut self, loops: &Loops, index: usize) {
+        let Some(slot) = self.slots.get_mut(index) else { return };
+        if self.operand.is_in_place() {
+            slot.addr = self.room.start().addr() + self.walk.in_tensor;
+        }
+        if slot.version != self.walk.version {
+            // SAFETY: invariant 1, and only an input has a border.
+            unsafe { reshape(slot, &self.walk, self.operand, loops, (&self.room, self.slot_len)) };
+        }
+    }
+
+    /// Queues the move between slot `index` and the walk's tile.
     ///
     /// # Safety
     /// Neither the kernel nor a transfer has the slot, and no transfer has an output's tile.
     #[inline(always)]
-    pub(super) unsafe fn transfer<const IS_LOAD: bool>(
-        &mut self,
-        queue: Queue<'_, '_>,
-        loops: &Loops,
-        starts: Option<&PerLoop>,
-        index: usize,
-    ) -> Result<()> {
-        let (operand, starts) = (self.operand, starts.unwrap_or(&self.ahead));
-        let (mut in_tensor, mut in_tile, mut changes) = (0, 0, usize::from(self.version == 0));
-        for (side, dim) in self.sides.iter_mut().zip(&operand.dims).take(self.moving) {
-            let clipped = dim.clip(loops, starts.at(dim.follows));
-            in_tensor += clipped.first * dim.stride;
-            in_tile += clipped.border * side.pitch;
-            changes |= (side.border ^ clipped.border) | (side.len ^ clipped.len);
-            (side.border, side.len) = (clipped.border, clipped.len);
-        }
-        if changes != 0 || self.is_load != IS_LOAD {
-            self.describe(IS_LOAD)?;
-        }
-        let Some(slot) = self.slots.get_mut(index) else { return Ok(()) };
-        let tile = self.room.flat_at(slot.addr, self.slot_len);
-        if IS_LOAD && slot.filled != self.version {
-            slot.filled = self.version;
-            // SAFETY: invariant 1, and the slot is idle.
-            unsafe {
-                fill_border(operand, loops, &self.sides, slot.addr, self.slot_len, &self.room)
-            };
-        }
-        let (transfer, size_log2) = (&self.block.transfer, operand.element.size_log2());
-        let is_flushed = matches!(operand.role, Role::Input { is_flushed: true, .. });
-        self.block.each_place(
-            [in_tensor << size_log2, in_tile << size_log2],
-            |in_tensor, in_tile| {
-                // SAFETY: the invariants. The transfer touches only the tile's own elements, which
-                // nothing else uses meanwhile, so it conflicts with no other.
-                let (dst, src) = unsafe {
-                    if IS_LOAD {
-                        let mut src = Source::from(View::from_raw(operand.span)).at(in_tensor);
-                        src.is_flushed = is_flushed;
-                        (Target::from(ViewMut::from_raw(tile)).at(in_tile), src)
-                    } else {
-                        let dst = Target::from(ViewMut::from_raw(operand.span)).at(in_tensor);
-                        (dst, Source::from(View::from_raw(tile)).at(in_tile))
-                    }
-                };
-                queue.repeat(transfer, dst, src).map(|ticket| slot.ticket = ticket)
-            },
-        )
+    unsafe fn transfer<const IS_LOAD: bool>(&mut self, queue: Queue<'_, '_>, index: usize) -> Result<()> {
+        let (Some(addr), true, Some(slot)) = (self.flat, self.block.outer.is_empty(), self.slots.get_mut(index)) else {
+            // SAFETY: as for this function.
+            return unsafe { self.transfer_any(queue, index, IS_LOAD) };
+        };
+        let (operand, Walk { in_tensor, in_tile, .. }) = (self.operand, &self.walk);
+        let tensor = operand.span.flat_at(addr + in_tensor, operand.extent - in_tensor);
+        let tile = self.room.flat_at(slot.addr + in_tile, self.slot_len - in_tile);
+        // SAFETY: as for this function.
+        slot.ticket = unsafe { repeat(queue, &self.block, operand, [(tensor, 0), (tile, 0)], IS_LOAD) }?;
+        Ok(())
     }
 
-    /// Describes the tile of `sides`. Neighbouring tiles mostly have one shape, so this is rare.
+    /// As [`transfer`](Self::transfer), for segments and for tiles of many rows too.
     #[inline(never)]
-    fn describe(&mut self, is_load: bool) -> Result<()> {
-        (self.version, self.is_load) = (self.version + 1, is_load);
-        let axes = self.sides.iter().zip(&self.operand.dims).rev();
-        let axes =
-            axes.map(|(side, dim)| Spread { len: side.len, tensor: dim.stride, tile: side.pitch });
-        self.block.describe(self.operand.element, axes, is_load)
+    unsafe fn transfer_any(&mut self, queue: Queue<'_, '_>, index: usize, is_load: bool) -> Result<()> {
+        let Some(slot) = self.slots.get_mut(index) else { return Ok(()) };
+        let (operand, tile) = (self.operand, self.room.flat_at(slot.addr, self.slot_len));
+        self.block.each_place([self.walk.in_tensor, self.walk.in_tile], |in_tensor, in_tile| {
+            let places = [(operand.span, in_tensor), (tile, in_tile)];
+            // SAFETY: as for this function.
+            unsafe { repeat(queue, &self.block, operand, places, is_load) }.map(|ticket| slot.ticket = ticket)
+        })
     }
 }
 
-/// Fills a whole slot with the border's value, unless the load of `sides` overwrites it all.
+/// Queues `block`'s transfer between these offsets in the tensor and in the slot.
 ///
 /// # Safety
-/// The `len` bytes at `addr` are an idle slot in `room`.
+/// Nothing else uses the tile's own elements until it is over, on either side. It touches no others.
+#[inline(always)]
+unsafe fn repeat(queue: Queue<'_, '_>, block: &Block, operand: &Operand, [tensor, tile]: [(RawSpan, usize); 2], is_load: bool) -> Result<Ticket> {
+    let ((to, to_offset), (from, from_offset)) = if is_load { (tile, tensor) } else { (tensor, tile) };
+    // SAFETY: the lane's invariants, and the transfer conflicts with no other.
+    let (dst, src) = unsafe { (ViewMut::from_raw(to), View::from_raw(from)) };
+    let mut src = Source::from(src).at(from_offset);
+    src.is_flushed = is_load && matches!(operand.role, Role::Input { is_flushed: true, .. });
+    queue.repeat(&block.transfer, Target::from(dst).at(to_offset), src)
+}
+
+/// Gives `slot` the shape of `walk`'s tile. If the load will not overwrite it all, fills it with the
+/// border's value, which then lasts as long as the shape.
+///
+/// # Safety
+/// If the operand has a border, the slot is `len` idle bytes of `room`.
 #[inline(never)]
-unsafe fn fill_border(
-    operand: &Operand,
-    loops: &Loops,
-    sides: &[Side],
-    addr: usize,
-    len: usize,
-    room: &RawSpan,
-) {
-    let mut axes = sides.iter().zip(&operand.dims);
-    if let Some(pattern) = operand.border()
-        && axes.any(|(side, dim)| side.len != operand.tile_extent(dim, loops))
-    {
-        room.flat_at(addr, len).announce(Access::Write, 0, len);
+unsafe fn reshape(slot: &mut Slot, walk: &Walk, operand: &Operand, loops: &Loops, (room, len): (&RawSpan, usize)) {
+    let (mut last, mut is_full) = (0, true);
+    for ((extent, side), dim) in slot.extent.iter_mut().zip(&walk.sides).zip(&operand.dims) {
+        *extent = side.extent;
+        last += (side.extent - 1) * side.pitch;
+        is_full &= side.len == dim.window(loops.tiles.at(dim.follows));
+    }
+    (slot.len, slot.version) = (last + 1, walk.version);
+    if let (Some(pattern), false) = (operand.border(), is_full) {
+        room.flat_at(slot.addr, len).announce(Access::Write, 0, len);
         // SAFETY: the slot is writable.
-        unsafe { arch::repeat(addr, pattern, len) };
+        unsafe { arch::repeat(slot.addr, pattern, len) };
     }
 }

@@ -36,6 +36,7 @@ mod run;
 mod share;
 mod step;
 pub(crate) mod stream;
+mod walk;
 
 pub use axis::Axis;
 pub use data::{InputData, OutputData};

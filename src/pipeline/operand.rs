@@ -113,6 +113,11 @@ impl Operand {
     }
 
     #[inline(always)]
+    pub(super) fn is_in_place(&self) -> bool {
+        matches!(self.role, Role::InPlace)
+    }
+
+    #[inline(always)]
     pub(super) fn border(&self) -> Option<FillPattern> {
         if let Role::Input { border, .. } = self.role { border } else { None }
     }
@@ -145,7 +150,7 @@ impl Operand {
 
     /// How many of its tiles are in VTCM at once.
     pub(super) fn slots(&self, loops: &Loops, depth: usize) -> usize {
-        if matches!(self.role, Role::InPlace) {
+        if self.is_in_place() {
             return 0;
         }
         let counts = (0..self.level(loops)).map(|index| loops.counts.at(index));

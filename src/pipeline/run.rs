@@ -12,7 +12,6 @@ use super::operand::{Operand, vtcm_bytes};
 use crate::buffer::{Buffer, RawSpan};
 use crate::dma::{Cache, Dma, Queue, Ticket};
 use crate::error::{CastError, Error, PipelineError, Result};
-use crate::hook::Access;
 use crate::lease::{Holdings, Yield};
 use crate::pool::Lock;
 
@@ -185,15 +184,9 @@ impl Cursor<'_> {
         let depth = lanes.iter().map(|lane| lane.slots.len()).max().unwrap_or(0);
         for index in 0..depth {
             for lane in lanes.iter_mut().filter(|lane| index < lane.slots.len()) {
+                let is_begun = self.entered > lane.walk.level;
                 // SAFETY: the slot has not been used, and no store has been queued.
-                unsafe {
-                    if !lane.operand.is_output() {
-                        lane.load_ahead(queue, self.loops, index, self.end)?;
-                    } else if index == 0 && self.entered > lane.level {
-                        // The pause stored this tile's partial sums.
-                        lane.transfer::<true>(queue, self.loops, Some(&self.starts), 0)?;
-                    }
-                }
+                unsafe { lane.begin(queue, self.loops, (index, self.end), is_begun) }?;
             }
         }
         self.leaving = self.loops.advance(&mut self.next, self.loops.len);
@@ -214,36 +207,37 @@ impl Cursor<'_> {
         pause: bool,
     ) -> Result<bool> {
         let (loops, level) = (self.loops, self.leaving);
-        let stops = pause || self.step + 1 == self.end;
+        if pause || self.step + 1 == self.end {
+            // SAFETY: the kernel has no tile.
+            return unsafe { self.stop(queue, lanes) }.map(|()| false);
+        }
         let mut needed = Ticket::default();
-        for lane in lanes.iter_mut().filter(|lane| stops || level <= lane.level) {
-            // SAFETY: the kernel has just had this slot, so no transfer has. An output's tile was
-            // last moved, if ever, by the load that `begin` waited for.
+        for lane in lanes.iter_mut().filter(|lane| level <= lane.walk.level) {
+            // SAFETY: the kernel has no tile.
             unsafe {
-                if lane.operand.is_output() {
-                    // A kernel need not have written all of a tile that is not finished.
-                    let is_partial = level > lane.level;
-                    lane.announce_if(is_partial, Access::Pad);
-                    let stored =
-                        lane.transfer::<false>(queue, loops, Some(&self.starts), lane.current);
-                    lane.announce_if(is_partial, Access::Unpad);
-                    stored?;
-                    lane.slots
-                        .get_mut(lane.current)
-                        .into_iter()
-                        .for_each(|slot| slot.stored = self.step);
-                } else if !stops && !lane.slots.is_empty() {
-                    lane.load_ahead(queue, loops, lane.current, self.end)?;
+                if lane.kind.is_output() {
+                    lane.store(queue, self.step, false)?;
                 }
+                needed = needed.max(lane.go_on(queue, loops, self.end)?);
             }
-            needed = needed.max(lane.rotate());
         }
-        if !stops {
-            queue.wait_for(needed)?;
-        }
-        (self.step, self.entered) = (self.step + 1, level);
-        loops.advance(&mut self.starts, loops.len);
+        queue.wait_for(needed)?;
+        (self.step, self.entered, self.starts) = (self.step + 1, level, self.next);
         self.leaving = loops.advance(&mut self.next, loops.len);
-        Ok(!stops)
+        Ok(true)
+    }
+
+    /// Stores every output's tile, finished or not, and so ends the step.
+    ///
+    /// # Safety
+    /// As for [`go_on`](Self::go_on).
+    #[inline(never)]
+    unsafe fn stop(&mut self, queue: Queue<'_, '_>, lanes: &mut [Lane<'_>]) -> Result<()> {
+        for lane in lanes.iter_mut().filter(|lane| lane.kind.is_output()) {
+            // SAFETY: the kernel has no tile.
+            unsafe { lane.store(queue, self.step, self.leaving > lane.walk.level) }?;
+        }
+        self.step += 1;
+        Ok(())
     }
 }

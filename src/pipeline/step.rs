@@ -6,8 +6,8 @@ use core::ops::{Deref, DerefMut, Range};
 use core::{array, fmt, ptr, slice};
 
 use super::axis::Dim;
-use super::lane::Lane;
-use super::operand::Role;
+use super::lane::{Kind, Lane};
+use super::operand::MAX_AXES;
 use super::run::Cursor;
 use crate::arch::user_dma;
 use crate::element::Element;
@@ -106,62 +106,41 @@ impl<'a> Step<'a> {
         operand: usize,
         is_output: bool,
     ) -> Result<Place<'_, N>> {
-        let found = self.lanes.get(operand).and_then(|lane| {
-            let dims = lane.operand.dims.as_slice().try_into().ok()?;
-            let is_right =
-                (lane.operand.element == T::TYPE) & (lane.operand.is_output() == is_output);
-            is_right.then_some(Place { cursor: self.cursor, lane, dims })
-        });
-        found.ok_or(PipelineError::NoSuchTile { operand }.into())
+        let lane = self.lanes.get(operand).filter(|lane| lane.kind == Kind::new(T::TYPE, N, is_output));
+        lane.map(|lane| Place { cursor: self.cursor, lane }).ok_or(PipelineError::NoSuchTile { operand }.into())
     }
 }
 
-/// Where a tile is, in its tensor and in memory.
+/// Where a tile of `N` axes is, in its tensor and in memory.
 #[derive(Clone, Copy)]
 struct Place<'a, const N: usize> {
     cursor: &'a Cursor<'a>,
     lane: &'a Lane<'a>,
-    dims: &'a [Dim; N],
 }
 
 impl<const N: usize> Place<'_, N> {
     #[inline(always)]
     fn position(self) -> [isize; N] {
-        let first =
-            |dim: &Dim| (self.cursor.starts.at(dim.follows) * dim.step).wrapping_sub(dim.before);
-        self.dims.each_ref().map(|dim| first(dim) as isize)
+        let first = |dim: &Dim| (self.cursor.starts.at(dim.follows) * dim.step).wrapping_sub(dim.before);
+        array::from_fn(|axis| self.lane.operand.dims.get(axis).map_or(0, first) as isize)
     }
 
     #[inline(always)]
     fn extent(self) -> [usize; N] {
-        let (loops, has_border) = (self.cursor.loops, self.lane.operand.border().is_some());
-        self.dims.each_ref().map(|dim| {
-            let start = self.cursor.starts.at(dim.follows);
-            let window = dim.window(loops.tile_len(dim.follows, start));
-            if has_border { window } else { window.min(dim.len - start * dim.step) }
-        })
+        let extent = self.lane.slots.get(self.lane.current).map_or([0; MAX_AXES], |slot| slot.extent);
+        array::from_fn(|axis| extent.get(axis).copied().unwrap_or(0))
     }
 
     #[inline(always)]
     fn pitch(self) -> [usize; N] {
-        array::from_fn(|axis| self.lane.sides.get(axis).map_or(0, |side| side.pitch))
+        array::from_fn(|axis| self.lane.walk.sides.get(axis).map_or(0, |side| side.pitch))
     }
 
     /// The address of the first element, and the number of them to the last.
     #[inline(always)]
     fn lend<T>(self, access: Access) -> (usize, usize) {
-        let (operand, pitch) = (self.lane.operand, self.pitch());
-        let offset = |positions: [usize; N]| {
-            positions.iter().zip(pitch).map(|(at, pitch)| at * pitch).sum::<usize>()
-        };
-        let len = offset(self.extent().map(|extent| extent - 1)) + 1;
-        let (memory, addr) = if matches!(operand.role, Role::InPlace) {
-            let first = offset(self.position().map(|position| position as usize));
-            (&operand.span, operand.span.start().addr() + first * size_of::<T>())
-        } else {
-            (&self.lane.room, self.lane.addr)
-        };
-        memory.flat_at(addr, len * size_of::<T>()).announce(access, 0, len * size_of::<T>());
+        let Lane { room, addr, len, .. } = *self.lane;
+        room.flat_at(addr, len * size_of::<T>()).announce(access, 0, len * size_of::<T>());
         (addr, len)
     }
 }
@@ -229,13 +208,13 @@ impl<T, const N: usize> OutputTile<'_, T, N> {
     /// Whether this step is the first to have the tile. If not, it holds what the last step left.
     #[inline(always)]
     pub fn is_first(&self) -> bool {
-        self.place.cursor.entered <= self.place.lane.level
+        self.place.cursor.entered <= self.place.lane.walk.level
     }
 
     /// Whether this step is the last to have the tile, which ends its reduction.
     #[inline(always)]
     pub fn is_last(&self) -> bool {
-        self.place.cursor.leaving <= self.place.lane.level
+        self.place.cursor.leaving <= self.place.lane.walk.level
     }
 }
 
