@@ -52,25 +52,31 @@ fn convolution(case: Case, vtcm: &mut [u8]) {
             Case("pipeline-tile/fit").measure("vtcm", || pipeline.fit(64 << 10, &[1; 3]));
         assert!(searched.is_ok() && pipeline.vtcm_bytes() <= 64 << 10);
 
-        pipeline.set_tiles(&[channels, 4, 4])?;
-        let mut tiles = pool.alloc(pipeline.layout()?)?;
-        tiles.fill(7)?;
-        // The counter when the kernel has its tiles, at every step.
-        let mut times = alloc::vec![0; pipeline.step_count()];
-        let (packets, result) = count_packets(|| {
-            pipeline.run(dma, &mut tiles, &mut (), |step| {
-                let (x, w, mut y) = (step.input(x)?, step.input(w)?, step.output(y)?);
-                black_box((&*x, &*w, &mut *y));
-                times[step.index()] = packet_counter();
-                Result::<()>::Ok(())
-            })
-        });
-        result?;
-        // From the middle of one row of tiles to the next tile, nothing in flight is at an edge.
-        let middle = times.len() / 2 + size / 8;
-        case.report("vtcm", (times[middle + 1] - times[middle]).div_ceil(OPERANDS));
-        Case("pipeline-tile/whole-step").report("vtcm", times[middle + 1] - times[middle]);
-        Case("pipeline-tile/mean-step").report("vtcm", packets / times.len() as u32);
+        // The packets of an interior step, and of the mean one.
+        let mut run = |filters| {
+            pipeline.set_tiles(&[filters, 4, 4])?;
+            let mut tiles = pool.alloc(pipeline.layout()?)?;
+            tiles.fill(7)?;
+            // The counter when the kernel has its tiles, at every step.
+            let mut times = alloc::vec![0; pipeline.step_count()];
+            let (packets, result) = count_packets(|| {
+                pipeline.run(dma, &mut tiles, &mut (), |step| {
+                    let (x, w, mut y) = (step.input(x)?, step.input(w)?, step.output(y)?);
+                    black_box((&*x, &*w, &mut *y));
+                    times[step.index()] = packet_counter();
+                    Result::<()>::Ok(())
+                })
+            });
+            // From the middle of one row of tiles to the next tile, nothing in flight is at an edge.
+            let middle = size / 4 * (size / 8) + size / 8;
+            result.map(|()| (times[middle + 1] - times[middle], packets / times.len() as u32))
+        };
+        let (interior, mean) = run(channels)?;
+        case.report("vtcm", interior.div_ceil(OPERANDS));
+        Case("pipeline-tile/whole-step").report("vtcm", interior);
+        Case("pipeline-tile/mean-step").report("vtcm", mean);
+        // With half of the filters, an output tile has three dimensions, and takes four descriptors.
+        Case("pipeline-tile/3d-step").report("vtcm", run(channels / 2)?.0);
         Ok(())
     });
     assert!(output.iter().all(|&byte| byte == 7));
