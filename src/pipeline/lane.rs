@@ -97,7 +97,8 @@ impl<'a> Lane<'a> {
             _ = slots.push(Slot::default());
         }
         let (span, walk) = (&operand.span, Walk::new(operand, loops, step));
-        let is_flat = operand.extent <= span.start().contiguous() && span.check(0, operand.extent).is_ok();
+        let is_flat =
+            operand.extent <= span.start().contiguous() && span.check(0, operand.extent).is_ok();
         let period = loops.period(walk.level);
         Ok(Self {
             operand,
@@ -122,7 +123,13 @@ impl<'a> Lane<'a> {
     ///
     /// # Safety
     /// The slot has not been used, and no store has been queued. Slots come in order.
-    pub(super) unsafe fn begin(&mut self, queue: Queue<'_, '_>, loops: &Loops, (index, end): (usize, usize), is_begun: bool) -> Result<()> {
+    pub(super) unsafe fn begin(
+        &mut self,
+        queue: Queue<'_, '_>,
+        loops: &Loops,
+        (index, end): (usize, usize),
+        is_begun: bool,
+    ) -> Result<()> {
         let is_output = self.kind.is_output();
         if index == 0 {
             self.describe(!is_output || is_begun)?;
@@ -148,7 +155,12 @@ impl<'a> Lane<'a> {
     /// # Safety
     /// The kernel has given the tile back.
     #[inline(always)]
-    pub(super) unsafe fn store(&mut self, queue: Queue<'_, '_>, step: usize, is_partial: bool) -> Result<()> {
+    pub(super) unsafe fn store(
+        &mut self,
+        queue: Queue<'_, '_>,
+        step: usize,
+        is_partial: bool,
+    ) -> Result<()> {
         // A kernel need not have written all of a tile that is not finished.
         self.announce_if(is_partial, Access::Pad);
         // SAFETY: the kernel had this slot, so no transfer has. The tile was last moved, if ever, by
@@ -166,7 +178,12 @@ impl<'a> Lane<'a> {
     /// # Safety
     /// The kernel has given its tile back, and an output's has been [stored](Self::store).
     #[inline(always)]
-    pub(super) unsafe fn go_on(&mut self, queue: Queue<'_, '_>, loops: &Loops, end: usize) -> Result<Ticket> {
+    pub(super) unsafe fn go_on(
+        &mut self,
+        queue: Queue<'_, '_>,
+        loops: &Loops,
+        end: usize,
+    ) -> Result<Ticket> {
         let next = if self.current + 1 >= self.slots.len() { 0 } else { self.current + 1 };
         // SAFETY: an input's slot is idle, since the kernel had it. An output's gets no bytes.
         unsafe {
@@ -197,7 +214,13 @@ impl<'a> Lane<'a> {
     /// # Safety
     /// This is an input, and slot `index` is idle.
     #[inline(always)]
-    unsafe fn load_next(&mut self, queue: Queue<'_, '_>, loops: &Loops, index: usize, end: usize) -> Result<()> {
+    unsafe fn load_next(
+        &mut self,
+        queue: Queue<'_, '_>,
+        loops: &Loops,
+        index: usize,
+        end: usize,
+    ) -> Result<()> {
         if self.period >= end - self.step {
             return Ok(());
         }
@@ -212,7 +235,11 @@ impl<'a> Lane<'a> {
 
     #[inline(always)]
     fn move_on(&mut self, loops: &Loops) -> Result<()> {
-        if self.walk.advance(self.operand, loops) { self.describe(!self.kind.is_output()) } else { Ok(()) }
+        if self.walk.advance(self.operand, loops) {
+            self.describe(!self.kind.is_output())
+        } else {
+            Ok(())
+        }
     }
 
     /// Describes the move of the walk's tile.
@@ -222,7 +249,8 @@ impl<'a> Lane<'a> {
             return Ok(());
         }
         let axes = self.walk.sides.iter().zip(&self.operand.dims).rev();
-        let axes = axes.map(|(side, dim)| Spread { len: side.len, tensor: dim.stride, tile: side.pitch });
+        let axes =
+            axes.map(|(side, dim)| Spread { len: side.len, tensor: dim.stride, tile: side.pitch });
         self.block.describe(self.operand.element, axes, is_load)
     }
 
@@ -247,8 +275,14 @@ impl<'a> Lane<'a> {
     /// # Safety
     /// Neither the kernel nor a transfer has the slot, and no transfer has an output's tile.
     #[inline(always)]
-    unsafe fn transfer<const IS_LOAD: bool>(&mut self, queue: Queue<'_, '_>, index: usize) -> Result<()> {
-        let (Some(addr), true, Some(slot)) = (self.flat, self.block.outer.is_empty(), self.slots.get_mut(index)) else {
+    unsafe fn transfer<const IS_LOAD: bool>(
+        &mut self,
+        queue: Queue<'_, '_>,
+        index: usize,
+    ) -> Result<()> {
+        let (Some(addr), true, Some(slot)) =
+            (self.flat, self.block.outer.is_empty(), self.slots.get_mut(index))
+        else {
             // SAFETY: as for this function.
             return unsafe { self.transfer_any(queue, index, IS_LOAD) };
         };
@@ -256,19 +290,26 @@ impl<'a> Lane<'a> {
         let tensor = operand.span.flat_at(addr + in_tensor, operand.extent - in_tensor);
         let tile = self.room.flat_at(slot.addr + in_tile, self.slot_len - in_tile);
         // SAFETY: as for this function.
-        slot.ticket = unsafe { repeat(queue, &self.block, operand, [(tensor, 0), (tile, 0)], IS_LOAD) }?;
+        slot.ticket =
+            unsafe { repeat(queue, &self.block, operand, [(tensor, 0), (tile, 0)], IS_LOAD) }?;
         Ok(())
     }
 
     /// As [`transfer`](Self::transfer), for segments and for tiles of many rows too.
     #[inline(never)]
-    unsafe fn transfer_any(&mut self, queue: Queue<'_, '_>, index: usize, is_load: bool) -> Result<()> {
+    unsafe fn transfer_any(
+        &mut self,
+        queue: Queue<'_, '_>,
+        index: usize,
+        is_load: bool,
+    ) -> Result<()> {
         let Some(slot) = self.slots.get_mut(index) else { return Ok(()) };
         let (operand, tile) = (self.operand, self.room.flat_at(slot.addr, self.slot_len));
         self.block.each_place([self.walk.in_tensor, self.walk.in_tile], |in_tensor, in_tile| {
             let places = [(operand.span, in_tensor), (tile, in_tile)];
             // SAFETY: as for this function.
-            unsafe { repeat(queue, &self.block, operand, places, is_load) }.map(|ticket| slot.ticket = ticket)
+            unsafe { repeat(queue, &self.block, operand, places, is_load) }
+                .map(|ticket| slot.ticket = ticket)
         })
     }
 }
@@ -278,8 +319,15 @@ impl<'a> Lane<'a> {
 /// # Safety
 /// Nothing else uses the tile's own elements until it is over, on either side. It touches no others.
 #[inline(always)]
-unsafe fn repeat(queue: Queue<'_, '_>, block: &Block, operand: &Operand, [tensor, tile]: [(RawSpan, usize); 2], is_load: bool) -> Result<Ticket> {
-    let ((to, to_offset), (from, from_offset)) = if is_load { (tile, tensor) } else { (tensor, tile) };
+unsafe fn repeat(
+    queue: Queue<'_, '_>,
+    block: &Block,
+    operand: &Operand,
+    [tensor, tile]: [(RawSpan, usize); 2],
+    is_load: bool,
+) -> Result<Ticket> {
+    let ((to, to_offset), (from, from_offset)) =
+        if is_load { (tile, tensor) } else { (tensor, tile) };
     // SAFETY: the lane's invariants, and the transfer conflicts with no other.
     let (dst, src) = unsafe { (ViewMut::from_raw(to), View::from_raw(from)) };
     let mut src = Source::from(src).at(from_offset);
@@ -293,7 +341,13 @@ unsafe fn repeat(queue: Queue<'_, '_>, block: &Block, operand: &Operand, [tensor
 /// # Safety
 /// If the operand has a border, the slot is `len` idle bytes of `room`.
 #[inline(never)]
-unsafe fn reshape(slot: &mut Slot, walk: &Walk, operand: &Operand, loops: &Loops, (room, len): (&RawSpan, usize)) {
+unsafe fn reshape(
+    slot: &mut Slot,
+    walk: &Walk,
+    operand: &Operand,
+    loops: &Loops,
+    (room, len): (&RawSpan, usize),
+) {
     let (mut last, mut is_full) = (0, true);
     for ((extent, side), dim) in slot.extent.iter_mut().zip(&walk.sides).zip(&operand.dims) {
         *extent = side.extent;

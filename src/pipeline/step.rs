@@ -106,8 +106,10 @@ impl<'a> Step<'a> {
         operand: usize,
         is_output: bool,
     ) -> Result<Place<'_, N>> {
-        let lane = self.lanes.get(operand).filter(|lane| lane.kind == Kind::new(T::TYPE, N, is_output));
-        lane.map(|lane| Place { cursor: self.cursor, lane }).ok_or(PipelineError::NoSuchTile { operand }.into())
+        let lane =
+            self.lanes.get(operand).filter(|lane| lane.kind == Kind::new(T::TYPE, N, is_output));
+        lane.map(|lane| Place { cursor: self.cursor, lane })
+            .ok_or(PipelineError::NoSuchTile { operand }.into())
     }
 }
 
@@ -121,13 +123,15 @@ struct Place<'a, const N: usize> {
 impl<const N: usize> Place<'_, N> {
     #[inline(always)]
     fn position(self) -> [isize; N] {
-        let first = |dim: &Dim| (self.cursor.starts.at(dim.follows) * dim.step).wrapping_sub(dim.before);
+        let first =
+            |dim: &Dim| (self.cursor.starts.at(dim.follows) * dim.step).wrapping_sub(dim.before);
         array::from_fn(|axis| self.lane.operand.dims.get(axis).map_or(0, first) as isize)
     }
 
     #[inline(always)]
     fn extent(self) -> [usize; N] {
-        let extent = self.lane.slots.get(self.lane.current).map_or([0; MAX_AXES], |slot| slot.extent);
+        let extent =
+            self.lane.slots.get(self.lane.current).map_or([0; MAX_AXES], |slot| slot.extent);
         array::from_fn(|axis| extent.get(axis).copied().unwrap_or(0))
     }
 

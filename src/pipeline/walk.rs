@@ -54,14 +54,28 @@ impl Walk {
             side.pitch = if operand.is_in_place() { dim.stride } else { pitch };
             pitch = pitch.wrapping_mul(operand.tile_extent(dim, loops));
             if dim.follows == inner {
-                spacing = spacing.wrapping_add(size.wrapping_mul(dim.step).wrapping_mul(dim.stride));
+                spacing =
+                    spacing.wrapping_add(size.wrapping_mul(dim.step).wrapping_mul(dim.stride));
                 let unclipped = ceil_div(dim.len.saturating_sub(dim.after), dim.step);
                 whole_end = whole_end.min(unclipped.saturating_sub(size - 1));
             }
         }
         let (starts, spacing) = (loops.starts_at(step), spacing << operand.element.size_log2());
         let (version, in_tensor, in_tile, next, alike_end) = Default::default();
-        let mut walk = Self { level, sides, version, in_tensor, in_tile, starts, inner, size, next, spacing, whole_end, alike_end };
+        let mut walk = Self {
+            level,
+            sides,
+            version,
+            in_tensor,
+            in_tile,
+            starts,
+            inner,
+            size,
+            next,
+            spacing,
+            whole_end,
+            alike_end,
+        };
         walk.locate(operand, loops);
         walk
     }
@@ -92,7 +106,8 @@ impl Walk {
         for (side, dim) in self.sides.iter_mut().zip(&operand.dims) {
             let start = self.starts.at(dim.follows);
             let Clipped { border, first, len } = dim.clip(loops, start);
-            let extent = if has_border { dim.window(loops.tile_len(dim.follows, start)) } else { len };
+            let extent =
+                if has_border { dim.window(loops.tile_len(dim.follows, start)) } else { len };
             in_tensor += first * dim.stride;
             in_tile += border * side.pitch;
             inner_border |= if dim.follows == self.inner { border } else { 0 };
