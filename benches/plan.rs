@@ -36,11 +36,18 @@ fn main() -> Result<()> {
         perfect_packings("interlocked", count, |rng| packings::interlocked(rng, count, 30))?;
     }
 
-    heading("short lifetimes");
-    for count in [1_000, 10_000, 100_000] {
-        let tensors = packings::short_lived(&mut Rng::new(1), count);
+    heading("random lifetimes");
+    for (count, longest) in [
+        (1_000, 20),
+        (100_000, 20),
+        (250_000, 200),
+        (50_000, 5_000),
+        (250_000, 5_000),
+        (250_000, 100_000),
+    ] {
+        let tensors = packings::short_lived(&mut Rng::new(1), count, longest);
         let (outcome, time) = plan(&tensors, None)?;
-        row("generated", &tensors, &outcome, time)?;
+        row(&format!("2 to {longest} steps"), &tensors, &outcome, time)?;
     }
     Ok(())
 }

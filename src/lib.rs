@@ -21,7 +21,7 @@
 //! | [`dma`] | Copies in the background, with cache maintenance |
 //! | [`pipeline`] | Layers that are larger than VTCM, tile by tile |
 //! | [`lease`] | Yielding VTCM to another client, and regaining it |
-//! | [`plan`] | Offsets ahead of time, for an [`Arena`] |
+//! | [`plan`] | Offsets ahead of time, for an [`Arena`]; schedules with spills, for an [`Executor`] |
 //! | `sim` | A strict host model of the device, behind the feature `sim` |
 //!
 //! The library needs no heap, and only the simulator can panic. Its Hexagon code has run under QEMU,
@@ -64,7 +64,9 @@ pub use layout::{Layout, Scope};
 pub use placement::{Block, Stats};
 #[cfg(feature = "critical-section")]
 pub use pool::CriticalSectionLock;
-pub use pool::{Arena, Lock, NoLock, Pool, Slot, Step};
+pub use pool::{
+    Arena, Executor, Lock, NoLock, Operand, Operands, Pool, Slot, Step, Tiles, Traffic,
+};
 
 /// The Rust in these pages runs as doctests.
 #[cfg(doctest)]

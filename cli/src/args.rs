@@ -70,8 +70,20 @@ pub struct PlanArgs {
     /// [default: 2000000, or no limit with --time-limit]
     #[arg(long, value_name = "NODES")]
     pub budget: Option<u64>,
+    /// Let a tensor take the bytes of its alias, as an element-wise operator or a reshape can
+    #[arg(long)]
+    pub in_place: bool,
+    /// Make a schedule that fits the capacity, with the least traffic to DDR
+    #[arg(long, requires = "capacity")]
+    pub spill: bool,
+    /// What a streamed step keeps for its tiles [default: an eighth of the capacity]
+    #[arg(long, value_name = "SIZE", requires = "spill", value_parser = positive_size)]
+    pub tile_bytes: Option<usize>,
+    /// Write the schedule as a plan, with a row for each stay in memory
+    #[arg(long, value_name = "OUT.csv", requires = "spill")]
+    pub schedule: Option<PathBuf>,
     /// Write a .tflite model with its offsets, for TensorFlow Lite Micro
-    #[arg(long, value_name = "OUT.tflite", conflicts_with_all = ["float_bytes", "weights"])]
+    #[arg(long, value_name = "OUT.tflite", conflicts_with_all = ["float_bytes", "weights", "spill"])]
     pub tflite: Option<PathBuf>,
     #[command(flatten)]
     pub model: vtcm_model::Options,
@@ -112,7 +124,7 @@ impl Command {
     pub fn outputs(&self) -> Vec<&Path> {
         let mut paths = vec![&self.common().output, &self.common().svg];
         if let Self::Plan(args) = self {
-            paths.extend([&args.rust, &args.header, &args.tflite]);
+            paths.extend([&args.rust, &args.header, &args.tflite, &args.schedule]);
         }
         paths.into_iter().filter_map(Option::as_deref).collect()
     }

@@ -36,10 +36,10 @@ struct Spell {
 impl<'a> Demand<'a> {
     pub fn of(model: &'a Model) -> Self {
         let rows = model.trace().rows();
-        let spells: Vec<_> = rows.iter().enumerate().flat_map(spells).collect();
+        let spells: Vec<_> = rows.iter().zip(&model.tensors).enumerate().flat_map(spells).collect();
         let edges = sized(model).flat_map(|tensor| [tensor.align(), tensor.footprint()]);
         let window_starts = spells.iter().map(|spell| spell.bytes.start);
-        let unit = edges.chain(window_starts).reduce(model::gcd).unwrap_or(1);
+        let unit = edges.chain(window_starts).reduce(vtcm_schedule::gcd).unwrap_or(1);
         let busiest = busiest(&spells, unit);
         Self {
             floor: busiest.1.max(highest_end(model, unit)),
@@ -52,9 +52,10 @@ impl<'a> Demand<'a> {
         }
     }
 
-    /// No layout has a lower peak. The search's proofs count only if it reserved nothing extra.
+    /// No layout has a lower peak. The search's proofs count only if it reserved nothing extra
+    /// and shared nothing, since sharing is a choice.
     pub fn lower_bound(&self, search: Option<&Outcome>) -> usize {
-        let is_exact = !self.has_gaps && !self.has_usable_padding;
+        let is_exact = !self.has_gaps && !self.has_usable_padding && !self.model.shares_in_place();
         search.filter(|_| is_exact).map_or(self.floor, |outcome| outcome.lower_bound)
     }
 
@@ -96,11 +97,11 @@ impl Spell {
     }
 }
 
-fn spells((tensor, row): (usize, &Row)) -> impl Iterator<Item = Spell> {
+fn spells((tensor, (row, planned)): (usize, (&Row, &Tensor))) -> impl Iterator<Item = Spell> {
     // The model has checked that the row's lifetime and size fit in a word.
     let words = |range: Range<u64>| range.start as usize..range.end as usize;
     let mut parts = Vec::new();
-    let mut step = row.lower;
+    let mut step = model::own_steps(planned).start as u64;
     for gap in &row.gaps {
         parts.extend([
             (step..gap.steps.start, 0..row.size),

@@ -5,6 +5,7 @@ use vtcm_model::{Format, Lifetimes, Source};
 use vtcm_trace::Dataflow;
 
 use crate::args::Command;
+use crate::text;
 
 /// What TensorFlow Lite Micro aligns tensors to.
 const TFLITE_ALIGN: usize = 16;
@@ -25,7 +26,14 @@ pub fn read(command: &Command) -> Result<Source> {
                 );
                 lifetimes = Lifetimes::Arena;
             }
-            Source::read(path, &args.model, Dataflow::default(), lifetimes)
+            let dataflow = Dataflow { uses: args.spill, alias: args.in_place };
+            let mut source = Source::read(path, &args.model, dataflow, lifetimes)?;
+            let pins = if args.spill { source.trace.clear_pins() } else { 0 };
+            if pins > 0 {
+                let pins = text::count(pins, "pin");
+                source.notes.push(format!("a schedule moves tensors, so it ignored {pins}"));
+            }
+            Ok(source)
         }
     }
 }

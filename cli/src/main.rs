@@ -3,6 +3,7 @@
 // The print macros panic on a full or closed stream. `console` does not.
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
+mod advice;
 mod args;
 mod codegen;
 mod console;
@@ -14,8 +15,10 @@ mod plan;
 mod progress;
 mod replay;
 mod report;
+mod spill;
 mod svg;
 mod text;
+mod traffic;
 
 use std::process::ExitCode;
 
@@ -46,8 +49,10 @@ fn run(command: &Command) -> anyhow::Result<ExitCode> {
     files::survive_size_limit()?;
     let (common, outputs) = (command.common(), command.outputs());
     files::check_distinct(&common.trace, &outputs, common.json)?;
-    let model = model::Model::new(input::read(command)?, common.align)?;
+    let in_place = matches!(command, Command::Plan(args) if args.in_place);
+    let model = model::Model::new(input::read(command)?, common.align, in_place)?;
     let (report, contents) = match command {
+        Command::Plan(args) if args.spill => spill::run(&model, args)?,
         Command::Plan(args) => plan::run(&model, args)?,
         Command::Replay(args) => replay::run(&model, args)?,
     };

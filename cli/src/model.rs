@@ -1,6 +1,7 @@
 //! A trace's rows as the library's tensors.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::Result;
 use vtcm::plan::Tensor;
@@ -18,21 +19,22 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(source: Source, default_align: usize) -> Result<Self> {
-        let trace = &source.trace;
-        let mut total = 0_isize;
-        let mut tensors = Vec::with_capacity(trace.rows().len());
-        for row in trace.rows() {
-            let overflow = || trace.error_at(row, "the aligned sizes overflow the address space");
-            let tensor = tensor(row, default_align).ok_or_else(overflow)?;
-            total = total.checked_add_unsigned(tensor.footprint()).ok_or_else(overflow)?;
-            tensors.push(tensor);
+    pub fn new(mut source: Source, default_align: usize, in_place: bool) -> Result<Self> {
+        let mut tensors = vtcm_schedule::tensors(&source.trace, default_align)?;
+        if in_place {
+            let rows = source.trace.rows();
+            let declined = vtcm_schedule::share_in_place(rows, &mut tensors);
+            source.notes.extend(sharing_note(rows, &declined));
         }
         Ok(Self { loads: loads(tensors.iter().copied()), source, tensors })
     }
 
     pub fn trace(&self) -> &Trace {
         &self.source.trace
+    }
+
+    pub fn shares_in_place(&self) -> bool {
+        self.tensors.iter().any(|tensor| tensor.donor().is_some())
     }
 
     pub fn row(&self, tensor: usize) -> &Row {
@@ -43,7 +45,7 @@ impl Model {
     pub fn alive(&self, step: usize) -> Vec<(usize, usize)> {
         let tensors = self.tensors.iter().enumerate();
         let alive =
-            tensors.filter(|(_, tensor)| tensor.steps().contains(&step) && tensor.size() > 0);
+            tensors.filter(|(_, tensor)| own_steps(tensor).contains(&step) && tensor.size() > 0);
         alive.map(|(index, tensor)| (index, tensor.footprint())).collect()
     }
 
@@ -60,7 +62,15 @@ impl Model {
         // A misspelt `alignment` or `offset` changes the verdict. minimalloc's `hint` cannot.
         let unknown =
             self.trace().unknown_columns().filter(|name| !name.eq_ignore_ascii_case("hint"));
-        let unknown: Vec<_> = unknown.map(text::printable).collect();
+        let (unread, unknown): (Vec<_>, Vec<_>) =
+            unknown.map(text::printable).partition(|it| flag_for(it).is_some());
+        if !unread.is_empty() {
+            let flagged = |name: &String| Some(format!("`{name}` (read by {})", flag_for(name)?));
+            notes.push(format!(
+                "ignored {}",
+                Vec::from_iter(unread.iter().filter_map(flagged)).join(", ")
+            ));
+        }
         if !unknown.is_empty() {
             let columns = text::count(unknown.len(), "unknown column");
             notes.push(format!("ignored {columns}: {}", unknown.join(", ")));
@@ -76,18 +86,28 @@ impl Model {
     }
 }
 
-fn tensor(row: &Row, default_align: usize) -> Option<Tensor> {
-    let word = |value: u64| usize::try_from(value).ok();
-    let align = row.alignment.map_or(Some(default_align), word)?;
-    // A row's own alignment must not cost more padding than the default would.
-    let tensor = Tensor::new(word(row.lower)?..word(row.upper)?, word(row.size)?)
-        .align_to(align)
-        .pad_to(gcd(align, default_align));
-    row.offset.map_or(Some(tensor), |pin| Some(tensor.pin_at(word(pin)?)))
+/// The flag under which an optional column is read.
+fn flag_for(column: &str) -> Option<&'static str> {
+    match &*column.to_lowercase() {
+        "uses" | "kind" => Some("--spill"),
+        "alias" => Some("--in-place"),
+        _ => None,
+    }
 }
 
-pub fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
+fn sharing_note(rows: &[Row], declined: &[(usize, &str)]) -> Option<String> {
+    if rows.iter().all(|row| row.alias.is_none()) {
+        return Some("no row has an alias, so --in-place shares nothing".into());
+    }
+    let &(first, reason) = declined.first()?;
+    let (row, count) = (&rows[first], text::count(declined.len(), "row"));
+    let alias = &rows[row.alias?].id;
+    Some(format!("{count} did not share in place, such as {:?}: {alias:?} {reason}", row.id))
+}
+
+/// The steps at which a tensor adds to the load. At its first, it may have its donor's bytes.
+pub fn own_steps(tensor: &Tensor) -> Range<usize> {
+    tensor.steps().start + usize::from(tensor.donor().is_some())..tensor.steps().end
 }
 
 /// The step with the most bytes alive, and those bytes. Of equal steps, the first.
@@ -98,7 +118,7 @@ pub fn busiest(loads: &[(usize, usize)]) -> (usize, usize) {
 pub fn loads(tensors: impl Iterator<Item = Tensor>) -> Vec<(usize, usize)> {
     let mut born_and_dead = BTreeMap::<usize, (usize, usize)>::new();
     for tensor in tensors {
-        born_and_dead.entry(tensor.steps().start).or_default().0 += tensor.footprint();
+        born_and_dead.entry(own_steps(&tensor).start).or_default().0 += tensor.footprint();
         born_and_dead.entry(tensor.steps().end).or_default().1 += tensor.footprint();
     }
     let mut load = 0;

@@ -13,9 +13,10 @@ use crate::model::{self, Model};
 use crate::progress::Progress;
 use crate::report::{Failure, Report};
 use crate::svg::{self, Extent};
-use crate::{codegen, text};
+use crate::{advice, codegen, text};
 
 pub fn run<'a>(model: &'a Model, args: &'a PlanArgs) -> Result<(Report<'a>, Contents<'a>)> {
+    let mut progress = Progress::start(args.time_limit);
     let demand = Demand::of(model);
     let mut offsets = vec![0; model.tensors.len()];
     let mut scratch = vec![0; Planner::scratch_len(model.tensors.len())];
@@ -26,7 +27,6 @@ pub fn run<'a>(model: &'a Model, args: &'a PlanArgs) -> Result<(Report<'a>, Cont
     if let Some(budget) = args.budget.or(args.time_limit.map(|_| u64::MAX)) {
         planner = planner.with_budget(budget);
     }
-    let mut progress = Progress::start(args.time_limit);
     let update = |now: &Outcome| progress.update(now, demand.lower_bound(Some(now)));
     let outcome = match planner.run_with(&mut offsets, &mut scratch, update) {
         Ok(outcome) => outcome,
@@ -42,7 +42,7 @@ pub fn run<'a>(model: &'a Model, args: &'a PlanArgs) -> Result<(Report<'a>, Cont
     let mut contents = Contents::new();
     if let Some(path) = &args.common.svg {
         let extent = Extent { top: plan.peak(), blocks: offsets.len(), refused: None };
-        let map = svg::draw(&report, extent, |map| {
+        let map = svg::draw(&report, model, extent, |map| {
             for (index, (tensor, &offset)) in model.tensors.iter().zip(&offsets).enumerate() {
                 map.add(index, slice::from_ref(&(offset..offset + tensor.footprint())));
             }
@@ -55,10 +55,10 @@ pub fn run<'a>(model: &'a Model, args: &'a PlanArgs) -> Result<(Report<'a>, Cont
             contents.push((path, model.csv(&offsets)?));
         }
         if let Some(path) = &args.rust {
-            contents.push((path, codegen::rust(model, &plan).into()));
+            contents.push((path, codegen::plan::rust(model, &plan).into()));
         }
         if let Some(path) = &args.header {
-            contents.push((path, codegen::header(model, &plan, &args.prefix).into()));
+            contents.push((path, codegen::plan::header(model, &plan, &args.prefix).into()));
         }
         if let Some(path) = &args.tflite {
             contents.push((path, model.source.tflite_with_offsets(&offsets)?));
@@ -91,7 +91,8 @@ fn report<'a>(
         Status::Fits => format!("planned; {quality}, where the {limit} ended the search"),
         Status::Infeasible => "does not fit, and no plan can".into(),
         Status::Unknown if search.status == Status::Infeasible => {
-            format!("unknown: a fit would have to use {}", reserved(demand))
+            let or_share = if model.shares_in_place() { ", or share less in place" } else { "" };
+            format!("unknown: a fit would have to use {}{or_share}", reserved(demand))
         }
         Status::Unknown => format!("unknown: the {limit} ran out with no fit and no proof"),
     };
@@ -109,6 +110,8 @@ fn report<'a>(
         && exceeded.is_some_and(|capacity| demand.unaligned_bound() <= capacity)
     {
         notes.push(format!("sizes are padded for --align {align}, so a smaller one may fit"));
+    } else if let Some(capacity) = exceeded {
+        notes.extend(advice::to_fit(model, args, capacity));
     }
     Report {
         model,
@@ -119,6 +122,7 @@ fn report<'a>(
         lower_bound: outcome.lower_bound,
         details: details(demand, Some(&outcome), timed_out),
         failure: exceeded.map(|capacity| overflow(model, demand, plan, capacity, outcome.status)),
+        traffic: None,
         notes,
     }
 }
@@ -221,6 +225,7 @@ fn overlapping_pins<'a>(
         lower_bound: demand.busiest.1,
         details: details(demand, None, false),
         failure: Some(failure),
+        traffic: None,
         notes,
     }
 }

@@ -71,9 +71,10 @@ pub fn run<'a>(model: &'a Model, args: &'a ReplayArgs) -> Result<(Report<'a>, Co
     if let Some(path) = &common.svg {
         let top = replay.touched.as_ref().map_or(0, |touched| touched.end);
         // The first run gave the map its scale. A second takes less memory than keeping each block.
-        let map = svg::draw(&report, Extent { top, blocks: replay.blocks, refused }, |map| {
-            replay_with(slots, &mut |tensor, blocks| map.add(tensor, blocks)).map(drop)
-        })?;
+        let map =
+            svg::draw(&report, model, Extent { top, blocks: replay.blocks, refused }, |map| {
+                replay_with(slots, &mut |tensor, blocks| map.add(tensor, blocks)).map(drop)
+            })?;
         contents.push((path, map.into()));
     }
     match &common.output {
@@ -188,6 +189,7 @@ fn report<'a>(model: &'a Model, args: &ReplayArgs, replay: &Replay) -> Report<'a
             let cause = format!("the pool refused {:?}: {error}", model.row(tensor).id);
             Failure { step, cause, alive: model.alive(step) }
         }),
+        traffic: None,
         notes,
     }
 }

@@ -8,6 +8,7 @@ use vtcm::plan::Status;
 
 use crate::model::Model;
 use crate::text::{bytes, count, printable};
+use crate::traffic::Traffic;
 
 /// The version of the JSON keys and of the generated code. Additions do not change it.
 pub const FORMAT_VERSION: u32 = 1;
@@ -25,6 +26,8 @@ pub struct Report<'a> {
     /// The command's own JSON keys.
     pub details: Vec<(&'static str, Value)>,
     pub failure: Option<Failure>,
+    /// What a schedule costs.
+    pub traffic: Option<Traffic>,
     pub notes: Vec<String>,
 }
 
@@ -59,6 +62,9 @@ impl Report<'_> {
         });
         for (key, value) in &self.details {
             object[*key] = value.clone();
+        }
+        for (key, value) in self.traffic.iter().flat_map(Traffic::json) {
+            object[key] = value;
         }
         object["failure"] = self.failure.as_ref().map(|failure| self.failure_json(failure)).into();
         object["notes"] = self.notes.clone().into();
@@ -98,12 +104,15 @@ impl fmt::Display for Report<'_> {
         let sizes = [
             ("capacity", self.capacity),
             ("peak", self.peak),
-            ("lower bound", Some(self.lower_bound)),
+            ("lower bound", Some(self.lower_bound).filter(|_| self.traffic.is_none())),
         ];
         for (label, size) in sizes {
             if let Some(size) = size {
                 writeln!(f, "  {label:<12} {}", bytes(size))?;
             }
+        }
+        if let Some(traffic) = &self.traffic {
+            traffic.fmt(f)?;
         }
         if let Some(failure) = &self.failure {
             self.write_failure(f, failure)?;

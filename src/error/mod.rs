@@ -4,11 +4,13 @@ mod cast;
 mod dma;
 mod lease;
 mod pipeline;
+mod plan;
 
 pub use cast::CastError;
 pub use dma::DmaError;
 pub use lease::LeaseError;
 pub use pipeline::PipelineError;
+pub use plan::PlanError;
 
 /// The result of a fallible operation.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
@@ -233,6 +235,10 @@ pub enum Error {
     /// VTCM could not be acquired, yielded or regained.
     #[error(transparent)]
     Lease(#[from] LeaseError),
+
+    /// Sharing in place or a schedule was refused.
+    #[error(transparent)]
+    Plan(#[from] PlanError),
 
     /// Bytes could not be borrowed as elements.
     #[error(transparent)]

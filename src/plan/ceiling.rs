@@ -17,6 +17,7 @@ impl Timeline<'_> {
         let pinned = pinned.iter().map(|&index| self.items.at(index));
         for item in pinned.filter(|item| !item.is_placed()) {
             let shared = item.start.max(sections.start)..item.end.min(sections.end);
+            self.nested_work = self.nested_work.saturating_add(1 + shared.len());
             for section in self.sections.part_mut(shared) {
                 section.ceiling = section.ceiling.min(item.pin);
             }

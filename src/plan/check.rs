@@ -7,14 +7,15 @@ use core::ops::Range;
 
 use super::Tensor;
 use super::sort::sort_by_key;
-use crate::error::{Error, Result};
+use crate::error::{Error, PlanError, Result};
 
 const WORD_BITS: usize = usize::BITS as usize;
 
 /// Tensors with offsets that have been checked.
 ///
 /// Holding one proves that every offset is aligned and on its pin, and that no two tensors alive
-/// at one step share a byte. [`check`](Self::check) is the only way to make one.
+/// at one step share a byte, unless one is [in place of](Tensor::in_place_of) the other.
+/// [`check`](Self::check) is the only way to make one.
 #[derive(Clone, Copy, Debug)]
 pub struct Plan<'a> {
     tensors: &'a [Tensor],
@@ -35,7 +36,8 @@ impl<'a> Plan<'a> {
     /// # Errors
     /// [`Error::TensorsOverlap`], [`Error::MisalignedOffset`] or [`Error::OffPin`] for a wrong
     /// plan; [`Error::EmptyLifetime`], [`Error::ZeroAlignment`] or [`Error::PlanOverflow`] for a
-    /// wrong tensor; [`Error::OffsetCount`] or [`Error::TableTooSmall`] for a wrong slice.
+    /// wrong tensor; [`Error::OffsetCount`] or [`Error::TableTooSmall`] for a wrong slice; a
+    /// [`PlanError`] for a wrong donor.
     pub fn check(
         tensors: &'a [Tensor],
         offsets: &'a [usize],
@@ -80,7 +82,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// Finds two tensors that share a byte, among the valid ones that have an `offset`.
+/// Finds two tensors that share a byte and may not, among the valid ones that have an `offset`.
 pub(super) fn check_disjoint(
     tensors: &[Tensor],
     offset: impl Fn(usize) -> Option<usize>,
@@ -88,8 +90,40 @@ pub(super) fn check_disjoint(
 ) -> Result<()> {
     let (needed, entries) = (Plan::scratch_len(tensors.len()), scratch.len());
     // Every table is cut from `scratch`, so any miss means that it is too short.
-    let verdict = scratch.get_mut(..needed).and_then(|scratch| sweep(tensors, offset, scratch));
-    verdict.unwrap_or(Err(Error::TableTooSmall { needed, entries }))
+    let too_small = Error::TableTooSmall { needed, entries };
+    let scratch = scratch.get_mut(..needed).ok_or(too_small)?;
+    check_donors(tensors, &offset, scratch)?;
+    sweep(tensors, offset, scratch).unwrap_or(Err(too_small))
+}
+
+/// Proves that at its first step a tensor with a donor has just the donor's bytes, that no third
+/// tensor joins them, and that the donor holds those bytes in its own right.
+fn check_donors(
+    tensors: &[Tensor],
+    offset: impl Fn(usize) -> Option<usize>,
+    is_taken: &mut [usize],
+) -> Result<(), PlanError> {
+    is_taken.fill(0);
+    let form = |it: &Tensor| (it.size(), it.footprint(), it.align(), it.pin());
+    for (tensor, heir) in tensors.iter().enumerate() {
+        let Some(donor) = heir.donor() else { continue };
+        let step = heir.steps().start;
+        let (given, is_taken) = (tensors.get(donor).zip(is_taken.get_mut(donor)))
+            .filter(|(given, _)| donor != tensor && given.steps().end == step + 1)
+            .ok_or(PlanError::DonorLifetime { tensor, donor, step })?;
+        if form(given) != form(heir) || offset(donor) != offset(tensor) {
+            return Err(PlanError::DonorMismatch { tensor, donor });
+        }
+        if core::mem::replace(is_taken, 1) != 0 || own_steps(given).is_empty() {
+            return Err(PlanError::DonorShared { tensor, donor, step });
+        }
+    }
+    Ok(())
+}
+
+/// The steps at which no other tensor answers for its bytes.
+fn own_steps(tensor: &Tensor) -> Range<usize> {
+    tensor.steps().start + usize::from(tensor.donor().is_some())..tensor.steps().end
 }
 
 /// Sweeps through time, keeping the set of tensors met so far in address order. The live ones are
@@ -101,8 +135,9 @@ fn sweep(
     offset: impl Fn(usize) -> Option<usize>,
     mut scratch: &mut [usize],
 ) -> Option<Result<()>> {
-    let placed =
-        |&(index, tensor): &(usize, &Tensor)| tensor.size() != 0 && offset(index).is_some();
+    let placed = |&(index, tensor): &(usize, &Tensor)| {
+        tensor.size() != 0 && !own_steps(tensor).is_empty() && offset(index).is_some()
+    };
     let present = || tensors.iter().enumerate().filter(placed).map(|(index, _)| index);
     let count = present().count();
 
@@ -112,7 +147,7 @@ fn sweep(
     let at_rank = |rank: usize| {
         let index = *by_address.get(rank)?;
         let (tensor, start) = (tensors.get(index)?, offset(index)?);
-        Some((index, tensor.steps(), start..start + tensor.footprint()))
+        Some((index, own_steps(tensor), start..start + tensor.footprint()))
     };
     let ranks_by_birth = scratch.split_off_mut(..count)?;
     ranks_by_birth.iter_mut().enumerate().for_each(|(rank, entry)| *entry = rank);

@@ -1,7 +1,8 @@
 //! Offsets for tensors whose lifetimes are known ahead.
 //!
 //! A [`Planner`] finds offsets, [`Plan::check`] proves that they are safe, and an
-//! [`Arena`](crate::Arena) lends the tensors at run time. Nothing here needs a heap or recurses.
+//! [`Arena`](crate::Arena) lends the tensors at run time. Tensors that do not fit follow a
+//! [`Schedule`], which an [`Executor`](crate::Executor) runs. Nothing here needs a heap or recurses.
 //!
 //! ```
 //! use vtcm::plan::{Plan, Planner, Status, Tensor};
@@ -26,8 +27,10 @@ mod meter;
 mod outcome;
 mod planner;
 mod repair;
+mod schedule;
 mod scratch;
 mod search;
+mod sharing;
 mod skyline;
 mod solver;
 mod sort;
@@ -39,7 +42,10 @@ mod valley;
 pub use check::Plan;
 pub use outcome::{Outcome, Status};
 pub use planner::Planner;
+pub use schedule::{Schedule, Use};
 pub use tensor::Tensor;
+
+pub use crate::error::PlanError;
 
 /// Another name for [`Tensor`], for code that also imports [`tensor::Tensor`](crate::tensor::Tensor).
 pub type PlannedTensor = Tensor;

@@ -4,13 +4,14 @@ use core::ops::ControlFlow;
 
 use super::check::check_disjoint;
 use super::meter::Meter;
-use super::scratch::words;
+use super::scratch::{Table, words};
+use super::sharing::Heirs;
 use super::solver::Solver;
 use super::timeline::{Item, Section, Timeline};
 use super::{Outcome, Status, Tensor, greedy, search};
 use crate::error::{Error, Result};
 
-/// Finds offsets for tensors: a greedy pass, then an exact search under a budget of nodes.
+/// Finds offsets for tensors: greedy passes, then an exact search under a budget of nodes.
 ///
 /// The same input always gives the same plan. See the [module](super) for an example.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +48,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Limits the search to `nodes`, each of which places or takes back about one tensor. A budget
-    /// of 0 leaves only the greedy pass.
+    /// of 0 leaves only the greedy passes.
     ///
     /// A node that scans more than 512 tensors counts as several, so that the budget bounds time.
     pub const fn with_budget(self, nodes: u64) -> Self {
@@ -62,12 +63,14 @@ impl<'a> Planner<'a> {
     /// # Errors
     /// [`Error::EmptyLifetime`], [`Error::ZeroAlignment`] or [`Error::PlanOverflow`] for a wrong
     /// tensor; [`Error::MisalignedOffset`] or [`Error::TensorsOverlap`] for a wrong pin;
-    /// [`Error::OffsetCount`] or [`Error::TableTooSmall`] for a wrong slice.
+    /// [`Error::OffsetCount`] or [`Error::TableTooSmall`] for a wrong slice; a
+    /// [`PlanError`](super::PlanError) for a wrong donor.
     pub fn run(&self, offsets: &mut [usize], scratch: &mut [usize]) -> Result<Outcome> {
         self.run_with(offsets, scratch, |_| ControlFlow::Continue(()))
     }
 
-    /// As [`run`](Self::run), and shows `progress` the outcome so far every few thousand nodes.
+    /// As [`run`](Self::run), and shows `progress` the outcome so far after each greedy pass, during a
+    /// long one, and every few thousand nodes.
     /// If that breaks, the search ends with its best plan: this is how to give it a time limit.
     ///
     /// # Errors
@@ -98,10 +101,10 @@ impl<'a> Planner<'a> {
         let highest_pin = validate(tensors)?;
         check_disjoint(tensors, |index| tensors.get(index)?.pin(), scratch)?;
 
+        let timeline = Timeline::new(tensors, Heirs::new(tensors, offsets), &mut scratch);
         for (offset, tensor) in offsets.iter_mut().zip(tensors) {
             *offset = tensor.pin().unwrap_or(0);
         }
-        let timeline = Timeline::new(tensors, &mut scratch);
         let outcome = Outcome {
             status: Status::Unknown,
             peak: usize::MAX,
@@ -113,6 +116,8 @@ impl<'a> Planner<'a> {
         let meter = Meter::new(outcome, budget, progress);
         let mut solver = Solver { timeline, capacity, offsets, meter, scratch, attempts: 0 };
         solver.solve();
+        Heirs::new(tensors, solver.scratch.part_mut(0..tensors.len()))
+            .spread(tensors, solver.offsets);
         Ok(solver.meter.outcome)
     }
 }

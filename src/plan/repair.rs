@@ -13,7 +13,7 @@ use super::solver::Solver;
 use super::timeline::{Item, Timeline};
 
 /// A piece with fewer items is only ever searched whole.
-const LONG_PIECE: usize = 1024;
+pub(super) const LONG_PIECE: usize = 1024;
 /// How many items a window reaches past the one that is too high, on each side, try by try.
 const REACHES: [usize; 5] = [16, 32, 64, 128, 256];
 /// The nodes that a window gets for each of its items.

@@ -3,6 +3,7 @@
 //! It is depth first. Each decision takes one section of a valley and tries each item that can rest
 //! there, then tries leaving it empty. A failure undoes moves up to the latest that it depends on.
 
+use core::mem;
 use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
@@ -20,6 +21,8 @@ use super::valley::{Survey, Valley, options};
 pub(super) const WORDS_PER_ITEM: usize = 1 + 4 * words::<Frame>();
 /// A node scans its piece, so it counts once more against the budget for each so many items.
 pub(super) const ITEMS_PER_NODE: usize = 512;
+/// Pins and basins can make a node scan many times over, and it counts once more for so much of that.
+const NESTED_WORK_PER_NODE: usize = 4 * ITEMS_PER_NODE;
 
 /// In `Frame::choice`: no move has been made yet.
 const FRESH: usize = NONE;
@@ -76,7 +79,14 @@ pub(super) fn fit(
         search.restart(Strategy::new(*attempts, capacity));
         let limit = meter.after(descent.saturating_mul(Strategy::patience(retry))).min(deadline);
         (*attempts, retry) = (*attempts + 1, retry + 1);
-        match search.run(|| meter.after(node_cost) <= limit && meter.spend(node_cost)) {
+        let spend_node = |nested_work: usize| {
+            let cost = node_cost + (nested_work / NESTED_WORK_PER_NODE) as u64;
+            // Work that is done is paid for, even if it ends the attempt.
+            let is_allowed = meter.after(node_cost) <= limit && node_cost <= meter.left();
+            let due = if is_allowed { cost } else { cost - node_cost };
+            meter.spend(due.min(meter.left())) && is_allowed
+        };
+        match search.run(spend_node) {
             Status::Unknown => {}
             status => return status,
         }
@@ -107,7 +117,7 @@ impl Search<'_, '_> {
         }
     }
 
-    fn run(&mut self, mut spend_node: impl FnMut() -> bool) -> Status {
+    fn run(&mut self, mut spend_node: impl FnMut(usize) -> bool) -> Status {
         let mut failure = None;
         loop {
             if failure.is_none() {
@@ -124,7 +134,7 @@ impl Search<'_, '_> {
             if failure.is_some_and(|blame| !self.back_up(blame)) {
                 return Status::Infeasible;
             }
-            if !spend_node() {
+            if !spend_node(mem::take(&mut self.timeline.nested_work)) {
                 return Status::Unknown;
             }
             failure = self.advance().err();

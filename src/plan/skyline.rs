@@ -62,9 +62,13 @@ impl Timeline<'_> {
     /// Checks what can have gone wrong when the floor of `raised` went up to one level.
     pub fn check_raised(&mut self, raised: Range<usize>, capacity: usize) -> Result<(), Blame> {
         let top = self.sections.at(raised.start).floor;
-        for (at, section) in raised.clone().zip(self.sections.part(raised.clone())) {
+        for at in raised.clone() {
+            let section = self.sections.at(at);
             let slack = capacity.checked_sub(top + section.load).ok_or(at..at + 1)?;
-            if section.ceiling != NONE && !self.can_reach_ceiling(at, slack) {
+            if section.ceiling != NONE
+                && self.affords_check(section.first_item)
+                && !self.can_reach_ceiling(at, slack)
+            {
                 return Err(at..at + 1);
             }
         }
@@ -97,7 +101,9 @@ impl Timeline<'_> {
         capacity: usize,
     ) -> Result<(), Blame> {
         let room = capacity - rim;
-        if self.sections.at(basin.start).bridge + self.sections.at(basin.end).bridge <= room {
+        if self.sections.at(basin.start).bridge + self.sections.at(basin.end).bridge <= room
+            || !self.affords_check(basin.len() + self.starting_in(basin.clone()).len())
+        {
             return Ok(());
         }
         self.sections.part_mut(basin.start..basin.end + 1).iter_mut().for_each(|s| s.sum = 0);

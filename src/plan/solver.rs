@@ -1,8 +1,9 @@
 //! Improves a plan step by step, by asking the search about one capacity after another.
 
 use super::Status;
-use super::greedy::{self, Order};
+use super::greedy;
 use super::meter::Meter;
+use super::repair::LONG_PIECE;
 use super::scratch::Table;
 use super::search;
 use super::timeline::{NONE, Timeline};
@@ -43,11 +44,14 @@ impl Solver<'_> {
         }
     }
 
-    /// Keeps, for each piece, the best of the greedy orders.
+    /// Keeps, for each piece, the best of the greedy passes.
     fn greedy(&mut self) {
         self.timeline.items.iter().for_each(|item| self.offsets.put(item.tensor, NONE));
-        for order in Order::ALL {
-            greedy::place(&mut self.timeline, order, self.scratch);
+        for (index, pass) in greedy::passes(&self.timeline).enumerate() {
+            let mut go_on = || index == 0 || self.meter.report();
+            if !pass.run(&mut self.timeline, self.scratch, &mut go_on) {
+                break;
+            }
             let mut start = 0;
             while let Some(piece) = self.timeline.piece_at(start) {
                 start = piece.end;
@@ -75,7 +79,7 @@ impl Solver<'_> {
     /// Tries `low`, as most real traces reach their lower bound, then halves the range above it.
     fn bisect(&mut self, mut low: usize, allowance: u64) {
         let mut capacity = low;
-        while low < self.meter.outcome.peak {
+        while low < self.meter.outcome.peak && self.meter.left() > 0 {
             if self.probe(capacity, allowance) != Status::Fits {
                 low = capacity + self.timeline.unit;
             }
@@ -108,6 +112,10 @@ impl Solver<'_> {
             self.meter.outcome.lower_bound = capacity + self.timeline.unit;
         }
         self.update_outcome();
+        if self.timeline.items.len() >= LONG_PIECE {
+            // Going over the pieces takes time, even if it spends no node.
+            self.meter.report();
+        }
         status
     }
 

@@ -2,6 +2,10 @@
 
 /// Sorts `entries`. It would give `None` on indexing out of range, rather than go on wrongly.
 pub(super) fn sort_by_key<T: Copy, K: Ord>(entries: &mut [T], key: impl Fn(&T) -> K) -> Option<()> {
+    // Traces often come in order.
+    if entries.iter().map(&key).is_sorted() {
+        return Some(());
+    }
     let sift_down = |heap: &mut [T], mut at: usize, entry: T| {
         let entry_key = key(&entry);
         loop {

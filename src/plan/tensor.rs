@@ -24,6 +24,7 @@ pub struct Tensor {
     align: usize,
     pad: usize,
     pin: Option<usize>,
+    donor: Option<usize>,
 }
 
 impl Tensor {
@@ -33,7 +34,15 @@ impl Tensor {
     /// no space.
     pub const fn new(steps: Range<usize>, size: usize) -> Self {
         let align = Self::DEFAULT_ALIGN;
-        Self { lower: steps.start, upper: steps.end, size, align, pad: align, pin: None }
+        Self {
+            lower: steps.start,
+            upper: steps.end,
+            size,
+            align,
+            pad: align,
+            pin: None,
+            donor: None,
+        }
     }
 
     /// Makes both its offset and its [footprint](Self::footprint) multiples of `align`, which need
@@ -54,6 +63,19 @@ impl Tensor {
     #[must_use]
     pub const fn pin_at(self, offset: usize) -> Self {
         Self { pin: Some(offset), ..self }
+    }
+
+    /// Gives it the bytes of the tensor at index `donor`, as an element-wise operator or a reshape
+    /// can. Its first step must be the donor's last, and the two must agree in size, padding,
+    /// alignment and pin.
+    #[must_use]
+    pub const fn in_place_of(self, donor: usize) -> Self {
+        Self { donor: Some(donor), ..self }
+    }
+
+    /// The index of the tensor whose bytes it takes, if it has one.
+    pub const fn donor(&self) -> Option<usize> {
+        self.donor
     }
 
     /// The steps at which it is alive.

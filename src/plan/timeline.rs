@@ -10,12 +10,16 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Tensor;
 use super::scratch::{Table, carve};
+use super::sharing::Heirs;
 use super::sort::sort_by_key;
 
 /// No offset, no pin, or no wall.
 pub(super) const NONE: usize = usize::MAX;
 
-/// A tensor that takes space.
+/// Past this much work in one node, the checks that only prune are left out.
+const MOST_CHECKING_WORK: usize = 1 << 22;
+
+/// A tensor that takes space, with those that follow it in place.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Item {
@@ -92,17 +96,21 @@ pub(super) struct Timeline<'a> {
     pub unit: usize,
     pub max_load: usize,
     pub busiest_step: usize,
+    /// The records that the current node has looked at in loops within loops.
+    pub nested_work: usize,
 }
 
 impl<'a> Timeline<'a> {
     /// `scratch` must have a word for each tensor beyond the records that are taken from it.
-    pub fn new(tensors: &[Tensor], scratch: &mut &'a mut [usize]) -> Self {
-        let sized = || tensors.iter().enumerate().filter(|(_, tensor)| tensor.size() > 0);
+    pub fn new(tensors: &[Tensor], heirs: Heirs<'_>, scratch: &mut &'a mut [usize]) -> Self {
+        let sized =
+            || tensors.iter().enumerate().filter(|(_, it)| it.size() > 0 && it.donor().is_none());
         let items: &mut [Item] = carve(scratch, sized().count());
         for (item, (index, tensor)) in items.iter_mut().zip(sized()) {
+            let last = heirs.chain(index).last().and_then(|last| tensors.get(last));
             *item = Item {
                 start: tensor.steps().start,
-                end: tensor.steps().end,
+                end: last.unwrap_or(tensor).steps().end,
                 size: tensor.footprint(),
                 offset: NONE,
                 align: tensor.align(),
@@ -129,9 +137,16 @@ impl<'a> Timeline<'a> {
             *section = Section { first_item, ..Section::zeroed() };
         }
         let unit = common_unit(items);
-        let mut timeline = Self { items, sections, unit, max_load, busiest_step };
+        let mut timeline = Self { items, sections, unit, max_load, busiest_step, nested_work: 0 };
         timeline.clear(0..count);
         timeline
+    }
+
+    /// Whether the current node has time for another check that only prunes. If so, counts its work.
+    pub fn affords_check(&mut self, work: usize) -> bool {
+        let affords = self.nested_work < MOST_CHECKING_WORK;
+        self.nested_work += if affords { work } else { 0 };
+        affords
     }
 
     pub fn section_count(&self) -> usize {

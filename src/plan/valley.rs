@@ -177,7 +177,10 @@ impl Timeline<'_> {
                         || is_waiting_twin(&self.items.at(index.wrapping_sub(1)), &item);
                     // A pinned item is itself a ceiling, and must be the lowest.
                     let height = top.min(item.pin);
-                    let clears = |section: &Section| height <= section.ceiling;
+                    let clears = |section: &Section| {
+                        self.nested_work = self.nested_work.saturating_add(1);
+                        height <= section.ceiling
+                    };
                     candidate = item.end <= open_until
                         && !(out_of_turn && item.is_free())
                         && (height <= lowest_ceiling

@@ -5,10 +5,10 @@ use core::fmt;
 
 use super::{Lock, NoLock, Pool};
 use crate::buffer::{Buffer, RawSpan, Span, View, ViewMut};
-use crate::error::{Error, Result};
+use crate::error::{Error, PlanError, Result};
 use crate::hook::Access;
 use crate::layout::Layout;
-use crate::plan::Plan;
+use crate::plan::{Plan, Tensor};
 
 /// One flat buffer that holds every tensor of a [`Plan`], and lends them a [`Step`] at a time.
 ///
@@ -76,11 +76,16 @@ impl<'a, L: Lock> Arena<'a, L> {
         {
             let start = self.buffer.raw().start().addr();
             let placed = self.plan.tensors().iter().zip(self.plan.offsets());
-            let mut dead = placed
+            let is_passed_on = |offset: &usize| {
+                let mut heirs =
+                    placed.clone().filter(|(it, at)| it.donor().is_some() && *at == offset);
+                heirs.any(|(heir, _)| heir.steps().contains(&step))
+            };
+            let mut dead = (placed.clone())
                 .filter(|(tensor, _)| {
                     tensor.steps().contains(&before) && !tensor.steps().contains(&step)
                 })
-                .filter(|(tensor, _)| tensor.size() != 0)
+                .filter(|(tensor, offset)| tensor.size() != 0 && !is_passed_on(offset))
                 .map(|(tensor, offset)| start + offset..start + offset + tensor.size());
             hook.accessed(Access::Expire, &mut dead);
         }
@@ -126,10 +131,11 @@ impl Step<'_> {
         self.views_mut([tensor]).map(|[view]| view)
     }
 
-    /// Borrows several tensors at once, such as an operator's inputs and its output.
+    /// Borrows several tensors at once, such as an operator's inputs and its output. Of a tensor
+    /// and the one [in its place](Tensor::in_place_of), borrow either: they have the same bytes.
     ///
     /// # Errors
-    /// [`Error::NotAlive`] or [`Error::LentTwice`].
+    /// [`Error::NotAlive`], [`Error::LentTwice`] or [`PlanError::LentInPlace`].
     #[inline]
     pub fn views_mut<const N: usize>(&mut self, tensors: [usize; N]) -> Result<[ViewMut<'_>; N]> {
         let mut views = self.iter_mut(&tensors)?;
@@ -141,7 +147,7 @@ impl Step<'_> {
     /// compares each pair in the list.
     ///
     /// # Errors
-    /// [`Error::NotAlive`] or [`Error::LentTwice`].
+    /// [`Error::NotAlive`], [`Error::LentTwice`] or [`PlanError::LentInPlace`].
     #[inline]
     pub fn iter_mut<'s>(
         &'s mut self,
@@ -153,24 +159,45 @@ impl Step<'_> {
             if later.contains(tensor) {
                 return Err(Error::LentTwice { tensor: *tensor });
             }
+            let donor = self.plan.tensors().get(*tensor).and_then(Tensor::donor);
+            if let Some(donor) = donor.filter(|donor| tensors.contains(donor)) {
+                // At any later step, the donor is the one at fault.
+                self.locate(donor)?;
+                return Err(PlanError::LentInPlace { tensor: *tensor, donor }.into());
+            }
             rest = later;
         }
         let located = tensors.iter().filter_map(|&tensor| self.locate(tensor).ok());
         // SAFETY: the bytes are part of `memory`, which is borrowed mutably for `'s`. The tensors
-        // are distinct and alive at one step, so the checked plan gives them disjoint bytes.
+        // are distinct and alive at one step, and none is in place of another, so the checked plan
+        // gives them disjoint bytes.
         Ok(located.map(|raw| unsafe { ViewMut::from_raw(raw) }))
+    }
+
+    pub(super) fn raw(&self) -> RawSpan {
+        *self.memory.raw()
     }
 
     #[inline]
     fn locate(&self, tensor: usize) -> Result<RawSpan> {
-        let step = self.step;
-        match (self.plan.tensors().get(tensor), self.plan.offsets().get(tensor)) {
-            (Some(planned), Some(&offset)) if planned.steps().contains(&step) => {
-                // An empty tensor can be pinned beyond the peak.
-                self.memory.raw().part(if planned.size() == 0 { 0 } else { offset }, planned.size())
-            }
-            _ => Err(Error::NotAlive { tensor, step }),
+        locate(self.memory.raw(), self.plan, tensor, self.step)
+    }
+}
+
+/// The bytes of `tensor`, in `memory` that is laid out by `plan`.
+#[inline]
+pub(super) fn locate(
+    memory: &RawSpan,
+    plan: Plan<'_>,
+    tensor: usize,
+    step: usize,
+) -> Result<RawSpan> {
+    match (plan.tensors().get(tensor), plan.offsets().get(tensor)) {
+        (Some(planned), Some(&offset)) if planned.steps().contains(&step) => {
+            // An empty tensor can be pinned beyond the peak.
+            memory.part(if planned.size() == 0 { 0 } else { offset }, planned.size())
         }
+        _ => Err(Error::NotAlive { tensor, step }),
     }
 }
 

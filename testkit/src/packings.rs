@@ -57,10 +57,10 @@ pub fn interlocked(rng: &mut Rng, count: usize, alive: usize) -> Vec<Tensor> {
     shuffled(rng, dead)
 }
 
-/// One tensor of up to 64 KiB is born at each step, and lives for 2 to 20 steps.
-pub fn short_lived(rng: &mut Rng, count: usize) -> Vec<Tensor> {
+/// One tensor of up to 64 KiB is born at each step, and lives for 2 to `longest` steps.
+pub fn short_lived(rng: &mut Rng, count: usize, longest: usize) -> Vec<Tensor> {
     (0..count)
-        .map(|born| Tensor::new(born..born + 2 + rng.below(19), 1 + rng.below(64 << 10)))
+        .map(|born| Tensor::new(born..born + 2 + rng.below(longest - 1), 1 + rng.below(64 << 10)))
         .collect()
 }
 

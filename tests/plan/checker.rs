@@ -35,7 +35,7 @@ proptest! {
 #[test]
 fn one_moved_tensor_in_a_large_plan() {
     let rng = &mut Rng::new(1);
-    let tensors = packings::short_lived(rng, 300);
+    let tensors = packings::short_lived(rng, 300, 20);
     let (outcome, offsets) = solve(&tensors, Planner::new(&tensors).with_budget(0));
     let accepted = (0..500).filter(|_| {
         let mut moved = offsets.clone();

@@ -2,7 +2,9 @@
 
 mod brute_force;
 mod checker;
+mod in_place;
 mod planner;
+mod schedule;
 
 use vtcm::plan::{Outcome, Plan, Planner, Tensor};
 

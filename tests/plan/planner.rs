@@ -36,7 +36,7 @@ fn pins_from_a_perfect_packing_still_leave_it_possible() {
 
 #[test]
 fn a_long_trace_reaches_its_max_load_window_by_window() {
-    let mut tensors = packings::short_lived(&mut Rng::new(0), 10_000);
+    let mut tensors = packings::short_lived(&mut Rng::new(0), 10_000, 20);
     tensors.push(Tensor::new(0..10_000, 4096).pin_at(400_000));
     let (greedy, _) = solve(&tensors, Planner::new(&tensors).with_budget(0));
     let (outcome, _) = solve(&tensors, Planner::new(&tensors).with_budget(100_000));
@@ -59,7 +59,7 @@ fn a_spent_budget_is_not_a_proof() {
 
 #[test]
 fn a_stopped_search_keeps_its_best_plan() {
-    let tensors = packings::short_lived(&mut Rng::new(1), 400);
+    let tensors = packings::short_lived(&mut Rng::new(1), 400, 20);
     let tensors: Vec<_> = tensors.iter().map(|tensor| tensor.align_to(4096).pad_to(1)).collect();
     let (mut offsets, mut scratch) = (vec![0; 400], vec![0; Planner::scratch_len(400)]);
     let mut seen = Vec::new();
@@ -83,11 +83,37 @@ fn empty_tensors_take_no_space() {
 }
 
 #[test]
-fn too_many_conflicts_to_list_still_give_a_plan() {
-    let tensors: Vec<_> =
-        (0..5000).map(|at| Tensor::new(at..at + 4500, 128 + at % 7 * 128)).collect();
-    let (outcome, _) = solve(&tensors, Planner::new(&tensors).with_budget(0));
-    assert!(outcome.peak < outcome.max_load * 3 / 2);
+fn a_dense_trace_gets_a_rough_plan_at_once_and_a_tight_one_in_time() {
+    let tensors = packings::short_lived(&mut Rng::new(2), 12_000, 12_000);
+    let planner = Planner::new(&tensors).with_budget(0);
+    let (mut offsets, mut scratch) = (vec![0; 12_000], vec![0; Planner::scratch_len(12_000)]);
+    let mut stop_at = |last: usize| {
+        let mut reports = 1..;
+        let stop = |_: &_| {
+            if reports.next() == Some(last) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        };
+        let outcome = planner.run_with(&mut offsets, &mut scratch, stop).unwrap();
+        assert_eq!(Plan::check(&tensors, &offsets, &mut scratch).unwrap().peak(), outcome.peak);
+        outcome
+    };
+    // The second report comes from within a pass, which is then dropped.
+    let (rough, interrupted, later) = (stop_at(1), stop_at(2), stop_at(12));
+    assert!(interrupted.peak == rough.peak && later.peak < rough.peak, "{rough:?} {later:?}");
+    assert!(later.peak < later.max_load + later.max_load / 8, "{later:?}");
+}
+
+#[test]
+fn sparse_and_dense_traces_get_the_same_first_fit() {
+    // Many short pieces after the first make the planner choose its other index.
+    let first = packings::short_lived(&mut Rng::new(3), 60, 30);
+    let filler = (100..4000).map(|step| Tensor::new(step..step + 1, 1));
+    let long: Vec<_> = first.iter().copied().chain(filler).collect();
+    let offsets = |tensors: &[Tensor]| solve(tensors, Planner::new(tensors).with_budget(0)).1;
+    assert_eq!(offsets(&first), offsets(&long)[..60]);
 }
 
 fn extreme() -> impl Strategy<Value = usize> {

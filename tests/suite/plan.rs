@@ -2,7 +2,8 @@
 
 use alloc::{vec, vec::Vec};
 
-use vtcm::plan::{Plan, Planner, Status, Tensor};
+use vtcm::dma::{Descriptor, Dma, Engine};
+use vtcm::plan::{Plan, Planner, Schedule, Status, Tensor, Use};
 use vtcm::{Error, Layout, Pool, Slot};
 
 use crate::harness::Rng;
@@ -63,6 +64,43 @@ fn a_step_lends_each_live_tensor_once(scratchpad: &mut [u8]) {
     assert_eq!(pool.stats().used, 128);
 }
 
+fn an_executor_spills_and_fills_by_dma(scratchpad: &mut [u8]) {
+    // Tensor 0 makes way for tensor 1, and comes back while tensor 2 is written.
+    let stays = [
+        Tensor::new(0..1, 256),
+        Tensor::new(1..2, 512),
+        Tensor::new(2..3, 256),
+        Tensor::new(2..4, 256),
+    ];
+    let homes = [Tensor::new(0..4, 256), Tensor::new(0..1, 0), Tensor::new(0..1, 0)];
+    let uses = [
+        (0, Use::Spill { tensor: 0, stay: 0 }),
+        (1, Use::Write { tensor: 1, stay: 1 }),
+        (2, Use::Write { tensor: 2, stay: 2 }),
+        (3, Use::Fill { tensor: 0, stay: 3 }),
+    ];
+    let scratch = &mut [0; Schedule::scratch_len(4, 3)];
+    let stays = Plan::check(&stays, &[0, 0, 0, 256], scratch).unwrap();
+    let homes = Plan::check(&homes, &[0; 3], scratch).unwrap();
+    let schedule = Schedule::check(stays, homes, &uses, scratch).unwrap();
+
+    let (mut slots, mut ring, mut ddr) = ([Slot::EMPTY; 2], [Descriptor::EMPTY; 4], [0; 256]);
+    let pool = Pool::new(&mut scratchpad[..512], &mut slots).unwrap();
+    let mut dma = Dma::new(Engine::software(), &mut ring).unwrap();
+    let mut executor = pool.executor(schedule, ddr.as_mut_slice().into()).unwrap();
+    for value in 1..=3 {
+        executor
+            .step(&mut dma, |mut operands, _| operands.next().unwrap().view.fill(value))
+            .unwrap();
+    }
+    let read = executor.step(&mut dma, |operands, _| {
+        let [first] = operands.select([0])?;
+        assert_eq!(first.view.as_slice()?, [1; 256]);
+        Ok(())
+    });
+    assert_eq!((read, executor.next_step(), executor.traffic().filled_early), (Ok(()), None, 256));
+}
+
 fn alignment_can_make_the_max_load_impossible(_: &mut [u8]) {
     let tensors = [Tensor::new(0..1, 128).align_to(256).pad_to(128); 3];
     let planner = Planner::new(&tensors).with_capacity(512);
@@ -80,6 +118,7 @@ fn sizes_that_would_wrap_are_refused(_: &mut [u8]) {
 tests!(
     a_searched_plan_keeps_every_live_tensor_intact,
     a_step_lends_each_live_tensor_once,
+    an_executor_spills_and_fills_by_dma,
     alignment_can_make_the_max_load_impossible,
     sizes_that_would_wrap_are_refused,
 );

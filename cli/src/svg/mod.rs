@@ -3,6 +3,7 @@
 mod axes;
 mod density;
 mod tensors;
+mod transfers;
 
 use std::path::Path;
 
@@ -10,6 +11,7 @@ use anyhow::Result;
 use axes::{Axes, BOTTOM, HEIGHT, LEFT, RIGHT, TOP, WIDTH};
 pub use tensors::Tensors;
 
+use crate::model::Model;
 use crate::report::Report;
 use crate::{model, text};
 
@@ -42,13 +44,15 @@ pub struct Extent {
     pub refused: Option<usize>,
 }
 
+/// Draws the tensors of `model`, which for a schedule are its stays.
+///
 /// `add_tensors` gives the tensors one at a time, as a pool's blocks can be too many to keep.
 pub fn draw(
     report: &Report<'_>,
+    model: &Model,
     Extent { top, blocks, refused }: Extent,
     add_tensors: impl FnOnce(&mut Tensors<'_>) -> Result<()>,
 ) -> Result<String> {
-    let model = report.model;
     let (peak, capacity) = (report.peak.unwrap_or(0), report.capacity.unwrap_or(0));
     let refused =
         refused.map(|tensor| (tensor, capacity..capacity + model.tensors[tensor].footprint()));
@@ -77,9 +81,16 @@ pub fn draw(
     );
     svg += &heading(report);
     svg += &axes.draw();
-    svg += &load_silhouette(report, &axes);
-    svg += &tensors.draw();
-    if tensors.has_merged() {
+    match &report.traffic {
+        Some(traffic) => {
+            svg += &transfers::streamed_steps(traffic, &axes);
+            svg += &tensors.draw();
+            svg += &transfers::arrows(traffic, model, &axes);
+            svg += &transfers::legend();
+        }
+        None => svg += &(load_silhouette(model, &axes) + &tensors.draw()),
+    }
+    if tensors.has_merged() && report.traffic.is_none() {
         svg += &merged_legend();
     }
 
@@ -113,9 +124,16 @@ fn heading(report: &Report<'_>) -> String {
     let (name, verdict) = (escape(&name), escape(&report.verdict));
     let tensors = text::count(report.model.tensors.len(), "tensor");
     let (peak, bound) = (report.peak.unwrap_or(0), report.lower_bound);
+    let title = format!("<text class=\"heading\" x=\"{LEFT}\" y=\"26\">{name}: {verdict}</text>\n");
+    if let Some(traffic) = &report.traffic {
+        let [spills, fills] = [traffic.spill_bytes, traffic.fill_bytes].map(text::rounded);
+        let streamed = text::count(traffic.streamed.len(), "streamed step");
+        return format!(
+            "{title}<text x=\"{LEFT}\" y=\"46\">{tensors}, {spills} spilled, {fills} filled, {streamed}</text>\n"
+        );
+    }
     format!(
-        "<text class=\"heading\" x=\"{LEFT}\" y=\"26\">{name}: {verdict}</text>\n\
-         <text x=\"{LEFT}\" y=\"46\">{tensors}, peak {peak} B, lower bound {bound} B</text>\n\
+        "{title}<text x=\"{LEFT}\" y=\"46\">{tensors}, peak {peak} B, lower bound {bound} B</text>\n\
          <path class=\"load\" d=\"M{} 36h22v11h-22z\"/>\
          <text x=\"{RIGHT}\" y=\"46\" text-anchor=\"end\">bytes alive</text>\n",
         RIGHT - 96.0
@@ -133,11 +151,11 @@ fn merged_legend() -> String {
 }
 
 /// The bytes alive at each step, as a silhouette behind the tensors.
-fn load_silhouette(report: &Report<'_>, axes: &Axes) -> String {
+fn load_silhouette(model: &Model, axes: &Axes) -> String {
     let corner = |x: f64, load: usize| format!("H{x:.1}V{:.1}", axes.y(load));
     let mut corners = String::new();
     // Of the steps in one pixel, only the highest load and the last can be seen.
-    for pixel in report.model.loads.chunk_by(|a, b| axes.x(a.0).floor() == axes.x(b.0).floor()) {
+    for pixel in model.loads.chunk_by(|a, b| axes.x(a.0).floor() == axes.x(b.0).floor()) {
         let (last_step, last_load) = pixel[pixel.len() - 1];
         if pixel.len() > 1 {
             corners += &corner(axes.x(pixel[0].0), model::busiest(pixel).1);

@@ -1,11 +1,13 @@
 //! The tensors of a map, in a bounded number of bytes.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::axes::{Axes, BOTTOM};
 use super::density::Density;
 use super::escape;
-use crate::model::Model;
+use super::transfers::TILES;
+use crate::model::{self, Model};
 use crate::text;
 
 const COLOURS: [&str; 7] =
@@ -24,6 +26,10 @@ pub struct Tensors<'a> {
     model: &'a Model,
     axes: &'a Axes,
     is_crowded: bool,
+    /// The tensors whose bytes others take.
+    donors: HashSet<usize>,
+    /// The colour of what is added, in place of one for each index.
+    colour: Option<&'static str>,
     shapes: String,
     merged: Option<Density>,
 }
@@ -31,7 +37,8 @@ pub struct Tensors<'a> {
 impl<'a> Tensors<'a> {
     pub fn new(model: &'a Model, axes: &'a Axes, blocks: usize) -> Self {
         let is_crowded = blocks > MOST_BLOCKS_IN_FULL;
-        Self { model, axes, is_crowded, shapes: String::new(), merged: None }
+        let donors = model.tensors.iter().filter_map(|tensor| tensor.donor()).collect();
+        Self { model, axes, is_crowded, donors, colour: None, shapes: String::new(), merged: None }
     }
 
     /// Draws the tensor at `index`, whose bytes are `blocks`.
@@ -64,6 +71,12 @@ impl<'a> Tensors<'a> {
         }
     }
 
+    /// Draws the stay at `index`, in the colour of the tensor that it holds, or else of tiles.
+    pub fn add_stay(&mut self, index: usize, tensor: Option<usize>, block: Range<usize>) {
+        self.colour = Some(tensor.map_or(TILES, |tensor| COLOURS[tensor % COLOURS.len()]));
+        self.add(index, &[block]);
+    }
+
     /// Draws a tensor that found no place. It is never merged.
     pub fn add_refused(&mut self, index: usize, block: Range<usize>) {
         self.shapes += &self.shape(index, &[block], "refused", "refused");
@@ -80,12 +93,17 @@ impl<'a> Tensors<'a> {
     fn shape(&self, index: usize, blocks: &[Range<usize>], class: &str, place: &str) -> String {
         let (axes, row, steps) =
             (self.axes, self.model.row(index), self.model.tensors[index].steps());
-        let (id, size, colour) = (escape(&row.id), row.size, COLOURS[index % COLOURS.len()]);
+        let (id, size, colour) =
+            (escape(&row.id), row.size, self.colour.unwrap_or(COLOURS[index % COLOURS.len()]));
         let mut svg = format!(
             "<g class=\"{class}\" fill=\"{colour}\"><title>{id}: {size} B, steps [{}, {}), {place}</title>",
             steps.start, steps.end
         );
-        let (x, width) = (axes.x(steps.start), axes.x(steps.end) - axes.x(steps.start));
+        // A tensor takes over from its donor half way through the step that they share.
+        let own_start = model::own_steps(&self.model.tensors[index]).start;
+        let x = axes.x(steps.start).midpoint(axes.x(own_start));
+        let own_end = steps.end - usize::from(self.donors.contains(&index));
+        let width = axes.x(steps.end).midpoint(axes.x(own_end)) - x;
         let extent = |block: &Range<usize>| (axes.y(block.end), BOTTOM - axes.y(block.len()));
         for (y, height) in blocks.iter().map(extent) {
             // A sliver stays visible, and its outline does not hide it.

@@ -9,6 +9,8 @@ mod outputs;
 mod plan;
 mod proofs;
 mod replay;
+mod sharing;
+mod spill;
 
 use std::fs;
 use std::io::Write;

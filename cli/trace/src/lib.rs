@@ -128,6 +128,11 @@ impl Trace {
         &self.rows
     }
 
+    /// Unpins every row, and returns how many were pinned.
+    pub fn clear_pins(&mut self) -> usize {
+        self.rows.iter_mut().filter_map(|row| row.offset.take()).count()
+    }
+
     /// The names of the columns that have no meaning in this format.
     pub fn unknown_columns(&self) -> impl Iterator<Item = &str> {
         self.csv.iter().flat_map(|csv| csv.columns.unknown())

@@ -314,6 +314,7 @@ fn lease() {
         <vtcm::Buffer<L> as vtcm::lease::Holdings>::list;
         <vtcm::dma::Lent<T> as vtcm::lease::Holdings>::list;
         <vtcm::lease::LeaseError as Display>::fmt;
+        <vtcm::plan::PlanError as Display>::fmt;
         <vtcm::tensor::Batch<L> as vtcm::lease::Holdings>::list;
     }
 }
@@ -418,6 +419,12 @@ fn plan() {
         vtcm::Arena::<L>::plan;
         vtcm::Arena::<L>::revive;
         vtcm::Pool::<L>::arena;
+        vtcm::Pool::<L>::executor;
+        vtcm::Executor::<L>::home;
+        vtcm::Executor::<L>::next_step;
+        vtcm::Executor::<L>::restart;
+        vtcm::Executor::<L>::traffic;
+        vtcm::Executor::<L>::step as fn(_, _, fn(vtcm::Operands, Option<vtcm::Tiles<'_, 'static>>) -> _) -> _;
         vtcm::Step::view;
         vtcm::Step::view_mut;
         vtcm::Step::views_mut::<N>;
@@ -434,15 +441,26 @@ fn plan() {
         vtcm::plan::Planner::scratch_len;
         vtcm::plan::Planner::with_budget;
         vtcm::plan::Planner::with_capacity;
+        vtcm::plan::Schedule::check;
+        vtcm::plan::Schedule::homes;
+        vtcm::plan::Schedule::scratch_len;
+        vtcm::plan::Schedule::stays;
+        vtcm::plan::Schedule::uses;
         vtcm::plan::Tensor::align;
         vtcm::plan::Tensor::align_to;
+        vtcm::plan::Tensor::donor;
         vtcm::plan::Tensor::footprint;
+        vtcm::plan::Tensor::in_place_of;
         vtcm::plan::Tensor::new;
         vtcm::plan::Tensor::pad_to;
         vtcm::plan::Tensor::pin;
         vtcm::plan::Tensor::pin_at;
         vtcm::plan::Tensor::size;
         vtcm::plan::Tensor::steps;
+        vtcm::plan::Use::stay;
+        vtcm::plan::Use::tensor;
+        <vtcm::Operands as Iterator>::next;
+        vtcm::Operands::select::<N>;
     }
     calls! {
         |(step, tensors): (&mut Step, &[usize])| vtcm::Step::iter_mut(step, tensors).map(consume);

@@ -1,9 +1,8 @@
-//! A plan as source code, for firmware.
+//! A plan as Rust or C.
 
-use std::collections::HashSet;
+use vtcm::plan::Plan;
 
-use vtcm::plan::{Plan, Tensor};
-
+use super::syntax::{c_string, constructor, lines, symbols};
 use crate::model::Model;
 use crate::report::FORMAT_VERSION;
 
@@ -60,19 +59,6 @@ pub mod index {{
     )
 }
 
-fn constructor(tensor: &Tensor) -> String {
-    let mut source = format!("vtcm::plan::Tensor::new({:?}, {})", tensor.steps(), tensor.size());
-    let mut built = Tensor::new(tensor.steps(), tensor.size());
-    if built.align() != tensor.align() {
-        built = built.align_to(tensor.align());
-        source += &format!(".align_to({})", tensor.align());
-    }
-    if built.footprint() != tensor.footprint() {
-        source += &format!(".pad_to({})", tensor.footprint());
-    }
-    source + &tensor.pin().map_or(String::new(), |pin| format!(".pin_at({pin})"))
-}
-
 pub fn header(model: &Model, plan: &Plan<'_>, prefix: &str) -> String {
     let (upper, lower) = (prefix.to_ascii_uppercase(), prefix.to_ascii_lowercase());
     let count = plan.tensors().len();
@@ -118,37 +104,4 @@ static const struct {lower}_row {lower}_rows[] = {{
 
 fn steps(plan: &Plan<'_>) -> usize {
     plan.tensors().iter().map(|tensor| tensor.steps().end).max().unwrap_or(0)
-}
-
-fn lines<T>(items: impl IntoIterator<Item = T>, line: impl Fn(T) -> String) -> String {
-    items.into_iter().map(|item| line(item) + "\n").collect()
-}
-
-/// Octal escapes have a fixed length, and `?` could start a trigraph.
-fn c_string(text: &str) -> String {
-    let escape = |byte: u8| match byte {
-        b' '..=b'~' if !b"\"\\?".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("\\{byte:03o}"),
-    };
-    format!("\"{}\"", text.bytes().map(escape).collect::<String>())
-}
-
-/// A distinct upper-case identifier for each id. One that is taken gets its row's index added.
-fn symbols(model: &Model) -> Vec<String> {
-    let plain: Vec<_> = model.trace().rows().iter().map(|row| identifier(&row.id)).collect();
-    let (reserved, mut taken): (HashSet<_>, _) = (plain.iter().collect(), HashSet::new());
-    let distinct = |(index, plain): (usize, &String)| {
-        let mut symbol = plain.clone();
-        while (symbol != *plain && reserved.contains(&symbol)) || !taken.insert(symbol.clone()) {
-            symbol += &format!("_{index}");
-        }
-        symbol
-    };
-    plain.iter().enumerate().map(distinct).collect()
-}
-
-fn identifier(id: &str) -> String {
-    let words = id.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let name = words.collect::<Vec<_>>().join("_").to_ascii_uppercase();
-    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("T{name}") }
 }

@@ -1,0 +1,5 @@
+//! Plans and schedules as source code, for firmware.
+
+pub mod plan;
+pub mod schedule;
+mod syntax;

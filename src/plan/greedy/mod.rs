@@ -1,0 +1,161 @@
+//! First fit in a fixed order, as in TensorFlow Lite Micro's planner.
+//!
+//! A pass's work is known before it starts, in units of about a nanosecond on a desktop. So each
+//! takes the cheaper index for its trace, and passes that would take too long are left out.
+
+mod by_address;
+mod by_time;
+mod stack;
+
+use by_address::ByAddress;
+use by_time::{ByTime, WORK_PER_CONFLICT};
+use stack::Tops;
+
+use super::scratch::{Table, carve};
+use super::sort::sort_by_key;
+use super::timeline::{Item, NONE, Timeline};
+
+/// The words of scratch for each item: its turn, and the largest index.
+pub(super) const WORDS_PER_ITEM: usize = 1 + 6;
+/// The most work for the first pass, which must give a plan and so cannot be stopped.
+const QUICK_WORK: u64 = 1 << 26;
+/// The most work for all later passes together.
+const TOTAL_WORK: u64 = 1 << 33;
+/// The work between two chances to stop a pass.
+const WORK_PER_CHECK: usize = 1 << 24;
+/// The work of taking an item's turn, apart from its conflicts.
+const WORK_PER_TURN: usize = 512;
+
+/// The items that have an offset so far.
+trait Placed {
+    /// Where `item` can go, and the work of finding that out.
+    fn lowest_offset(&mut self, timeline: &Timeline<'_>, item: &Item) -> (usize, usize);
+    fn insert(&mut self, index: usize, item: &Item);
+}
+
+/// Which item goes next. An order that favours one direction of time has a mirror image.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    Earliest,
+    Largest {
+        is_mirrored: bool,
+    },
+    Longest,
+    /// Those alive in `section`, longest first, so that they stack with no gaps. Then the largest.
+    Busiest {
+        section: usize,
+        is_mirrored: bool,
+    },
+}
+
+#[derive(Clone, Copy)]
+enum Index {
+    Address,
+    Time,
+    Tops,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Pass {
+    order: Order,
+    index: Index,
+    work: u64,
+}
+
+/// The passes that are worth their time, of which the first is quick.
+pub(super) fn passes(timeline: &Timeline<'_>) -> impl Iterator<Item = Pass> + use<> {
+    let (mut pairs, mut pins) = (0_u64, 0_u64);
+    for (index, item) in timeline.items.iter().enumerate() {
+        pairs += timeline.sections.at(item.end).first_item.saturating_sub(index + 1) as u64;
+        pins += u64::from(item.pin != NONE);
+    }
+    let count = timeline.items.len() as u64;
+    let (by_address, by_time) = (count * count / 2, pairs.saturating_mul(WORK_PER_CONFLICT as u64));
+    let index = if by_address < by_time { Index::Address } else { Index::Time };
+    let fit = move |order| Pass { order, index, work: by_address.min(by_time) };
+    let largest = Order::Largest { is_mirrored: false };
+    let earliest =
+        Pass { order: Order::Earliest, index: Index::Address, work: 2 * pairs + pins * count };
+
+    // If first fit by size is not quick, a rougher pass gives a plan to fall back on.
+    let is_slow = fit(largest).work > QUICK_WORK;
+    let stacked = Pass { order: largest, index: Index::Tops, work: 0 };
+    let rough = [(earliest.work > QUICK_WORK).then_some(stacked), Some(earliest)];
+    let loads = timeline.sections.iter().enumerate();
+    let busiest = loads.filter(|(_, it)| it.load == timeline.max_load).map(|(at, _)| at);
+    let (first, last) = (busiest.clone().next().unwrap_or(0), busiest.last().unwrap_or(0));
+    let orders = [
+        largest,
+        Order::Largest { is_mirrored: true },
+        Order::Longest,
+        Order::Busiest { section: first, is_mirrored: false },
+        Order::Busiest { section: last, is_mirrored: true },
+    ];
+    let mut left = TOTAL_WORK;
+    let all =
+        rough.into_iter().flatten().filter(move |_| is_slow).chain(orders.into_iter().map(fit));
+    all.filter(move |pass| left.checked_sub(pass.work).map(|rest| left = rest).is_some())
+}
+
+impl Order {
+    fn key(self, index: usize, item: &Item) -> (usize, usize, usize, usize) {
+        let time = |is_mirrored| {
+            if is_mirrored { (!item.end, !item.start) } else { (item.start, item.end) }
+        };
+        let length = item.sections().len();
+        match self {
+            Self::Earliest => (index, 0, 0, 0),
+            Self::Largest { is_mirrored } => {
+                (0, !item.size, time(is_mirrored).0, time(is_mirrored).1)
+            }
+            Self::Longest => (!length, !item.size, index, 0),
+            Self::Busiest { section, is_mirrored } if item.sections().contains(&section) => {
+                (0, !length, time(is_mirrored).0, !item.size)
+            }
+            Self::Busiest { is_mirrored, .. } => {
+                (1, !item.size, time(is_mirrored).0, time(is_mirrored).1)
+            }
+        }
+    }
+}
+
+impl Pass {
+    /// Gives every item an offset, unless `go_on` says to stop. Pins must not overlap.
+    pub fn run(
+        self,
+        timeline: &mut Timeline<'_>,
+        mut scratch: &mut [usize],
+        go_on: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        let turns: &mut [usize] = carve(&mut scratch, timeline.items.len());
+        turns.iter_mut().enumerate().for_each(|(index, turn)| *turn = index);
+        sort_by_key(turns, |&index| {
+            let item = timeline.items.at(index);
+            (item.pin == NONE, self.order.key(index, &item))
+        });
+        let placed: &mut dyn Placed = match self.index {
+            Index::Address => &mut ByAddress::new(timeline, self.order == Order::Earliest, scratch),
+            Index::Time => &mut ByTime::new(timeline, scratch),
+            Index::Tops => &mut Tops::new(timeline, scratch),
+        };
+        let mut unchecked = 0_usize;
+        for &index in &*turns {
+            let mut item = timeline.items.at(index);
+            let work;
+            (item.offset, work) = match item.pin {
+                NONE => placed.lowest_offset(timeline, &item),
+                pin => (pin, 0),
+            };
+            timeline.items.put(index, item);
+            placed.insert(index, &item);
+            unchecked = unchecked.saturating_add(work).saturating_add(WORK_PER_TURN);
+            if unchecked >= WORK_PER_CHECK {
+                unchecked = 0;
+                if !go_on() {
+                    return false;
+                }
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,115 @@
+//! Tensors that move between VTCM and DDR as the steps go by.
+
+mod check;
+
+use super::Plan;
+use crate::error::Result;
+
+/// What a step does with a tensor, or with its tiles. A `tensor` is an index into a
+/// [`Schedule`]'s homes, and a `stay` one into its stays.
+///
+/// A tensor is written once, at its first use. One whose first use reads it starts in its home.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[expect(missing_docs, reason = "the type's text names the fields")]
+pub enum Use {
+    /// The operator reads the stay, which already holds the tensor.
+    Read { tensor: usize, stay: usize },
+    /// The tensor is copied from its home to the stay, and the operator reads that.
+    Fill { tensor: usize, stay: usize },
+    /// The operator writes the stay.
+    Write { tensor: usize, stay: usize },
+    /// The operator writes the stay, which is then copied to the tensor's home.
+    Spill { tensor: usize, stay: usize },
+    /// The operator reads the tensor's home, through the step's tiles.
+    StreamIn { tensor: usize },
+    /// The operator writes the tensor's home, through the step's tiles.
+    StreamOut { tensor: usize },
+    /// The stay holds the step's tiles.
+    Tiles { stay: usize },
+}
+
+impl Use {
+    /// The tensor, unless this is for tiles.
+    pub const fn tensor(self) -> Option<usize> {
+        match self {
+            Self::Read { tensor, .. }
+            | Self::Fill { tensor, .. }
+            | Self::Write { tensor, .. }
+            | Self::Spill { tensor, .. }
+            | Self::StreamIn { tensor }
+            | Self::StreamOut { tensor } => Some(tensor),
+            Self::Tiles { .. } => None,
+        }
+    }
+
+    /// The stay, unless the tensor is streamed.
+    pub const fn stay(self) -> Option<usize> {
+        match self {
+            Self::Read { stay, .. }
+            | Self::Fill { stay, .. }
+            | Self::Write { stay, .. }
+            | Self::Spill { stay, .. }
+            | Self::Tiles { stay } => Some(stay),
+            Self::StreamIn { .. } | Self::StreamOut { .. } => None,
+        }
+    }
+}
+
+/// A checked schedule, for an [`Executor`](crate::Executor). `vtcm plan --spill --rust` writes the
+/// tables.
+///
+/// It is two plans and the uses that join them. A *stay* is a span of steps during which a tensor
+/// is in VTCM at one offset. A *home* is a tensor's place in DDR, and may be empty if no use
+/// needs it. A stay that starts before its [`Use::Fill`] lets the fill start early.
+///
+/// Holding one proves that:
+/// 1. The uses are in order of step, and no step names a tensor, a stay or its tiles twice.
+/// 2. Each stay is alive at its uses, and each home at the uses that read or write it.
+/// 3. A filled stay replaces no other. From its start to its fill, its home is alive and nothing
+///    else uses its tensor.
+/// 4. No home that is used is in place of another. Where two stays share bytes, the step can only
+///    read the old one and write the new one.
+/// 5. Whatever is read holds the tensor's bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule<'a> {
+    stays: Plan<'a>,
+    homes: Plan<'a>,
+    uses: &'a [(usize, Use)],
+}
+
+impl<'a> Schedule<'a> {
+    /// The words of scratch that checking needs. They are enough for [`Plan::check`] on both plans.
+    pub const fn scratch_len(stays: usize, homes: usize) -> usize {
+        Plan::scratch_len(stays.saturating_add(homes))
+    }
+
+    /// Checks `uses`, each of which comes with its step. `scratch` is free again afterwards.
+    ///
+    /// # Errors
+    /// A [`PlanError`](super::PlanError), or [`TableTooSmall`](crate::Error::TableTooSmall).
+    pub fn check(
+        stays: Plan<'a>,
+        homes: Plan<'a>,
+        uses: &'a [(usize, Use)],
+        scratch: &mut [usize],
+    ) -> Result<Self> {
+        check::check(stays.tensors(), homes.tensors(), uses, scratch)?;
+        Ok(Self { stays, homes, uses })
+    }
+
+    /// The plan of VTCM.
+    pub const fn stays(&self) -> Plan<'a> {
+        self.stays
+    }
+
+    /// The plan of DDR.
+    pub const fn homes(&self) -> Plan<'a> {
+        self.homes
+    }
+
+    /// What each step uses, in order of step.
+    pub const fn uses(&self) -> &'a [(usize, Use)] {
+        self.uses
+    }
+}
