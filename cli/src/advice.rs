@@ -16,7 +16,7 @@ pub fn to_fit(model: &Model, args: &PlanArgs, capacity: usize) -> Vec<String> {
     }
     let rows = model.trace().rows();
     if args.tflite.is_none()
-        && model.source.variable.is_none()
+        && model.source.check_written_once().is_ok()
         && rows.iter().all(|row| row.offset.is_none())
     {
         let has_uses = rows.iter().any(|row| !row.uses.is_empty()) || has_column(model, "uses");

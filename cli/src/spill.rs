@@ -1,6 +1,6 @@
 //! `vtcm plan --spill`.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use vtcm::plan::{Outcome, Status};
 use vtcm_schedule::{Schedule, Settings};
 use vtcm_trace::{Row, Trace};
@@ -15,10 +15,7 @@ use crate::svg::{self, Extent};
 use crate::traffic::Traffic;
 
 pub fn run<'a>(model: &'a Model, args: &'a PlanArgs) -> Result<(Report<'a>, Contents<'a>)> {
-    if let Some(variable) = &model.source.variable {
-        let name = model.trace().name();
-        bail!("{name}: --spill needs each tensor written once, but {variable:?} is a variable");
-    }
+    model.source.check_written_once()?;
     let settings = Settings {
         capacity: args.capacity.context("--spill needs --capacity")?,
         tile_bytes: args.tile_bytes,

@@ -246,6 +246,25 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         unsafe { tiling.run::<N, L, E>(steps, dma, tiles, pause, kernel) }
     }
 
+    /// As [`run`](Self::run), with the tiles in borrowed memory, such as an executor's
+    /// [`Tiles`](crate::Tiles). It never yields.
+    ///
+    /// # Errors
+    /// As for `run`.
+    pub fn run_in<E: From<Error>>(
+        &mut self,
+        dma: &mut Dma<'_>,
+        tiles: &mut crate::Span,
+        kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (tiling, steps) = self.tiling();
+        tiling.check_room(tiles)?;
+        tiles.raw().check(0, tiles.len())?;
+        // SAFETY: the pipeline has the operands' memory borrowed, and is borrowed mutably. The tiles
+        // have just been checked.
+        unsafe { tiling.run_in::<N, E>(steps, dma, tiles, || false, kernel) }.map(drop)
+    }
+
     /// Divides all the steps into `count` shares, for as many threads. No reduction is divided, so
     /// some may be empty. The pipeline itself starts again.
     pub fn split(&mut self, count: usize) -> impl Iterator<Item = Share<'_, N>> {

@@ -9,7 +9,7 @@ use super::Step;
 use super::lane::Lane;
 use super::loops::{Loops, PerLoop};
 use super::operand::{Operand, vtcm_bytes};
-use crate::buffer::{Buffer, RawSpan};
+use crate::buffer::{Buffer, Span};
 use crate::dma::{Cache, Dma, Queue, Ticket};
 use crate::error::{CastError, Error, PipelineError, Result};
 use crate::lease::{Holdings, Yield};
@@ -59,7 +59,23 @@ impl<'a> Tiling<'a> {
         pause: impl FnMut() -> bool,
         kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
     ) -> Result<Progress, E> {
-        let room = self.room(tiles)?;
+        self.check_room(tiles)?;
+        tiles.revive()?;
+        // SAFETY: the caller vouches for the operands and the steps.
+        unsafe { self.run_in::<N, E>(steps, dma, tiles, pause, kernel) }
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run). `tiles` is valid, and has passed [`check_room`](Self::check_room).
+    pub(super) unsafe fn run_in<const N: usize, E: From<Error>>(
+        self,
+        steps: &mut Range<usize>,
+        dma: &mut Dma<'_>,
+        tiles: &mut Span,
+        pause: impl FnMut() -> bool,
+        kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
+    ) -> Result<Progress, E> {
+        let room = *tiles.raw();
         let (mut lanes, mut addr) = (Vec::<_, N>::new(), room.start().addr());
         for operand in self.operands {
             operand.span.check(0, operand.extent)?;
@@ -76,8 +92,8 @@ impl<'a> Tiling<'a> {
         unsafe { self.run_lanes(steps, dma, &mut lanes, pause, kernel) }
     }
 
-    /// Checks that `tiles` can hold the tiles, and revives it.
-    fn room<L: Lock>(&self, tiles: &mut Buffer<'_, L>) -> Result<RawSpan> {
+    /// Checks that `tiles` can hold the tiles.
+    pub(super) fn check_room(&self, tiles: &Span) -> Result<()> {
         const LARGEST_ELEMENT: usize = 8;
         let (needed, start) =
             (vtcm_bytes(self.operands, self.loops, self.depth), tiles.raw().start());
@@ -88,7 +104,7 @@ impl<'a> Tiling<'a> {
         } else if !start.addr().is_multiple_of(LARGEST_ELEMENT) {
             return Err(CastError::Misaligned { addr: start.addr(), align: LARGEST_ELEMENT }.into());
         }
-        tiles.revive().map(|()| *tiles.raw())
+        Ok(())
     }
 
     /// # Safety

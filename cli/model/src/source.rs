@@ -50,7 +50,7 @@ pub struct Source {
     /// What the user should know about how a model was read.
     pub notes: Vec<String>,
     /// The name of a tensor that keeps its value between runs, if there is one.
-    pub variable: Option<String>,
+    variable: Option<String>,
     /// A TFLite file, and each row's index among its tensors.
     tflite: Option<(Bytes, Vec<usize>)>,
 }
@@ -101,6 +101,12 @@ impl Source {
             notes: graph.notes,
             tflite: (format == Format::Tflite).then_some((bytes, tensors)),
         })
+    }
+
+    /// Refuses a model that a schedule could not run.
+    pub fn check_written_once(&self) -> Result<()> {
+        let (name, Some(variable)) = (self.trace.name(), &self.variable) else { return Ok(()) };
+        bail!("{name}: --spill needs each tensor written once, but {variable:?} is a variable")
     }
 
     /// The TFLite model with an offline plan that gives each row its entry of `offsets`.

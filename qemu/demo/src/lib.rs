@@ -8,11 +8,13 @@ extern crate alloc;
 mod executor;
 mod job;
 mod report;
+mod scheduled;
 mod store;
 
 pub use executor::{PacketCounter, execute};
 pub use job::{Job, Tensor};
 pub use report::{Report, Shortfall};
+pub use scheduled::{ScheduledJob, ScheduledReport, execute_scheduled};
 
 /// The bytes in each segment: one crouton.
 pub const SEGMENT: usize = 2048;

@@ -57,6 +57,23 @@ fn trace_file(text: &str) -> tempfile::NamedTempFile {
 }
 
 #[test]
+fn the_demo_spills_and_fills_what_its_schedule_says() {
+    let report = demo(&["--spill", "--vtcm", "256KiB"]);
+    let moved = report["spill_bytes"].as_u64().unwrap() + report["fill_bytes"].as_u64().unwrap();
+    assert!(moved == 59_609_088 && report["streamed_steps"] == 89, "{report}");
+
+    let model = tempfile::Builder::new().suffix(".onnx").tempfile().unwrap();
+    std::fs::write(&model, vtcm_model::samples::residual_onnx().encode()).unwrap();
+    let flags =
+        ["--dim", "batch=4", "--weights", "--spill", "--in-place", "--vtcm", "24KiB", "--dma"];
+    for target in ["hexagon", "host"] {
+        let report =
+            demo(&[&[model.path().to_str().unwrap(), "--target", target], &flags[..]].concat());
+        assert!(report["fill_bytes"] == report["planned_fill_bytes"] && report["fill_bytes"] != 0);
+    }
+}
+
+#[test]
 fn the_demo_verifies_resnet50_far_cheaper_than_memcpy() {
     let report = demo(&[]);
     assert_eq!(report["target"], "hexagon");

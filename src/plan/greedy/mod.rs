@@ -82,8 +82,8 @@ pub(super) fn passes(timeline: &Timeline<'_>) -> impl Iterator<Item = Pass> + us
     let stacked = Pass { order: largest, index: Index::Tops, work: 0 };
     let rough = [(earliest.work > QUICK_WORK).then_some(stacked), Some(earliest)];
     let loads = timeline.sections.iter().enumerate();
-    let busiest = loads.filter(|(_, it)| it.load == timeline.max_load).map(|(at, _)| at);
-    let (first, last) = (busiest.clone().next().unwrap_or(0), busiest.last().unwrap_or(0));
+    let mut busiest = loads.filter(|(_, it)| it.load == timeline.max_load).map(|(at, _)| at);
+    let (first, last) = (busiest.clone().next().unwrap_or(0), busiest.next_back().unwrap_or(0));
     let orders = [
         largest,
         Order::Largest { is_mirrored: true },

@@ -4,29 +4,44 @@
 
 extern crate alloc;
 
-use alloc::{string::ToString, vec};
+use alloc::string::{String, ToString};
+use alloc::vec;
 
 use vtcm::dma::Engine;
-use vtcm::{Pool, Slot};
-use vtcm_demo::{Job, PacketCounter, SEGMENT, execute};
+use vtcm::{Pool, Result, Slot};
+use vtcm_demo::{Job, PacketCounter, SEGMENT, ScheduledJob, execute, execute_scheduled};
 use vtcm_firmware::board::count_packets;
 
 vtcm_firmware::entry!(main);
 
 fn main(scratchpad: &mut [u8], input: &[u8]) {
-    let job = Job::decode(input).expect("the input is a job");
-    let mut slots = vec![Slot::EMPTY; job.vtcm / SEGMENT + 1];
-    let counter: PacketCounter = |work| count_packets(work).0;
-    // SAFETY: nothing else in this image uses DMA.
-    let engine = if job.dma { unsafe { Engine::hardware() } } else { Engine::software() };
-    let report = Pool::new(&mut scratchpad[..job.vtcm], &mut slots).and_then(|pool| {
-        let pool = pool.with_ddr(vtcm_firmware::ddr());
-        execute(&job, &pool, engine, cfg!(target_arch = "hexagon").then_some(counter), || {
-            defmt::println!("alive")
+    let alive = || defmt::println!("alive");
+    let report = if let Some(job) = ScheduledJob::decode(input) {
+        run(&mut scratchpad[..job.vtcm], job.dma, |pool, engine| {
+            execute_scheduled(&job, pool, engine, alive)
         })
-    });
+    } else {
+        let job = Job::decode(input).expect("the input is a job");
+        let counter: PacketCounter = |work| count_packets(work).0;
+        let counter = cfg!(target_arch = "hexagon").then_some(counter);
+        run(&mut scratchpad[..job.vtcm], job.dma, |pool, engine| {
+            execute(&job, pool, engine, counter, alive)
+        })
+    };
     match report {
-        Ok(report) => defmt::println!("{=str}", report.to_string()),
+        Ok(report) => defmt::println!("{=str}", report),
         Err(error) => defmt::error!("{}", defmt::Display2Format(&error)),
     }
+}
+
+fn run<R: ToString>(
+    vtcm: &mut [u8],
+    dma: bool,
+    job: impl FnOnce(&Pool<'_>, Engine) -> Result<R>,
+) -> Result<String> {
+    let mut slots = vec![Slot::EMPTY; vtcm.len() / SEGMENT + 1];
+    // SAFETY: nothing else in this image uses DMA, and this runs once.
+    let engine = if dma { unsafe { Engine::hardware() } } else { Engine::software() };
+    let pool = Pool::new(vtcm, &mut slots)?.with_ddr(vtcm_firmware::ddr());
+    job(&pool, engine).map(|report| report.to_string())
 }

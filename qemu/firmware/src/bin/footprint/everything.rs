@@ -399,6 +399,7 @@ fn pipeline() {
         vtcm::pipeline::Pipeline::<N>::output as fn(_, OutputData<'static, T>, Axes) -> _;
         vtcm::pipeline::Pipeline::<N>::padded_input as fn(_, InputData<'static, T>, Axes, _) -> _;
         vtcm::pipeline::Pipeline::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
+        vtcm::pipeline::Pipeline::<N>::run_in as fn(_, _, _, Kernel) -> _;
         vtcm::pipeline::Pipeline::<N>::run_until::<L, _> as fn(_, _, _, fn() -> bool, Kernel) -> _;
         vtcm::pipeline::Pipeline::new;
         vtcm::pipeline::Share::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;

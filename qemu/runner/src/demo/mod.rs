@@ -1,25 +1,32 @@
 //! `cargo qemu demo`: runs a model's tensors through VTCM, and reports on it.
 
+mod spill;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
+use vtcm::Pool;
+use vtcm::dma::Engine;
 use vtcm::sim::Device;
 use vtcm_demo::{Job, Report, SEGMENT, Shortfall, Tensor, execute};
-use vtcm_trace::{Trace, parse_size};
+use vtcm_model::{Lifetimes, Source};
+use vtcm_trace::{Dataflow, Trace, parse_size};
 
 use crate::emulator::Image;
 use crate::target::{Board, Target};
 use crate::{BadInput, Options};
 
-const RESNET50: (&str, &[u8]) = ("resnet50.csv", include_bytes!("../../../traces/resnet50.csv"));
-const RESNET8: (&str, &[u8]) = ("resnet8.csv", include_bytes!("../../../traces/resnet8.csv"));
+const RESNET50: (&str, &[u8]) = ("resnet50.csv", include_bytes!("../../../../traces/resnet50.csv"));
+const RESNET50_USES: (&str, &[u8]) =
+    ("resnet50-uses.csv", include_bytes!("../../../../traces/resnet50-uses.csv"));
+const RESNET8: (&str, &[u8]) = ("resnet8.csv", include_bytes!("../../../../traces/resnet8.csv"));
 const MAP_COLUMNS: usize = 64;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A CSV file of `id,lower,upper,size`, or `-` for standard input [default: ResNet-50, or
-    /// ResNet-8 on Cortex-M]
+    /// A .onnx or .tflite model, a CSV file of `id,lower,upper,size`, or `-` for standard input
+    /// [default: ResNet-50, or ResNet-8 on Cortex-M]
     trace: Option<PathBuf>,
     /// Where to run
     #[arg(long, value_enum, default_value_t = Target::Emulated(Board::Hexagon))]
@@ -34,6 +41,17 @@ pub struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Run a schedule that fits, with spills, fills and streamed steps
+    #[arg(long)]
+    spill: bool,
+    /// Let a tensor of the schedule take the bytes of its alias
+    #[arg(long, requires = "spill")]
+    in_place: bool,
+    /// What a streamed step keeps for its tiles [default: an eighth of the scratchpad]
+    #[arg(long, value_name = "SIZE", requires = "spill", value_parser = parse_size)]
+    tile_bytes: Option<u64>,
+    #[command(flatten)]
+    model: vtcm_model::Options,
 }
 
 /// A finished run.
@@ -46,18 +64,21 @@ struct Demo {
 
 pub fn run(args: &Args, options: Options) -> Result<()> {
     let target = args.target;
-    let ((name, shipped), default_vtcm, most_vtcm) = match target {
-        Target::Host => (RESNET50, 4 << 20, 256 << 20),
+    let resnet50 = if args.spill { RESNET50_USES } else { RESNET50 };
+    let (shipped, default_vtcm, most_vtcm) = match target {
+        Target::Host => (resnet50, 4 << 20, 256 << 20),
         Target::Emulated(Board::CortexM) => (RESNET8, 512 << 10, 512 << 10),
-        Target::Emulated(_) => (RESNET50, 4 << 20, 8 << 20),
+        Target::Emulated(_) => (resnet50, 4 << 20, 8 << 20),
     };
     let vtcm = args.vtcm.unwrap_or(default_vtcm);
     ensure!(
         (SEGMENT as u64..=most_vtcm).contains(&vtcm),
         BadInput(format!("--vtcm must be {SEGMENT} to {most_vtcm} B on {target}, not {vtcm} B"))
     );
-    let trace = args.trace.as_deref().map_or_else(|| Trace::parse(name, shipped), Trace::read);
-    let trace = trace.map_err(|error| BadInput(error.to_string()))?;
+    let trace = read(args, shipped).map_err(|error| BadInput(format!("{error:#}")))?;
+    if args.spill {
+        return spill::run(args, trace, vtcm as usize, options);
+    }
     let tensor =
         |row: &vtcm_trace::Row| Tensor { lower: row.lower, upper: row.upper, size: row.size };
     let job = Job {
@@ -67,8 +88,12 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
     };
 
     let report = match target {
-        Target::Host => simulate(&job)?,
-        Target::Emulated(board) => run_image(&job, board, options)?,
+        Target::Host => {
+            simulate(job.vtcm, |pool, engine| execute(&job, pool, engine, None, || ()))?
+        }
+        Target::Emulated(board) => {
+            run_image(&job.encode(), job.dma, board, options, Report::parse)?
+        }
     };
     let demo = Demo { target, trace, job, report };
     if args.json {
@@ -79,24 +104,48 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
     demo.verdict()
 }
 
-fn simulate(job: &Job) -> Result<Report> {
-    let device = Device::with_vtcm(job.vtcm);
-    let report = execute(job, &device.pool(), device.engine(), None, || ());
+fn read(args: &Args, (name, shipped): (&str, &[u8])) -> Result<Trace> {
+    let dataflow = Dataflow { uses: args.spill, alias: args.in_place };
+    let Some(path) = &args.trace else {
+        ensure!(args.model == Default::default(), "the flags for models need a model file");
+        return Ok(Trace::parse(name, shipped)?.read_dataflow(dataflow)?);
+    };
+    let source = Source::read(path, &args.model, dataflow, Lifetimes::Scratchpad)?;
+    if args.spill {
+        source.check_written_once()?;
+    }
+    Ok(source.trace)
+}
+
+fn simulate<R>(vtcm: usize, run: impl FnOnce(&Pool<'_>, Engine) -> vtcm::Result<R>) -> Result<R> {
+    let device = Device::with_vtcm(vtcm);
+    let report = run(&device.pool(), device.engine());
     let mistakes: Vec<_> = device.finish().iter().map(ToString::to_string).collect();
     ensure!(mistakes.is_empty(), "the simulator found mistakes:\n{}", mistakes.join("\n"));
     Ok(report?)
 }
 
-fn run_image(job: &Job, board: Board, options: Options) -> Result<Report> {
+fn run_image<R>(
+    job: &[u8],
+    dma: bool,
+    board: Board,
+    options: Options,
+    parse: fn(&str) -> Option<R>,
+) -> Result<R> {
     let mut report = None;
     let image = Image::build("demo", board, options)?;
-    let image = if job.dma { image } else { image.without_dma_model() };
-    image.run(&job.encode(), |record| {
+    let image = if dma { image } else { image.without_dma_model() };
+    image.run(job, |record| {
         // Anything else only shows that a long run is not hung.
-        report = report.take().or_else(|| Report::parse(record));
+        report = report.take().or_else(|| parse(record));
         Ok(())
     })?;
     report.context("the image ended with no report")
+}
+
+fn heading(trace: &Trace, target: Target, vtcm: usize) -> String {
+    let place = if target == Target::Host { "the simulator" } else { "QEMU" };
+    format!("{} on {target} ({place}), {vtcm} B of VTCM", trace.name())
 }
 
 impl Demo {
@@ -134,9 +183,8 @@ impl Demo {
 
     fn to_text(&self) -> String {
         let Self { target, trace, job, report } = self;
-        let place = if *target == Target::Host { "the simulator" } else { "QEMU" };
         let mut lines = vec![
-            format!("{} on {target} ({place}), {} B of VTCM", trace.name(), job.vtcm),
+            heading(trace, *target, job.vtcm),
             format!("  tensors         {} of {}", report.tensors, job.tensors.len()),
             format!("  buffers reused  {}", report.reused),
             format!("  bytes verified  {}, {} wrong", report.bytes_verified, report.mismatches),
