@@ -76,5 +76,6 @@ pub use pool::{
 #[doc = include_str!("../docs/pipeline.md")]
 #[doc = include_str!("../docs/simulator.md")]
 #[doc = include_str!("../docs/planner.md")]
+#[doc = include_str!("../docs/schedules.md")]
 #[doc = include_str!("../docs/tensors.md")]
 mod pages {}

@@ -1,6 +1,5 @@
 //! A trace's rows as the library's tensors.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -116,15 +115,15 @@ pub fn busiest(loads: &[(usize, usize)]) -> (usize, usize) {
 }
 
 pub fn loads(tensors: impl Iterator<Item = Tensor>) -> Vec<(usize, usize)> {
-    let mut born_and_dead = BTreeMap::<usize, (usize, usize)>::new();
-    for tensor in tensors {
-        born_and_dead.entry(own_steps(&tensor).start).or_default().0 += tensor.footprint();
-        born_and_dead.entry(tensor.steps().end).or_default().1 += tensor.footprint();
-    }
-    let mut load = 0;
-    let after = |(step, (born, dead))| {
-        load = load + born - dead;
-        (step, load)
+    let changes = tensors.flat_map(|it| {
+        [(own_steps(&it).start, it.footprint()), (it.steps().end, it.footprint().wrapping_neg())]
+    });
+    let mut changes: Vec<_> = changes.collect();
+    changes.sort_unstable_by_key(|&(step, _)| step);
+    let mut load = 0_usize;
+    let after = |together: &[(usize, usize)]| {
+        load = together.iter().fold(load, |load, &(_, change)| load.wrapping_add(change));
+        (together[0].0, load)
     };
-    born_and_dead.into_iter().map(after).collect()
+    changes.chunk_by(|a, b| a.0 == b.0).map(after).collect()
 }

@@ -51,7 +51,7 @@ pub struct Operator {
     pub name: String,
     pub inputs: Vec<usize>,
     pub outputs: Vec<usize>,
-    /// The inputs of which each element is read only to make the same element of the first output.
+    /// The inputs of which no element is read after the same element of the first output is written.
     pub element_wise: Vec<usize>,
 }
 

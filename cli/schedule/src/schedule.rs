@@ -16,6 +16,7 @@ use crate::tables::Tables;
 const FIRST_SPLITTING_ROUND: usize = 4;
 /// In this round every wait is evicted, so each step is placed on its own.
 const LAST_ROUND: usize = 12;
+const MANY_STAYS: usize = 20_000;
 const DEFAULT_BUDGET: u64 = 200_000;
 
 /// The memory to fit in, and the effort to spend.
@@ -78,7 +79,10 @@ impl Schedule {
             }
             round = if progress(&outcome).is_break() { LAST_ROUND } else { round + 1 };
 
-            let mut cuts = vec![0; room.len()];
+            // Rounds are slow on a long trace, so there every step gives up more than any went over.
+            let over = outcome.peak.saturating_sub(settings.capacity);
+            let least_cut = if stays.stays.len() > MANY_STAYS { over + over / 4 } else { 0 };
+            let mut cuts = vec![least_cut; room.len()];
             for (stay, offset) in stays.stays.iter().zip(offsets) {
                 let over = (offset + stay.block.footprint()).saturating_sub(settings.capacity);
                 if over > 0 {

@@ -41,7 +41,7 @@ fn nothing_is_shared_across_a_broadcast_or_while_it_is_needed() {
         .node("d = Neg c")
         // Four floats take as many bytes as sixteen booleans.
         .node("e = Less d small")
-        .node("f = Softmax e");
+        .node("f = LRN e");
     let source = read(model, &Options::default()).unwrap();
     let rows = source.trace.rows();
     let pairs = rows.iter().filter_map(|row| Some([&*row.id, &*rows[row.alias?].id]));

@@ -27,14 +27,18 @@ pub fn mat_mul(call: &Call<'_>, right: usize, data_type: DataType) -> Result<Val
 }
 
 pub fn gemm(call: &Call<'_>) -> Result<Value> {
-    let matrix = |index, transposed| match *call.shape(index)? {
-        [rows, columns] if call.flag(transposed) => Ok([columns, rows]),
-        [rows, columns] => Ok([rows, columns]),
-        ref other => bail!("{other:?} is not a matrix"),
+    let factor = |index, transposed| match *call.shape(index)? {
+        [rows, columns] if call.flag(transposed) => Ok(vec![columns, rows]),
+        ref other if call.flag(transposed) => bail!("{other:?} is not a matrix"),
+        ref other => Ok(other.to_vec()),
     };
-    let (a, b) = (matrix(0, "transA")?, matrix(1, "transB")?);
-    ensure!(a[1] == b[0], "{a:?} cannot be multiplied by {b:?}");
-    call.like_first(vec![a[0], b[1]])
+    let (a, b) = (factor(0, "transA")?, factor(1, "transB")?);
+    match (&a[..], &b[..]) {
+        ([rows @ .., inner], &[b_inner, columns]) if *inner == b_inner => {
+            call.like_first([rows, &[columns]].concat())
+        }
+        _ => bail!("{a:?} cannot be multiplied by {b:?}"),
+    }
 }
 
 pub fn einsum(call: &Call<'_>) -> Result<Value> {

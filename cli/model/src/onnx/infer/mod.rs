@@ -61,6 +61,8 @@ impl Call<'_> {
     pub fn element_wise_inputs(&self) -> usize {
         match self.operator() {
             "Where" => 3,
+            // Once a row's maximum and sum are known, the rest is element-wise.
+            "LogSoftmax" | "Softmax" => 1,
             // In training, it reads the whole input for its statistics.
             "BatchNormalization" if self.node.output.len() > 1 => 0,
             // A kernel may add more than two inputs in several passes over the output.
