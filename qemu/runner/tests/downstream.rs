@@ -1,8 +1,12 @@
 //! What a user does outside the checkout. The git URL gives what is committed.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use tempfile::TempDir;
+use vtcm_qemu::cargo;
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
@@ -27,16 +31,22 @@ fn run(directory: &Path, line: &[&str]) -> String {
     stdout.into_owned()
 }
 
-/// Writes the files of docs/firmware.md, with `source` for its git URL, and runs them.
-fn follow_the_docs(source: &str) {
+/// Writes the files under a heading of docs/firmware.md, with `source` for their git URL.
+fn project(heading: &str, source: &str) -> TempDir {
     let project = tempfile::tempdir().unwrap();
     let page = fs::read_to_string(root().join("docs/firmware.md")).unwrap();
-    for block in page.split("```").skip(1).step_by(2) {
+    let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    for block in section.split("```").skip(1).step_by(2) {
         let (info, text) = block.split_once('\n').unwrap();
         let path = project.path().join(info.split_once("file=").unwrap().1);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text.replace(r#"git = "URL""#, source)).unwrap();
     }
+    project
+}
+
+fn follow_the_docs(source: &str) {
+    let project = project("A new project", source);
     assert!(run(project.path(), &["cargo", "test"]).contains("ok. 1 passed"));
     run(project.path(), &["sh", "run.sh"]);
 }
@@ -54,6 +64,36 @@ fn a_new_project_runs_on_the_packaged_crate() {
 #[test]
 fn a_new_project_runs_on_a_git_url() {
     follow_the_docs(&format!("git = {:?}", git_url()));
+}
+
+#[test]
+fn a_static_pool_is_shared_with_an_interrupt_handler() {
+    let source = format!("path = {:?}", root());
+    let project = project("Sharing a pool with an interrupt handler", &source);
+    let cross = |subcommand| {
+        let mut cargo = cargo::cross(subcommand, &[]).unwrap();
+        // With the profile of the firmware's images, their `core` is not built again.
+        for setting in ["lto=true", "codegen-units=1", "panic='abort'"] {
+            cargo.arg(format!("--config=profile.release.{setting}"));
+        }
+        cargo.arg("--quiet").current_dir(project.path());
+        cargo
+    };
+    cargo::succeed(&mut cross("build")).unwrap();
+
+    // A fault spins for ever. Cargo replaces itself with QEMU, so killing the child ends that.
+    let mut qemu = cross("run").stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
+    let deadline = Instant::now() + Duration::from_secs(300);
+    while qemu.try_wait().unwrap().is_none() {
+        if Instant::now() > deadline {
+            eprintln!("the image hung");
+            qemu.kill().unwrap();
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+    let output = qemu.wait_with_output().unwrap();
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && stdout.contains("ok after"), "{}\n{stdout}", output.status);
 }
 
 #[test]
