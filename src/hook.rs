@@ -10,6 +10,8 @@ use crate::rows::Run;
 /// Address ranges, in the order of the stream that they hold.
 pub(crate) type Ranges<'a> = &'a mut dyn Iterator<Item = Range<usize>>;
 
+pub(crate) type Attempt<'a> = &'a mut dyn FnMut(&mut dyn FnMut(Ranges<'_>));
+
 /// What the CPU is about to do with a buffer's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
@@ -54,9 +56,10 @@ pub(crate) trait Hook: Sync {
     /// The buffer of these bytes is about to be freed.
     fn freed(&self, bytes: Ranges<'_>);
 
-    /// The buffer of these bytes is to keep only its first `kept`. The hook must call `attempt`
-    /// once, which gives the buffer's address afterwards, or `None` if nothing changed.
-    fn shrink(&self, bytes: Ranges<'_>, kept: usize, attempt: &mut dyn FnMut() -> Option<usize>);
+    /// The buffer of these bytes is to change its size, and to take over the `joined` one if there
+    /// is one. The hook must call `attempt` once. That reports the bytes of this buffer afterwards,
+    /// and then of any that was split off it, or nothing if it fails.
+    fn reshape(&self, bytes: Ranges<'_>, joined: Option<Ranges<'_>>, attempt: Attempt<'_>);
 
     /// The CPU is about to access these bytes.
     fn accessed(&self, access: Access, bytes: Ranges<'_>);

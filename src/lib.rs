@@ -46,6 +46,7 @@ mod buffer;
 pub mod dma;
 mod element;
 mod error;
+mod executor;
 mod hook;
 mod layout;
 pub mod lease;
@@ -58,19 +59,19 @@ mod rows;
 pub mod sim;
 pub mod tensor;
 
-pub use buffer::{Buffer, Rewrite, Span, View, ViewMut};
-pub use error::{CastError, Error, Result};
+pub use buffer::{Buffer, Rewrite, Span, Unjoined, View, ViewMut};
+pub use error::{CastError, Error, ResizeError, Result};
 pub use layout::{Layout, Scope};
 pub use placement::{Block, Stats};
 #[cfg(feature = "critical-section")]
 pub use pool::CriticalSectionLock;
-pub use pool::{
-    Arena, Executor, Lock, NoLock, Operand, Operands, Pool, Slot, Step, Tiles, Traffic,
-};
+pub use executor::{Executor, Operand, Operands, Tiles, Traffic};
+pub use pool::{Arena, Lock, NoLock, Pool, Slot, Step};
 
 /// The Rust in these pages runs as doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/buffers.md")]
 #[doc = include_str!("../docs/dma.md")]
 #[doc = include_str!("../docs/leases.md")]
 #[doc = include_str!("../docs/pipeline.md")]

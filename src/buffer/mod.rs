@@ -5,15 +5,18 @@
 
 mod copy;
 mod dispatch;
+mod growth;
 mod lost;
 mod operand;
 mod owned;
 mod raw;
+mod relocation;
 mod span;
 mod typed;
 mod view;
 
 pub(crate) use dispatch::{copy_chains, copy_run, copy_runs};
+pub use growth::Unjoined;
 pub use lost::Rewrite;
 pub(crate) use operand::{Operand, RawOperand, Readable, Writable};
 pub use owned::Buffer;

@@ -4,18 +4,17 @@
 use core::ops::{Deref, DerefMut};
 use core::{alloc, fmt};
 
-use super::{Chain, RawSpan, Span};
+use super::{Chain, Link, RawSpan, Span};
 use crate::error::{Error, Result};
 use crate::hook::Access;
 use crate::layout::Extent;
-use crate::placement::Node;
 use crate::pool::{Lock, NoLock, Pool};
 
 /// Where a buffer's memory goes back to.
 #[derive(Clone, Copy)]
 pub(crate) enum Home {
     /// The head of its chain in the pool.
-    Vtcm(&'static Node<'static>),
+    Vtcm(Link),
     /// The layout of its block in the pool's heap.
     Ddr(alloc::Layout),
 }
@@ -35,9 +34,9 @@ pub(crate) enum Home {
 /// # Ok::<(), vtcm::Error>(())
 /// ```
 pub struct Buffer<'pool, L: Lock = NoLock> {
-    raw: RawSpan,
-    home: Home,
-    pool: &'pool Pool<'pool, L>,
+    pub(super) raw: RawSpan,
+    pub(super) home: Home,
+    pub(super) pool: &'pool Pool<'pool, L>,
 }
 
 // SAFETY: the bytes act as a `Box<[u8]>`, and the nodes are changed only under the pool's lock.
@@ -84,7 +83,8 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
         self.capacity().checked_div(self.segment_len()).unwrap_or(0)
     }
 
-    /// The segment at `index`. To visit them all, [`segments`](Self::segments) is quicker.
+    /// The segment at `index`, in time that is logarithmic in the blocks of a scattered buffer. To visit
+    /// them all, [`segments`](Self::segments) is quicker.
     ///
     /// # Errors
     /// [`Error::OutOfBounds`].
@@ -131,7 +131,7 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
 
     /// Writes each segment's address to `table`, and returns the entries written: TVM's `T**`.
     ///
-    /// The pointers stay good until the buffer is shrunk or dropped. Use them only while VTCM is not
+    /// The pointers stay good until their segments are freed or moved. Use them only while VTCM is not
     /// yielded, and no slice or view of the buffer is live.
     ///
     /// # Errors
@@ -144,48 +144,6 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
         }
         self.raw.announce(Access::Expose, 0, self.capacity());
         Ok(table)
-    }
-
-    /// Gives back the segments after those that hold the first `len` bytes. One always stays.
-    ///
-    /// VTCM segments keep their addresses. A DDR buffer may move, with its contents.
-    ///
-    /// # Errors
-    /// [`Error::OutOfBounds`] if `len` is over the capacity; [`Error::HeapExhausted`] if a DDR
-    /// heap can neither shrink nor move the buffer. In VTCM, shrinking takes no slot.
-    pub fn shrink_to(&mut self, len: usize) -> Result<()> {
-        let (start, capacity) = (self.raw.start(), self.capacity());
-        if len > capacity {
-            return Err(Error::OutOfBounds { offset: 0, len, capacity });
-        }
-        let (segment_len, stride) = (start.segment_len(), start.stride());
-        let segments = len.saturating_sub(1).checked_div(segment_len).unwrap_or(0) + 1;
-        let kept = segments * segment_len;
-        if kept == capacity {
-            return Ok(());
-        }
-        // SAFETY: this buffer owns `home`, is borrowed mutably, and forgets its tail just below.
-        let (addr, home) = unsafe { self.pool.shrink(&self.raw, self.home, segments) }?;
-        self.home = home;
-        self.raw.shorten(home.chain(addr, kept, segment_len, stride), kept);
-        Ok(())
-    }
-
-    /// Moves to a new buffer of the same rules that holds `len` bytes, and takes the first `kept`
-    /// along. The pool must hold both buffers for a moment.
-    #[cold]
-    pub(crate) fn regrow(&mut self, len: usize, kept: usize) -> Result<()> {
-        let kept = self.view(..kept)?;
-        let layout = self.raw.rules().layout(self.segment_len(), len)?;
-        let mut larger = self.pool.alloc_in(self.scope(), layout)?;
-        // As slices, or the simulator would report any of the bytes that were never written.
-        let mut rest = larger.view_mut(..)?;
-        for piece in kept.pieces()? {
-            rest.copy_from_slice(piece)?;
-            rest = rest.split_at(piece.len())?.1;
-        }
-        *self = larger;
-        Ok(())
     }
 }
 

@@ -205,9 +205,10 @@ impl RawSpan {
         (self.valid, self.yielded) = (valid.unwrap_or(0).min(self.len), valid.is_none());
     }
 
-    /// Describes the leading `len` bytes of the same stream, now laid out from `start`.
-    pub(crate) fn shorten(&mut self, start: Chain, len: usize) {
-        *self = Self { start, len, valid: self.valid.min(len), ..*self };
+    /// Memory like this, of `len` bytes that are laid out from `start`, the first `valid` readable.
+    #[inline(always)]
+    pub(super) fn reshaped(&self, start: Chain, len: usize, valid: usize) -> Self {
+        Self { start, len, valid: valid.min(len), ..*self }
     }
 
     /// The simulator, if there is one, for an access that is not one range.

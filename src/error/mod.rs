@@ -5,12 +5,14 @@ mod dma;
 mod lease;
 mod pipeline;
 mod plan;
+mod resize;
 
 pub use cast::CastError;
 pub use dma::DmaError;
 pub use lease::LeaseError;
 pub use pipeline::PipelineError;
 pub use plan::PlanError;
+pub use resize::ResizeError;
 
 /// The result of a fallible operation.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
@@ -247,4 +249,8 @@ pub enum Error {
     /// A pipeline was described wrongly, or does not fit.
     #[error(transparent)]
     Pipeline(#[from] PipelineError),
+
+    /// A buffer could not be resized, cut or joined.
+    #[error(transparent)]
+    Resize(#[from] ResizeError),
 }

@@ -202,13 +202,14 @@ impl<E: Extent> Side for Cursor<E> {
         self.advance(count * len);
     }
 
-    /// Takes time linear in the extents passed, whatever the number of segments.
+    /// Takes time logarithmic in the extents, whatever the number of segments.
     #[inline(never)]
     fn skip(&mut self, mut len: usize) {
-        while len > self.piece + self.rest {
-            len -= self.piece + self.rest;
-            debug_assert!(self.next.is_some(), "a skip goes {len} B past the last extent");
-            let Some(extent) = self.next else { return };
+        if len > self.piece + self.rest {
+            debug_assert!(self.next.is_some(), "a skip of {len} B goes past the last extent");
+            let Some(next) = self.next else { return };
+            let extent;
+            (extent, len) = next.find(len - (self.piece + self.rest));
             self.enter_extent(extent);
         }
         if len > self.piece {
@@ -253,9 +254,11 @@ impl<E: Extent> Side for Unpadded<E> {
     }
 
     fn skip(&mut self, mut len: usize) {
-        while let step @ 1.. = self.piece().1.min(len) {
-            self.advance(step);
-            len -= step;
+        if let (true, Some(next)) = (len > self.piece, self.next) {
+            let extent;
+            (extent, len) = next.find(len - self.piece);
+            *self = Self { addr: extent.start(), piece: extent.payload(), next: extent.next() };
         }
+        self.advance(len);
     }
 }

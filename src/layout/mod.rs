@@ -30,4 +30,7 @@ pub(crate) trait Extent: Copy {
     fn payload(self) -> usize;
     /// The extent that holds the next bytes of the buffer.
     fn next(self) -> Option<Self>;
+    /// The extent in which the `len` bytes from this one's start end, and how many of them it has.
+    /// The chain holds them, and they are not none.
+    fn find(self, len: usize) -> (Self, usize);
 }

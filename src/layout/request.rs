@@ -52,19 +52,19 @@ impl Layout {
     /// [`Error::EmptyLayout`] or [`Error::LayoutOverflow`].
     #[inline]
     pub const fn segmented(segments: usize, segment_len: usize) -> Result<Self> {
+        match Self::unspaced(segments, segment_len) {
+            Ok(unspaced) => unspaced.align_to(Self::DEFAULT_ALIGN),
+            refused => refused,
+        }
+    }
+
+    /// No layout until it is [aligned](Self::align_to).
+    #[inline(always)]
+    const fn unspaced(segments: usize, segment_len: usize) -> Result<Self> {
         if segments == 0 || segment_len == 0 {
             return Err(Error::EmptyLayout { segments, segment_len });
         }
-        let unspaced = Self {
-            segments,
-            segment_len,
-            align: 1,
-            stride: 0,
-            block_len: 0,
-            boundary: 0,
-            zeroed: false,
-        };
-        unspaced.align_to(Self::DEFAULT_ALIGN)
+        Ok(Self { segments, segment_len, align: 1, stride: 0, block_len: 0, boundary: 0, zeroed: false })
     }
 
     /// Aligns every segment's address to `align`, which may be less than the default.
@@ -187,7 +187,7 @@ impl Layout {
 /// The rules of a [`Layout`], small enough to fit in the padding of a buffer's handle.
 ///
 /// The first byte has the logarithm of the alignment, and the flag for zeroed memory. The second
-/// has that of the boundary, and the flag for a buffer that was asked for in several segments.
+/// has that of the boundary, and the flag for a buffer that has had several segments.
 #[derive(Clone, Copy)]
 pub(crate) struct Rules([u8; 2]);
 
@@ -202,17 +202,36 @@ impl Rules {
         1_usize.wrapping_shl((self.0[0] & !Self::FLAG).into())
     }
 
-    /// A layout of at least `len` bytes: more segments of `segment_len`, or a longer flat buffer.
-    pub(crate) fn layout(self, segment_len: usize, len: usize) -> Result<Layout> {
-        let boundary = 1_usize.checked_shl((self.0[1] & !Self::FLAG).into());
-        let [zeroed, is_segmented] = self.0.map(|byte| byte & Self::FLAG != 0);
-        let (segments, segment_len) = match len.saturating_sub(1).checked_div(segment_len) {
-            Some(full) if is_segmented => (full + 1, segment_len),
-            _ => (1, len.max(1)),
-        };
-        let layout = Layout { zeroed, ..Layout::segmented(segments, segment_len)? };
+    /// The power of two that no segment crosses a multiple of, or 0.
+    #[inline(always)]
+    pub(crate) fn boundary(self) -> usize {
+        1_usize.checked_shl((self.0[1] & !Self::FLAG).into()).unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_zeroed(self) -> bool {
+        self.0[0] & Self::FLAG != 0
+    }
+
+    /// Whether the buffer has ever had several segments.
+    pub(crate) fn is_segmented(self) -> bool {
+        self.0[1] & Self::FLAG != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn segmented(self) -> Self {
+        Self([self.0[0], self.0[1] | Self::FLAG])
+    }
+
+    /// A layout of these segments that keeps the rules.
+    #[inline(always)]
+    pub(crate) fn layout(self, segments: usize, segment_len: usize) -> Result<Layout> {
+        let layout = Layout { zeroed: self.is_zeroed(), ..Layout::unspaced(segments, segment_len)? };
         let layout = layout.align_to(self.align())?;
-        boundary.map_or(Ok(layout), |boundary| layout.within(boundary))
+        match self.boundary() {
+            0 => Ok(layout),
+            boundary => layout.within(boundary),
+        }
     }
 }
 

@@ -73,6 +73,10 @@ mod tests {
 
     /// Extents as (start, payload).
     impl Extent for &[(usize, usize)] {
+        fn find(self, len: usize) -> (Self, usize) {
+            if len <= self.payload() { (self, len) } else { self[1..].find(len - self.payload()) }
+        }
+
         fn start(self) -> usize {
             self[0].0
         }

@@ -13,7 +13,7 @@ use super::loops::{Loops, PerLoop, ceil_div};
 use super::operand::{Operand, Role, ddr_bytes, vtcm_bytes};
 use super::run::{Tiling, run_yielding};
 use super::{Axis, Input, InputData, Output, OutputData, Progress, Share, Step, fit};
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Span};
 use crate::dma::{Cache, Dma};
 use crate::element::{Element, ElementType};
 use crate::error::{Error, PipelineError, Result};
@@ -254,7 +254,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     pub fn run_in<E: From<Error>>(
         &mut self,
         dma: &mut Dma<'_>,
-        tiles: &mut crate::Span,
+        tiles: &mut Span,
         kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let (tiling, steps) = self.tiling();

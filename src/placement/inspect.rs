@@ -88,6 +88,13 @@ impl<'a> Placement<'a> {
         Some(Block { offset: start - self.base, len, used })
     }
 
+    /// The used block that starts at `address`. It takes time linear in the blocks.
+    #[cfg(feature = "allocator-api2")]
+    pub(crate) fn block_from(&self, address: usize) -> Option<&'a Node<'a>> {
+        let block = self.block_at(address.wrapping_sub(self.base))?;
+        (block.used && self.base + block.offset == address).then(|| self.walk_hint.get())
+    }
+
     /// A spare node keeps its old `below`, but that node has stopped pointing back.
     pub(super) fn is_live(&self, node: &'a Node<'a>) -> bool {
         ptr::eq(node, self.origin)
@@ -137,6 +144,9 @@ impl<'a> Placement<'a> {
                 rule(self.is_live(next) && is_another, "a buffer's extents are in use")?;
                 let fits = |extent: &Node| extent.payload.get().wrapping_sub(1) < extent.len();
                 rule(fits(node) && fits(next), "a payload fits its block")?;
+                let after = next.position.get().wrapping_add(next.payload.get());
+                let continues = next.next.get().is_none_or(|third| third.position.get() == after);
+                rule(continues, "an extent starts where the one before it ends")?;
                 tally.chain_links += 1;
             }
             tally.nodes += 1;

@@ -26,15 +26,18 @@
 //! | One block | Constant: the newest hole of a few bins that may fit, then of one that must |
 //! | The last look before refusing or scattering | Linear in the holes that are large enough |
 //! | Scattering | Linear in the holes visited, largest first |
-//! | Freeing, shrinking | Constant for each extent |
+//! | Freeing, shrinking, splitting, joining | Constant for each extent |
+//! | Growing, releasing the front | As for the blocks that are added or freed |
 
 mod bins;
 mod blocks;
 mod fit;
+mod index;
 mod inspect;
 mod node;
 mod quick;
 mod region;
+mod reshape;
 mod search;
 #[cfg(test)]
 mod tests;
@@ -44,11 +47,11 @@ use core::hint::black_box;
 use core::iter::successors;
 
 use self::bins::Bins;
-use self::fit::round_up;
 pub use self::inspect::{Block, Stats};
 pub(crate) use self::node::Node;
 pub(crate) use self::region::CheckedRegion;
-use crate::error::{Error, Result};
+pub(crate) use self::reshape::Blocks;
+use crate::error::Result;
 use crate::layout::Layout;
 
 /// Rounds every size up to more than any region, which spares the quick search a test.
@@ -119,11 +122,11 @@ impl<'a> Placement<'a> {
         self.granule_mask + 1
     }
 
-    /// Whether every hole is tried before a request is refused or scattered.
     pub(crate) fn addresses(&self) -> core::ops::Range<usize> {
         self.base..self.base + self.capacity()
     }
 
+    /// Whether every hole is tried before a request is refused or scattered.
     pub(crate) fn set_last_look(&mut self, on: bool) {
         self.last_look = on;
     }
@@ -133,7 +136,7 @@ impl<'a> Placement<'a> {
         self.buffers
     }
 
-    /// While suspended, every request gives [`Error::Yielded`].
+    /// While suspended, every request gives [`Yielded`](crate::Error::Yielded).
     pub(crate) fn set_suspended(&mut self, on: bool) {
         self.rounding = if on { SUSPENDED } else { self.bins.unit_mask() };
     }
@@ -148,34 +151,6 @@ impl<'a> Placement<'a> {
             return Ok(block);
         }
         self.place_slowly(&{ layout })
-    }
-
-    /// Keeps the first `segments` of the buffer that starts with `head`, and frees the rest.
-    pub(crate) fn truncate(
-        &mut self,
-        head: &'a Node<'a>,
-        segments: usize,
-        segment_len: usize,
-        stride: usize,
-    ) -> Result<()> {
-        let len = segments.saturating_mul(segment_len);
-        let (mut last, mut kept) = (head, len);
-        while let Some(next) = last.next.get().filter(|_| kept > last.payload.get()) {
-            kept -= last.payload.get();
-            last = next;
-        }
-        let before_last = kept.checked_div(segment_len).and_then(|count| count.checked_sub(1));
-        let before_last = before_last.ok_or(Error::EmptyLayout { segments, segment_len })?;
-        let block_len = before_last.saturating_mul(stride).saturating_add(segment_len);
-        if block_len > last.len() {
-            return Err(Error::OutOfBounds { offset: 0, len: block_len, capacity: last.len() });
-        }
-        self.release_after(last);
-        let size = round_up(block_len, self.granule_mask);
-        self.used -= last.len() - size;
-        last.payload.set(kept);
-        self.move_end(last, last.start.get() + size, last.limit());
-        Ok(())
     }
 
     fn capacity(&self) -> usize {

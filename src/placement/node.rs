@@ -8,8 +8,8 @@ pub(super) type Link<'a> = Cell<Option<&'a Node<'a>>>;
 
 /// A used block, `start..end`, and the `gap` free bytes that follow it.
 ///
-/// Other threads read `start`, `payload` and `next` of a live buffer without the pool's lock, so
-/// only truncating or releasing that buffer may write them.
+/// Other threads read a live buffer's `start` and the fields after it without the pool's lock, so
+/// only the owner of that buffer may write them.
 #[repr(C, align(8))] // Neighbouring fields can be loaded and stored in pairs.
 pub(crate) struct Node<'a> {
     pub(super) end: Cell<usize>,
@@ -27,6 +27,9 @@ pub(crate) struct Node<'a> {
     pub(super) payload: Cell<usize>,
     /// The buffer's next extent. `None` in a spare node.
     pub(super) next: Link<'a>,
+    /// See [`index`](super::index) for these two.
+    pub(super) skip: Link<'a>,
+    pub(super) position: Cell<usize>,
 }
 
 impl Node<'_> {
@@ -40,6 +43,8 @@ impl Node<'_> {
             below: Cell::new(None),
             above: Cell::new(None),
             bin: Cell::new(0),
+            skip: Cell::new(None),
+            position: Cell::new(0),
             newer: Cell::new(None),
             older: Cell::new(None),
         }
@@ -72,5 +77,10 @@ impl<'a> Extent for &'a Node<'a> {
     #[inline]
     fn next(self) -> Option<Self> {
         self.next.get()
+    }
+
+    #[inline]
+    fn find(self, len: usize) -> (Self, usize) {
+        super::index::find(self, len)
     }
 }

@@ -4,7 +4,7 @@ use core::iter::successors;
 
 use super::bins::BINS;
 use super::fit::Request;
-use super::{Node, Placement, SUSPENDED};
+use super::{Node, Placement, SUSPENDED, index};
 use crate::error::{Error, Result};
 use crate::layout::Layout;
 
@@ -38,6 +38,7 @@ impl<'a> Placement<'a> {
             let mut head = None;
             if extents <= self.spare_slots() {
                 self.scatter(request, Some(&mut head));
+                head.into_iter().for_each(index::rebuild);
                 self.buffers -= extents - 1;
                 self.extra_extents += extents - 1;
             }
@@ -119,6 +120,10 @@ impl<'a> Placement<'a> {
                     wanted -= count;
                     if wanted == 0 {
                         return Some(extents);
+                    }
+                    // Only the end of a page cuts a run short of the end of its hole.
+                    if !request.bounded {
+                        break;
                     }
                     rest.start = start + size;
                 }

@@ -3,7 +3,7 @@
 use std::vec::Vec;
 
 use super::region::MAX_REGION;
-use super::{CheckedRegion, Node, Placement};
+use super::{Blocks, CheckedRegion, Node, Placement, index};
 use crate::error::Error;
 use crate::layout::Layout;
 
@@ -22,7 +22,7 @@ fn busy<'a>(nodes: &'a [Node<'a>]) -> Placement<'a> {
     let tiles = [(); 8].map(|()| placement.place(tile).unwrap());
     [0, 2, 4, 6].into_iter().for_each(|index| placement.release(tiles[index]));
     placement.place(Layout::segmented(2, 2000).unwrap()).unwrap();
-    placement.truncate(tiles[7], 1, 128, 128).unwrap();
+    placement.truncate(Blocks { head: tiles[7], capacity: 2048, segment_len: 128, stride: 128 }, 128);
     placement.check().unwrap();
     placement
 }
@@ -142,4 +142,36 @@ fn a_suspended_placement_refuses_every_request() {
     }
     placement.set_suspended(false);
     assert!(layouts.into_iter().all(|layout| placement.place(layout).is_ok()));
+}
+
+#[test]
+fn a_search_of_a_sliding_window_is_right_and_takes_few_steps() {
+    const WINDOW: usize = 1000;
+    let nodes = Vec::from_iter((0..6 * WINDOW).map(|_| Node::new()));
+    let number = |node: &Node| (core::ptr::from_ref(node).addr() - nodes.as_ptr().addr()) / size_of::<Node>();
+    nodes.iter().for_each(|node| node.payload.set(3));
+    nodes[1].position.set(usize::MAX - 5000);
+    let (mut head, mut most_steps) = (&nodes[0], 0);
+    for last in 1..nodes.len() {
+        index::last(head).next.set(Some(&nodes[last]));
+        index::extend(head);
+        if last > WINDOW {
+            let old = head;
+            head = index::detach(old).unwrap();
+            // As its slot's next use may, so that a stale link would mislead a search.
+            old.position.set(nodes[last].position.get());
+        }
+        let first = number(head);
+        for wanted in (first + 1..=last).rev().step_by(97) {
+            let (found, len) = index::find_from_head(head, 3 * (wanted - first) + 2);
+            assert_eq!((number(found), len), (wanted, 2));
+            let step = |&at: &usize| {
+                let skip = nodes[at].skip.get().map(number);
+                assert!(skip.is_none_or(|skip| skip > first), "a link leaves the trees");
+                (at != wanted).then(|| skip.filter(|skip| (at..=wanted).contains(skip)).unwrap_or(at + 1))
+            };
+            most_steps = most_steps.max(core::iter::successors(Some(first + 1), step).count());
+        }
+    }
+    assert!(most_steps <= 4 * WINDOW.ilog2() as usize, "{most_steps} steps");
 }

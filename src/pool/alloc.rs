@@ -23,18 +23,30 @@ impl<L: Lock> Pool<'_, L> {
     #[inline(always)]
     pub fn alloc(&self, mut layout: Layout) -> Result<Buffer<'_, L>> {
         let rules = layout.rules();
-        // Blocks start on granules, so a smaller boundary cannot be met by where they go.
-        if layout.boundary().is_some_and(|boundary| boundary < self.granule()) {
-            layout = layout.without_boundary()?;
-        }
-        if self.probe.hook().is_some_and(|hook| hook.refuses(Scope::Vtcm, &layout)) {
-            return Err(Error::Exhausted { requested: layout.block_len(), free: 0 });
-        }
+        layout = self.admit(layout)?;
         let head = self.placement(|placement| placement.place(layout))?;
         // SAFETY: the chain was just placed for `layout`, in the initialised region.
         let buffer =
             unsafe { self.adopt(Scope::Vtcm, &layout, rules, head.start(), Home::Vtcm(head)) };
         Ok(if layout.is_zeroed() { zeroed(buffer) } else { buffer })
+    }
+
+    /// `layout` as the region holds it.
+    #[inline(always)]
+    pub(crate) fn in_region(&self, layout: Layout) -> Result<Layout> {
+        // Blocks start on granules, so a smaller boundary cannot be met by where they go.
+        let is_fine = layout.boundary().is_some_and(|boundary| boundary < self.granule());
+        if is_fine { layout.without_boundary() } else { Ok(layout) }
+    }
+
+    /// As [`in_region`](Self::in_region), for new memory, which a simulator may refuse.
+    #[inline(always)]
+    pub(crate) fn admit(&self, layout: Layout) -> Result<Layout> {
+        let layout = self.in_region(layout)?;
+        if self.probe.hook().is_some_and(|hook| hook.refuses(Scope::Vtcm, &layout)) {
+            return Err(Error::Exhausted { requested: layout.block_len(), free: 0 });
+        }
+        Ok(layout)
     }
 
     pub(super) fn granule(&self) -> usize {
@@ -87,39 +99,6 @@ impl<L: Lock> Pool<'_, L> {
             // SAFETY: the block is this pool's, and is never used again.
             Home::Ddr(block) => unsafe { self.free_ddr(raw.start().addr(), block) },
         }
-    }
-
-    /// Keeps a buffer's first `segments`, and returns its address and home.
-    ///
-    /// # Safety
-    /// `raw` and `home` are a buffer of this pool with more segments than that, which nothing else
-    /// borrows. On success, only the result describes it.
-    pub(crate) unsafe fn shrink(
-        &self,
-        raw: &RawSpan,
-        home: Home,
-        segments: usize,
-    ) -> Result<(usize, Home)> {
-        let start = raw.start();
-        let (segment_len, stride) = (start.segment_len(), start.stride());
-        let kept = segments * segment_len;
-        let attempt = || match home {
-            Home::Vtcm(head) => self
-                .placement(|placement| placement.truncate(head, segments, segment_len, stride))
-                .map(|()| (start.addr(), home)),
-            Home::Ddr(block) => {
-                let block_len = (segments - 1) * stride + segment_len;
-                // SAFETY: the block is this pool's, and holds more than `block_len`.
-                unsafe { self.shrink_ddr(start.addr(), block, block_len) }
-            }
-        };
-        let Some(hook) = self.probe.hook() else { return attempt() };
-        let mut result = Err(Error::NoHeap);
-        hook.shrink(&mut raw.pieces(), kept, &mut || {
-            result = attempt();
-            result.ok().map(|(addr, _)| addr)
-        });
-        result
     }
 }
 

@@ -174,7 +174,7 @@ impl Step<'_> {
         Ok(located.map(|raw| unsafe { ViewMut::from_raw(raw) }))
     }
 
-    pub(super) fn raw(&self) -> RawSpan {
+    pub(crate) fn raw(&self) -> RawSpan {
         *self.memory.raw()
     }
 
@@ -186,7 +186,7 @@ impl Step<'_> {
 
 /// The bytes of `tensor`, in `memory` that is laid out by `plan`.
 #[inline]
-pub(super) fn locate(
+pub(crate) fn locate(
     memory: &RawSpan,
     plan: Plan<'_>,
     tensor: usize,

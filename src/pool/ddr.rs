@@ -50,7 +50,7 @@ impl<L: Lock> Pool<'_, L> {
     /// # Safety
     /// `block` at `addr` came from this pool's heap, and `len` is not zero and within it. On
     /// success, only the result is used again.
-    pub(super) unsafe fn shrink_ddr(
+    pub(crate) unsafe fn shrink_ddr(
         &self,
         addr: usize,
         block: alloc::Layout,

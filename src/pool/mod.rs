@@ -1,18 +1,17 @@
 //! The pool: a region of memory, its bookkeeping, and the lock over it.
 
 mod alloc;
+#[cfg(feature = "allocator-api2")]
+mod allocator;
 mod arena;
 mod ddr;
-mod executor;
 mod inspect;
 mod lock;
-mod operands;
 mod state;
 
 pub use arena::{Arena, Step};
-pub use executor::{Executor, Traffic};
+pub(crate) use arena::locate;
 #[cfg(feature = "critical-section")]
 pub use lock::CriticalSectionLock;
 pub use lock::{Lock, NoLock};
-pub use operands::{Operand, Operands, Tiles};
 pub use state::{Pool, Slot};

@@ -52,7 +52,7 @@ impl Registry {
         self.live[&number].parent.is_some_and(|parent| self.live.contains_key(&parent))
     }
 
-    /// Leaves a buffer only `kept`, which is its leading bytes, maybe moved. With none it is freed.
+    /// Makes `kept` the bytes of a buffer. With none it is freed.
     pub(super) fn keep(&mut self, number: usize, kept: Vec<Addresses>) {
         let (label, nested) = (self.label(number), self.is_in_sub_pool(number));
         let mut record = self.live.remove(&number).expect("the buffer is live");

@@ -10,7 +10,7 @@ use super::Mistake;
 use super::memory::Addresses;
 use super::model::{Model, State};
 use super::shadow::Cause;
-use crate::hook::{Access, Hook, Ranges};
+use crate::hook::{Access, Attempt, Hook, Ranges};
 use crate::layout::{Layout, Scope};
 use crate::lease::{Provider, ReleaseFlag};
 
@@ -23,15 +23,7 @@ impl Hook for Model {
     fn allocated(&self, scope: Scope, _: &Layout, bytes: Ranges<'_>) {
         let pieces: Vec<_> = bytes.collect();
         let state = &mut *self.call(&pieces);
-        state.shadow.end_writes();
-        for piece in &pieces {
-            state.cancelled.remove(piece.clone());
-            if state.is_vtcm(piece) {
-                state.shadow.reset(piece, Some(Cause::Unwritten), &mut state.random);
-            } else {
-                state.cache.forget(piece);
-            }
-        }
+        state.take(&pieces);
         state.registry.add(scope, pieces);
     }
 
@@ -43,22 +35,24 @@ impl Hook for Model {
         state.registry.keep(number, Vec::new());
     }
 
-    fn shrink(&self, bytes: Ranges<'_>, kept: usize, attempt: &mut dyn FnMut() -> Option<usize>) {
-        // The lock is held throughout, so no other thread's new buffer is poisoned as our tail.
-        let pieces: Vec<_> = bytes.collect();
-        let state = &mut *self.call(&pieces);
-        let (Some(start), Some(number)) = (attempt(), state.registry.find(&pieces)) else { return };
-        let (mut head, mut tail, mut left) = (Vec::new(), Vec::new(), kept);
-        for piece in &pieces {
-            let (len, moved) = (piece.len().min(left), start.wrapping_sub(pieces[0].start));
-            let addr = piece.start.wrapping_add(moved);
-            head.extend((len != 0).then_some(addr..addr + len));
-            tail.extend((len != piece.len()).then_some(piece.start + len..piece.end));
-            left -= len;
-        }
+    fn reshape(&self, bytes: Ranges<'_>, joined: Option<Ranges<'_>>, attempt: Attempt<'_>) {
+        // The lock is held throughout, so no other thread's new buffer is poisoned as our old bytes.
+        let before: Vec<Vec<_>> = [Some(bytes.collect()), joined.map(Iterator::collect)].into_iter().flatten().collect();
+        let (state, mut after) = (&mut *self.call(before.iter().flatten()), Vec::<Vec<_>>::new());
+        attempt(&mut |bytes| after.push(bytes.collect()));
+        let numbers: Option<Vec<_>> = before.iter().map(|pieces| state.registry.find(pieces)).collect();
+        let Some(numbers) = numbers.filter(|_| !after.is_empty()) else { return };
         // The heap may move a DDR buffer, so all of it has to be idle.
-        state.give_back(number, if state.is_vtcm(&pieces[0]) { &tail } else { &pieces });
-        state.registry.keep(number, head);
+        let scope = if state.is_vtcm(&before[0][0]) { Scope::Vtcm } else { Scope::Ddr };
+        let only_in = |these: &[Vec<Addresses>], others: &[Vec<Addresses>]| {
+            let others = RangeSet::from_iter(others.iter().flatten().filter(|_| scope == Scope::Vtcm).cloned());
+            Vec::from_iter(these.iter().flatten().flat_map(|piece| others.gaps(piece)))
+        };
+        state.give_back(numbers[0], &only_in(&before, &after));
+        state.take(&only_in(&after, &before));
+        numbers[1..].iter().for_each(|&joined| state.registry.keep(joined, Vec::new()));
+        state.registry.keep(numbers[0], after.remove(0));
+        after.into_iter().for_each(|pieces| state.registry.add(scope, pieces));
     }
 
     fn accessed(&self, access: Access, bytes: Ranges<'_>) {
@@ -132,6 +126,19 @@ impl State {
             Access::Restore => self.shadow.begin_write(range),
             Access::Expire => self.shadow.expire(range, &mut self.random),
             Access::Gather | Access::Pad | Access::Unpad => {}
+        }
+    }
+
+    /// A buffer gets `pieces`, which nothing has written.
+    fn take(&mut self, pieces: &[Addresses]) {
+        self.shadow.end_writes();
+        for piece in pieces {
+            self.cancelled.remove(piece.clone());
+            if self.is_vtcm(piece) {
+                self.shadow.reset(piece, Some(Cause::Unwritten), &mut self.random);
+            } else {
+                self.cache.forget(piece);
+            }
         }
     }
 

@@ -68,10 +68,10 @@ impl<'a, L: Lock> Batch<'a, L> {
 
     /// Makes the batch one sample for each of `sizes`, in bytes.
     ///
-    /// Within the buffer's capacity, only the table changes. Beyond it, the batch takes a buffer
-    /// just large enough, flat or with more segments, and frees the old one; the pool must hold
-    /// both for a moment. Either way the bytes in use keep their positions in the stream, so a
-    /// sample survives if no size before it changed. Resize to no samples first to skip that copy.
+    /// Within the buffer's capacity, only the table changes. Beyond it, a segmented buffer
+    /// [grows](Buffer::grow) and a flat one is [resized](Buffer::resize), to just what is needed. Either
+    /// way the bytes in use keep their positions in the stream, so a sample survives if no size before it
+    /// changed. If the buffer may move, resize to no samples first to skip that copy.
     ///
     /// # Errors
     /// [`Error::TableTooSmall`] or [`Error::BatchOverflow`]; when growing, those of
@@ -83,7 +83,7 @@ impl<'a, L: Lock> Batch<'a, L> {
         }
         let needed = total(sizes, mask).ok_or(Error::BatchOverflow { samples, align: mask + 1 })?;
         if needed > self.buffer.capacity() {
-            self.buffer.regrow(needed, self.used().min(self.buffer.capacity()))?;
+            self.buffer.reserve(needed, self.used().min(self.buffer.capacity()))?;
         }
         let mut start = 0;
         for (end, &size) in self.ends.iter_mut().zip(sizes) {

@@ -1,5 +1,6 @@
 //! The pool and its buffers.
 
+mod allocator;
 mod errors;
 mod maps;
 mod operations;

@@ -2,4 +2,5 @@
 
 mod correct_programs;
 mod device;
+mod growth;
 mod mistakes;

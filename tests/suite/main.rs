@@ -22,6 +22,8 @@ mod dma_model;
 mod dma_order;
 mod dma_random;
 mod dma_transfers;
+mod growth;
+mod growth_cache;
 mod kernels;
 mod lease;
 mod lost;

@@ -10,6 +10,7 @@ fn random_operations_match_the_model(scratchpad: &mut [u8]) {
         let draws = core::iter::repeat_with(|| rng.next_u64() as u32).take(40_000);
         let done = operations::run(&mut scratchpad[..48 << 10], granule, ddr(), draws, |_| true);
         assert!(done.scattered > 10 && done.refused > 10 && done.copied > 500, "{done:?}");
+        assert!(done.reshaped.iter().all(|&count| count > 20), "{done:?}");
     }
 }
 

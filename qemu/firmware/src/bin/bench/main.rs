@@ -14,6 +14,7 @@ mod ring;
 
 mod copy;
 mod dma;
+mod growth;
 mod memory;
 mod pipeline;
 mod pool;

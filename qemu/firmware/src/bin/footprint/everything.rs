@@ -31,6 +31,7 @@ const N: usize = 2;
 
 pub fn keep() {
     memory();
+    growth();
     dma();
     lease();
     pipeline();
@@ -113,6 +114,24 @@ fn memory() {
         |(pool, width, f): (&Pool, usize, &mut Formatter)| vtcm::Pool::<L>::map(pool, width).fmt(f);
         |span: &Span| vtcm::Span::pieces(span).map(consume);
         |span: &mut Span| vtcm::Span::pieces_mut(span).map(consume);
+    }
+}
+
+fn growth() {
+    use ::allocator_api2::alloc as allocator_api2;
+    functions! {
+        vtcm::Buffer::<L>::grow;
+        vtcm::Buffer::<L>::join;
+        vtcm::Buffer::<L>::move_to;
+        vtcm::Buffer::<L>::release_front;
+        vtcm::Buffer::<L>::resize;
+        vtcm::Buffer::<L>::split_off;
+        vtcm::Unjoined::<L>::error;
+        vtcm::Unjoined::<L>::into_buffer;
+        <vtcm::Error as From<vtcm::Unjoined<L>>>::from;
+        <vtcm::Pool<L> as allocator_api2::Allocator>::allocate;
+        <vtcm::Pool<L> as allocator_api2::Allocator>::deallocate;
+        <vtcm::ResizeError as Display>::fmt;
     }
 }
 

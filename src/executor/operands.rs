@@ -3,7 +3,7 @@
 
 use core::fmt;
 
-use super::arena::locate;
+use crate::pool::locate;
 use crate::buffer::{RawSpan, ViewMut};
 use crate::dma::Dma;
 use crate::error::{Error, PlanError, Result};

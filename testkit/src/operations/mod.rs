@@ -9,6 +9,8 @@ use core::ops::Range;
 
 use vtcm::{Buffer, Error, Layout, Pool, Scope, Slot, Span};
 
+mod reshape;
+
 const MOST_BUFFERS: usize = 48;
 
 /// What a sequence came to.
@@ -18,12 +20,18 @@ pub struct Tally {
     pub scattered: usize,
     pub refused: usize,
     pub copied: usize,
+    /// The times that each succeeded: grow, release the front, split, join, resize and move.
+    pub reshaped: [usize; 6],
 }
 
 struct Tracked<'pool> {
     buffer: Buffer<'pool>,
     bytes: Vec<u8>,
+    rules: Rules,
 }
+
+/// The alignment, and the boundary if there is one.
+type Rules = (usize, Option<usize>);
 
 struct Machine<'pool, D> {
     pool: &'pool Pool<'pool>,
@@ -87,7 +95,7 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
     }
 
     fn step(&mut self) -> Option<()> {
-        let operation = self.below(16)?;
+        let operation = self.below(22)?;
         if self.live.len() < 2 || (operation < 4 && self.live.len() < MOST_BUFFERS) {
             return self.alloc();
         }
@@ -102,13 +110,14 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
             8 => self.fill(&mut tracked),
             9 | 10 => self.write(&mut tracked),
             11 | 12 => self.read(&tracked),
-            _ => self.copy(&mut tracked),
+            13..=15 => self.copy(&mut tracked),
+            _ => self.reshape(&mut tracked, operation - 16),
         };
         self.live.push(tracked);
         done
     }
 
-    fn layout(&mut self) -> Option<Layout> {
+    fn layout(&mut self) -> Option<(Layout, Option<usize>)> {
         let segments = if self.below(3)? == 0 { 1 } else { 1 + self.below(12)? };
         let segment_len = match self.below(4)? {
             0 => 1 + self.below(16)?,
@@ -118,13 +127,16 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
         let layout = Layout::segmented(segments, segment_len).unwrap();
         let layout = layout.align_to(1 << self.below(9)?).unwrap();
         Some(match self.below(8)? {
-            0 => layout.within(segment_len.next_power_of_two() << self.below(3)?).unwrap(),
-            _ => layout,
+            0 => {
+                let boundary = segment_len.next_power_of_two() << self.below(3)?;
+                (layout.within(boundary).unwrap(), Some(boundary))
+            }
+            _ => (layout, None),
         })
     }
 
     fn alloc(&mut self) -> Option<()> {
-        let layout = self.layout()?;
+        let (layout, boundary) = self.layout()?;
         let scope = if self.below(8)? == 0 { Scope::Ddr } else { Scope::Vtcm };
         let buffer = match self.pool.alloc_in(scope, layout.zeroed()) {
             Ok(buffer) => buffer,
@@ -142,7 +154,7 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
         let scattered = starts.windows(2).any(|pair| gap(pair) != gap(&starts));
         self.tally.scattered += usize::from(scattered);
         self.set_owned(&buffer, true);
-        self.live.push(Tracked { buffer, bytes: vec![0; layout.capacity()] });
+        self.live.push(Tracked { buffer, bytes: vec![0; layout.capacity()], rules: (layout.align(), boundary) });
         Some(())
     }
 
@@ -159,7 +171,7 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
         self.set_owned(&tracked.buffer, false);
     }
 
-    fn shrink(&mut self, Tracked { buffer, bytes }: &mut Tracked<'_>) -> Option<()> {
+    fn shrink(&mut self, Tracked { buffer, bytes, .. }: &mut Tracked<'_>) -> Option<()> {
         let len = self.range(bytes.len())?.end;
         self.set_owned(buffer, false);
         assert_eq!(buffer.shrink_to(len).is_ok(), len <= bytes.len());
@@ -169,14 +181,14 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
         Some(())
     }
 
-    fn fill(&mut self, Tracked { buffer, bytes }: &mut Tracked<'_>) -> Option<()> {
+    fn fill(&mut self, Tracked { buffer, bytes, .. }: &mut Tracked<'_>) -> Option<()> {
         let (range, byte) = (self.range(bytes.len())?, self.below(256)? as u8);
         let done = buffer.view_mut(range.clone()).and_then(|mut view| view.fill(byte));
         assert_eq!(done.ok(), bytes.get_mut(range).map(|bytes| bytes.fill(byte)));
         Some(())
     }
 
-    fn write(&mut self, Tracked { buffer, bytes }: &mut Tracked<'_>) -> Option<()> {
+    fn write(&mut self, Tracked { buffer, bytes, .. }: &mut Tracked<'_>) -> Option<()> {
         let (range, from) = (self.range(bytes.len())?, self.below(self.owned.len())?);
         let payload = &self.noise[from..][..range.len()];
         let done = buffer.write_at(range.start, payload);
@@ -184,14 +196,14 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
         Some(())
     }
 
-    fn read(&mut self, Tracked { buffer, bytes }: &Tracked<'_>) -> Option<()> {
+    fn read(&mut self, Tracked { buffer, bytes, .. }: &Tracked<'_>) -> Option<()> {
         let (range, skew) = (self.range(bytes.len())?, self.below(128)?);
         let out = &mut vec![0; skew + range.len()][skew..];
         assert!(buffer.read_at(range.start, out).ok().map(|()| &*out) == bytes.get(range));
         Some(())
     }
 
-    fn copy(&mut self, Tracked { buffer, bytes }: &mut Tracked<'_>) -> Option<()> {
+    fn copy(&mut self, Tracked { buffer, bytes, .. }: &mut Tracked<'_>) -> Option<()> {
         let index = self.below(self.live.len())?;
         let from = self.range(self.live[index].bytes.len())?;
         let to = self.range(bytes.len())?.start;

@@ -3,9 +3,12 @@
 
 use core::fmt;
 
-use super::arena::locate;
-use super::operands::{Memory, Operands, Tiles, Uses};
-use super::{Arena, Lock, NoLock, Pool};
+mod operands;
+
+use operands::{Memory, Uses};
+pub use operands::{Operand, Operands, Tiles};
+
+use crate::pool::{Arena, Lock, NoLock, Pool, locate};
 use crate::buffer::{RawSpan, View, ViewMut};
 use crate::dma::{Dma, Queue};
 use crate::error::Result;
