@@ -61,11 +61,11 @@ pub mod tensor;
 
 pub use buffer::{Buffer, Rewrite, Span, Unjoined, View, ViewMut};
 pub use error::{CastError, Error, ResizeError, Result};
+pub use executor::{Executor, Operand, Operands, Tiles, Traffic};
 pub use layout::{Layout, Scope};
 pub use placement::{Block, Stats};
 #[cfg(feature = "critical-section")]
 pub use pool::CriticalSectionLock;
-pub use executor::{Executor, Operand, Operands, Tiles, Traffic};
 pub use pool::{Arena, Lock, NoLock, Pool, Slot, Step};
 
 /// The Rust in these pages runs as doctests.

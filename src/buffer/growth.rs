@@ -44,9 +44,13 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
         let Some(blocks) = self.spaced_blocks()? else { return self.grow_by_copying(segments) };
         let added = self.pool.admit(rules.layout(segments, self.segment_len())?)?;
         let valid = self.valid_or_all();
-        let [grown] = self.reshape(None, || {
-            Ok([self.parts(self.pool.placement(|placement| placement.grow(blocks, &added))?, valid)])
-        })?;
+        let [grown] =
+            self.reshape(None, || {
+                Ok([self.parts(
+                    self.pool.placement(|placement| placement.grow(blocks, &added))?,
+                    valid,
+                )])
+            })?;
         (self.raw, self.home) = (grown.0.with_rules(rules), grown.1);
         if rules.is_zeroed() {
             self.zero_from(capacity);
@@ -81,9 +85,14 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
                     (start.addr(), self.home)
                 }
                 // SAFETY: the block is this buffer's, which takes the result in its place.
-                Home::Ddr(block) => unsafe { self.pool.shrink_ddr(start.addr(), block, before_last * stride + segment_len) }?,
+                Home::Ddr(block) => unsafe {
+                    self.pool.shrink_ddr(start.addr(), block, before_last * stride + segment_len)
+                }?,
             };
-            Ok([(self.raw.reshaped(home.chain(addr, kept, segment_len, stride), kept, valid), home)])
+            Ok([(
+                self.raw.reshaped(home.chain(addr, kept, segment_len, stride), kept, valid),
+                home,
+            )])
         })?;
         Ok(())
     }
@@ -105,7 +114,10 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
         let Some(blocks) = self.blocks() else { return self.release_by_copying(segments) };
         let valid = self.raw.valid().saturating_sub(len);
         [(self.raw, self.home)] = self.reshape(None, || {
-            Ok([self.parts(self.pool.placement(|placement| placement.release_front(blocks, len))?, valid)])
+            Ok([self.parts(
+                self.pool.placement(|placement| placement.release_front(blocks, len))?,
+                valid,
+            )])
         })?;
         Ok(())
     }
@@ -124,7 +136,8 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
             return self.shrink_to(len).map(|()| back);
         };
         let [front, (raw, home)] = self.reshape(None, || {
-            let [front, back] = self.pool.placement(|placement| placement.split_off(blocks, len))?;
+            let [front, back] =
+                self.pool.placement(|placement| placement.split_off(blocks, len))?;
             Ok([self.parts(front, valid), self.parts(back, valid.saturating_sub(len))])
         })?;
         (self.raw, self.home) = front;
@@ -164,7 +177,9 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
     }
 
     fn check_joinable(&self, back: &Self) -> Result<()> {
-        let both = |number: fn(&Self) -> usize| Some((number(self), number(back))).filter(|(front, back)| front != back);
+        let both = |number: fn(&Self) -> usize| {
+            Some((number(self), number(back))).filter(|(front, back)| front != back)
+        };
         if !ptr::eq(self.pool, back.pool) || self.scope() != back.scope() {
             return Err(ResizeError::HomesDiffer.into());
         } else if let Some((front, back)) = both(Self::segment_len) {
@@ -202,7 +217,12 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
     #[inline(always)]
     pub(super) fn blocks(&self) -> Option<Blocks<'static>> {
         let (Home::Vtcm(head), start) = (self.home, self.raw.start()) else { return None };
-        Some(Blocks { head, capacity: self.capacity(), segment_len: start.segment_len(), stride: start.stride() })
+        Some(Blocks {
+            head,
+            capacity: self.capacity(),
+            segment_len: start.segment_len(),
+            stride: start.stride(),
+        })
     }
 
     /// As [`blocks`](Self::blocks), with the padding that a lone segment has not needed so far.
@@ -222,19 +242,35 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
     pub(super) fn parts(&self, blocks: Blocks<'static>, valid: usize) -> Parts {
         let Blocks { head, capacity, segment_len, stride } = blocks;
         let home = Home::Vtcm(head);
-        (self.raw.reshaped(home.chain(head.start(), capacity, segment_len, stride), capacity, valid), home)
+        (
+            self.raw.reshaped(
+                home.chain(head.start(), capacity, segment_len, stride),
+                capacity,
+                valid,
+            ),
+            home,
+        )
     }
 
     /// Runs `work`, and tells the simulator, if there is one. If it succeeds, its parts must replace
     /// this buffer and the `joined` one.
     #[inline(always)]
-    pub(super) fn reshape<const N: usize>(&self, joined: Option<&RawSpan>, work: impl FnOnce() -> Result<[Parts; N]>) -> Result<[Parts; N]> {
+    pub(super) fn reshape<const N: usize>(
+        &self,
+        joined: Option<&RawSpan>,
+        work: impl FnOnce() -> Result<[Parts; N]>,
+    ) -> Result<[Parts; N]> {
         let Some(hook) = self.raw.hook() else { return work() };
-        let (mut work, mut result, mut joined) = (Some(work), Err(Error::NoHeap), joined.map(RawSpan::pieces));
-        hook.reshape(&mut self.raw.pieces(), joined.as_mut().map(|pieces| pieces as _), &mut |report| {
-            result = work.take().map_or(result, |work| work());
-            result.iter().flatten().for_each(|(raw, _)| report(&mut raw.pieces()));
-        });
+        let (mut work, mut result, mut joined) =
+            (Some(work), Err(Error::NoHeap), joined.map(RawSpan::pieces));
+        hook.reshape(
+            &mut self.raw.pieces(),
+            joined.as_mut().map(|pieces| pieces as _),
+            &mut |report| {
+                result = work.take().map_or(result, |work| work());
+                result.iter().flatten().for_each(|(raw, _)| report(&mut raw.pieces()));
+            },
+        );
         result
     }
 
@@ -274,6 +310,9 @@ impl<L: Lock> From<Unjoined<'_, L>> for Error {
 
 impl<L: Lock> fmt::Debug for Unjoined<'_, L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Unjoined").field("error", &self.error).field("buffer", &self.buffer).finish()
+        f.debug_struct("Unjoined")
+            .field("error", &self.error)
+            .field("buffer", &self.buffer)
+            .finish()
     }
 }

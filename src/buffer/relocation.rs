@@ -51,7 +51,8 @@ impl<L: Lock> Buffer<'_, L> {
     fn resize_in_block(&mut self, layout: Layout) -> Result<bool> {
         let Some(blocks) = self.blocks() else { return Ok(false) };
         let (old, valid, len) = (self.raw, self.valid_or_all(), layout.capacity());
-        let layout = if len > old.len() { self.pool.admit(layout) } else { self.pool.in_region(layout) }?;
+        let layout =
+            if len > old.len() { self.pool.admit(layout) } else { self.pool.in_region(layout) }?;
         let flat = |len| Blocks { capacity: len, segment_len: len, stride: len, ..blocks };
         let (old_start, mut fits) = (old.start().addr(), true);
         [(self.raw, self.home)] = self.reshape(None, || {
@@ -73,7 +74,9 @@ impl<L: Lock> Buffer<'_, L> {
         let (distance, mut done) = (old_start - start, 0);
         while let step @ 1.. = distance.min(old.valid() - done) {
             // SAFETY: the widened block has both the old bytes and the new, and is borrowed mutably.
-            unsafe { copy_as_is(old.flat_at(start + done, step), old.flat_at(old_start + done, step)) };
+            unsafe {
+                copy_as_is(old.flat_at(start + done, step), old.flat_at(old_start + done, step))
+            };
             done += step;
         }
         [(self.raw, self.home)] = self.reshape(None, || {
@@ -102,7 +105,8 @@ impl<L: Lock> Buffer<'_, L> {
 
     #[cold]
     pub(super) fn grow_by_copying(&mut self, segments: usize) -> Result<()> {
-        *self = self.copy_of_segments(Scope::Ddr, 0, self.segment_count().saturating_add(segments))?;
+        *self =
+            self.copy_of_segments(Scope::Ddr, 0, self.segment_count().saturating_add(segments))?;
         self.raw = self.raw.with_rules(self.raw.rules().segmented());
         Ok(())
     }
@@ -117,7 +121,8 @@ impl<L: Lock> Buffer<'_, L> {
     pub(super) fn join_by_copying(&mut self, back: &Self) -> Result<()> {
         let (offset, valid, added) = (self.capacity(), self.raw.valid(), back.raw.valid());
         self.grow_by_copying(back.segment_count())?;
-        let (to, from) = (self.raw.reshaped(self.raw.seek(offset), added, added), back.raw.part(0, added)?);
+        let (to, from) =
+            (self.raw.reshaped(self.raw.seek(offset), added, added), back.raw.part(0, added)?);
         // SAFETY: they are parts of two buffers, and this one is borrowed mutably.
         unsafe { copy_as_is(to, from) };
         self.raw.set_held(Some(valid + added));
@@ -125,8 +130,17 @@ impl<L: Lock> Buffer<'_, L> {
     }
 
     /// A new buffer of `count` segments, which starts as this one does from segment `first`.
-    pub(super) fn copy_of_segments(&self, scope: Scope, first: usize, count: usize) -> Result<Self> {
-        self.copy_of(scope, self.raw.rules().layout(count, self.segment_len())?, first * self.segment_len())
+    pub(super) fn copy_of_segments(
+        &self,
+        scope: Scope,
+        first: usize,
+        count: usize,
+    ) -> Result<Self> {
+        self.copy_of(
+            scope,
+            self.raw.rules().layout(count, self.segment_len())?,
+            first * self.segment_len(),
+        )
     }
 
     /// A new buffer of `layout`, which starts with this one's bytes from `offset`, valid or lost.

@@ -8,11 +8,11 @@ mod operands;
 use operands::{Memory, Uses};
 pub use operands::{Operand, Operands, Tiles};
 
-use crate::pool::{Arena, Lock, NoLock, Pool, locate};
 use crate::buffer::{RawSpan, View, ViewMut};
 use crate::dma::{Dma, Queue};
 use crate::error::Result;
 use crate::plan::{Schedule, Use};
+use crate::pool::{Arena, Lock, NoLock, Pool, locate};
 
 /// Runs a [`Schedule`] a step at a time: it fills and spills by DMA, and lends each operator its
 /// tensors. It needs no heap.

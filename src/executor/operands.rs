@@ -3,11 +3,11 @@
 
 use core::fmt;
 
-use crate::pool::locate;
 use crate::buffer::{RawSpan, ViewMut};
 use crate::dma::Dma;
 use crate::error::{Error, PlanError, Result};
 use crate::plan::{Schedule, Use};
+use crate::pool::locate;
 
 pub(super) type Uses<'a> = &'a [(usize, Use)];
 

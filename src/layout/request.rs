@@ -64,7 +64,15 @@ impl Layout {
         if segments == 0 || segment_len == 0 {
             return Err(Error::EmptyLayout { segments, segment_len });
         }
-        Ok(Self { segments, segment_len, align: 1, stride: 0, block_len: 0, boundary: 0, zeroed: false })
+        Ok(Self {
+            segments,
+            segment_len,
+            align: 1,
+            stride: 0,
+            block_len: 0,
+            boundary: 0,
+            zeroed: false,
+        })
     }
 
     /// Aligns every segment's address to `align`, which may be less than the default.
@@ -226,7 +234,8 @@ impl Rules {
     /// A layout of these segments that keeps the rules.
     #[inline(always)]
     pub(crate) fn layout(self, segments: usize, segment_len: usize) -> Result<Layout> {
-        let layout = Layout { zeroed: self.is_zeroed(), ..Layout::unspaced(segments, segment_len)? };
+        let layout =
+            Layout { zeroed: self.is_zeroed(), ..Layout::unspaced(segments, segment_len)? };
         let layout = layout.align_to(self.align())?;
         match self.boundary() {
             0 => Ok(layout),

@@ -107,7 +107,8 @@ pub(super) fn detach<'a>(head: &'a Node<'a>) -> Option<&'a Node<'a>> {
     let heir = head.next.take()?;
     // If its subtree is open, so is that of one child, which becomes a root.
     let first = heir.next.get();
-    let open = first.and_then(|first| if is(first.skip.get(), heir) { Some(first) } else { first.skip.get() });
+    let open = first
+        .and_then(|first| if is(first.skip.get(), heir) { Some(first) } else { first.skip.get() });
     if let Some(child) = open.filter(|child| is(child.skip.get(), heir)) {
         child.skip.set(None);
     }

@@ -37,7 +37,8 @@ impl<'a> Blocks<'a> {
     #[inline(always)]
     fn after(self, extent: &Node<'_>, len: usize) -> usize {
         let gap = self.stride - self.segment_len;
-        let padding = if gap == 0 { 0 } else { len.checked_div(self.segment_len).unwrap_or(0) * gap };
+        let padding =
+            if gap == 0 { 0 } else { len.checked_div(self.segment_len).unwrap_or(0) * gap };
         extent.start.get().saturating_add(len + padding)
     }
 
@@ -153,7 +154,8 @@ impl<'a> Placement<'a> {
                 let out_of_slots = Error::OutOfSlots { slots: self.slots };
                 self.spare.ok_or(out_of_slots)?;
                 self.set_end(last, buffer.end(last, kept));
-                let head = self.carve(last, start - last.end.get(), end - start).ok_or(out_of_slots)?;
+                let head =
+                    self.carve(last, start - last.end.get(), end - start).ok_or(out_of_slots)?;
                 head.payload.set(last.payload.replace(kept) - kept);
                 head.next.set(last.next.get());
                 head
@@ -161,13 +163,17 @@ impl<'a> Placement<'a> {
         };
         last.next.set(None);
         [buffer.head, head].into_iter().for_each(index::rebuild);
-        Ok([Blocks { capacity: len, ..buffer }, Blocks { head, capacity: buffer.capacity - len, ..buffer }])
+        Ok([
+            Blocks { capacity: len, ..buffer },
+            Blocks { head, capacity: buffer.capacity - len, ..buffer },
+        ])
     }
 
     /// Frees the first `len` bytes of `buffer`.
     #[inline(always)]
     pub(crate) fn release_front(&mut self, buffer: Blocks<'a>, len: usize) -> Result<Blocks<'a>> {
-        let (mut head, (first, reach)) = (buffer.head, index::find_from_head(buffer.recorded().head, len + 1));
+        let (mut head, (first, reach)) =
+            (buffer.head, index::find_from_head(buffer.recorded().head, len + 1));
         let cut = reach - 1;
         let start = self.cut_at(buffer.after(first, cut))?;
         while !ptr::eq(head, first)
@@ -188,7 +194,11 @@ impl<'a> Placement<'a> {
     #[inline(always)]
     fn cut_at(&self, address: usize) -> Result<usize> {
         if address & self.granule_mask != 0 {
-            return Err(ResizeError::InsideGranule { offset: address - self.base, granule: self.granule() }.into());
+            return Err(ResizeError::InsideGranule {
+                offset: address - self.base,
+                granule: self.granule(),
+            }
+            .into());
         }
         Ok(address)
     }

@@ -22,7 +22,8 @@ fn busy<'a>(nodes: &'a [Node<'a>]) -> Placement<'a> {
     let tiles = [(); 8].map(|()| placement.place(tile).unwrap());
     [0, 2, 4, 6].into_iter().for_each(|index| placement.release(tiles[index]));
     placement.place(Layout::segmented(2, 2000).unwrap()).unwrap();
-    placement.truncate(Blocks { head: tiles[7], capacity: 2048, segment_len: 128, stride: 128 }, 128);
+    placement
+        .truncate(Blocks { head: tiles[7], capacity: 2048, segment_len: 128, stride: 128 }, 128);
     placement.check().unwrap();
     placement
 }
@@ -148,7 +149,9 @@ fn a_suspended_placement_refuses_every_request() {
 fn a_search_of_a_sliding_window_is_right_and_takes_few_steps() {
     const WINDOW: usize = 1000;
     let nodes = Vec::from_iter((0..6 * WINDOW).map(|_| Node::new()));
-    let number = |node: &Node| (core::ptr::from_ref(node).addr() - nodes.as_ptr().addr()) / size_of::<Node>();
+    let number = |node: &Node| {
+        (core::ptr::from_ref(node).addr() - nodes.as_ptr().addr()) / size_of::<Node>()
+    };
     nodes.iter().for_each(|node| node.payload.set(3));
     nodes[1].position.set(usize::MAX - 5000);
     let (mut head, mut most_steps) = (&nodes[0], 0);
@@ -168,7 +171,8 @@ fn a_search_of_a_sliding_window_is_right_and_takes_few_steps() {
             let step = |&at: &usize| {
                 let skip = nodes[at].skip.get().map(number);
                 assert!(skip.is_none_or(|skip| skip > first), "a link leaves the trees");
-                (at != wanted).then(|| skip.filter(|skip| (at..=wanted).contains(skip)).unwrap_or(at + 1))
+                (at != wanted)
+                    .then(|| skip.filter(|skip| (at..=wanted).contains(skip)).unwrap_or(at + 1))
             };
             most_steps = most_steps.max(core::iter::successors(Some(first + 1), step).count());
         }

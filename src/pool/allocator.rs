@@ -33,7 +33,9 @@ unsafe impl<L: Lock> Allocator for Pool<'static, L> {
 
     unsafe fn deallocate(&self, start: NonNull<u8>, layout: alloc::Layout) {
         let (addr, len) = (start.addr().get(), layout.size());
-        if len != 0 && let Some(head) = self.placement(|placement| placement.block_from(addr)) {
+        if len != 0
+            && let Some(head) = self.placement(|placement| placement.block_from(addr))
+        {
             let raw = RawSpan::new(Chain::flat(addr, len), len, Scope::Vtcm, self.probe);
             raw.announce(Access::Write, 0, len);
             // SAFETY: the block is the caller's to give back. A value may have left uninitialised

@@ -9,8 +9,8 @@ mod inspect;
 mod lock;
 mod state;
 
-pub use arena::{Arena, Step};
 pub(crate) use arena::locate;
+pub use arena::{Arena, Step};
 #[cfg(feature = "critical-section")]
 pub use lock::CriticalSectionLock;
 pub use lock::{Lock, NoLock};

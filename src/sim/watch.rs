@@ -37,15 +37,19 @@ impl Hook for Model {
 
     fn reshape(&self, bytes: Ranges<'_>, joined: Option<Ranges<'_>>, attempt: Attempt<'_>) {
         // The lock is held throughout, so no other thread's new buffer is poisoned as our old bytes.
-        let before: Vec<Vec<_>> = [Some(bytes.collect()), joined.map(Iterator::collect)].into_iter().flatten().collect();
+        let before: Vec<Vec<_>> =
+            [Some(bytes.collect()), joined.map(Iterator::collect)].into_iter().flatten().collect();
         let (state, mut after) = (&mut *self.call(before.iter().flatten()), Vec::<Vec<_>>::new());
         attempt(&mut |bytes| after.push(bytes.collect()));
-        let numbers: Option<Vec<_>> = before.iter().map(|pieces| state.registry.find(pieces)).collect();
+        let numbers: Option<Vec<_>> =
+            before.iter().map(|pieces| state.registry.find(pieces)).collect();
         let Some(numbers) = numbers.filter(|_| !after.is_empty()) else { return };
         // The heap may move a DDR buffer, so all of it has to be idle.
         let scope = if state.is_vtcm(&before[0][0]) { Scope::Vtcm } else { Scope::Ddr };
         let only_in = |these: &[Vec<Addresses>], others: &[Vec<Addresses>]| {
-            let others = RangeSet::from_iter(others.iter().flatten().filter(|_| scope == Scope::Vtcm).cloned());
+            let others = RangeSet::from_iter(
+                others.iter().flatten().filter(|_| scope == Scope::Vtcm).cloned(),
+            );
             Vec::from_iter(these.iter().flatten().flat_map(|piece| others.gaps(piece)))
         };
         state.give_back(numbers[0], &only_in(&before, &after));

@@ -22,7 +22,10 @@ fn boxes_and_vectors_live_in_the_pool_and_give_it_back() {
     (0..3000_u32).for_each(|number| numbers.push(number));
     numbers.shrink_to_fit();
     let addresses = [crouton.0.as_ptr().addr(), numbers.as_ptr().addr()];
-    assert!(addresses.iter().all(|address| pool.addresses().contains(address)) && addresses[0] % 2048 == 0);
+    assert!(
+        addresses.iter().all(|address| pool.addresses().contains(address))
+            && addresses[0] % 2048 == 0
+    );
     assert!(numbers.iter().copied().eq(0..3000) && crouton.0 == [3; 2048]);
     assert_eq!(pool.stats().used, 2048 + 12_032);
     assert!(numbers.try_reserve(20_000).is_err());

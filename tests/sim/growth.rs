@@ -22,7 +22,9 @@ fn new_bytes_are_unwritten_and_offsets_follow_the_window() -> Result<()> {
     window.read_at(0, &mut [0; 512])?;
     assert_eq!(reports(&device), [""; 0]);
     window.copy_to_slice(&mut [0; 768])?;
-    assert!(matches!(&reports(&device)[..], [text] if text.ends_with("at offset 512 of buffer window (768 B of VTCM)")));
+    assert!(
+        matches!(&reports(&device)[..], [text] if text.ends_with("at offset 512 of buffer window (768 B of VTCM)"))
+    );
     window.move_to(Scope::Ddr)
 }
 
@@ -36,7 +38,10 @@ fn a_write_to_a_released_segment_is_a_stray() -> Result<()> {
     for (segment, mistakes) in [(1, &[][..]), (0, &[Mistake::StrayWrite])] {
         // SAFETY: the device's VTCM is mapped, and nothing has borrowed it.
         unsafe { table[segment].write_bytes(7, 16) };
-        assert_eq!(Vec::from_iter(device.take_reports().iter().map(|report| report.mistake())), mistakes);
+        assert_eq!(
+            Vec::from_iter(device.take_reports().iter().map(|report| report.mistake())),
+            mistakes
+        );
     }
     Ok(())
 }
@@ -62,7 +67,13 @@ fn each_part_of_a_split_must_be_listed_and_none_changes_while_yielded() -> Resul
     let mut back = front.split_off(2)?;
     assert!(lease.check(&mut front).is_err());
     lease.release([&mut front, &mut back], Contents::Saved)?;
-    let tried = [front.grow(1), front.release_front(1), front.split_off(1).map(drop), back.resize(9), back.move_to(Scope::Ddr)];
+    let tried = [
+        front.grow(1),
+        front.release_front(1),
+        front.split_off(1).map(drop),
+        back.resize(9),
+        back.move_to(Scope::Ddr),
+    ];
     assert!(tried.iter().all(|result| matches!(result, Err(Error::Yielded { .. }))));
     let mut back = front.join(back).unwrap_err().into_buffer();
     lease.regain([&mut back, &mut front])?;

@@ -9,9 +9,14 @@ use crate::dma::noise;
 
 const REGION: usize = 64 << 10;
 
-fn with_pool(scratchpad: &mut [u8], slots: usize, test: impl FnOnce(&Pool<'_>) -> vtcm::Result<()>) {
+fn with_pool(
+    scratchpad: &mut [u8],
+    slots: usize,
+    test: impl FnOnce(&Pool<'_>) -> vtcm::Result<()>,
+) {
     let mut slots = vec![Slot::EMPTY; slots];
-    let pool = Pool::new(&mut scratchpad[..REGION], &mut slots).unwrap().with_ddr(crate::harness::ddr());
+    let pool =
+        Pool::new(&mut scratchpad[..REGION], &mut slots).unwrap().with_ddr(crate::harness::ddr());
     test(&pool).unwrap();
     pool.check().unwrap();
     assert_eq!(pool.stats().used, 0);
@@ -19,7 +24,8 @@ fn with_pool(scratchpad: &mut [u8], slots: usize, test: impl FnOnce(&Pool<'_>) -
 
 /// Buffers of `len` that fill every other place in the pool.
 fn comb<'p>(pool: &'p Pool<'_>, len: usize) -> Vec<Buffer<'p>> {
-    let mut teeth = Vec::from_iter(core::iter::from_fn(|| pool.alloc(Layout::flat(len).unwrap()).ok()));
+    let mut teeth =
+        Vec::from_iter(core::iter::from_fn(|| pool.alloc(Layout::flat(len).unwrap()).ok()));
     teeth.retain(|tooth| address(tooth).is_multiple_of(2 * len));
     teeth
 }
@@ -92,16 +98,33 @@ fn refusals_give_the_numbers_and_the_buffer_back(scratchpad: &mut [u8]) {
             refused.into_buffer().fill(0).and(Err::<(), _>(error))
         };
         let refusals = [
-            (joining(Scope::Ddr, Ok(layout)), "buffers of different pools or scopes cannot be joined"),
-            (joining(Scope::Vtcm, Layout::flat(65)), "segments of 64 B cannot be joined to segments of 65 B"),
-            (joining(Scope::Vtcm, Layout::flat(64)), "a buffer aligned to 64 cannot be joined to one aligned to 128"),
-            (joining(Scope::Vtcm, layout.within(4096)), "a buffer with a boundary of 0 cannot be joined to one with 4096"),
+            (
+                joining(Scope::Ddr, Ok(layout)),
+                "buffers of different pools or scopes cannot be joined",
+            ),
+            (
+                joining(Scope::Vtcm, Layout::flat(65)),
+                "segments of 64 B cannot be joined to segments of 65 B",
+            ),
+            (
+                joining(Scope::Vtcm, Layout::flat(64)),
+                "a buffer aligned to 64 cannot be joined to one aligned to 128",
+            ),
+            (
+                joining(Scope::Vtcm, layout.within(4096)),
+                "a buffer with a boundary of 0 cannot be joined to one with 4096",
+            ),
             (buffer.release_front(4), "a cut before segment 4 of 4 leaves an empty buffer"),
             (buffer.split_off(0).map(drop), "a cut before segment 0 of 4 leaves an empty buffer"),
-            (buffer.release_front(1), &alloc::format!("the cut at offset {offset} is inside a granule of 128 B")),
+            (
+                buffer.release_front(1),
+                &alloc::format!("the cut at offset {offset} is inside a granule of 128 B"),
+            ),
             (buffer.resize(10), "a buffer of 4 segments is not flat: grow or shrink it instead"),
         ];
-        refusals.into_iter().for_each(|(refused, text)| assert_eq!(refused.unwrap_err().to_string(), text));
+        refusals
+            .into_iter()
+            .for_each(|(refused, text)| assert_eq!(refused.unwrap_err().to_string(), text));
         assert!(buffer.release_front(usize::MAX).is_err() && buffer.segment_count() == 4);
         Ok(())
     });
@@ -133,7 +156,12 @@ fn a_batch_grows_until_it_fills_the_pool(scratchpad: &mut [u8]) {
                 batch.sample_mut(count - 1)?.fill(count as u8)?;
             }
             assert_eq!(pool.stats().free, 0);
-            assert!(bytes(batch.buffer()).chunks(4096).zip(1..).all(|(sample, byte)| sample == [byte; 4096]));
+            assert!(
+                bytes(batch.buffer())
+                    .chunks(4096)
+                    .zip(1..)
+                    .all(|(sample, byte)| sample == [byte; 4096])
+            );
             Ok(())
         });
     }
@@ -159,7 +187,11 @@ fn lost_bytes_stay_lost_and_valid_ones_stay_valid(scratchpad: &mut [u8]) {
             assert!(matches!(refused.error(), Error::Lost { valid: 344, .. }));
             buffer.move_to(other)?;
             buffer.shrink_to(512)?;
-            assert!(valid(&buffer) == 344 && buffer.scope() == other && buffer.view(..344)?.as_slice()? == &data[256..]);
+            assert!(
+                valid(&buffer) == 344
+                    && buffer.scope() == other
+                    && buffer.view(..344)?.as_slice()? == &data[256..]
+            );
             let mut flat = buffer.split_off(1)?;
             flat.resize(5000)?;
             assert!(valid(&flat) == 88 && flat.view(..88)?.as_slice()? == &data[512..]);

@@ -46,18 +46,24 @@ fn generate(pool: &Pool<'_>, yielder: &mut dyn Yield) -> Result<usize> {
         yields += usize::from(yielder.yield_if_wanted(&mut (&mut cache, &mut scratch[..]))?);
         if number % 500 == 499 {
             let mut expected = (number + 1).saturating_sub(WINDOW)..number + 1;
-            cache.each_token(|found| assert!(Some(found) == expected.next().map(token).as_ref().map(|token| &token[..])))?;
+            cache.each_token(|found| {
+                assert!(Some(found) == expected.next().map(token).as_ref().map(|token| &token[..]))
+            })?;
             assert!(expected.is_empty());
             pool.check()?;
         }
     }
-    assert!(fullest * 100 >= VTCM * 95 && refilled > 100, "{fullest} B of pages, {refilled} refilled");
+    assert!(
+        fullest * 100 >= VTCM * 95 && refilled > 100,
+        "{fullest} B of pages, {refilled} refilled"
+    );
     Ok(yields)
 }
 
 fn a_paged_cache_fills_vtcm_and_stays_exact(scratchpad: &mut [u8]) {
     let mut slots = vec![Slot::EMPTY; 160];
-    let pool = Pool::new(&mut scratchpad[..VTCM], &mut slots).unwrap().with_ddr(crate::harness::ddr());
+    let pool =
+        Pool::new(&mut scratchpad[..VTCM], &mut slots).unwrap().with_ddr(crate::harness::ddr());
     generate(&pool, &mut ()).unwrap();
     #[cfg(not(target_os = "none"))]
     {

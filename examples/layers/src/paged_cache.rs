@@ -26,9 +26,21 @@ pub struct PagedCache<'pool> {
 
 impl<'pool> PagedCache<'pool> {
     /// A cache of the last `window` tokens, which are at least a page of them.
-    pub fn new(pool: &'pool Pool<'_>, token_len: usize, page_tokens: usize, window: usize) -> Result<Self> {
+    pub fn new(
+        pool: &'pool Pool<'_>,
+        token_len: usize,
+        page_tokens: usize,
+        window: usize,
+    ) -> Result<Self> {
         let recent = pool.alloc(Layout::segmented(1, page_tokens * token_len)?)?;
-        Ok(Self { spilled: VecDeque::new(), recent, token_len, len: 0, recent_len: 0, window: window * token_len })
+        Ok(Self {
+            spilled: VecDeque::new(),
+            recent,
+            token_len,
+            len: 0,
+            recent_len: 0,
+            window: window * token_len,
+        })
     }
 
     pub fn push(&mut self, token: &[u8]) -> Result<()> {
@@ -50,7 +62,10 @@ impl<'pool> PagedCache<'pool> {
     }
 
     /// Calls `allocate` with the pages in VTCM, and spills some whenever it finds no room.
-    pub fn with_room<T>(&mut self, mut allocate: impl FnMut(&mut Buffer<'pool>) -> Result<T>) -> Result<T> {
+    pub fn with_room<T>(
+        &mut self,
+        mut allocate: impl FnMut(&mut Buffer<'pool>) -> Result<T>,
+    ) -> Result<T> {
         loop {
             match allocate(&mut self.recent) {
                 Err(Error::Exhausted { .. } | Error::Fragmented { .. }) => self.spill()?,

@@ -154,7 +154,11 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
         let scattered = starts.windows(2).any(|pair| gap(pair) != gap(&starts));
         self.tally.scattered += usize::from(scattered);
         self.set_owned(&buffer, true);
-        self.live.push(Tracked { buffer, bytes: vec![0; layout.capacity()], rules: (layout.align(), boundary) });
+        self.live.push(Tracked {
+            buffer,
+            bytes: vec![0; layout.capacity()],
+            rules: (layout.align(), boundary),
+        });
         Some(())
     }
 

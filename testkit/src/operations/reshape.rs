@@ -25,7 +25,9 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
             2 => self.split(tracked, at).map(|()| 0..at),
             3 => self.join(tracked).map(|()| 0..count),
             4 => tracked.buffer.resize(len).map(|()| 0..usize::from(len <= segment_len)),
-            _ => tracked.buffer.move_to(if stays { Scope::Ddr } else { Scope::Vtcm }).map(|()| 0..0),
+            _ => {
+                tracked.buffer.move_to(if stays { Scope::Ddr } else { Scope::Vtcm }).map(|()| 0..0)
+            }
         };
         let Tracked { buffer, bytes, rules: (align, boundary) } = tracked;
         let after = starts(buffer);
@@ -33,27 +35,45 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
             Ok(kept) => {
                 bytes.drain(..kept.start * segment_len);
                 assert!(!stays || after.starts_with(&before[kept]), "a segment has moved");
-                let expected = [(count + added) * segment_len, bytes.len(), at * segment_len, bytes.len(), len];
+                let expected = [
+                    (count + added) * segment_len,
+                    bytes.len(),
+                    at * segment_len,
+                    bytes.len(),
+                    len,
+                ];
                 bytes.resize(expected.get(kind).copied().unwrap_or(bytes.len()), 0);
                 self.tally.reshaped[kind] += 1;
             }
             Err(error) => {
                 let now = self.pool.stats();
-                assert!(after == before && (now.used, now.slots_used) == (stats.used, stats.slots_used));
+                assert!(
+                    after == before && (now.used, now.slots_used) == (stats.used, stats.slots_used)
+                );
                 let is_due = match error {
                     Error::Resize(ResizeError::EmptyPart { .. }) => at % count == 0,
-                    Error::Resize(ResizeError::InsideGranule { granule, .. }) => before[at] % granule != 0,
+                    Error::Resize(ResizeError::InsideGranule { granule, .. }) => {
+                        before[at] % granule != 0
+                    }
                     Error::Resize(ResizeError::NotFlat { .. }) => count > 1,
                     Error::Resize(_) => kind == 3,
                     Error::EmptyLayout { .. } => len == 0,
-                    Error::BoundaryTooSmall { .. } => boundary.is_some_and(|boundary| len > boundary),
-                    _ => matches!(error, Error::Exhausted { .. } | Error::Fragmented { .. } | Error::OutOfSlots { .. }),
+                    Error::BoundaryTooSmall { .. } => {
+                        boundary.is_some_and(|boundary| len > boundary)
+                    }
+                    _ => matches!(
+                        error,
+                        Error::Exhausted { .. }
+                            | Error::Fragmented { .. }
+                            | Error::OutOfSlots { .. }
+                    ),
                 };
                 assert!(is_due, "{error}");
             }
         }
         let crosses = |start: usize, boundary| start % boundary + buffer.segment_len() > boundary;
-        assert!(after.iter().all(|&start| start % *align == 0 && boundary.is_none_or(|boundary| !crosses(start, boundary))));
+        assert!(after.iter().all(|&start| start % *align == 0
+            && boundary.is_none_or(|boundary| !crosses(start, boundary))));
         assert_holds(buffer, bytes);
         self.set_owned(buffer, true);
         Some(())
@@ -72,7 +92,9 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
 
     /// Joins a buffer of the same layout if there is one, as after a split, and else any.
     fn join(&mut self, front: &mut Tracked<'pool>) -> Result<()> {
-        let layout = |tracked: &Tracked<'_>| (tracked.rules, tracked.buffer.segment_len(), tracked.buffer.scope());
+        let layout = |tracked: &Tracked<'_>| {
+            (tracked.rules, tracked.buffer.segment_len(), tracked.buffer.scope())
+        };
         let alike = self.live.iter().rposition(|back| layout(back) == layout(front));
         let Tracked { buffer, bytes, rules } = self.live.swap_remove(alike.unwrap_or(0));
         let (stays, before) = (buffer.scope() == Scope::Vtcm, starts(&buffer));

@@ -27,7 +27,8 @@ fn each_length(case: Case, vtcm: &mut [u8], run: fn(Case, &mut Buffer)) {
 }
 
 fn random_segments(case: Case, buffer: &mut Buffer) {
-    let (starts, mut rng) = (Vec::from_iter(buffer.segments().unwrap().map(<[u8]>::as_ptr)), Rng::new(1));
+    let (starts, mut rng) =
+        (Vec::from_iter(buffer.segments().unwrap().map(<[u8]>::as_ptr)), Rng::new(1));
     report_each(case.0, || {
         let index = rng.below(starts.len());
         let (packets, found) = count_packets(|| black_box(&*buffer).segment(black_box(index)).ok());
@@ -38,12 +39,14 @@ fn random_segments(case: Case, buffer: &mut Buffer) {
 
 fn gather(case: Case, buffer: &mut Buffer) {
     let (rows, mut rng) = (buffer.capacity() / LEN, Rng::new(1));
-    let (table, gathered) = (&*DdrBytes::new(buffer.capacity(), 0), &mut *DdrBytes::new(256 * LEN, 128));
+    let (table, gathered) =
+        (&*DdrBytes::new(buffer.capacity(), 0), &mut *DdrBytes::new(256 * LEN, 128));
     let indices = Vec::from_iter((0..256).map(|_| rng.below(rows) as u32));
     buffer.copy_from_slice(table).unwrap();
     let done = case.measure("vtcm", || {
         let table = Tensor::new(buffer, ElementType::U8, Shape::matrix(rows, black_box(LEN)))?;
-        TensorMut::from_slice(gathered, Shape::matrix(indices.len(), black_box(LEN)))?.gather(&table, &indices)
+        TensorMut::from_slice(gathered, Shape::matrix(indices.len(), black_box(LEN)))?
+            .gather(&table, &indices)
     });
     let row = |&index: &u32| &table[index as usize * LEN..][..LEN];
     assert!(done.is_ok() && gathered.chunks(LEN).eq(indices.iter().map(row)));
@@ -54,7 +57,8 @@ fn slide(case: Case, buffer: &mut Buffer, reports_growth: bool) {
     let segments = buffer.segment_count();
     report_each(case.0, || {
         let second = buffer.segment(1).unwrap().as_ptr();
-        let (releasing, released) = count_packets(|| black_box(&mut *buffer).release_front(black_box(1)).is_ok());
+        let (releasing, released) =
+            count_packets(|| black_box(&mut *buffer).release_front(black_box(1)).is_ok());
         let (growing, grown) = count_packets(|| black_box(&mut *buffer).grow(black_box(1)).is_ok());
         assert!(released && grown && buffer.segment_count() == segments);
         assert_eq!(buffer.segment(0).unwrap().as_ptr(), second);
