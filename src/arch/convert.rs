@@ -1,64 +1,52 @@
-//! Conversion, one element at a time. Every back end has it, for strides and for pairs of types with
-//! no vector kernel.
+//! Chooses the kernel that converts one type to another, and has the scalar ones.
 
 use core::hint::black_box;
 use core::ptr;
 
 use half::{bf16, f16};
 
-use super::ALIGNED_ELEMENTS;
 use super::number::Number;
+use super::scalar::{ALIGNED_ELEMENTS, read, write};
 use crate::element::ElementType;
-use crate::rows::Rows;
 
-type Loop = unsafe fn(Rows, Rows, usize);
+/// Converts adjacent elements, given as `(dst, src, count)`.
+///
+/// # Safety
+/// `count` is not zero, the source is readable, the destination is writable, and they are disjoint.
+pub(crate) type Kernel = unsafe fn(usize, usize, usize);
 
-/// Converts equally spaced elements from one type to another.
+/// Converts adjacent elements from one type to a different one.
 #[derive(Clone, Copy)]
 pub(crate) struct Converter {
     to: ElementType,
     from: ElementType,
-    /// The pair's own loop. The rarer types have none, which keeps the code small.
-    own: Option<Loop>,
+    /// The pair's own kernel. The rarer types have none, which keeps the code small.
+    own: Option<Kernel>,
+    needs_alignment: bool,
 }
 
 impl Converter {
     #[inline(never)]
     pub(crate) fn new(to: ElementType, from: ElementType) -> Self {
-        fn own<S: Number>(to: ElementType) -> Option<Loop> {
-            Some(match to {
-                ElementType::U8 => convert::<u8, S>,
-                ElementType::I8 => convert::<i8, S>,
-                ElementType::I16 => convert::<i16, S>,
-                ElementType::I32 => convert::<i32, S>,
-                ElementType::F16 => convert::<f16, S>,
-                ElementType::F32 => convert::<f32, S>,
-                ElementType::F64 => convert::<f64, S>,
-                _ => return None,
-            })
+        match super::vector_kernel(to, from) {
+            None => {
+                Self { to, from, own: scalar_kernel(to, from), needs_alignment: ALIGNED_ELEMENTS }
+            }
+            own => Self { to, from, own, needs_alignment: false },
         }
-        let own = match from {
-            ElementType::U8 => own::<u8>(to),
-            ElementType::I8 => own::<i8>(to),
-            ElementType::I16 => own::<i16>(to),
-            ElementType::I32 => own::<i32>(to),
-            ElementType::F16 => own::<f16>(to),
-            ElementType::F32 => own::<f32>(to),
-            ElementType::F64 => own::<f64>(to),
-            _ => None,
-        };
-        Self { to, from, own }
+    }
+
+    /// Whether [`run`](Self::run) may be given an `element` at `addr`.
+    #[inline(always)]
+    pub(crate) fn can_address(&self, addr: usize, element: ElementType) -> bool {
+        !self.needs_alignment || addr.is_multiple_of(element.size())
     }
 
     /// # Safety
-    /// The source elements are readable, the destination's are writable, and no two overlap. If
-    /// [`ALIGNED_ELEMENTS`], each is aligned to its size.
+    /// As for [`Kernel`]; it [can address](Self::can_address) both sides.
     #[inline(always)]
-    pub(crate) unsafe fn run(self, dst: Rows, src: Rows, count: usize) {
-        let is_aligned = |rows: Rows, element: ElementType| {
-            (rows.addr | if count > 1 { rows.pitch } else { 0 }).is_multiple_of(element.size())
-        };
-        debug_assert!(!ALIGNED_ELEMENTS || is_aligned(dst, self.to) && is_aligned(src, self.from));
+    pub(crate) unsafe fn run(&self, dst: usize, src: usize, count: usize) {
+        debug_assert!(self.can_address(dst, self.to) && self.can_address(src, self.from));
         // SAFETY: both loops ask what this function does, of elements of these two types.
         unsafe {
             match self.own {
@@ -66,6 +54,35 @@ impl Converter {
                 None => convert_any((dst, self.to), (src, self.from), count),
             }
         }
+    }
+}
+
+#[inline(always)]
+fn scalar_kernel(to: ElementType, from: ElementType) -> Option<Kernel> {
+    #[inline(always)]
+    fn kernel<S: Number>(to: ElementType, is_double: bool) -> Option<Kernel> {
+        Some(match to {
+            ElementType::F64 => convert::<f64, S>,
+            // HVX has a kernel for each of the other pairs.
+            _ if cfg!(target_feature = "hvx-length128b") && !is_double => return None,
+            ElementType::U8 => convert::<u8, S>,
+            ElementType::I8 => convert::<i8, S>,
+            ElementType::I16 => convert::<i16, S>,
+            ElementType::I32 => convert::<i32, S>,
+            ElementType::F16 => convert::<f16, S>,
+            ElementType::F32 => convert::<f32, S>,
+            _ => return None,
+        })
+    }
+    match from {
+        ElementType::U8 => kernel::<u8>(to, false),
+        ElementType::I8 => kernel::<i8>(to, false),
+        ElementType::I16 => kernel::<i16>(to, false),
+        ElementType::I32 => kernel::<i32>(to, false),
+        ElementType::F16 => kernel::<f16>(to, false),
+        ElementType::F32 => kernel::<f32>(to, false),
+        ElementType::F64 => kernel::<f64>(to, true),
+        _ => None,
     }
 }
 
@@ -88,16 +105,16 @@ macro_rules! with_type {
 /// One slow loop for every pair of types, which looks at the types for each element.
 ///
 /// # Safety
-/// As for [`Converter::run`].
+/// As for [`Kernel`]; elements are aligned if [`ALIGNED_ELEMENTS`].
 #[inline(never)]
-unsafe fn convert_any(
-    (dst, to): (Rows, ElementType),
-    (src, from): (Rows, ElementType),
+pub(crate) unsafe fn convert_any(
+    (dst, to): (usize, ElementType),
+    (src, from): (usize, ElementType),
     count: usize,
 ) {
     for i in 0..count {
-        let source = ptr::with_exposed_provenance::<u8>(src.addr + i * src.pitch);
-        let target = ptr::with_exposed_provenance_mut::<u8>(dst.addr + i * dst.pitch);
+        let source = ptr::with_exposed_provenance::<u8>(src + i * from.size());
+        let target = ptr::with_exposed_provenance_mut::<u8>(dst + i * to.size());
         // SAFETY: the element is accessible on both sides, and any bits are a `Number`.
         unsafe {
             // Hidden from the optimiser, which would else make a loop for each pair after all.
@@ -108,40 +125,12 @@ unsafe fn convert_any(
 }
 
 /// # Safety
-/// The element is readable, and aligned if [`ALIGNED_ELEMENTS`].
-#[inline(always)]
-unsafe fn read<T>(from: *const T) -> T {
-    // SAFETY: it is readable, and aligned where that is assumed.
-    unsafe { if ALIGNED_ELEMENTS { from.read() } else { from.read_unaligned() } }
-}
-
-/// # Safety
-/// The element is writable, and aligned if [`ALIGNED_ELEMENTS`].
-#[inline(always)]
-unsafe fn write<T>(to: *mut T, value: T) {
-    // SAFETY: it is writable, and aligned where that is assumed.
-    unsafe { if ALIGNED_ELEMENTS { to.write(value) } else { to.write_unaligned(value) } }
-}
-
-/// # Safety
-/// As for [`Converter::run`].
-unsafe fn convert<D: Number, S: Number>(dst: Rows, src: Rows, count: usize) {
-    let each = |dst_pitch: usize, src_pitch: usize| {
-        let from = ptr::with_exposed_provenance::<S>(src.addr);
-        let to = ptr::with_exposed_provenance_mut::<D>(dst.addr);
-        for i in 0..count {
-            // SAFETY: the caller vouches for each element, and any bits are a `Number`.
-            unsafe {
-                let (to, from) = (to.byte_add(i * dst_pitch), from.byte_add(i * src_pitch));
-                write(to, D::nearest(read(from).exact()));
-            }
-        }
-    };
-    // Constant strides let the compiler vectorise. Where it cannot, a second loop is only bulk.
-    let vectorises = cfg!(any(target_feature = "sse2", target_feature = "neon"));
-    if vectorises && dst.pitch == size_of::<D>() && src.pitch == size_of::<S>() {
-        each(size_of::<D>(), size_of::<S>());
-    } else {
-        each(dst.pitch, src.pitch);
+/// As for [`convert_any`].
+unsafe fn convert<D: Number, S: Number>(dst: usize, src: usize, count: usize) {
+    let to = ptr::with_exposed_provenance_mut::<D>(dst);
+    let from = ptr::with_exposed_provenance::<S>(src);
+    for i in 0..count {
+        // SAFETY: the caller vouches for each element, and any bits are a `Number`.
+        unsafe { write(to.add(i), D::nearest(read(from.add(i)).exact())) };
     }
 }

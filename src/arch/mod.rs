@@ -5,6 +5,7 @@
 
 pub(crate) mod cache;
 mod convert;
+mod crouton;
 pub(crate) mod descriptor;
 #[cfg(target_feature = "hvx-length128b")]
 mod hvx;
@@ -12,28 +13,30 @@ mod number;
 #[cfg(not(target_feature = "hvx-length128b"))]
 mod portable;
 mod scalar;
-mod tile;
+mod stage;
 pub(crate) mod user_dma;
 
 pub(crate) use cache::CacheOp;
-pub(crate) use convert::Converter;
+pub(crate) use convert::{Converter, convert_any};
+pub(crate) use crouton::{CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS, Strip};
 #[cfg(target_feature = "hvx-length128b")]
 pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
 #[cfg(not(target_feature = "hvx-length128b"))]
 pub(crate) use portable::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
-pub(crate) use scalar::{ALIGNED_ELEMENTS, FillPattern, copy_elements};
-pub(crate) use tile::{CROUTON, CROUTON_CHANNELS, CROUTON_ROWS, CroutonTile, TILE_DEPTH};
+pub(crate) use scalar::{FillPattern, copy_elements};
+pub(crate) use stage::{STAGE, Stage};
 
 // The kernels of tensor transfers.
 #[cfg(target_feature = "hvx-length128b")]
 pub(crate) use self::hvx::{
-    convert_vectors, copy_indexed, fetch_rows, pack_tile, repeat, unpack_tile,
+    copy_indexed, copy_spaced, fetch_rows, pack_strip, pair_rows, repeat, transpose,
+    transpose_pairs, unpack_strip, vector_kernel,
 };
 #[cfg(not(target_feature = "hvx-length128b"))]
 pub(crate) use self::{
-    portable::{convert_vectors, fetch_rows},
-    scalar::{copy_indexed, repeat},
-    tile::{pack_tile, unpack_tile},
+    crouton::{pack_strip, unpack_strip},
+    portable::{fetch_rows, pair_rows, transpose, transpose_pairs, vector_kernel},
+    scalar::{copy_indexed, copy_spaced, repeat},
 };
 
 /// A multiple of every cache line of the target. A DDR buffer owns whole units of it.

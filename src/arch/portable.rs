@@ -2,6 +2,7 @@
 
 use core::ptr;
 
+use super::convert::Kernel;
 use crate::element::ElementType;
 use crate::rows::Rows;
 
@@ -79,16 +80,67 @@ pub(crate) fn fetch(_addr: usize, _len: usize) {}
 #[inline(always)]
 pub(crate) fn fetch_rows(_rows: Rows, _len: usize, _count: usize) {}
 
-/// Converts adjacent elements with a vector kernel, and says whether it did. There are none here.
+/// The vector kernel for two different types. There are none here.
+#[inline(always)]
+pub(crate) fn vector_kernel(_to: ElementType, _from: ElementType) -> Option<Kernel> {
+    None
+}
+
+/// Makes each of the `columns` of `src` a row of `dst`. Elements have `size` bytes.
 ///
 /// # Safety
-/// The source elements are readable, the destination's are writable, and they are disjoint.
-#[inline(always)]
-pub(crate) unsafe fn convert_vectors(
-    _dst: (usize, ElementType),
-    _src: (usize, ElementType),
-    _len: usize,
-    _cached: bool,
-) -> bool {
-    false
+/// Neither count is zero. The rows of `src` are readable. Those of `dst` are writable, and overlap
+/// neither `src` nor each other.
+pub(crate) unsafe fn transpose(dst: Rows, src: Rows, size: usize, rows: usize, columns: usize) {
+    // The source's lines stay in the cache from one column of a band to the next.
+    const BAND: usize = 64;
+    for row in (0..rows.div_ceil(BAND)).map(|band| band * BAND) {
+        for column in 0..columns {
+            let to = Rows { addr: dst.addr + column * dst.pitch + row * size, pitch: size };
+            let from = Rows { addr: src.addr + row * src.pitch + column * size, ..src };
+            // SAFETY: these are elements of the caller's rows.
+            unsafe { super::copy_spaced(to, from, size, BAND.min(rows - row), false) };
+        }
+    }
+}
+
+/// The halves in a row of a matrix tile.
+const TILE_SIDE: usize = 32;
+
+/// Interleaves `pairs` pairs of rows into the leading bytes of `tiles` if `PACK`, and else undoes
+/// that. The first tile has the first 32 columns.
+///
+/// # Safety
+/// The rows have 128 B each, and the tiles are aligned to that. The source is readable, the
+/// destination is writable, and they are disjoint.
+pub(crate) unsafe fn pair_rows<const PACK: bool>(tiles: [usize; 2], rows: Rows, pairs: usize) {
+    for (tile, first) in tiles.into_iter().zip([0, 2 * TILE_SIDE]) {
+        for row in 0..2 * pairs {
+            let packed = Rows { addr: tile + row / 2 * 4 * TILE_SIDE + row % 2 * 2, pitch: 4 };
+            let plain = Rows { addr: rows.addr + row * rows.pitch + first, pitch: 2 };
+            let (dst, src) = if PACK { (packed, plain) } else { (plain, packed) };
+            // SAFETY: these are halves of the caller's row and tile.
+            unsafe { super::copy_spaced(dst, src, 2, TILE_SIDE, false) };
+        }
+    }
+}
+
+/// Transposes 32 rows into `tiles` if `PACK`, with two neighbouring halves as one element, and else
+/// undoes that.
+///
+/// # Safety
+/// As for [`pair_rows`].
+pub(crate) unsafe fn transpose_pairs<const PACK: bool>(tiles: [usize; 2], rows: Rows) {
+    for (tile, first) in tiles.into_iter().zip([0, 2 * TILE_SIDE]) {
+        let packed = Rows { addr: tile, pitch: 4 * TILE_SIDE };
+        let plain = Rows { addr: rows.addr + first, ..rows };
+        // SAFETY: these are the caller's tile, and half of each row.
+        unsafe {
+            if PACK {
+                transpose(packed, plain, 4, TILE_SIDE, TILE_SIDE / 2);
+            } else {
+                transpose(plain, packed, 4, TILE_SIDE / 2, TILE_SIDE);
+            }
+        }
+    }
 }

@@ -8,8 +8,8 @@ use crate::rows::Rows;
 /// Whether typed accesses need aligned elements. Hexagon's scalar unit has no unaligned access.
 pub(crate) const ALIGNED_ELEMENTS: bool = cfg!(target_arch = "hexagon");
 
-/// Copies `count` rows if `len` is the size of an element, and says whether it was. For rows so
-/// short, a call or a vector for each would cost far more than the bytes.
+/// Copies `count` rows if each is one integer that the target can address, and says whether it did.
+/// For rows so short, a call or a vector for each would cost far more than the bytes.
 ///
 /// # Safety
 /// Every source row is readable, and every destination row is writable and overlaps no other row.
@@ -22,25 +22,52 @@ pub(crate) unsafe fn copy_elements(dst: Rows, src: Rows, len: usize, count: usiz
         8 => copy_typed::<u64>,
         _ => return false,
     };
-    // SAFETY: the rows are accessible, and each is one integer of the kernel's size.
+    if ALIGNED_ELEMENTS && (dst.addr | dst.pitch | src.addr | src.pitch) & (len - 1) != 0 {
+        return false;
+    }
+    // SAFETY: the rows are accessible, and each is one integer of the kernel's size and alignment.
     unsafe { kernel(dst, src, count) };
     true
 }
 
 /// # Safety
-/// As for [`copy_elements`], with rows of one `T`, an integer.
+/// As for [`copy_elements`], with rows of one `T`, an integer, aligned if [`ALIGNED_ELEMENTS`].
 unsafe fn copy_typed<T>(dst: Rows, src: Rows, count: usize) {
     let from = ptr::with_exposed_provenance::<T>(src.addr);
     let to = ptr::with_exposed_provenance_mut::<T>(dst.addr);
-    let rows = (0..count)
-        .map(|i| (to.wrapping_byte_add(i * dst.pitch), from.wrapping_byte_add(i * src.pitch)));
-    let low_bits = dst.addr | dst.pitch | src.addr | src.pitch;
-    if ALIGNED_ELEMENTS && low_bits.is_multiple_of(size_of::<T>()) {
-        // SAFETY: the caller vouches for each row, and all are aligned.
-        rows.for_each(|(to, from)| unsafe { to.write(from.read()) });
-    } else {
-        // SAFETY: the caller vouches for each row.
-        rows.for_each(|(to, from)| unsafe { to.write_unaligned(from.read_unaligned()) });
+    for i in 0..count {
+        // SAFETY: the caller vouches for each row, and for its alignment.
+        unsafe { write(to.byte_add(i * dst.pitch), read(from.byte_add(i * src.pitch))) };
+    }
+}
+
+/// # Safety
+/// The element is readable, and aligned if [`ALIGNED_ELEMENTS`].
+#[inline(always)]
+pub(super) unsafe fn read<T>(from: *const T) -> T {
+    // SAFETY: it is readable, and aligned where that is assumed.
+    unsafe { if ALIGNED_ELEMENTS { from.read() } else { from.read_unaligned() } }
+}
+
+/// # Safety
+/// The element is writable, and aligned if [`ALIGNED_ELEMENTS`].
+#[inline(always)]
+pub(super) unsafe fn write<T>(to: *mut T, value: T) {
+    // SAFETY: it is writable, and aligned where that is assumed.
+    unsafe { if ALIGNED_ELEMENTS { to.write(value) } else { to.write_unaligned(value) } }
+}
+
+/// Copies `count` rows of `len` bytes, as elements if they are that short.
+///
+/// # Safety
+/// As for [`copy_rows`](super::copy_rows).
+#[inline(always)]
+pub(crate) unsafe fn copy_spaced(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
+    // SAFETY: the rows are accessible and disjoint.
+    unsafe {
+        if len > size_of::<u64>() || !copy_elements(dst, src, len, count) {
+            super::copy_rows(dst, src, len, count, cached);
+        }
     }
 }
 

@@ -30,11 +30,7 @@ pub(crate) unsafe fn copy_run(run: Run, cached: bool) {
 /// # Safety
 /// As for [`copy_run`], for each run.
 #[inline(always)]
-pub(crate) unsafe fn copy_runs(
-    runs: Runs<impl Side, impl Side>,
-    mut ahead: ReadAhead,
-    cached: bool,
-) {
+unsafe fn copy_runs(runs: Runs<impl Side, impl Side>, mut ahead: ReadAhead, cached: bool) {
     for run in runs {
         if run.count == 1 {
             ahead.read(run.src.addr, run.len);

@@ -15,7 +15,7 @@ mod span;
 mod typed;
 mod view;
 
-pub(crate) use dispatch::{copy_chains, copy_run, copy_runs};
+pub(crate) use dispatch::{copy_chains, copy_run};
 pub use growth::Unjoined;
 pub use lost::Rewrite;
 pub(crate) use operand::{Operand, RawOperand, Readable, Writable};

@@ -71,6 +71,21 @@ impl<B: Deref<Target = Span>> Operand<B> {
 }
 
 impl<'a> Operand<Readable<'a>> {
+    /// As [`new`](Self::new), but the grid may be unordered, and its bytes must be valid.
+    #[inline(always)]
+    pub(crate) fn source(bytes: Readable<'a>, element: ElementType, shape: Shape) -> Result<Self> {
+        let span = bytes.by_value();
+        let grid = Grid::source(element, shape, span.len())?;
+        span.check(grid.offset, grid.extent)?;
+        Ok(Self { bytes, grid })
+    }
+
+    /// A copy of what [`raw`](Self::raw) refers to.
+    #[inline(always)]
+    pub(crate) fn parts(&self) -> (RawSpan, Grid) {
+        (self.bytes.by_value(), self.grid)
+    }
+
     #[inline(always)]
     pub(crate) fn of_slice<T: Element>(slice: &'a [T]) -> Self {
         let bytes = Readable::View(bytemuck::must_cast_slice::<T, u8>(slice).into());
@@ -125,7 +140,17 @@ impl RawOperand<'_> {
         }
     }
 
-    /// The start of the stream.
+    /// The address of the first element, if there is one, and all lie in one piece of memory.
+    #[inline(always)]
+    pub(crate) fn addr(self) -> Option<usize> {
+        let Grid { offset, extent, .. } = *self.grid;
+        self.span.direct(offset, extent).or_else(|| {
+            let start = self.span.seek(offset);
+            (extent.wrapping_sub(1) < start.contiguous()).then(|| start.addr())
+        })
+    }
+
+    /// The start of the stream, of a grid that is ordered.
     #[inline(always)]
     pub(crate) fn side(self) -> Strided<Chain> {
         Strided::new(self.span.seek(self.grid.offset), self.grid.spacing())
@@ -145,12 +170,33 @@ impl RawOperand<'_> {
         }
     }
 
+    /// [`announce`](Self::announce) for a read of every element, of any grid.
+    #[inline(always)]
+    pub(crate) fn announce_read(self) {
+        if self.grid.is_ordered {
+            self.announce(Access::Read, self.grid.byte_len());
+        } else {
+            self.announce_rows(Access::Read, 0..self.grid.rows);
+        }
+    }
+
     /// [`announce`](Self::announce) for some rows, which exist and are not empty.
     #[inline(always)]
     pub(crate) fn announce_rows(self, access: Access, rows: impl Iterator<Item = usize>) {
         if let Some(hook) = self.span.hook() {
-            let len = self.grid.columns * self.grid.element.size();
+            let len = self.grid.row(0).byte_len();
             hook.accessed(access, &mut rows.flat_map(|row| self.row_side(row).pieces(len)));
+        }
+    }
+}
+
+impl Readable<'_> {
+    /// Unlike a reference, which may point into `self`, this lets `self` stay in registers.
+    #[inline(always)]
+    fn by_value(self) -> RawSpan {
+        match self {
+            Self::Span(span) => *span.raw(),
+            Self::View(view) => *view.raw(),
         }
     }
 }

@@ -80,6 +80,11 @@ impl<'loan, B: Deref<Target = Span>> Selection<'loan, B> {
         self.loan.map_or(0, |loan| loan.distance_to(scheduler))
     }
 
+    #[inline(always)]
+    fn unordered(&self) -> usize {
+        usize::from(!self.operand.raw().grid.is_ordered)
+    }
+
     /// The next `len` bytes, if there are some and they are adjacent, valid and in the span's first
     /// piece.
     #[inline(always)]
@@ -101,7 +106,10 @@ impl<'loan, B: Deref<Target = Span>> Selection<'loan, B> {
         Located {
             addr,
             len,
-            faults: outside | (raw.grid.byte_len() ^ raw.grid.extent) | self.foreign(scheduler),
+            faults: outside
+                | (raw.grid.byte_len() ^ raw.grid.extent)
+                | self.unordered()
+                | self.foreign(scheduler),
         }
     }
 
@@ -115,6 +123,7 @@ impl<'loan, B: Deref<Target = Span>> Selection<'loan, B> {
         let not_a_block = (grid.stride ^ grid.element.size()) | usize::from(!is_mappable);
         let faults = outside
             | not_a_block
+            | self.unordered()
             | self.skipped
             | (len ^ grid.byte_len())
             | self.foreign(scheduler);
@@ -133,6 +142,9 @@ impl<'loan, B: Deref<Target = Span>> Selection<'loan, B> {
         let (raw, skipped) = (self.operand.raw(), self.skipped);
         if self.foreign(scheduler) != 0 {
             return Err(DmaError::OtherEngine.into());
+        }
+        if let Grid { is_ordered: false, columns, stride, pitch, .. } = *raw.grid {
+            return Err(DmaError::UnorderedSource { columns, stride, pitch }.into());
         }
         let capacity = raw.grid.byte_len();
         if skipped > capacity || len > capacity - skipped {

@@ -73,4 +73,13 @@ pub enum DmaError {
     #[error("the stream began with tiles of {before} B, and now has {now} B")]
     #[non_exhaustive]
     TileResized { before: usize, now: usize },
+
+    /// The source is transposed, repeats or overlaps: its rows of `columns` elements have this
+    /// `stride` and `pitch`, in bytes.
+    #[error(
+        "DMA cannot transpose or repeat: rows of {columns} elements have a stride of {stride} B \
+         and a pitch of {pitch} B; use `TensorMut::copy_from`"
+    )]
+    #[non_exhaustive]
+    UnorderedSource { columns: usize, stride: usize, pitch: usize },
 }

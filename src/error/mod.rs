@@ -6,6 +6,7 @@ mod lease;
 mod pipeline;
 mod plan;
 mod resize;
+mod tensor;
 
 pub use cast::CastError;
 pub use dma::DmaError;
@@ -13,6 +14,7 @@ pub use lease::LeaseError;
 pub use pipeline::PipelineError;
 pub use plan::PlanError;
 pub use resize::ResizeError;
+pub use tensor::TensorError;
 
 /// The result of a fallible operation.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
@@ -253,4 +255,8 @@ pub enum Error {
     /// A buffer could not be resized, cut or joined.
     #[error(transparent)]
     Resize(#[from] ResizeError),
+
+    /// A permutation, a window or a tiling does not suit its tensors.
+    #[error(transparent)]
+    Tensor(#[from] TensorError),
 }

@@ -3,7 +3,7 @@
 //! Addresses are plain integers here, so all of it is safe code.
 
 mod cursor;
-mod elements;
+mod grid;
 mod request;
 mod runs;
 mod shape;
@@ -11,11 +11,10 @@ mod strided;
 mod walk;
 
 pub(crate) use cursor::{Cursor, Flat, Side, Unpadded};
-pub(crate) use elements::Elements;
+pub(crate) use grid::Grid;
 pub(crate) use request::Rules;
 pub use request::{Layout, Scope};
 pub(crate) use runs::Runs;
-pub(crate) use shape::Grid;
 pub use shape::Shape;
 pub(crate) use strided::{Spacing, Strided};
 pub(crate) use walk::{Pieces, row_ranges};

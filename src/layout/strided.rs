@@ -49,6 +49,12 @@ impl<S: Side> Strided<S> {
         (self.spacing.gap | self.spacing.row_gap == 0).then_some(self.inner)
     }
 
+    /// The stream that the bytes are picked from.
+    #[inline(always)]
+    pub(crate) fn inner(&self) -> &S {
+        &self.inner
+    }
+
     fn enter_unit(&mut self) {
         let Spacing { unit, gap, per_row, row_gap } = self.spacing;
         let (gap, in_row) = if self.in_row == 0 { (row_gap, per_row) } else { (gap, self.in_row) };

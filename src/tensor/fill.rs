@@ -2,7 +2,7 @@
 #![expect(unsafe_code)]
 
 use super::{Element, ElementType, TensorMut};
-use crate::arch::{self, Converter, FillPattern};
+use crate::arch::{self, FillPattern};
 use crate::buffer::Chain;
 use crate::error::Result;
 use crate::hook::Access;
@@ -41,7 +41,7 @@ pub(crate) fn fill_pattern<T: Element>(element: ElementType, value: T) -> FillPa
         if element == T::TYPE {
             arch::copy_elements(to, from, element.size(), 1);
         } else {
-            Converter::new(element, T::TYPE).run(to, from, 1);
+            arch::convert_any((to.addr, element), (from.addr, T::TYPE), 1);
         }
     }
     let copies = match element.size() {
@@ -64,9 +64,10 @@ pub(super) unsafe fn fill(dst: Strided<Chain>, pattern: FillPattern, len: usize)
         let word = first.0.to_le();
         let element = Rows { addr: (&raw const word).expose_provenance(), pitch: 0 };
         let rows_alike = count == 1 || first.after(len).0 == first.0;
-        // SAFETY: the caller vouches for the run, and `word` is as long as any element.
+        // SAFETY: the caller vouches for the run, and `word` is as long as the rows copied from it.
         unsafe {
-            if rows_alike && arch::copy_elements(dst, element, len, count) {
+            if rows_alike && len <= size_of_val(&word) {
+                arch::copy_spaced(dst, element, len, count, false);
                 continue;
             }
             if is_one_byte {

@@ -1,7 +1,8 @@
 //! Rows chosen by a list of indices.
 #![expect(unsafe_code)]
 
-use super::transfer::Transfer;
+use super::grids::copy_grid;
+use super::stream::Transfer;
 use super::{Tensor, TensorMut};
 use crate::arch::{self};
 use crate::buffer::RawOperand;
@@ -88,6 +89,17 @@ unsafe fn move_rows<const GATHER: bool>(
         let (len, cached) = (columns * element.size(), src.span.is_cached());
         // SAFETY: every index names a row, and the rows are accessible and contiguous.
         return unsafe { arch::copy_indexed::<GATHER>(list, table, indices, len, cached) };
+    }
+
+    if !src.grid.is_ordered {
+        for (position, &index) in indices.iter().enumerate() {
+            let in_list = list.grid.block([position, 0], [1, columns]);
+            let in_table = table.grid.block([index as usize, 0], [1, columns]);
+            let (to, from) = if GATHER { (&in_list, &in_table) } else { (&in_table, &in_list) };
+            // SAFETY: the index names a row, and both rows are accessible and disjoint.
+            unsafe { copy_grid(RawOperand { grid: to, ..dst }, RawOperand { grid: from, ..src }) };
+        }
+        return;
     }
 
     let transfer = Transfer::new(dst, src);

@@ -1,9 +1,10 @@
-//! Typed transfers that write straight to their destination, with no temporary copy and no heap.
+//! Typed transfers that need no heap, and no temporary copy of a tensor.
 //!
 //! A [`Tensor`] or a [`TensorMut`] is a [`Shape`] of elements in any buffer, view or slice. The
-//! verbs are [`copy_from`](TensorMut::copy_from), [`fill`](TensorMut::fill),
-//! [`gather`](TensorMut::gather) and [`scatter`](TensorMut::scatter). A [`Batch`] cuts one buffer
-//! into samples, [`Weights`] loads from mapped memory, and [`Croutons`] packs for Hexagon.
+//! verbs are [`copy_from`](TensorMut::copy_from), [`permute_from`](TensorMut::permute_from),
+//! [`fill`](TensorMut::fill), [`gather`](TensorMut::gather) and [`scatter`](TensorMut::scatter). A
+//! [`Batch`] cuts one buffer into samples, and [`Weights`] loads from mapped memory. [`Croutons`]
+//! and [`MatrixTiles`] pack for Hexagon.
 //!
 //! # Conversion
 //!
@@ -22,8 +23,12 @@ mod batch;
 mod crouton;
 mod fill;
 mod gather;
+mod grids;
+mod matrix;
+mod permute;
 #[cfg(feature = "embedded-io-v0.7")]
 mod storage;
+mod stream;
 mod transfer;
 mod view;
 mod weights;
@@ -32,10 +37,12 @@ pub use batch::Batch;
 pub use crouton::Croutons;
 pub(crate) use fill::fill_pattern;
 pub use half::{bf16, f16};
+pub use matrix::MatrixTiles;
 #[cfg(feature = "embedded-io-v0.7")]
 pub use storage::{ReadError, read_into};
 pub use view::{Tensor, TensorMut};
 pub use weights::Weights;
 
 pub use crate::element::{Element, ElementType};
+pub use crate::error::TensorError;
 pub use crate::layout::Shape;

@@ -3,12 +3,14 @@
 use core::fmt;
 
 use super::{Element, ElementType, Shape};
-use crate::buffer::{Operand, RawOperand, Readable, Span, Writable};
+use crate::buffer::{Operand, RawOperand, RawSpan, Readable, Span, Writable};
 use crate::error::{Error, Result};
+use crate::layout::Grid;
 
 /// Elements to read: a [`Shape`] of one [`ElementType`], in a buffer, a view or a slice.
 ///
-/// Elements need no alignment, and one may straddle two segments.
+/// Elements need no alignment, and one may straddle two segments. The shape may be transposed,
+/// repeat a row or a column, or be overlapping windows.
 #[derive(Clone, Copy)]
 pub struct Tensor<'a> {
     /// All its elements are readable.
@@ -30,20 +32,21 @@ impl<'a> Tensor<'a> {
     /// Sees the bytes of `span` as elements.
     ///
     /// # Errors
-    /// [`Error::ShapeOverflow`], [`Error::ShapeOverlaps`] or [`Error::OutOfBounds`];
+    /// [`Error::ShapeOverflow`] or [`Error::OutOfBounds`];
     /// [`Error::Lost`] or [`Error::Yielded`] on a buffer whose VTCM has been yielded.
-    #[inline]
+    #[inline(always)]
     pub fn new(span: &'a Span, element: ElementType, shape: Shape) -> Result<Self> {
-        Self::readable(Operand::new(Readable::Span(span), element, shape)?, shape)
+        Ok(Self { operand: Operand::source(Readable::Span(span), element, shape)?, shape })
     }
 
     /// Takes some elements of a slice. [`From`] takes them all, as one row.
     ///
     /// # Errors
-    /// [`Error::ShapeOverflow`], [`Error::ShapeOverlaps`] or [`Error::OutOfBounds`].
-    #[inline]
+    /// [`Error::ShapeOverflow`] or [`Error::OutOfBounds`].
+    #[inline(always)]
     pub fn from_slice<T: Element>(slice: &'a [T], shape: Shape) -> Result<Self> {
-        Ok(Self { operand: Self::from(slice).operand.reshaped(T::TYPE, shape)?, shape })
+        let bytes = Readable::View(bytemuck::must_cast_slice::<T, u8>(slice).into());
+        Ok(Self { operand: Operand::source(bytes, T::TYPE, shape)?, shape })
     }
 
     #[inline]
@@ -80,6 +83,12 @@ impl<'a> Tensor<'a> {
         self.operand
     }
 
+    /// A copy of what [`raw`](Self::raw) refers to.
+    #[inline(always)]
+    pub(crate) fn parts(&self) -> (RawSpan, Grid) {
+        self.operand.parts()
+    }
+
     /// The elements, all of which are readable.
     #[inline]
     pub(crate) fn raw(&self) -> RawOperand<'_> {
@@ -92,7 +101,7 @@ impl<'a> TensorMut<'a> {
     ///
     /// # Errors
     /// [`Error::ShapeOverflow`], [`Error::ShapeOverlaps`] or [`Error::OutOfBounds`].
-    #[inline]
+    #[inline(always)]
     pub fn new(span: &'a mut Span, element: ElementType, shape: Shape) -> Result<Self> {
         Ok(Self { operand: Operand::new(Writable::Span(span), element, shape)?, shape })
     }
@@ -101,7 +110,7 @@ impl<'a> TensorMut<'a> {
     ///
     /// # Errors
     /// As for [`new`](Self::new).
-    #[inline]
+    #[inline(always)]
     pub fn from_slice<T: Element>(slice: &'a mut [T], shape: Shape) -> Result<Self> {
         Ok(Self { operand: Self::from(slice).operand.reshaped(T::TYPE, shape)?, shape })
     }
@@ -151,7 +160,7 @@ impl<'a> TensorMut<'a> {
     }
 
     /// Checks that the leading `elements` may be overwritten. Call it last, and then write them all.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn claim(&mut self, elements: usize) -> Result<()> {
         if elements > self.len() {
             return Err(Error::TooManyElements { elements, capacity: self.len() });

@@ -8,8 +8,8 @@ use vtcm::tensor::{Shape, Tensor, TensorMut};
 use vtcm::{View, ViewMut};
 use vtcm_testkit::tensor_model::number::{self, TYPES, read, write};
 
-/// Converts `values` as adjacent elements, which a vector kernel takes if there is one, and to
-/// every second element, which only the portable one can. Both must match the reference.
+/// Converts `values` as adjacent elements, and to every second element, which goes through a
+/// stage. Both must match the reference, on every target.
 fn check(scratchpad: &mut [u8], to: ElementType, from: ElementType, values: &[u64]) {
     const CHUNK: usize = 8192;
     let (source, rest) = scratchpad.split_at_mut(8 * CHUNK);
@@ -49,7 +49,9 @@ fn every_small_integer_converts(scratchpad: &mut [u8]) {
     for from in [U8, I8] {
         TYPES.into_iter().for_each(|to| check(scratchpad, to, from, &every_value(from)));
     }
-    [U8, I8, F16].into_iter().for_each(|to| check(scratchpad, to, I16, &every_value(I16)));
+    [U8, I8, I32, F16, F32]
+        .into_iter()
+        .for_each(|to| check(scratchpad, to, I16, &every_value(I16)));
     [I16, F16].into_iter().for_each(|to| check(scratchpad, to, U16, &every_value(U16)));
 }
 
@@ -72,6 +74,15 @@ fn every_half_rounding_boundary(scratchpad: &mut [u8]) {
     let singles = ties.iter().map(|tie| number::convert(F32, F64, tie.to_bits()));
     check(scratchpad, F16, F32, &around(F32, singles));
     check(scratchpad, F16, F64, &around(F64, ties.iter().map(|tie| tie.to_bits())));
+}
+
+/// Each point halfway between two neighbouring `bf16`, or two integers of up to 16 bits.
+fn every_bfloat_and_integer_rounding_boundary(scratchpad: &mut [u8]) {
+    check(scratchpad, BF16, F32, &around(F32, (0..0x8000).map(|bits| bits << 16 | 0x8000)));
+    let ties =
+        |count: u32| around(F32, (0..count).map(|whole| (whole as f32 + 0.5).to_bits().into()));
+    check(scratchpad, I16, F32, &ties(0x8001));
+    [U8, I8, I32].into_iter().for_each(|to| check(scratchpad, to, F32, &ties(300)));
 }
 
 /// Every exponent with every single fraction bit: the subnormals, the ties of every target, the
@@ -110,6 +121,16 @@ fn wide_integers_round_and_saturate(scratchpad: &mut [u8]) {
     }
 }
 
+/// The kernels' loops are unrolled, and have a remainder.
+fn every_number_of_blocks_converts(scratchpad: &mut [u8]) {
+    for (to, from) in [(I8, I16), (I16, U8), (U8, I8), (I32, I16), (F16, F32)] {
+        for blocks in 0..18 {
+            let values = Vec::from_iter((0..blocks * 128 + blocks % 3).map(|i| (i + blocks) % 251));
+            check(scratchpad, to, from, &values);
+        }
+    }
+}
+
 /// The rules as the docs state them, which also keeps the reference honest.
 fn conversion_follows_the_documented_rules(_: &mut [u8]) {
     let floats = [0.5, 1.5, 2.5, -2.5, 126.6, 1e9, f32::NEG_INFINITY, f32::NAN];
@@ -132,7 +153,9 @@ tests!(
     every_bfloat_converts,
     every_half_survives_a_round_trip,
     every_half_rounding_boundary,
+    every_bfloat_and_integer_rounding_boundary,
     every_exponent_converts_to_every_type,
     wide_integers_round_and_saturate,
+    every_number_of_blocks_converts,
     conversion_follows_the_documented_rules,
 );

@@ -1,9 +1,11 @@
 //! Seeded tensor transfers against their naive references, and the faults that they rule out.
 
-use vtcm::tensor::{Batch, Croutons, ElementType, Shape, Tensor, TensorMut, Weights};
+use vtcm::dma::DmaError;
+use vtcm::tensor::{Batch, Croutons, ElementType, MatrixTiles, Shape, Tensor, TensorMut, Weights};
 use vtcm::{Error, Layout, Pool, Scope, Slot, View, ViewMut};
 use vtcm_testkit::tensor_model::{self, Case};
 
+use crate::dma::bench;
 use crate::harness::{Rng, ddr};
 
 fn repeat(scratchpad: &mut [u8], cases: usize, check: fn(&mut Case<'_>)) {
@@ -26,7 +28,23 @@ fn fills_match_the_reference(scratchpad: &mut [u8]) {
 }
 
 fn croutons_match_the_reference(scratchpad: &mut [u8]) {
-    repeat(scratchpad, 100, tensor_model::croutons);
+    repeat(scratchpad, 200, tensor_model::croutons);
+}
+
+fn spaced_rows_match_the_reference(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 300, tensor_model::spaced);
+}
+
+fn transposes_match_the_reference(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 250, tensor_model::transpose);
+}
+
+fn permutations_match_the_reference(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 120, tensor_model::permute);
+}
+
+fn matrix_tiles_match_the_reference(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 100, tensor_model::matrix_tiles);
 }
 
 fn weights_match_the_reference(scratchpad: &mut [u8]) {
@@ -103,7 +121,15 @@ fn shapes_that_overflow_are_errors(_: &mut [u8]) {
         assert_eq!(filled.is_ok(), fits, "{shape:?} at {offset}");
         assert_eq!(elements.iter().sum::<i32>() as usize, if fits { rows * columns } else { 0 });
 
+        // A source may overlap itself, as long as its stream can be counted.
+        let len = rows.saturating_mul(columns).saturating_mul(4);
+        let is_within = offset.saturating_add(extent) <= 12 && len <= isize::MAX as usize;
+        let source = Tensor::from_slice(elements, shape.with_offset(offset));
+        assert_eq!(source.is_ok(), if empty { fits } else { is_within }, "{shape:?} at {offset}");
+
         if choice < 8usize.pow(4) {
+            let tiles = MatrixTiles::weights(rows, columns).and_then(|form| form.layout());
+            assert!(tiles.is_err() || (!empty && len < usize::MAX), "{rows} x {columns}");
             let nhwc = [rows, columns, stride, pitch];
             let form = Croutons::new(ElementType::F16, nhwc);
             let unpacked = form.and_then(|form| {
@@ -112,6 +138,32 @@ fn shapes_that_overflow_are_errors(_: &mut [u8]) {
             assert_eq!(unpacked.is_ok(), nhwc.contains(&0), "{nhwc:?}");
         }
     }
+}
+
+/// Some of these shapes have as many bytes as their extent, as a dense one has.
+fn dma_refuses_a_source_that_is_out_of_order(scratchpad: &mut [u8]) {
+    let (square, source) = (Shape::matrix(4, 4), [1_u8; 32]);
+    let overlapping = Shape::matrix(2, 2).with_pitch(0).with_stride(3);
+    bench(scratchpad, 4, |_, dma| {
+        for shape in [square.transposed(), square.with_pitch(0), square.with_pitch(1), overlapping]
+        {
+            let (tensor, mut tile) = (Tensor::from_slice(&source, shape)?, [0_u8; 16]);
+            for len in [tensor.len(), 2] {
+                let queued = dma.scope(|queue| queue.copy(&mut tile, tensor, len).map(drop));
+                assert!(matches!(queued, Err(Error::Dma(DmaError::UnorderedSource { .. }))));
+            }
+            let target =
+                TensorMut::from_slice(&mut tile, Shape::matrix(shape.rows(), shape.columns()))?;
+            let queued = dma.scope(|queue| queue.copy_all(target, tensor).map(drop));
+            assert!(matches!(queued, Err(Error::Dma(DmaError::UnorderedSource { .. }))));
+            assert_eq!(tile, [0; 16]);
+            assert!(matches!(
+                TensorMut::from_slice(&mut [0_u8; 32], shape),
+                Err(Error::ShapeOverlaps { .. })
+            ));
+        }
+        Ok(())
+    });
 }
 
 fn sizes_that_overflow_are_errors(scratchpad: &mut [u8]) {
@@ -140,10 +192,15 @@ tests!(
     gathers_and_scatters_match_the_reference,
     fills_match_the_reference,
     croutons_match_the_reference,
+    spaced_rows_match_the_reference,
+    transposes_match_the_reference,
+    permutations_match_the_reference,
+    matrix_tiles_match_the_reference,
     weights_match_the_reference,
     batches_match_the_reference,
     aligned_rows_gather_and_scatter,
     crouton_padding_is_zero_in_a_dirty_pool,
     shapes_that_overflow_are_errors,
+    dma_refuses_a_source_that_is_out_of_order,
     sizes_that_overflow_are_errors,
 );

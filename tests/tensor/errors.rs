@@ -5,7 +5,9 @@ use std::path::Path;
 
 use memmap2::Mmap;
 use vtcm::sim::Device;
-use vtcm::tensor::{Batch, Croutons, ElementType, Shape, Tensor, TensorMut, Weights, read_into};
+use vtcm::tensor::{
+    Batch, Croutons, ElementType, MatrixTiles, Shape, Tensor, TensorMut, Weights, read_into,
+};
 use vtcm::{Error, Layout, Scope, View};
 
 fn mapped(name: &str, contents: &[u8]) -> Mmap {
@@ -42,7 +44,7 @@ fn errors_carry_the_numbers_that_explain_them() {
     let crouton = Croutons::new(ElementType::U8, [1, 1, 1, 1]).unwrap();
     let mut errors = vec![
         tensor(Shape::matrix(4, 3).with_offset(1)).unwrap_err(),
-        tensor(Shape::matrix(4, 3).with_pitch(2)).unwrap_err(),
+        TensorMut::from_slice(&mut [0f32; 12], Shape::matrix(4, 3).with_pitch(2)).unwrap_err(),
         tensor(Shape::matrix(4, 3).with_pitch(usize::MAX)).unwrap_err(),
         rows.copy_from(&table).unwrap_err(),
         rows.gather(&tensor(Shape::matrix(3, 4)).unwrap(), &[0]).unwrap_err(),
@@ -51,6 +53,16 @@ fn errors_carry_the_numbers_that_explain_them() {
         Croutons::new(ElementType::F32, [1; 4]).unwrap_err(),
         Croutons::new(ElementType::U8, [1 << 30, 1, 2, u32::MAX as usize]).unwrap_err(),
         crouton.pack(&mut buffer, &View::from(&[1][..])).unwrap_err(),
+        crouton.window_of([1, 4, 4, 1], [0, 4, 0, 0]).unwrap_err(),
+        rows.permute_from(&table, [1, 1, 4, 3], [0, 1, 3, 3]).unwrap_err(),
+        rows.permute_from(&table, [1, 1, 5, 3], [0, 1, 3, 2]).unwrap_err(),
+        rows.permute_from(
+            &tensor(Shape::matrix(2, 2).with_pitch(3)).unwrap(),
+            [1, 1, 2, 2],
+            [0, 1, 3, 2],
+        )
+        .unwrap_err(),
+        MatrixTiles::activations(3, 4).unwrap().pack(&mut buffer, &table).unwrap_err(),
         Weights::new([]).unwrap_err(),
         Weights::new([0; 100]).unwrap().load(&mut buffer, 90, 20).unwrap_err(),
         Batch::new(&pool, Scope::Vtcm, layout, 24, &mut entries).unwrap_err(),

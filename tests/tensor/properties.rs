@@ -43,6 +43,26 @@ fn croutons_match_the_reference() {
 }
 
 #[test]
+fn spaced_rows_match_the_reference() {
+    holds(600, tensor_model::spaced);
+}
+
+#[test]
+fn transposes_match_the_reference() {
+    holds(500, tensor_model::transpose);
+}
+
+#[test]
+fn permutations_match_the_reference() {
+    holds(400, tensor_model::permute);
+}
+
+#[test]
+fn matrix_tiles_match_the_reference() {
+    holds(300, tensor_model::matrix_tiles);
+}
+
+#[test]
 fn weights_match_the_reference() {
     holds(300, tensor_model::weights);
 }

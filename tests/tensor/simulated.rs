@@ -3,7 +3,7 @@
 use vtcm::lease::Contents;
 use vtcm::sim::{Device, Mistake};
 use vtcm::tensor::ElementType::{I16, U8};
-use vtcm::tensor::{Batch, Croutons, Shape, Tensor, TensorMut, read_into};
+use vtcm::tensor::{Batch, Croutons, MatrixTiles, Shape, Tensor, TensorMut, read_into};
 use vtcm::{Buffer, Error, Layout, Result, Scope, View, ViewMut};
 
 type Operation = fn(&mut Buffer<'_>) -> Result<()>;
@@ -20,31 +20,46 @@ fn one_crouton() -> Result<Croutons> {
 }
 
 /// Each writes all of a 2 KiB buffer, in order.
-const REWRITES: [Operation; 6] = [
+const REWRITES: [Operation; 8] = [
     |buffer| TensorMut::new(buffer, U8, Shape::vector(2048))?.copy_from(&BYTES.into()),
     |buffer| TensorMut::new(buffer, I16, ROWS)?.copy_from(&source()?),
     |buffer| TensorMut::new(buffer, I16, ROWS)?.fill(300),
     |buffer| TensorMut::new(buffer, I16, ROWS)?.gather(&source()?, &[3, 3, 0, 1]),
+    |buffer| {
+        TensorMut::new(buffer, I16, ROWS)?.permute_from(&source()?, [1, 1, 4, 256], [0, 1, 3, 2])
+    },
+    |buffer| {
+        MatrixTiles::activations(3, 5)?
+            .pack(buffer, &Tensor::from_slice(BYTES, Shape::matrix(3, 5))?)
+    },
     |buffer| one_crouton()?.pack(buffer, &View::from(BYTES)),
     |buffer| one_crouton()?.unpack(buffer, &View::from(BYTES)),
 ];
 
 /// Each leaves gaps.
-const PARTIAL_WRITES: [Operation; 3] = [
+const PARTIAL_WRITES: [Operation; 5] = [
     |buffer| TensorMut::new(buffer, U8, ROWS.with_stride(2))?.copy_from(&source()?),
     |buffer| TensorMut::new(buffer, U8, ROWS.with_pitch(300))?.fill(7),
     |buffer| TensorMut::new(buffer, I16, ROWS)?.scatter(&source()?, &[3, 0]),
+    |buffer| TensorMut::new(buffer, U8, ROWS.with_pitch(300))?.fill(7),
+    |buffer| window()?.unpack(buffer, &View::from(BYTES)),
 ];
 
 /// Each reads the bytes that the one of [`PARTIAL_WRITES`] beside it wrote, and no others.
-const PARTIAL_READS: [Operation; 3] = [
+const PARTIAL_READS: [Operation; 5] = [
     |buffer| read(Tensor::new(buffer, U8, ROWS.with_stride(2))?),
     |buffer| read(Tensor::new(buffer, U8, ROWS.with_pitch(300))?),
     |buffer| {
         let table = Tensor::new(buffer, I16, ROWS)?;
         TensorMut::from_slice(&mut [0u8; 1024], ROWS)?.gather(&table, &[0, 3])
     },
+    |buffer| read(Tensor::new(buffer, U8, ROWS.with_pitch(300).transposed())?),
+    |buffer| window()?.pack(&mut ViewMut::from(&mut [0; 2048][..]), buffer),
 ];
+
+fn window() -> Result<Croutons> {
+    Croutons::new(U8, [1, 3, 4, 5])?.window_of([1, 8, 8, 32], [0, 1, 2, 3])
+}
 
 fn read(tensor: Tensor<'_>) -> Result<()> {
     TensorMut::from(&mut [0f32; 2048][..]).copy_from(&tensor)
@@ -80,6 +95,22 @@ fn the_simulator_sees_exactly_the_bytes_accessed() {
         assert_eq!(mistakes(&[read]), [Mistake::UnwrittenRead]);
         assert_eq!(mistakes(&[write, unpack]), [Mistake::UnwrittenRead]);
     }
+}
+
+#[test]
+fn unpacking_matrix_tiles_reads_only_their_elements() {
+    // Three rows of five halves: a pair of rows, and one that has gaps.
+    let pair: Operation = |buffer| TensorMut::new(buffer, I16, Shape::vector(10))?.fill(0);
+    let odd: Operation = |buffer| {
+        TensorMut::new(buffer, I16, Shape::vector(5).with_stride(2).with_offset(64))?.fill(0)
+    };
+    let unpack: Operation = |buffer| {
+        let matrix = &mut [0f32; 15];
+        MatrixTiles::activations(3, 5)?
+            .unpack(&mut TensorMut::from_slice(matrix, Shape::matrix(3, 5))?, buffer)
+    };
+    assert_eq!(mistakes(&[pair, odd, unpack]), []);
+    assert_eq!(mistakes(&[pair, unpack]), [Mistake::UnwrittenRead]);
 }
 
 #[test]

@@ -1,126 +1,174 @@
-//! Conversions that double or halve an element's size, a vector of narrow elements at a time.
+//! Conversions, composed in registers from a few steps that widen, narrow or change the format.
 
 use core::arch::hexagon::v128::{self as hvx, HvxVector};
 
-use super::prefetch::{self, WINDOW};
-use super::vector::{halves, load, store};
-use super::{VECTOR, half};
-use crate::element::ElementType::{self, F16, F32, I8, I16, U8};
+use half::{bf16, f16};
 
-/// Converts `len` adjacent elements if there is a vector kernel for their types and they fill a
-/// vector, and says whether it did. `cached` says that the source is worth prefetching.
+use super::float::{self, HALF, SINGLE};
+use super::vector::{halves, load, rounds, splat, store};
+use super::{VECTOR, copy};
+use crate::arch::Stage;
+use crate::arch::convert::Kernel;
+use crate::element::Element;
+use crate::element::ElementType::{self, BF16, F16, F32, I8, I16, I32, U8};
+
+/// The elements in a [`Block`]: a vector of bytes, or four of words. With fewer, too many
+/// operations would wait for the one before them.
+const BLOCK: usize = VECTOR;
+
+/// The vector kernel for two different types, if there is one. It needs no alignment.
+#[inline(always)]
+pub(crate) fn vector_kernel(to: ElementType, from: ElementType) -> Option<Kernel> {
+    macro_rules! pairs {
+        ($($from:ty => $($to:ty),+;)+) => {
+            match (from, to) {
+                $($((<$from>::TYPE, <$to>::TYPE) => Some(convert::<$to, $from>),)+)+
+                _ => None,
+            }
+        };
+    }
+    pairs! {
+        u8 => i8, i16, i32, f16, f32;
+        i8 => u8, i16, i32, f16, f32;
+        i16 => u8, i8, i32, f16, f32;
+        i32 => u8, i8, i16, f16, f32;
+        f16 => u8, i8, i16, i32, f32;
+        f32 => u8, i8, i16, i32, f16, bf16;
+        bf16 => f32;
+    }
+}
+
+/// Converts a [`Block`] at a time.
 ///
 /// # Safety
-/// The source elements are readable, the destination's are writable, and they are disjoint.
-#[inline]
-pub(crate) unsafe fn convert_vectors(
-    (dst, to): (usize, ElementType),
-    (src, from): (usize, ElementType),
-    len: usize,
-    cached: bool,
-) -> bool {
-    let kernel = match (from, to) {
-        (U8, I16) => blocks::<U8ToI16>,
-        (I8, I16) => blocks::<I8ToI16>,
-        (I16, U8) => blocks::<I16ToU8>,
-        (I16, I8) => blocks::<I16ToI8>,
-        (F16, F32) => blocks::<F16ToF32>,
-        (F32, F16) => blocks::<F32ToF16>,
-        _ => return false,
-    };
-    let (to, from) = (to.size_log2(), from.size_log2());
-    let block_log2 = VECTOR.ilog2() - to.min(from);
-    let Some(last) = len.checked_sub(1 << block_log2) else { return false };
-
-    let whole = len >> block_log2 << block_log2;
-    let mut done = 0;
-    while done != whole {
-        let next = whole.min(done + (WINDOW >> from));
-        if cached {
-            prefetch::fetch(src + (next << from), (len - next) << from);
+/// As for [`Kernel`].
+#[inline(never)]
+unsafe fn convert<D: Element, S: Element>(dst: usize, src: usize, len: usize) {
+    let (to, from) = (size_of::<D>(), size_of::<S>());
+    let is_integer = |element| matches!(element, U8 | I8 | I16 | I32);
+    // Arithmetic on floats hides the cost of unaligned accesses, so a second loop would be bulk.
+    let is_aligned =
+        is_integer(D::TYPE) && is_integer(S::TYPE) && (dst | src).is_multiple_of(VECTOR);
+    // SAFETY: the blocks are among the caller's elements, and aligned where that is assumed. The
+    // last may convert some elements again, which changes nothing.
+    unsafe {
+        let Some(last) = len.checked_sub(BLOCK) else {
+            return part_block(blocks::<D, S, false>, (dst, len * to), (src, len * from));
+        };
+        if is_aligned {
+            blocks::<D, S, true>(dst, src, len / BLOCK);
+        } else {
+            blocks::<D, S, false>(dst, src, len / BLOCK);
         }
-        // SAFETY: these blocks are among the caller's elements.
-        unsafe { kernel(dst + (done << to), src + (done << from), (next - done) >> block_log2) };
-        done = next;
+        if !len.is_multiple_of(BLOCK) {
+            blocks::<D, S, false>(dst + last * to, src + last * from, 1);
+        }
     }
-    if whole != len {
-        // SAFETY: as above. It converts some elements again, which changes nothing.
-        unsafe { kernel(dst + (last << to), src + (last << from), 1) };
-    }
-    true
 }
 
-/// Converts one block: a vector on the narrow side, and two on the wide.
-trait Block {
-    const DST_LEN: usize;
-    const SRC_LEN: usize = 3 * VECTOR - Self::DST_LEN;
-
-    /// # Safety
-    /// A block is readable at `src` and writable at `dst`, and both are aligned if `ALIGNED`.
-    unsafe fn convert<const ALIGNED: bool>(dst: usize, src: usize);
+/// Converts less than a block. Each side is an address and a length in bytes.
+///
+/// # Safety
+/// The source is readable and the destination writable, and neither is empty.
+#[inline(never)]
+unsafe fn part_block(blocks: Kernel, dst: (usize, usize), src: (usize, usize)) {
+    let mut stage = Stage::<{ 8 * VECTOR }>::new();
+    let before = stage.addr();
+    let after = before + 4 * VECTOR;
+    // SAFETY: each half of the stage holds a block of any type.
+    unsafe {
+        copy(before, src.0, src.1, false);
+        blocks(after, before, 1);
+        copy(dst.0, after, dst.1, false);
+    }
 }
 
 /// # Safety
-/// `count` blocks are readable at `src` and writable at `dst`.
+/// `count` blocks are readable at `src` and writable at `dst`, and aligned if `ALIGNED`.
 #[inline(never)]
-unsafe fn blocks<B: Block>(dst: usize, src: usize, count: usize) {
-    let each = (0..count).map(|i| (dst + i * B::DST_LEN, src + i * B::SRC_LEN));
-    if (dst | src).is_multiple_of(VECTOR) {
-        // SAFETY: every block is accessible, and the test above chose its alignment.
-        each.for_each(|(dst, src)| unsafe { B::convert::<true>(dst, src) });
-    } else {
-        // SAFETY: every block is accessible, and the test above chose its alignment.
-        each.for_each(|(dst, src)| unsafe { B::convert::<false>(dst, src) });
+unsafe fn blocks<D: Element, S: Element, const ALIGNED: bool>(
+    dst: usize,
+    src: usize,
+    count: usize,
+) {
+    let (stores, loads) = (size_of::<D>(), size_of::<S>());
+    let at = |start: usize, vector: usize| start.wrapping_add(vector.wrapping_mul(VECTOR));
+    for block in rounds(count) {
+        let mut vectors = [splat(0); 4];
+        for (i, vector) in vectors.iter_mut().enumerate().take(loads) {
+            // SAFETY: the block is readable, and aligned as stated.
+            *vector = unsafe { load::<ALIGNED>(at(at(src, block.wrapping_mul(loads)), i)) };
+        }
+        for (i, &vector) in converted(D::TYPE, S::TYPE, vectors).iter().enumerate().take(stores) {
+            // SAFETY: the block is writable, and aligned as stated.
+            unsafe { store::<ALIGNED>(at(at(dst, block.wrapping_mul(stores)), i), vector) };
+        }
     }
 }
 
-macro_rules! widening {
-    ($($name:ident: $widen:expr;)*) => {$(
-        struct $name;
+/// A block is the leading vectors. What is computed from the others is never stored, so the
+/// compiler drops it.
+type Block = [HvxVector; 4];
 
-        impl Block for $name {
-            const DST_LEN: usize = 2 * VECTOR;
+/// Applies a step to each vector of a block. These are macros so that every step is inlined.
+macro_rules! each {
+    ($block:expr, |$vector:ident| $step:expr) => {{
+        let [a, b, c, d] = $block;
+        [each!(@ a, $vector, $step), each!(@ b, $vector, $step), each!(@ c, $vector, $step), each!(@ d, $vector, $step)]
+    }};
+    (@ $value:ident, $vector:ident, $step:expr) => {{
+        let $vector = $value;
+        $step
+    }};
+}
 
-            #[inline(always)]
-            unsafe fn convert<const ALIGNED: bool>(dst: usize, src: usize) {
-                // SAFETY: the block is accessible and aligned as stated, and the target has HVX.
-                unsafe {
-                    let [first, second]: [HvxVector; 2] = $widen(load::<ALIGNED>(src));
-                    store::<ALIGNED>(dst, first);
-                    store::<ALIGNED>(dst + VECTOR, second);
-                }
-            }
+macro_rules! widen {
+    ($block:expr, |$vector:ident| $step:expr) => {{
+        let [[a, b], [c, d], ..] = each!($block, |$vector| $step);
+        [a, b, c, d]
+    }};
+}
+
+macro_rules! narrow {
+    ($block:expr, $step:path) => {{
+        let [a, b, c, d] = $block;
+        [$step(b, a), $step(d, c), a, a]
+    }};
+}
+
+#[inline(always)]
+fn converted(to: ElementType, from: ElementType, block: Block) -> Block {
+    // SAFETY: the target has HVX.
+    unsafe {
+        // Bytes go by way of `i16`, and 16-bit floats by way of the tops of 32-bit lanes.
+        let block = match (from, to) {
+            (F16, F32) => return widen!(block, |v| super::half::widen(v)),
+            (F32, F16) => return narrow!(block, super::half::narrow),
+            (U8, _) => widen!(block, |v| halves(hvx::q6_wuh_vunpack_vub(v))),
+            (I8, _) => widen!(block, |v| halves(hvx::q6_wh_vunpack_vb(v))),
+            (F16 | BF16, _) => widen!(block, |v| halves(hvx::q6_w_vshuff_vvr(v, splat(0), -2))),
+            _ => block,
+        };
+        let (is_short, wants_short) = (matches!(from, U8 | I8 | I16), matches!(to, U8 | I8 | I16));
+        let block = match (from, to) {
+            (BF16, _) => return each!(block, |v| float::quieted(v)),
+            (F16, _) => each!(block, |v| HALF.round(v)),
+            (F32, BF16) => each!(block, |v| float::nearest_bfloat(v)),
+            (F32, _) => each!(block, |v| SINGLE.round(v)),
+            _ if is_short && !wants_short => widen!(block, |v| halves(hvx::q6_ww_vunpack_vh(v))),
+            _ => block,
+        };
+        let block = match to {
+            F32 => each!(block, |v| SINGLE.nearest(v, is_short)),
+            F16 => each!(block, |v| HALF.nearest(v, from.size() == 1)),
+            _ if wants_short && !is_short => narrow!(block, hvx::q6_vh_vpack_vwvw_sat),
+            _ => block,
+        };
+        match to {
+            U8 => narrow!(block, hvx::q6_vub_vpack_vhvh_sat),
+            I8 => narrow!(block, hvx::q6_vb_vpack_vhvh_sat),
+            F16 | BF16 => narrow!(block, hvx::q6_vh_vpacko_vwvw),
+            _ => block,
         }
-    )*};
-}
-
-macro_rules! narrowing {
-    ($($name:ident: $narrow:expr;)*) => {$(
-        struct $name;
-
-        impl Block for $name {
-            const DST_LEN: usize = VECTOR;
-
-            #[inline(always)]
-            unsafe fn convert<const ALIGNED: bool>(dst: usize, src: usize) {
-                // SAFETY: the block is accessible and aligned as stated, and the target has HVX.
-                unsafe {
-                    let (first, second) = (load::<ALIGNED>(src), load::<ALIGNED>(src + VECTOR));
-                    store::<ALIGNED>(dst, $narrow(second, first));
-                }
-            }
-        }
-    )*};
-}
-
-widening! {
-    U8ToI16: |bytes| halves(hvx::q6_wuh_vunpack_vub(bytes));
-    I8ToI16: |bytes| halves(hvx::q6_wh_vunpack_vb(bytes));
-    F16ToF32: half::widen;
-}
-
-narrowing! {
-    I16ToU8: hvx::q6_vub_vpack_vhvh_sat;
-    I16ToI8: hvx::q6_vb_vpack_vhvh_sat;
-    F32ToF16: half::narrow;
+    }
 }

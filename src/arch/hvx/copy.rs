@@ -10,6 +10,7 @@ use core::arch::asm;
 
 use super::VECTOR;
 use super::prefetch::{self, FETCH_VECTORS, ReadAhead, WINDOW};
+use super::short_rows::{narrow_rows, short_rows};
 use crate::rows::Rows;
 
 /// Copies `len` bytes. `cached` says that the source is in DDR, and so worth prefetching.
@@ -36,10 +37,16 @@ fn fetch_beyond(cached: bool) -> usize {
 pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
     debug_assert!(len != 0 && count != 0, "a copy is not empty");
     let narrow = dst.pitch.is_multiple_of(VECTOR) && dst.addr % VECTOR + len <= VECTOR;
-    let kernel = if narrow { narrow_rows } else { any_rows };
+    let kernel = if narrow {
+        narrow_rows
+    } else if len <= VECTOR {
+        short_rows
+    } else {
+        any_rows
+    };
     // Rows far apart are not worth fetching the gaps for, unless each is long itself.
     let fetch = cached && count * len > WINDOW && (src.pitch <= 2 * len || len > WINDOW);
-    // SAFETY: every row is accessible, and `narrow` is what `narrow_rows` asks.
+    // SAFETY: every row is accessible, and the tests above are what each kernel asks besides.
     unsafe {
         if fetch {
             rows_by_window(kernel, dst, src, len, count);
@@ -59,6 +66,7 @@ type RowKernel = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize);
 unsafe fn rows_by_window(kernel: RowKernel, dst: Rows, src: Rows, len: usize, count: usize) {
     let batch = (WINDOW >> (src.pitch | 1).ilog2()).max(1);
     let (mut to, mut from, mut left) = (dst.addr, src.addr, count);
+    prefetch::fetch(from, WINDOW);
     while left != 0 {
         let rows = batch.min(left);
         left -= rows;
@@ -146,15 +154,20 @@ unsafe extern "C" fn one_run(dst: usize, src: usize, len: usize, fetch_beyond: u
             "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6); if (p2) jump:t 9f }}",
             "{{ if (q1) vmem({to}+#0) = v2; jump 9f }}",
 
-            // Whole windows, each asking for what follows it. `n` becomes an `l2fetch` operand.
+            // Whole windows. The first is asked for here, and each asks for what follows it.
+            // `n` becomes an `l2fetch` operand.
             "4: {{ {beyond} = add({n}, #-1); {ahead} = add({from}, #{window})
                    {n} = add({n}, ##{fetch_vectors} - {per_window}) }}",
             "{{ {beyond} = lsr({beyond}, #{per_window_log2}); {full} = ##{fetch_vectors} + {per_window} }}",
+            "{{ l2fetch({from}, {full}) }}",
             "{{ loop1(7f, {beyond}); {beyond} = minu({n}, {full}) }}",
             "7: {{ l2fetch({ahead}, {beyond}); {ahead} = add({ahead}, #{window})
                    {n} = add({n}, #-{per_window}) }}",
-            "{{ loop0(8f, #{per_window}); {beyond} = minu({n}, {full}) }}",
-            "8:", concat!(move_vector!(), " }}:endloop0:endloop1"),
+            "{{ loop0(8f, #{per_window} / 2); {beyond} = minu({n}, {full}) }}",
+            // The two registers take turns, as `vlalign` may stall on one that was just moved.
+            "8: {{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, r6); vmem({to}++#1) = v2.new }}",
+            "{{ v0.cur = vmem({from}++#1); v2 = vlalign(v0, v1, r6)
+                vmem({to}++#1) = v2.new }}:endloop0:endloop1",
             "{{ {n} = add({n}, ##{per_window} - {fetch_vectors}); jump 2b }}",
 
             // The whole run lies inside one destination vector.
@@ -223,46 +236,6 @@ unsafe extern "C" fn any_rows(
             from = out(reg) _,
             end = out(reg) _,
             last = out(reg) _,
-            out("r6") _, out("p0") _,
-            options(nostack),
-        );
-    }
-}
-
-/// Copies rows that each land at the same place inside one vector, and so share one mask.
-///
-/// # Safety
-/// As for [`copy_rows`]; `dst_pitch` is a multiple of a vector, and no row crosses one's end.
-#[inline(never)]
-unsafe extern "C" fn narrow_rows(
-    dst: usize,
-    src: usize,
-    len: usize,
-    count: usize,
-    dst_pitch: usize,
-    src_pitch: usize,
-) {
-    // SAFETY: loads are of the vectors of a row's first and last bytes; `q1` is the row's bytes.
-    unsafe {
-        asm!(
-            "{{ {end} = add({dst}, {last}); {last} += add({src}, #-1); q0 = vsetq({dst}) }}",
-            "{{ r6 = and({end}, #127); q1 = vsetq({end}); loop0(3f, {count}) }}",
-            // A mask of zero bytes stands for one of the whole vector.
-            "{{ p0 = cmp.eq(r6, #0); if (!p0.new) jump:t 2f }}",
-            "{{ q1 = not(q1) }}",
-            "2: {{ q1 = and(q1, !q0) }}",
-            "3: {{ v0 = vmem({src}+#0); r6 = sub({dst}, {src})
-                   {src} = add({src}, {src_pitch}) }}",
-            "{{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6)
-                {last} = add({last}, {src_pitch}) }}",
-            "{{ if (q1) vmem({dst}+#0) = v2; {dst} = add({dst}, {dst_pitch}) }}:endloop0",
-            dst = inout(reg) dst => _,
-            src = inout(reg) src => _,
-            last = inout(reg) len => _,
-            count = in(reg) count,
-            dst_pitch = in(reg) dst_pitch,
-            src_pitch = in(reg) src_pitch,
-            end = out(reg) _,
             out("r6") _, out("p0") _,
             options(nostack),
         );

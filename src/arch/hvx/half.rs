@@ -8,7 +8,7 @@ use core::arch::hexagon::v128::{
     q6_vw_vsub_vwvw as sub, q6_ww_vunpack_vh as sign_extend,
 };
 
-use super::vector::{halves, splat};
+use super::vector::{halves, over, splat};
 
 const SINGLE_FRACTION: i32 = 23;
 /// How many fewer fraction bits an `f16` has.
@@ -18,13 +18,6 @@ const REBIAS: u32 = 127 - 15;
 const SINGLE_INFINITY: u32 = 0x7f80_0000;
 const HALF_INFINITY: u32 = 0x7c00;
 const HALF_QUIET: u32 = 0x0200;
-
-/// All ones in the lanes where `value`, which is not negative, is over `limit`.
-#[inline(always)]
-fn over(value: HvxVector, limit: u32) -> HvxVector {
-    // SAFETY: the target has HVX.
-    unsafe { right(sub(splat(limit), value), 31) }
-}
 
 /// Rounds two vectors of `f32` to one of `f16`, with `first` in its low half.
 #[inline(always)]

@@ -3,9 +3,12 @@
 use core::arch::asm;
 
 use super::VECTOR;
-use super::prefetch::{FETCH_VECTORS, WINDOW};
+use super::prefetch::{FETCH_VECTORS, WINDOW, fetch};
 use crate::arch::scalar;
 use crate::rows::Rows;
+
+/// How many rows ahead of its copying a gather prefetches.
+const AHEAD: usize = 3;
 
 /// Copies row `indices[i]` of `table` to row `i` of `list` if `GATHER`, and else the other way.
 /// `cached` says that the source is worth prefetching.
@@ -28,6 +31,9 @@ pub(crate) unsafe fn copy_indexed<const GATHER: bool>(
     // SAFETY: the same conditions, and `in_one_loop` is the rest of what `aligned_rows` asks.
     unsafe {
         if in_one_loop {
+            for &index in indices.iter().take(if GATHER && cached { AHEAD } else { 0 }) {
+                fetch(table.addr + index as usize * table.pitch, len);
+            }
             aligned_rows::<GATHER>(&list, &table, indices.as_ptr(), indices.len(), len, cached);
         } else {
             scalar::copy_indexed::<GATHER>(list, table, indices, len, cached);
@@ -48,40 +54,41 @@ unsafe extern "C" fn aligned_rows<const GATHER: bool>(
     cached: bool,
 ) {
     macro_rules! rows {
-        ($copy_vector:literal, $fetch:expr) => {
+        ($copy_vector:literal, $fetch:literal) => {
             asm!(
-                "{{ loop1(2f, {count}); {next} = memw({index}++#4); p0 = cmp.eq({fetch}, #0) }}",
-                "{{ {next} = add({table}, mpyi({next}, {pitch})); {index} = minu({index}, {last})
-                    {list} = sub({list}, {gap}) }}",
-                // Each row finds the one after it, and asks for it. The last finds itself.
-                "2: {{ {row} = {next}; {next} = memw({index}++#4); loop0(3f, {vectors})
+                "{{ loop1(2f, {count}); {list} = sub({list}, {gap}) }}",
+                // Each row finds itself, and a later one to ask for, which is at most the last.
+                "2: {{ {row} = memw({index}++#4); {next} = memw({ahead}++#4); loop0(3f, {vectors})
                        {list} = add({list}, {gap}) }}",
-                "{{ {next} = add({table}, mpyi({next}, {pitch})); if (p0) jump:nt 3f
-                    p1 = cmp.gtu({index}, {last}); if (p1.new) {index} = {last} }}",
-                "{{ l2fetch({next}, {fetch}) }}",
+                "{{ {row} = add({table}, mpyi({row}, {pitch})); {next} = add({table}, mpyi({next}, {pitch}))
+                    p1 = cmp.gtu({ahead}, {last}); if (p1.new) {ahead} = {last} }}",
+                $fetch,
                 "3:", concat!("{{ ", $copy_vector, " }}:endloop0:endloop1"),
+                ahead = inout(reg) indices.add(AHEAD.min(count - 1)) => _,
                 list = inout(reg) list.addr => _,
                 index = inout(reg) indices => _,
-                gap = in(reg) list.pitch - len,
+                gap = in(reg) list.pitch.wrapping_sub(len),
                 table = in(reg) table.addr,
                 pitch = in(reg) table.pitch,
                 last = in(reg) indices.add(count - 1),
                 count = in(reg) count,
                 vectors = in(reg) len / VECTOR,
-                fetch = in(reg) if $fetch { FETCH_VECTORS + len / VECTOR } else { 0 },
+                fetch = in(reg) FETCH_VECTORS + len / VECTOR,
                 next = out(reg) _,
                 row = out(reg) _,
-                out("p0") _, out("p1") _,
+                out("p1") _,
                 options(nostack),
             )
         };
     }
-    // SAFETY: `index` never passes the last index, and only the rows' own vectors are accessed.
+    // SAFETY: no load passes the last index, and only the rows' own vectors are accessed.
     unsafe {
-        if GATHER {
-            rows!("v0.cur = vmem({row}++#1); vmem({list}++#1) = v0", cached);
-        } else {
-            rows!("v0.cur = vmem({list}++#1); vmem({row}++#1) = v0", false);
+        match (GATHER, cached) {
+            (true, true) => {
+                rows!("v0.cur = vmem({row}++#1); vmem({list}++#1) = v0", "l2fetch({next}, {fetch})")
+            }
+            (true, false) => rows!("v0.cur = vmem({row}++#1); vmem({list}++#1) = v0", "// {fetch}"),
+            (false, _) => rows!("v0.cur = vmem({list}++#1); vmem({row}++#1) = v0", "// {fetch}"),
         }
     }
 }

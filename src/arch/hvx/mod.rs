@@ -8,24 +8,36 @@
 //! is an `#[inline(never)] extern "C"` function with no other vector code or loop in it.
 //!
 //! Kernels that compute are written with intrinsics, and access only bytes that they were given.
+//! Those may include the gaps between a source's elements, which are in its span.
 
 mod convert;
 mod copy;
 mod crouton;
 mod fill;
+mod float;
 mod half;
 mod indexed;
+mod interleave;
+mod matrix;
 mod prefetch;
 mod repeat;
+mod route;
+mod short_rows;
+mod spaced;
+mod transpose;
 mod vector;
+mod zip;
 
-pub(crate) use convert::convert_vectors;
+pub(crate) use convert::vector_kernel;
 pub(crate) use copy::{copy, copy_each, copy_rows};
-pub(crate) use crouton::{pack_tile, unpack_tile};
+pub(crate) use crouton::{pack_strip, unpack_strip};
 pub(crate) use fill::fill_rows;
 pub(crate) use indexed::copy_indexed;
+pub(crate) use matrix::{pair_rows, transpose_pairs};
 pub(crate) use prefetch::{ReadAhead, fetch, fetch_rows};
 pub(crate) use repeat::repeat;
+pub(crate) use spaced::copy_spaced;
+pub(crate) use transpose::transpose;
 
 /// The bytes in a vector.
 const VECTOR: usize = 128;

@@ -61,10 +61,15 @@ pub(crate) struct ReadAhead {
 }
 
 impl ReadAhead {
-    /// Covers the `len` bytes at `addr`. With a `len` of at most a window it does nothing.
+    /// Covers the `len` bytes at `addr`, and asks for the first window of them. With a `len` of at
+    /// most a window it does nothing.
     #[inline(always)]
     pub(crate) fn new(addr: usize, len: usize) -> Self {
-        Self { trigger: if len > WINDOW { addr } else { usize::MAX }, end: addr + len }
+        if len <= WINDOW {
+            return Self { trigger: usize::MAX, end: addr + len };
+        }
+        fetch(addr, WINDOW);
+        Self { trigger: addr, end: addr + len }
     }
 
     /// Notes a read of `len` bytes at `addr`. Returns whether it must prefetch for itself.

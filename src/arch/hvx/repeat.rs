@@ -1,7 +1,7 @@
 //! Fills with elements wider than a byte.
 
 use super::VECTOR;
-use super::vector::{spread, store};
+use super::vector::{rounds, spread, store};
 use crate::arch::{FillPattern, scalar};
 
 /// Fills `len` bytes with `pattern`, over and over.
@@ -17,7 +17,7 @@ pub(crate) unsafe fn repeat(dst: usize, pattern: FillPattern, len: usize) {
         let head = dst.wrapping_neg() % VECTOR;
         store::<false>(dst, spread(pattern));
         let aligned = spread(pattern.after(head));
-        for i in 0..(len - head) / VECTOR {
+        for i in rounds((len - head) / VECTOR) {
             store::<true>(dst + head + i * VECTOR, aligned);
         }
         store::<false>(dst + last, spread(pattern.after(last)));

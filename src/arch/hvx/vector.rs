@@ -57,3 +57,53 @@ pub(super) fn halves(pair: HvxVectorPair) -> [HvxVector; 2] {
     // SAFETY: the target has HVX.
     unsafe { [hvx::q6_v_lo_w(pair), hvx::q6_v_hi_w(pair)] }
 }
+
+/// `byte`, which is below 256, in every lane.
+#[inline(always)]
+pub(super) fn splat_byte(byte: usize) -> HvxVector {
+    splat(byte as u32 * 0x0101_0101)
+}
+
+/// All ones in the 32-bit lanes where `value`, which is not negative, is over `limit`.
+#[inline(always)]
+pub(super) fn over(value: HvxVector, limit: u32) -> HvxVector {
+    // SAFETY: the target has HVX.
+    unsafe { hvx::q6_vw_vasr_vwr(hvx::q6_vw_vsub_vwvw(splat(limit), value), 31) }
+}
+
+/// The bytes 0 to 127.
+pub(super) static LANE_NUMBERS: HvxVector = {
+    let mut bytes = [0u8; VECTOR];
+    let (mut rest, mut lane): (&mut [u8], _) = (&mut bytes, 0);
+    while let [byte, later @ ..] = rest {
+        *byte = lane;
+        (rest, lane) = (later, lane + 1);
+    }
+    // SAFETY: any 128 bytes are a vector.
+    unsafe { core::mem::transmute(bytes) }
+};
+
+/// The bits of `ones` where `mask` is set, and those of `zeros` elsewhere.
+#[inline(always)]
+pub(super) fn select(mask: HvxVector, ones: HvxVector, zeros: HvxVector) -> HvxVector {
+    // SAFETY: the target has HVX.
+    unsafe {
+        let others = hvx::q6_v_vand_vv(zeros, hvx::q6_v_vnot_v(mask));
+        hvx::q6_v_vor_vv(hvx::q6_v_vand_vv(ones, mask), others)
+    }
+}
+
+/// `0..count`, for the loop of a kernel.
+///
+/// When rustc 1.95 unrolls a loop that an assertion can leave, it may make a hardware loop of it
+/// that drops the last rounds. So with debug assertions, the count is hidden from the optimiser.
+#[inline(always)]
+pub(super) fn rounds(count: usize) -> impl Iterator<Item = usize> {
+    let mut next = 0usize;
+    core::iter::from_fn(move || {
+        let end = if cfg!(debug_assertions) { core::hint::black_box(count) } else { count };
+        let round = next;
+        next = next.wrapping_add(1);
+        (round < end).then_some(round)
+    })
+}

@@ -2,14 +2,17 @@
 
 mod memory;
 pub mod number;
+mod tiles;
+mod unordered;
 
 use alloc::{vec, vec::Vec};
 
 pub use memory::Case;
 use number::{TYPES, read, write};
+pub use tiles::{croutons, matrix_tiles};
+pub use unordered::{permute, spaced, transpose};
 use vtcm::tensor::{
-    Batch, Croutons, ElementType, ReadError, Shape, Tensor, TensorMut, Weights, bf16, f16,
-    read_into,
+    Batch, ElementType, ReadError, Shape, Tensor, TensorMut, Weights, bf16, f16, read_into,
 };
 use vtcm::{Error, Layout, Pool, Scope, Slot, Span};
 
@@ -37,6 +40,34 @@ impl Naive {
         Self { element, shape, span_len, stride, pitch, offset }
     }
 
+    /// A source whose elements may repeat, or be in any order.
+    fn draw_source(case: &mut Case<'_>, element: ElementType, rows: usize, columns: usize) -> Self {
+        let unordered =
+            [(1, rows), (1, rows + 3), (2, 2 * rows), (0, 1), (1, 0), (0, 0), (1, 1), (3, 2)];
+        let (pitch, stride) = case.pick(&unordered);
+        match case.below(3) {
+            1 => Self::strided(case, element, [rows, columns], [pitch, stride]),
+            _ => Self::draw(case, element, rows, columns),
+        }
+    }
+
+    fn strided(
+        case: &mut Case<'_>,
+        element: ElementType,
+        [rows, columns]: [usize; 2],
+        [pitch, stride]: [usize; 2],
+    ) -> Self {
+        let offset = case.pick(&[0, 0, 1, 7]);
+        let shape =
+            Shape::matrix(rows, columns).with_stride(stride).with_pitch(pitch).with_offset(offset);
+        let extent = if rows == 0 || columns == 0 {
+            0
+        } else {
+            (rows - 1) * pitch + (columns - 1) * stride + 1
+        };
+        Self { element, shape, span_len: (offset + extent) * element.size(), stride, pitch, offset }
+    }
+
     fn row(&self, row: usize) -> impl Iterator<Item = usize> {
         (0..self.shape.columns()).map(move |c| self.offset + row * self.pitch + c * self.stride)
     }
@@ -56,9 +87,10 @@ impl Naive {
 
 /// Two types: often the same, and often a pair that has a vector kernel.
 fn draw_types(case: &mut Case<'_>) -> (ElementType, ElementType) {
-    use ElementType::{F16, F32, I8, I16, U8};
+    use ElementType::{F16, F32, I8, I16, I32, U8};
     let (any, other) = (case.pick(&TYPES), case.pick(&TYPES));
-    let vector = case.pick(&[(U8, I16), (I8, I16), (F16, F32)]);
+    let narrower = [U8, I8, I16, I32, F16, F32];
+    let vector = (case.pick(&narrower), case.pick(&narrower));
     case.pick(&[(any, any), (any, any), (any, other), (any, other), vector, (vector.1, vector.0)])
 }
 
@@ -83,12 +115,13 @@ fn check_moves(
         let bits = number::expected(dst.element, src.element, bits, result);
         write(&mut expected, dst.element, to, bits);
     }
-    assert!(found == expected, "wrong bytes from {src:?} to {dst:?}");
+    let wrong = || found.iter().zip(&expected).position(|(found, expected)| found != expected);
+    assert!(found == expected, "byte {:?} is wrong from {src:?} to {dst:?}", wrong());
 }
 
 pub fn copy(case: &mut Case<'_>) {
     let ((to, from), rows, columns) = (draw_types(case), case.below(6), draw_columns(case));
-    let src = Naive::draw(case, from, rows, columns);
+    let src = Naive::draw_source(case, from, rows, columns);
     let (len, other) = (rows * columns, draw_columns(case).max(columns / 4 + 1));
     let shapes =
         [(rows, columns), (rows + 1, columns), (1, len), (len / other + case.below(2), other)];
@@ -101,8 +134,10 @@ pub fn copy(case: &mut Case<'_>) {
 pub fn gather_or_scatter(case: &mut Case<'_>) {
     let ((a, b), columns) = (draw_types(case), draw_columns(case));
     let (list_rows, table_rows) = (case.below(8), 1 + case.below(7));
-    let list = Naive::draw(case, a, list_rows, columns);
-    let table = Naive::draw(case, b, table_rows, columns);
+    let gathers = case.below(2) == 0;
+    let list = if gathers { Naive::draw } else { Naive::draw_source }(case, a, list_rows, columns);
+    let table =
+        if gathers { Naive::draw_source } else { Naive::draw }(case, b, table_rows, columns);
     let count = case.pick(&[list_rows, list_rows, list_rows, list_rows / 2, list_rows + 1]);
     let mut indices: Vec<_> = (0..count).map(|_| case.below(table_rows) as u32).collect();
     if let (1, Some(last)) = (case.below(8), indices.last_mut()) {
@@ -111,7 +146,7 @@ pub fn gather_or_scatter(case: &mut Case<'_>) {
     let allowed = count <= list_rows && indices.iter().all(|&index| index < table_rows as u32);
     let pairs =
         indices.iter().enumerate().flat_map(|(i, &row)| list.row(i).zip(table.row(row as usize)));
-    if case.below(2) == 0 {
+    if gathers {
         let moves = allowed.then(|| pairs.collect());
         check_moves(case, (&list, &table), moves, |list, table| list.gather(table, &indices));
     } else {
@@ -149,48 +184,6 @@ pub fn fill(case: &mut Case<'_>) {
         write(&mut expected, to, at, number::expected(to, from, bits, read(&found, to, at)));
     }
     assert!(found == expected, "wrong bytes from {bits:#x} as {from:?} in {dst:?}");
-}
-
-pub fn croutons(case: &mut Case<'_>) {
-    let narrow: Vec<_> = TYPES.into_iter().filter(|element| element.size() <= 2).collect();
-    let element = case.pick(&narrow);
-    let (size, any) = (element.size(), case.below(170));
-    let (block_width, c) = (8 / size, case.pick(&[any, any, any % 5, 32, 64, 128, 160]));
-    let (any_h, any_w) = (case.below(12), case.below(2 * block_width + 2));
-    let (h, w) = (case.pick(&[any_h, 8]), case.pick(&[any_w, block_width, 2 * block_width]));
-    let n = if c <= 64 { 1 + case.below(2) } else { 1 };
-    let zero_point = case.pick(&[0, 0, 5, 100, -3i16]);
-    let form = Croutons::new(element, [n, h, w, c]).unwrap();
-    let form = if zero_point == 0 { form } else { form.with_zero_point(zero_point) };
-
-    let (high, wide, deep) = (h.div_ceil(8), w.div_ceil(block_width), c.div_ceil(32));
-    let (packed_len, nhwc_len) = (n * high * wide * deep * 2048, n * h * w * c * size);
-    assert_eq!(form.layout().map_or(0, |layout| layout.capacity()), packed_len);
-    let tail = case.pick(&[0, 130]);
-    let (nhwc, before) = (case.noise(nhwc_len + tail), case.noise(packed_len + tail));
-    let mut packed = before.clone();
-    let padding = number::convert(element, ElementType::I16, u64::from(zero_point as u16));
-    (0..packed_len / size).for_each(|at| write(&mut packed, element, at, padding));
-    for pixel in 0..n * h * w {
-        let (image, row, column) = (pixel / w / h, pixel / w % h, pixel % w);
-        let first = ((image * high + row / 8) * wide + column / block_width) * deep;
-        let (y, x) = (row % 8, column % block_width);
-        for channel in 0..c {
-            let within = match size {
-                1 => 256 * y + 32 * x + channel % 32,
-                _ => 128 * y + 64 * (x / 2) + 2 * (channel % 32) + x % 2,
-            };
-            let at = (first + channel / 32) * (2048 >> (size - 1)) + within;
-            write(&mut packed, element, at, read(&nhwc, element, pixel * c + channel));
-        }
-    }
-    let found = case.run(&before, &nhwc, |to, from| form.pack(to, from).unwrap());
-    assert!(found == packed, "packed wrongly: {form:?}");
-
-    let mut before = case.noise(nhwc_len);
-    before.extend(&nhwc[nhwc_len..]);
-    let found = case.run(&before, &packed, |to, from| form.unpack(to, from).unwrap());
-    assert!(found == nhwc, "unpacked wrongly: {form:?}");
 }
 
 /// Storage that gives a few bytes at a time, and at its end may fail.

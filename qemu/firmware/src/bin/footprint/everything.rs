@@ -509,10 +509,18 @@ fn tensor() {
         vtcm::tensor::Croutons::new;
         vtcm::tensor::Croutons::pack;
         vtcm::tensor::Croutons::unpack;
+        vtcm::tensor::Croutons::window_of;
         vtcm::tensor::Croutons::with_zero_point::<T>;
         vtcm::tensor::Croutons::with_zero_point::<i32>;
         vtcm::tensor::ElementType::size;
+        vtcm::tensor::MatrixTiles::activations;
+        vtcm::tensor::MatrixTiles::layout;
+        vtcm::tensor::MatrixTiles::pack;
+        vtcm::tensor::MatrixTiles::stored_transposed;
+        vtcm::tensor::MatrixTiles::unpack;
+        vtcm::tensor::MatrixTiles::weights;
         vtcm::tensor::Shape::columns;
+        vtcm::tensor::Shape::transposed;
         vtcm::tensor::Shape::matrix;
         vtcm::tensor::Shape::rows;
         vtcm::tensor::Shape::vector;
@@ -535,12 +543,14 @@ fn tensor() {
         vtcm::tensor::TensorMut::is_empty;
         vtcm::tensor::TensorMut::len;
         vtcm::tensor::TensorMut::new;
+        vtcm::tensor::TensorMut::permute_from;
         vtcm::tensor::TensorMut::scatter;
         vtcm::tensor::Weights::<M>::load;
         vtcm::tensor::Weights::<M>::new;
         vtcm::tensor::Weights::<M>::view;
         vtcm::tensor::read_into::<&[u8]>;
         <vtcm::tensor::ReadError<E> as Display>::fmt;
+        <vtcm::tensor::TensorError as Display>::fmt;
         <vtcm::tensor::Tensor as From<&[T]>>::from;
         <vtcm::tensor::TensorMut as From<&mut [T]>>::from;
     }

@@ -1,0 +1,70 @@
+//! Strides, transposes and permutations that are large enough for every vector kernel.
+
+use alloc::vec::Vec;
+
+use vtcm::tensor::ElementType::{self, F16, F32, F64, U8};
+
+use super::{Case, Naive, check_moves, draw_types};
+
+/// Mostly one type, as the kernels under test move elements and do not convert them.
+fn draw_sizes(case: &mut Case<'_>) -> (ElementType, ElementType) {
+    let (same, any) = (case.pick(&[U8, U8, F16, F16, F32, F64]), draw_types(case));
+    case.pick(&[(same, same), (same, same), (same, same), any])
+}
+
+fn check_copy(case: &mut Case<'_>, dst: &Naive, src: &Naive) {
+    let moves = dst.all().zip(src.all()).collect();
+    check_moves(case, (dst, src), Some(moves), |dst, src| dst.copy_from(src));
+}
+
+/// Many short rows, with gaps on one side.
+pub fn spaced(case: &mut Case<'_>) {
+    let ((to, from), any) = (draw_sizes(case), case.below(50));
+    let columns = case.pick(&[1, 1, 2, 3, 1 + any / from.size()]);
+    let pitch = columns + case.pick(&[1, 2, 3, 1 + any % 13]);
+    let counts = [1 + case.below(24_000 / (pitch * to.size().max(from.size()))).min(1500), columns];
+    let pitches = case.pick(&[[pitch, columns], [columns, pitch]]);
+    let dst = Naive::strided(case, to, counts, [pitches[0], 1]);
+    let src = Naive::strided(case, from, counts, [pitches[1], 1]);
+    check_copy(case, &dst, &src);
+}
+
+pub fn transpose(case: &mut Case<'_>) {
+    let (to, from) = draw_sizes(case);
+    let size = to.size().max(from.size());
+    let (side, any) = (128 / size, 1 + case.below(200 / size));
+    let few = case.pick(&[any, any, any, 1 + any % 9, side, side / 2]);
+    let any = 1 + case.below((30_000 / size / few).min(3000));
+    let many = case.pick(&[any, any, side]);
+    let [rows, columns] = case.pick(&[[few, many], [many, few]]);
+    let (dst_gap, src_gap) = (case.pick(&[0, 0, 3]), case.pick(&[0, 0, 1]));
+    let dst = Naive::strided(case, to, [rows, columns], [columns + dst_gap, 1]);
+    let mut src = Naive::strided(case, from, [rows, columns], [1, rows + src_gap]);
+    let stored = vtcm::tensor::Shape::matrix(columns, rows).with_pitch(rows + src_gap);
+    src.shape = stored.with_offset(src.offset).transposed();
+    check_copy(case, &dst, &src);
+}
+
+pub fn permute(case: &mut Case<'_>) {
+    let (to, from) = draw_sizes(case);
+    let (mut dims, mut order) =
+        ([1 + case.below(3), 1 + case.below(4), case.below(12), 1 + case.below(70)], [0, 1, 2, 3]);
+    for i in 1..4 {
+        dims.swap(i, case.below(i + 1));
+        order.swap(i, case.below(i + 1));
+    }
+    let len: usize = dims.iter().product();
+    let (dst, src) = (
+        Naive::strided(case, to, [1, len + 2], [0, 1]),
+        Naive::strided(case, from, [1, len], [0, 1]),
+    );
+    let source_of = |mut position: usize| {
+        let mut index = [0; 4];
+        for axis in order.into_iter().rev() {
+            (index[axis], position) = (position % dims[axis], position / dims[axis]);
+        }
+        src.offset + (0..4).fold(0, |sum, axis| sum * dims[axis] + index[axis])
+    };
+    let moves: Vec<_> = dst.all().zip((0..len).map(source_of)).collect();
+    check_moves(case, (&dst, &src), Some(moves), |dst, src| dst.permute_from(src, dims, order));
+}
