@@ -111,12 +111,13 @@ impl Span {
     #[inline(never)]
     fn write_runs(&mut self, offset: usize, src: &[u8]) -> Result<()> {
         let (addr, len) = (src.as_ptr().expose_provenance(), src.len());
+        if len == 0 {
+            return self.raw().check_overwrite(offset, 0);
+        }
         self.claim(offset, len)?;
         self.raw().announce(Access::Write, offset, len);
-        if len != 0 {
-            // SAFETY: `claim` found the bytes in bounds, and a mutable borrow excludes `src`.
-            unsafe { copy_chains(&self.raw().seek(offset), &Chain::flat(addr, len), len, true) };
-        }
+        // SAFETY: `claim` found the bytes in bounds, and a mutable borrow excludes `src`.
+        unsafe { copy_chains(&self.raw().seek(offset), &Chain::flat(addr, len), len, true) };
         Ok(())
     }
 
@@ -137,14 +138,15 @@ impl Span {
     #[inline(never)]
     fn copy_runs(&mut self, src: &Span, len: usize) -> Result<()> {
         let from = src.raw();
+        if len == 0 {
+            return self.raw().check_overwrite(0, 0);
+        }
         from.check(0, len)?;
         self.claim(0, len)?;
         from.announce(Access::Read, 0, len);
         self.raw().announce(Access::Write, 0, len);
-        if len != 0 {
-            // SAFETY: both sides are in bounds, and a mutable borrow excludes `src`.
-            unsafe { copy_chains(&self.raw().start(), &from.start(), len, from.is_cached()) };
-        }
+        // SAFETY: both sides are in bounds, and a mutable borrow excludes `src`.
+        unsafe { copy_chains(&self.raw().start(), &from.start(), len, from.is_cached()) };
         Ok(())
     }
 

@@ -183,6 +183,7 @@ impl Layout {
 
     /// The same segments with the boundary kept by alignment alone, at the price of some padding:
     /// a segment aligned to a power of two that holds it crosses no larger one.
+    #[inline]
     pub(crate) fn without_boundary(self) -> Result<Self> {
         if self.boundary == 0 {
             return Ok(self);

@@ -43,6 +43,7 @@ pub(super) struct Slot {
 pub(super) struct Lane<'a> {
     pub(super) operand: &'a Operand,
     pub(super) kind: Kind,
+    is_in_place: bool,
     pub(super) slots: Vec<Slot, MAX_DEPTH>,
     /// The index of the slot that the kernel gets, with that slot's address and length.
     pub(super) current: usize,
@@ -57,6 +58,9 @@ pub(super) struct Lane<'a> {
     block: Block,
     /// The operand's address, if all its bytes are adjacent and may be used.
     flat: Option<usize>,
+    /// That, if the block is one transfer too.
+    direct: Option<usize>,
+    is_flushed: bool,
     /// The first step that has the walk's tile, and the steps that have each.
     step: usize,
     period: usize,
@@ -103,6 +107,7 @@ impl<'a> Lane<'a> {
         Ok(Self {
             operand,
             kind: Kind::new(operand.element, operand.dims.len(), operand.is_output()),
+            is_in_place: operand.is_in_place(),
             slots,
             current: 0,
             addr: 0,
@@ -113,6 +118,8 @@ impl<'a> Lane<'a> {
             walk,
             block: Block::empty()?,
             flat: is_flat.then(|| span.start().addr()),
+            direct: None,
+            is_flushed: matches!(operand.role, Role::Input { is_flushed: true, .. }),
             step: step - step.checked_rem(period).unwrap_or(0),
             period,
         })
@@ -142,7 +149,7 @@ impl<'a> Lane<'a> {
                 return self.load_next(queue, loops, index, end);
             }
             self.take_tile(loops, 0);
-            if !self.operand.is_in_place() && (!is_output || is_begun) {
+            if !self.is_in_place && (!is_output || is_begun) {
                 self.transfer_any(queue, 0, true)?;
             }
         }
@@ -229,7 +236,7 @@ impl<'a> Lane<'a> {
         // SAFETY: the slot is idle.
         unsafe {
             self.take_tile(loops, index);
-            if self.operand.is_in_place() { Ok(()) } else { self.transfer::<true>(queue, index) }
+            if self.is_in_place { Ok(()) } else { self.transfer::<true>(queue, index) }
         }
     }
 
@@ -245,13 +252,16 @@ impl<'a> Lane<'a> {
     /// Describes the move of the walk's tile.
     #[inline(never)]
     fn describe(&mut self, is_load: bool) -> Result<()> {
-        if self.operand.is_in_place() {
+        if self.is_in_place {
             return Ok(());
         }
         let axes = self.walk.sides.iter().zip(&self.operand.dims).rev();
         let axes =
             axes.map(|(side, dim)| Spread { len: side.len, tensor: dim.stride, tile: side.pitch });
-        self.block.describe(self.operand.element, axes, is_load)
+        self.direct = None;
+        self.block.describe(self.operand.element, axes, is_load)?;
+        self.direct = self.flat.filter(|_| self.block.outer.is_empty());
+        Ok(())
     }
 
     /// Makes slot `index` that of the walk's tile.
@@ -261,7 +271,7 @@ impl<'a> Lane<'a> {
     #[inline(always)]
     unsafe fn take_tile(&mut self, loops: &Loops, index: usize) {
         let Some(slot) = self.slots.get_mut(index) else { return };
-        if self.operand.is_in_place() {
+        if self.is_in_place {
             slot.addr = self.room.start().addr() + self.walk.in_tensor;
         }
         if slot.version != self.walk.version {
@@ -280,9 +290,7 @@ impl<'a> Lane<'a> {
         queue: Queue<'_, '_>,
         index: usize,
     ) -> Result<()> {
-        let (Some(addr), true, Some(slot)) =
-            (self.flat, self.block.outer.is_empty(), self.slots.get_mut(index))
-        else {
+        let (Some(addr), Some(slot)) = (self.direct, self.slots.get_mut(index)) else {
             // SAFETY: as for this function.
             return unsafe { self.transfer_any(queue, index, IS_LOAD) };
         };
@@ -290,8 +298,9 @@ impl<'a> Lane<'a> {
         let tensor = operand.span.flat_at(addr + in_tensor, operand.extent - in_tensor);
         let tile = self.room.flat_at(slot.addr + in_tile, self.slot_len - in_tile);
         // SAFETY: as for this function.
-        slot.ticket =
-            unsafe { repeat(queue, &self.block, operand, [(tensor, 0), (tile, 0)], IS_LOAD) }?;
+        slot.ticket = unsafe {
+            repeat(queue, &self.block, self.is_flushed, [(tensor, 0), (tile, 0)], IS_LOAD)
+        }?;
         Ok(())
     }
 
@@ -308,7 +317,7 @@ impl<'a> Lane<'a> {
         self.block.each_place([self.walk.in_tensor, self.walk.in_tile], |in_tensor, in_tile| {
             let places = [(operand.span, in_tensor), (tile, in_tile)];
             // SAFETY: as for this function.
-            unsafe { repeat(queue, &self.block, operand, places, is_load) }
+            unsafe { repeat(queue, &self.block, self.is_flushed, places, is_load) }
                 .map(|ticket| slot.ticket = ticket)
         })
     }
@@ -322,7 +331,7 @@ impl<'a> Lane<'a> {
 unsafe fn repeat(
     queue: Queue<'_, '_>,
     block: &Block,
-    operand: &Operand,
+    is_flushed: bool,
     [tensor, tile]: [(RawSpan, usize); 2],
     is_load: bool,
 ) -> Result<Ticket> {
@@ -331,7 +340,7 @@ unsafe fn repeat(
     // SAFETY: the lane's invariants, and the transfer conflicts with no other.
     let (dst, src) = unsafe { (ViewMut::from_raw(to), View::from_raw(from)) };
     let mut src = Source::from(src).at(from_offset);
-    src.is_flushed = is_load && matches!(operand.role, Role::Input { is_flushed: true, .. });
+    src.is_flushed = is_load && is_flushed;
     queue.repeat(&block.transfer, Target::from(dst).at(to_offset), src)
 }
 

@@ -1,11 +1,13 @@
 //! Finds a byte in a chain of extents in logarithmic time, with one more link in each.
 //!
-//! The nodes after the head are read as a row of perfect binary trees in pre-order, each a level higher than the
-//! last. A node's `skip` leads past its subtree, and its `position` says how far that is:
+//! The nodes after the head are read as a row of perfect binary trees in pre-order, each a level
+//! higher than the last. A node's `skip` leads past its subtree, and the two nodes' `position`s say how
+//! many bytes that is. A leaf's `skip` is its `next`.
 //!
 //! ```text
 //! next   0 -> 1 -> 2 -> 3 -> 4 -> 5 -> 6 -> 7 -> 8 -> 9 -> 10 -> 11
-//! skip        '--------------^    '--------------^    (8 skips to 11, and so does 4)
+//! skip        '--------------^    '--------------^'--------------^
+//!                            '-----------------------------------^
 //! ```
 //!
 //! A subtree that holds the chain's last node is *open*. Its root's `skip` leads back to its parent
@@ -59,7 +61,7 @@ pub(super) fn start(head: &Node<'_>) {
 }
 
 /// Indexes the nodes that follow the [`last`].
-#[inline(never)]
+#[inline(always)]
 pub(super) fn extend<'a>(head: &'a Node<'a>) {
     let (mut tail, mut height) = match (head.skip.get(), head.next.get()) {
         (Some(tail), _) => (tail, head.position.get()),
@@ -95,7 +97,7 @@ fn close<'a>(leaf: &'a Node<'a>, next: &'a Node<'a>) -> (Option<&'a Node<'a>>, u
 }
 
 /// Indexes the chain of `head` anew.
-#[inline(always)]
+#[inline(never)]
 pub(super) fn rebuild<'a>(head: &'a Node<'a>) {
     start(head);
     extend(head);

@@ -2,7 +2,7 @@
 
 use core::ptr;
 
-use super::fit::{Request, round_up};
+use super::fit::{Request, padding, round_up};
 use super::{Node, Placement, SUSPENDED, index};
 use crate::error::{Error, ResizeError, Result};
 use crate::layout::Layout;
@@ -79,8 +79,9 @@ impl<'a> Placement<'a> {
     /// Takes the low end of the newest of the tightest holes, if that holds all of `layout`.
     #[inline(always)]
     fn place_low(&mut self, layout: &Layout) -> Option<&'a Node<'a>> {
-        let hole = self.bins.first_from(self.bins.of_size(layout.block_len() + self.rounding))?;
-        let start = Request::new(layout, self.granule_mask).whole(hole.end.get(), hole.limit())?;
+        let mut bins = self.bins.upwards(self.bins.of_size(layout.block_len() + self.rounding))?;
+        let hole = self.bins.next(&mut bins)?;
+        let start = self.fit(layout, hole.end.get(), hole.limit())?;
         self.carve(hole, start - hole.end.get(), round_up(layout.block_len(), self.granule_mask))
     }
 
@@ -92,8 +93,7 @@ impl<'a> Placement<'a> {
     /// Makes `block` end with `layout` at `start`, if the hole behind it allows that.
     #[inline(always)]
     pub(crate) fn stretch(&mut self, block: &'a Node<'a>, start: usize, layout: &Layout) -> bool {
-        let fits = layout.block_len() <= block.limit().saturating_sub(start)
-            && Request::new(layout, self.granule_mask).whole(start, block.limit()) == Some(start);
+        let fits = self.fit(layout, start, block.limit()) == Some(start);
         if fits {
             self.set_end(block, start + layout.block_len());
         }
@@ -104,7 +104,7 @@ impl<'a> Placement<'a> {
     /// It keeps all its old addresses too. Returns its new start.
     pub(crate) fn widen(&mut self, block: &'a Node<'a>, layout: &Layout) -> Option<usize> {
         let low = block.below.get().map_or(block.start.get(), |below| below.end.get());
-        let start = Request::new(layout, self.granule_mask).whole(low, block.limit());
+        let start = self.fit(layout, low, block.limit());
         let start = start.filter(|&start| start < block.start.get())?;
         self.set_start(block, start);
         self.set_end(block, block.end.get().max(start + layout.block_len()));
@@ -188,6 +188,16 @@ impl<'a> Placement<'a> {
             self.set_start(first, start);
         }
         Ok(Blocks { head, capacity: buffer.capacity - len, ..buffer })
+    }
+
+    /// The lowest address in `low..high` at which one block holds `layout`.
+    #[inline(always)]
+    fn fit(&self, layout: &Layout, low: usize, high: usize) -> Option<usize> {
+        if layout.boundary().is_some() {
+            return Request::new(layout, self.granule_mask).whole(low, high);
+        }
+        let front = padding(low, layout.align() - 1);
+        (front + layout.block_len() <= high.saturating_sub(low)).then(|| low + front)
     }
 
     /// Checks that a block can start at `address`.

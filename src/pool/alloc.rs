@@ -33,10 +33,12 @@ impl<L: Lock> Pool<'_, L> {
 
     /// `layout` as the region holds it.
     #[inline(always)]
-    pub(crate) fn in_region(&self, layout: Layout) -> Result<Layout> {
+    pub(crate) fn in_region(&self, mut layout: Layout) -> Result<Layout> {
         // Blocks start on granules, so a smaller boundary cannot be met by where they go.
-        let is_fine = layout.boundary().is_some_and(|boundary| boundary < self.granule());
-        if is_fine { layout.without_boundary() } else { Ok(layout) }
+        if layout.boundary().is_some_and(|boundary| boundary < self.granule()) {
+            layout = layout.without_boundary()?;
+        }
+        Ok(layout)
     }
 
     /// As [`in_region`](Self::in_region), for new memory, which a simulator may refuse.
