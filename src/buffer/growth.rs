@@ -152,6 +152,7 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
     /// # Errors
     /// An [`Unjoined`], which has `back`, and one of: a [`ResizeError`], [`Error::Yielded`],
     /// [`Error::HeapExhausted`], or [`Error::Lost`] if valid bytes would follow lost ones.
+    #[allow(clippy::result_large_err, reason = "it gives the buffer back, and there is no heap")]
     pub fn join(&mut self, back: Self) -> Result<(), Unjoined<'pool, L>> {
         let mut back = ManuallyDrop::new(back);
         let joined = self.take_over(&mut back);
