@@ -33,6 +33,7 @@ vtcm_buffer test_buffer(vtcm_pool *pool, size_t segments, size_t segment_size, u
 void test_end(vtcm_pool *pool);
 void count_up(uint8_t *bytes, size_t size);
 
+void test_provider(void);
 void test_buffers(void);
 void test_transfers(void);
 void test_leases(void);

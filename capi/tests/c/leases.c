@@ -11,19 +11,6 @@ static uint32_t is_wanted(vtcm_pool *pool) {
     return wanted;
 }
 
-static void a_failure_at_any_step_leaves_nothing_reserved(void) {
-    enum { CALLS_TO_OPEN = 8, ACQUIRE = 7 };
-    vtcm_provider provider;
-    vtcm_hap hap;
-
-    for (int call = 1; call <= CALLS_TO_OPEN; call++) {
-        mock_hap = (struct mock_hap){.failing_call = call};
-        CHECK(vtcm_hap_open(&hap, 0, 1000, &provider) == (call == ACQUIRE ? -1 : MOCK_ERROR));
-        CHECK(!mock_hap.is_reserved && vtcm_hap_close(&hap) == 0);
-    }
-    CHECK(vtcm_hap_open(&hap, MOCK_VTCM + 1, 1000, &provider) == -1);
-}
-
 static void contents_are_saved_or_known_to_be_lost(uint32_t engine) {
     static uint8_t dma_storage[VTCM_DMA_STORAGE(4)];
     const vtcm_span source = {.data = in, .size = sizeof in};
@@ -171,7 +158,6 @@ static void a_copy_in_ddr_does_not_hold_up_a_lease(uint32_t engine) {
 
 void test_leases(void) {
     count_up(in, sizeof in);
-    a_failure_at_any_step_leaves_nothing_reserved();
     for (uint32_t engine = VTCM_ENGINE_SOFTWARE; engine <= VTCM_ENGINE_HARDWARE; engine++) {
         contents_are_saved_or_known_to_be_lost(engine);
         rewritten_bytes_serve_several_calls_at_once(engine);

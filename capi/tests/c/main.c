@@ -73,6 +73,7 @@ void count_up(uint8_t *bytes, size_t size) {
 }
 
 int main(void) {
+    test_provider();
     test_buffers();
     test_transfers();
     test_leases();

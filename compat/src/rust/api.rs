@@ -42,7 +42,7 @@ impl Api {
     /// Takes the features with commas between them.
     pub fn of_library(project: &Project, features: &str) -> Result<Self> {
         // `RUSTC_BOOTSTRAP` makes cargo rebuild some dependencies. The images' builds set it too.
-        let target_dir = cargo::cross_dir();
+        let target_dir = cargo::releases().target_dir;
         let json = target_dir.join("doc/vtcm.json");
         _ = fs::remove_file(&json);
         let mut rustdoc = project.cargo("rustdoc");

@@ -11,11 +11,12 @@ use crate::cargo::{self, succeed};
 use crate::patch::{Executable, Settings};
 use crate::{Options, capi, emulator, setup};
 
-const SOURCES: [&str; 6] = [
+const SOURCES: [&str; 7] = [
     "capi/tests/c/main.c",
     "capi/tests/c/buffers.c",
     "capi/tests/c/transfers.c",
     "capi/tests/c/leases.c",
+    "capi/tests/c/provider.c",
     "capi/tests/c/mock/hap.c",
     "capi/providers/vtcm_hap.c",
 ];

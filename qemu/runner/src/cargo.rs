@@ -1,22 +1,34 @@
 //! Calls cargo, for the host and for targets whose `core` is built from source.
 
-use std::path::{Path, PathBuf};
+use std::env;
+use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
+use vtcm_builder::Cargo;
 
 pub use crate::paths::{root, target_dir};
-pub use crate::process::succeed;
 use crate::setup;
 use crate::target::Board;
 
+pub const BUILDER_MANIFEST: &str = "capi/builder/Cargo.toml";
 pub const DMA_MODEL_MANIFEST: &str = "qemu/dma-model/Cargo.toml";
 pub const FIRMWARE_MANIFEST: &str = "qemu/firmware/Cargo.toml";
 pub const FUZZ_MANIFEST: &str = "fuzz/Cargo.toml";
 
-pub fn cross_dir() -> PathBuf {
-    target_dir().join("firmware")
+/// Runs a command to its end. Its output goes to stderr, to keep stdout for results.
+pub fn succeed(command: &mut Command) -> Result<()> {
+    Ok(vtcm_builder::succeed(command)?)
+}
+
+/// The release builds, which share one target directory.
+pub fn releases() -> Cargo {
+    Cargo { root: root().to_owned(), target_dir: target_dir().join("firmware"), rust_src: None }
+}
+
+/// The same, after making sure that `core` can be built.
+pub fn with_rust_src() -> Result<Cargo> {
+    Ok(Cargo { rust_src: setup::rust_src()?.map(PathBuf::from), ..releases() })
 }
 
 /// `cargo SUBCOMMAND` in the project's root. Every workspace shares its target directory.
@@ -26,22 +38,10 @@ pub fn host(subcommand: &str) -> Command {
     cargo
 }
 
-/// `cargo SUBCOMMAND` for targets that have no prebuilt `core`. All share one target directory.
+/// `cargo SUBCOMMAND` for targets that have no prebuilt `core`.
 pub fn cross(subcommand: &str, rust_targets: &[&str]) -> Result<Command> {
-    let mut cargo = host(subcommand);
-    cargo
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env("DEFMT_LOG", env::var_os("DEFMT_LOG").unwrap_or_else(|| "info".into()))
-        // The host's flags, such as `-Ctarget-cpu=native`, do not suit these targets.
-        .env_remove("RUSTFLAGS")
-        .args(["--release", "-Zjson-target-spec", "-Zbuild-std=core,alloc"])
-        .arg("-Zbuild-std-features=compiler-builtins-mem")
-        .arg("--target-dir")
-        .arg(cross_dir())
-        .args(rust_targets.iter().flat_map(|target| ["--target", target]));
-    if let Some(library) = setup::rust_src()? {
-        cargo.env(setup::RUST_SRC_VARIABLE, library);
-    }
+    let mut cargo = with_rust_src()?.cross(subcommand, rust_targets);
+    cargo.env("DEFMT_LOG", env::var_os("DEFMT_LOG").unwrap_or_else(|| "info".into()));
     Ok(cargo)
 }
 
@@ -75,18 +75,5 @@ pub fn elf_path(name: &str, board: Board) -> PathBuf {
 
 /// Where [`cross`] puts what it builds for a target.
 pub fn output_dir(rust_target: &str) -> PathBuf {
-    let name = Path::new(rust_target).file_name().unwrap_or_default().to_string_lossy();
-    cross_dir().join(name.trim_end_matches(".json")).join("release")
-}
-
-/// Writes the target spec of a Hexagon core with HVX, such as `v73`, and returns its path.
-pub fn hexagon_target(version: &str) -> Result<String> {
-    let v68 = Board::Hexagon.rust_target();
-    if version == "v68" {
-        return Ok(v68.to_owned());
-    }
-    let path = cross_dir().join(format!("hexagon-{version}.json"));
-    fs::create_dir_all(cross_dir())?;
-    fs::write(&path, fs::read_to_string(root().join(v68))?.replace("v68", version))?;
-    Ok(path.display().to_string())
+    releases().output_dir(rust_target)
 }

@@ -59,7 +59,7 @@ pub fn no_panic_path_without_hvx(_: Options) -> Result<()> {
 /// clippy assembles nothing, and a library build leaves out generic and inline kernels.
 pub fn oldest_and_newest_cores(_: Options) -> Result<()> {
     let newest = setup::newest_hexagon()?;
-    link(&[OLDEST_HEXAGON, &cargo::hexagon_target(&newest)?], "footprint-all")?;
+    link(&[OLDEST_HEXAGON, &cargo::releases().hexagon_target(&newest)?], "footprint-all")?;
     println!("the whole library assembles for v60 and {newest}, with no panic path");
     Ok(())
 }

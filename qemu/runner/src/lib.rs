@@ -3,6 +3,5 @@
 pub mod cargo;
 pub mod features;
 mod paths;
-mod process;
 pub mod setup;
 pub mod target;

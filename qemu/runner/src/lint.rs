@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 use vtcm_qemu::features::Features;
 
 use crate::capi;
-use crate::cargo::{self, DMA_MODEL_MANIFEST, FIRMWARE_MANIFEST, FUZZ_MANIFEST, succeed};
+use crate::cargo::{
+    self, BUILDER_MANIFEST, DMA_MODEL_MANIFEST, FIRMWARE_MANIFEST, FUZZ_MANIFEST, succeed,
+};
 use crate::target::{Board, OLDEST_HEXAGON};
 
 /// Where the library must compile, besides the boards.
@@ -32,9 +34,14 @@ pub fn run() -> Result<()> {
 
 fn checks() -> Result<Vec<(String, Command)>> {
     let mut checks = Vec::new();
-    for manifest in
-        ["Cargo.toml", FIRMWARE_MANIFEST, capi::MANIFEST, FUZZ_MANIFEST, DMA_MODEL_MANIFEST]
-    {
+    for manifest in [
+        "Cargo.toml",
+        FIRMWARE_MANIFEST,
+        capi::MANIFEST,
+        BUILDER_MANIFEST,
+        FUZZ_MANIFEST,
+        DMA_MODEL_MANIFEST,
+    ] {
         let mut fmt = cargo::host("fmt");
         // `--all` would follow the others' path dependencies back into the workspace.
         fmt.args((manifest == "Cargo.toml").then_some("--all"));
@@ -48,7 +55,7 @@ fn checks() -> Result<Vec<(String, Command)>> {
     };
     let everything = ["--workspace", "--all-features", "--all-targets", "--test", "*"];
     clippy("the workspace", cargo::host("clippy"), &everything);
-    for manifest in [capi::MANIFEST, FUZZ_MANIFEST, DMA_MODEL_MANIFEST] {
+    for manifest in [capi::MANIFEST, BUILDER_MANIFEST, FUZZ_MANIFEST, DMA_MODEL_MANIFEST] {
         let arguments = ["--manifest-path", manifest, "--all-features", "--all-targets"];
         clippy(manifest, cargo::host("clippy"), &arguments);
     }

@@ -4,6 +4,7 @@ mod bench;
 mod c_programs;
 mod capi;
 mod chart;
+mod cmake;
 mod demo;
 mod emulator;
 mod exec;

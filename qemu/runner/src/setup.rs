@@ -1,4 +1,4 @@
-//! Finds or installs what the images need: the standard library's source, and QEMU.
+//! Finds or installs what the commands need: the standard library's source, QEMU and C tools.
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -7,14 +7,13 @@ use std::sync::OnceLock;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
+pub use vtcm_builder::toolchain::RUST_SRC_VARIABLE;
+use vtcm_builder::toolchain::{self, RUST_SRC_LIBRARY};
 
+use crate::cargo::succeed;
 use crate::paths;
-use crate::process::succeed;
-use crate::target::{Board, Emulator, OLDEST_HEXAGON};
+use crate::target::{Board, Emulator};
 
-/// Tells cargo where `rust-src` is, when it is not in the toolchain. It is not a stable interface.
-pub const RUST_SRC_VARIABLE: &str = "__CARGO_TESTS_ONLY_SRC_ROOT";
-const LIBRARY: &str = "lib/rustlib/src/rust/library";
 const OLDEST_RUST: (u32, u32) = (1, 95);
 const OLDEST_QEMU: (u32, u32) = (7, 2);
 
@@ -22,6 +21,7 @@ pub fn everything(install_unasked: bool) -> Result<()> {
     emulators(&[Board::Hexagon, Board::CortexM], install_unasked)?;
     llvm_objdump(install_unasked)?;
     clang(install_unasked)?;
+    cmake(install_unasked)?;
     rust_src().map(drop)
 }
 
@@ -36,17 +36,15 @@ pub fn rust_src() -> Result<Option<&'static Path>> {
 }
 
 fn find_or_install_rust_src() -> Result<Option<PathBuf>> {
-    let rustc = rustc();
-    let banner = output(&rustc, &["--version"])?;
+    let banner = toolchain::rustc(&["--version"])?;
     let release = require_version("Rust", &banner, OLDEST_RUST)?;
-    let complete = |prefix: &Path| prefix.join(LIBRARY).join("Cargo.lock").exists();
-    let sysroot = output(&rustc, &["--print", "sysroot"])?;
-    if env::var_os(RUST_SRC_VARIABLE).is_some() || complete(Path::new(sysroot.trim())) {
+    if toolchain::has_rust_src()? {
         return Ok(None);
     }
     let prefix = paths::target_dir().join(format!("rust-src-{release}"));
-    if complete(&prefix) {
-        return Ok(Some(prefix.join(LIBRARY)));
+    let library = prefix.join(RUST_SRC_LIBRARY);
+    if toolchain::is_rust_src(&library) {
+        return Ok(Some(library));
     }
     eprintln!("rust-src is missing: the images build `core` from its source.");
     if on_path("micromamba") {
@@ -54,7 +52,7 @@ fn find_or_install_rust_src() -> Result<Option<PathBuf>> {
         let mut micromamba = Command::new("micromamba");
         micromamba.args(["create", "--yes", "--quiet", "--no-deps", "-c", "conda-forge", "-p"]);
         match succeed(micromamba.arg(&prefix).arg(format!("rust-src={release}"))) {
-            Ok(()) => return Ok(Some(prefix.join(LIBRARY))),
+            Ok(()) => return Ok(Some(library)),
             Err(error) => eprintln!("{error:#}"),
         }
     }
@@ -99,24 +97,28 @@ fn llvm_program(program: &str, debian_package: &str, install_unasked: bool) -> R
     apt_install(&[debian_package], install_unasked).map(|()| program.to_owned())
 }
 
+/// Makes sure of CMake, and of the two build tools that the tests have it generate for.
+pub fn cmake(install_unasked: bool) -> Result<()> {
+    let all = [("cmake", "cmake"), ("make", "make"), ("ninja", "ninja-build")];
+    let (programs, packages): (Vec<_>, Vec<_>) =
+        all.into_iter().filter(|(program, _)| !on_path(program)).unzip();
+    if programs.is_empty() {
+        return Ok(());
+    }
+    let missing = format!("Missing: {}.", programs.join(", "));
+    ensure!(on_path("apt-get"), "{missing} Install from your system's packages");
+    eprintln!("{missing}");
+    apt_install(&packages, install_unasked)
+}
+
 /// The path of a program that comes with the Rust toolchain.
 pub fn rust_tool(name: &str) -> Result<PathBuf> {
-    let libraries = output(&rustc(), &["--print", "target-libdir"])?;
-    let tool = Path::new(libraries.trim()).with_file_name("bin").join(name);
-    ensure!(tool.exists(), "this Rust toolchain has no {name}: use rustup's");
-    Ok(tool)
+    Ok(toolchain::tool_path(name)?)
 }
 
 /// The version of the newest Hexagon core that rustc knows, such as `v81`.
 pub fn newest_hexagon() -> Result<String> {
-    let cpus = output(&rustc(), &["--print", "target-cpus", "--target", OLDEST_HEXAGON])?;
-    let version = |cpu: &str| cpu.strip_prefix("hexagonv")?.parse::<u32>().ok();
-    let newest = cpus.split_whitespace().filter_map(version).max();
-    Ok(format!("v{}", newest.context("rustc lists no Hexagon core")?))
-}
-
-fn rustc() -> String {
-    env::var("RUSTC").unwrap_or_else(|_| "rustc".into())
+    toolchain::hexagon_versions()?.pop().context("rustc lists no Hexagon core")
 }
 
 fn install(missing: &[&Emulator], unasked: bool) -> Result<()> {

@@ -3,9 +3,7 @@
 use std::fmt;
 
 use clap::ValueEnum;
-
-/// rustc's own bare-metal Hexagon target. It is v60, the first core with HVX.
-pub const OLDEST_HEXAGON: &str = "hexagon-unknown-none-elf";
+pub use vtcm_builder::toolchain::OLDEST_HEXAGON;
 
 /// What an image can run on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -22,9 +20,9 @@ impl Board {
     /// The argument of cargo's `--target`, from the project's root.
     pub fn rust_target(self) -> &'static str {
         match self {
-            Self::Hexagon => "targets/hexagon-v68.json",
+            Self::Hexagon => vtcm_builder::HEXAGON_V68,
             Self::HexagonScalar => "targets/hexagon-v68-scalar.json",
-            Self::CortexM => "thumbv8m.main-none-eabihf",
+            Self::CortexM => vtcm_builder::CORTEX_M,
         }
     }
 

@@ -2,18 +2,21 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 
-use crate::cargo::{DMA_MODEL_MANIFEST, FUZZ_MANIFEST};
+use crate::cargo::{BUILDER_MANIFEST, DMA_MODEL_MANIFEST, FUZZ_MANIFEST};
 use crate::emulator::Image;
 use crate::target::{Board, Target};
-use crate::{BadInput, Options, c_programs, capi, cargo, footprint, hardware_dma, setup};
+use crate::{BadInput, Options, c_programs, capi, cargo, cmake, footprint, hardware_dma, setup};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run only the tests whose names contain this
+    /// Run only the tests whose names contain this. `c_programs` or `cmake`, alone or before `::`,
+    /// picks those checks and builds nothing else
     #[arg(default_value = "")]
     filter: String,
     /// Run only on this target; may be repeated
@@ -29,6 +32,7 @@ type Check = (&'static str, Target, fn(Options) -> Result<()>);
 
 const HEXAGON: Target = Target::Emulated(Board::Hexagon);
 const SCALAR: Target = Target::Emulated(Board::HexagonScalar);
+const CORTEX_M: Target = Target::Emulated(Board::CortexM);
 const CHECKS: &[Check] = &[
     (hardware_dma::NAME, HEXAGON, hardware_dma::check),
     ("footprint::no_panic_path", HEXAGON, footprint::no_panic_path),
@@ -37,12 +41,30 @@ const CHECKS: &[Check] = &[
     ("footprint::code_size", HEXAGON, footprint::code_size),
     ("c_programs::on_hexagon", HEXAGON, c_programs::on_hexagon),
     ("c_programs::on_the_host", Target::Host, c_programs::on_the_host),
-    (
-        "c_programs::links_for_cortex_m",
-        Target::Emulated(Board::CortexM),
-        c_programs::links_for_cortex_m,
-    ),
+    ("c_programs::links_for_cortex_m", CORTEX_M, c_programs::links_for_cortex_m),
+    ("cmake::on_hexagon", HEXAGON, cmake::on_hexagon),
+    ("cmake::on_the_host", Target::Host, cmake::on_the_host),
+    ("cmake::links_for_cortex_m", CORTEX_M, cmake::links_for_cortex_m),
+    ("cmake::follows_the_compiler", Target::Host, cmake::follows_the_compiler),
+    ("cmake::follows_the_sources", Target::Host, cmake::follows_the_sources),
+    ("cmake::says_what_is_missing", Target::Host, cmake::says_what_is_missing),
 ];
+
+/// A run of `cargo test`: its name, and the arguments that select it.
+type CargoTests = (&'static str, &'static [&'static str]);
+
+const HOST_TESTS: [CargoTests; 5] = [
+    ("host", &["--workspace"]),
+    ("C header", &["--manifest-path", capi::MANIFEST]),
+    ("C builder", &["--manifest-path", BUILDER_MANIFEST]),
+    ("fuzz targets", &["--manifest-path", FUZZ_MANIFEST]),
+    ("DMA model", &["--manifest-path", DMA_MODEL_MANIFEST]),
+];
+const COMMAND_TESTS: CargoTests = ("commands", &["--workspace", "--test", "emulated"]);
+const PACKAGING_TESTS: CargoTests = ("packaging", &["--workspace", "--test", "downstream"]);
+
+/// The groups of checks whose names no Rust test shares.
+const C_GROUPS: [&str; 2] = ["c_programs", "cmake"];
 
 #[derive(Default)]
 struct Tally {
@@ -53,6 +75,8 @@ struct Tally {
 pub fn run(args: &Args, options: Options) -> Result<()> {
     let everything = args.target.is_empty();
     let selected = |target: &Target| everything || args.target.contains(target);
+    let has_rust_tests =
+        !C_GROUPS.iter().any(|&group| args.filter.split("::").next() == Some(group));
     let boards: Vec<_> = Target::value_variants()
         .iter()
         .filter(|target| selected(target))
@@ -61,35 +85,49 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
             Target::Emulated(board) => Some(*board),
         })
         .collect();
-    // First, so that any question about installing comes before the long wait.
-    let images = Image::build_all("suite", &boards, options)?;
-
     let checks: Vec<_> = (CHECKS.iter())
         .filter(|(name, target, _)| selected(target) && name.contains(&args.filter))
         .collect();
+    // First, so that any question about installing comes before the long wait.
+    setup::emulators(&boards, options.install_unasked)?;
     if !checks.is_empty() {
         setup::llvm_objdump(options.install_unasked)?;
         setup::clang(options.install_unasked)?;
     }
+    if checks.iter().any(|(name, ..)| name.starts_with("cmake")) {
+        setup::cmake(options.install_unasked)?;
+    }
+    let images =
+        if has_rust_tests { Image::build_all("suite", &boards, options)? } else { Vec::new() };
 
-    let on_host = |selection: &[&str]| run_on_host(selection, &args.filter, everything);
-    let mut tallies = Vec::new();
-    if selected(&Target::Host) {
-        tallies.push(("host".to_owned(), on_host(&["--workspace"])?));
-        tallies.push(("C header".to_owned(), on_host(&["--manifest-path", capi::MANIFEST])?));
-        tallies.push(("fuzz targets".to_owned(), on_host(&["--manifest-path", FUZZ_MANIFEST])?));
-        tallies.push(("DMA model".to_owned(), on_host(&["--manifest-path", DMA_MODEL_MANIFEST])?));
+    let mut before_checks = Vec::new();
+    if has_rust_tests && selected(&Target::Host) {
+        before_checks.extend(HOST_TESTS);
     }
-    for image in &images {
-        tallies.push((image.board.to_string(), run_suite(image, &args.filter)?));
-    }
-    tallies.push(("linking".to_owned(), run_checks(&checks, options)));
-    if everything {
-        tallies.push(("commands".to_owned(), on_host(&["--workspace", "--test", "emulated"])?));
-    }
-    if args.packaging {
-        tallies.push(("packaging".to_owned(), on_host(&["--workspace", "--test", "downstream"])?));
-    }
+    let after_checks = [(everything, COMMAND_TESTS), (args.packaging, PACKAGING_TESTS)];
+    let after_checks =
+        after_checks.into_iter().filter(|&(is_wanted, _)| is_wanted && has_rust_tests);
+    let on_host = |(name, selection): CargoTests| {
+        anyhow::Ok((name.to_owned(), run_on_host(selection, &args.filter, everything)?))
+    };
+    // An emulator uses one core, so the suites run beside the rest. Their lines are printed last.
+    let tallies = thread::scope(|scope| {
+        let (sender, lines) = mpsc::channel();
+        let suites = scope.spawn(move || {
+            let run = |image: &Image| {
+                Ok((image.board.to_string(), run_suite(image, &args.filter, &sender)?))
+            };
+            images.iter().map(run).collect::<Result<Vec<_>>>()
+        });
+        let mut tallies = before_checks.into_iter().map(on_host).collect::<Result<Vec<_>>>()?;
+        tallies.push(("linking".to_owned(), run_checks(&checks, options)));
+        for (_, tests) in after_checks {
+            tallies.push(on_host(tests)?);
+        }
+        lines.iter().for_each(|line| println!("{line}"));
+        tallies.extend(suites.join().expect("running a suite does not panic")?);
+        anyhow::Ok(tallies)
+    })?;
 
     println!();
     for (name, Tally { passed, failed }) in &tallies {
@@ -153,10 +191,10 @@ fn parse_summary(line: &str) -> Option<(usize, usize)> {
 }
 
 /// A failing test ends the image, so it is started again at the next test.
-fn run_suite(image: &Image, filter: &str) -> Result<Tally> {
+fn run_suite(image: &Image, filter: &str, lines: &Sender<String>) -> Result<Tally> {
     let board = image.board;
     let mut tally = Tally::default();
-    println!("\nrunning the suite on {board}");
+    lines.send(format!("\nrunning the suite on {board}"))?;
     loop {
         let (mut running, mut case) = (None, String::new());
         let input = format!("{} {filter}", tally.passed + tally.failed);
@@ -166,10 +204,10 @@ fn run_suite(image: &Image, filter: &str) -> Result<Tally> {
             } else if let Some(name) = record.strip_prefix("case ") {
                 case = name.to_owned();
             } else if let Some(name) = running.take_if(|_| record == "pass") {
-                println!("test {name} [{board}] ... ok");
+                lines.send(format!("test {name} [{board}] ... ok"))?;
                 tally.passed += 1;
             } else {
-                println!("{record}");
+                lines.send(record.to_owned())?;
             }
             Ok(())
         });
@@ -177,7 +215,7 @@ fn run_suite(image: &Image, filter: &str) -> Result<Tally> {
             (outcome, None) => return outcome.map(|()| tally),
             (Ok(()), Some(name)) => bail!("the {board} image exited in the middle of {name}"),
             (Err(error), Some(name)) => {
-                println!("test {name} [{board}] ... FAILED {case}\n{error:#}\n");
+                lines.send(format!("test {name} [{board}] ... FAILED {case}\n{error:#}\n"))?;
                 tally.failed += 1;
             }
         }

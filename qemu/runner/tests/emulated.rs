@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
+use object::read::elf::ElfFile32;
+use object::{FileFlags, LittleEndian, Object};
 use tempfile::TempDir;
 use vtcm_qemu::cargo::succeed;
 use vtcm_qemu::setup;
@@ -126,6 +128,34 @@ fn the_demo_says_which_engine_it_used() {
     let trace = trace_file("id,lower,upper,size\na,0,1,4096");
     let text = qemu(&["demo", trace.path().to_str().unwrap(), "--dma"]).stdout;
     assert!(text.contains("2, by the hardware driver, on a model of the engine"), "{text}");
+}
+
+#[test]
+fn started_directly_it_builds_an_exporting_library_for_the_newest_core() {
+    // Under cargo, this variable leads the toolchain's programs to their libraries.
+    let mut runner = Command::new(env!("CARGO_BIN_EXE_vtcm-qemu"));
+    runner.args(["capi", "--target", "hexagon-v81"]).env_remove("LD_LIBRARY_PATH");
+    let output = runner.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let library = Path::new(str::from_utf8(&output.stdout).unwrap().trim_end());
+    assert!(library.with_file_name("vtcm.h").exists());
+
+    let directory = TempDir::new().unwrap();
+    let shared = directory.path().join("shared.so");
+    let mut lld = Command::new(setup::rust_tool("rust-lld").unwrap());
+    lld.args(["-flavor", "gnu", "-shared", "--gc-sections", "--whole-archive"]).arg(library);
+    succeed(lld.arg("-o").arg(&shared)).unwrap();
+    let bytes = std::fs::read(shared).unwrap();
+    let elf = ElfFile32::<LittleEndian>::parse(&*bytes).unwrap();
+    assert!(matches!(elf.flags(), FileFlags::Elf { e_flags: 0x81, .. }), "{:?}", elf.flags());
+    assert!(elf.exports().unwrap().iter().any(|export| export.name() == b"vtcm_alloc"));
+}
+
+#[test]
+fn capi_lists_its_targets_after_a_wrong_one() {
+    for target in ["hexagon-v67t", "hexagon-v55", "thumbv7", "v73"] {
+        assert_fails(&["capi", "--target", target], 2, "one of v60 v62");
+    }
 }
 
 /// A program from `images/`, which links nothing of this project's.

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 
@@ -21,6 +22,20 @@ pub struct Model {
     stub_code: Vec<u8>,
 }
 
+/// Asks cargo only once, because it waits for any other build in the same directory.
+fn library() -> Result<&'static PathBuf> {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    if let Some(library) = BUILT.get() {
+        return Ok(library);
+    }
+    // Without HVX, so that a stub need not save the vector registers.
+    let target = Board::HexagonScalar.rust_target();
+    let mut rustc = cargo::cross("rustc", &[target])?;
+    rustc.args(["--quiet", "--manifest-path", DMA_MODEL_MANIFEST, "--crate-type=staticlib"]);
+    succeed(rustc.args(["--lib", "--features=image"])).context("cannot build the DMA model")?;
+    Ok(BUILT.get_or_init(|| cargo::output_dir(target).join("libvtcm_dma_model.a")))
+}
+
 impl Model {
     pub fn link(
         settings: &Settings,
@@ -28,12 +43,6 @@ impl Model {
         data_room: Range<u32>,
         directory: &Path,
     ) -> Result<Self> {
-        // Without HVX, so that a stub need not save the vector registers.
-        let target = Board::HexagonScalar.rust_target();
-        let mut rustc = cargo::cross("rustc", &[target])?;
-        rustc.args(["--quiet", "--manifest-path", DMA_MODEL_MANIFEST, "--crate-type=staticlib"]);
-        succeed(rustc.args(["--lib", "--features=image"])).context("cannot build the DMA model")?;
-
         let vtcm = settings.vtcm.clone().unwrap_or_default();
         let symbols = [
             ("SEED", settings.seed),
@@ -50,7 +59,7 @@ impl Model {
         lld.args(["-flavor", "gnu", "--gc-sections"]);
         lld.args(symbols.map(|(name, value)| format!("--defsym={name}={value}")));
         lld.arg("-T").arg(cargo::root().join("qemu/dma-model/link.ld"));
-        lld.arg(cargo::output_dir(target).join("libvtcm_dma_model.a")).arg("-o").arg(&linked);
+        lld.arg(library()?).arg("-o").arg(&linked);
         succeed(&mut lld).context("cannot link the DMA model")?;
 
         let file = fs::read(linked)?;

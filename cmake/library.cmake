@@ -1,0 +1,57 @@
+# Finds Rust, and has capi/builder make libvtcm.a.
+
+# Gives the start of a command that runs the builder, and stops if Rust is missing or too old.
+function(_vtcm_builder_command result target_dir)
+  set(oldest_rust 1.95)
+  find_program(VTCM_CARGO cargo PATHS ENV CARGO_HOME "$ENV{HOME}/.cargo" PATH_SUFFIXES bin
+    NO_CMAKE_FIND_ROOT_PATH DOC "The cargo that builds vtcm")
+  if(NOT EXISTS "${VTCM_CARGO}")
+    message(FATAL_ERROR "vtcm: cargo is missing. Install Rust ${oldest_rust} or later from "
+      "https://rustup.rs, or set VTCM_CARGO to its path.")
+  endif()
+
+  # Cargo cannot reach Make's job server, and would warn. Left alone, rustup may install toolchains.
+  set(in_environment "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS --unset=MFLAGS RUSTUP_AUTO_INSTALL=0)
+  get_filename_component(rust_programs "${VTCM_CARGO}" DIRECTORY)
+  if(NOT DEFINED ENV{RUSTC} AND EXISTS "${rust_programs}/rustc")
+    list(APPEND in_environment "RUSTC=${rust_programs}/rustc")
+  endif()
+
+  execute_process(COMMAND ${in_environment} "${VTCM_CARGO}" -vV
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE banner ERROR_VARIABLE banner)
+  if(NOT banner MATCHES "release: ([0-9.]+).*\nhost: ([^\r\n]+)")
+    message(FATAL_ERROR "vtcm: ${VTCM_CARGO} does not work:\n${banner}")
+  elseif(CMAKE_MATCH_1 VERSION_LESS oldest_rust)
+    message(FATAL_ERROR "vtcm: Rust ${oldest_rust} or later is needed, and ${VTCM_CARGO} is "
+      "${CMAKE_MATCH_1}. Run `rustup update`, or set VTCM_CARGO to a newer one.")
+  endif()
+  set(${result} ${in_environment} "${VTCM_CARGO}" run --quiet --locked "--target=${CMAKE_MATCH_2}"
+    --manifest-path=capi/builder/Cargo.toml "--target-dir=${target_dir}" -- PARENT_SCOPE)
+endfunction()
+
+function(_vtcm_add_library_build name target library)
+  set(target_dir "${PROJECT_BINARY_DIR}/cargo")
+  if(VTCM_CARGO_TARGET_DIR)
+    get_filename_component(target_dir "${VTCM_CARGO_TARGET_DIR}" ABSOLUTE BASE_DIR "${CMAKE_BINARY_DIR}")
+  endif()
+  _vtcm_builder_command(builder "${target_dir}")
+  set(settings "--target=${target}" "--rust-src=${VTCM_RUST_SRC}")
+
+  execute_process(COMMAND ${builder} check ${settings}
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" RESULT_VARIABLE status ERROR_VARIABLE problems)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "vtcm: ${problems}")
+  endif()
+
+  # Cargo tells sources apart by path, so a link to them must not look like another copy.
+  get_filename_component(root "${PROJECT_SOURCE_DIR}" REALPATH)
+  get_filename_component(output_dir "${library}" DIRECTORY)
+  # Only cargo knows what is out of date, so this always runs. It leaves a current library alone.
+  add_custom_target(${name} ALL
+    COMMAND ${builder} build ${settings}
+      "--root=${root}" "--target-dir=${target_dir}" "--output-dir=${output_dir}"
+    BYPRODUCTS "${library}"
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+    COMMENT "Building libvtcm.a for ${target}, if it is out of date"
+    VERBATIM)
+endfunction()

@@ -1,0 +1,18 @@
+# An outside project. The tests put the files from the docs beside it, and set WAY to one.
+cmake_minimum_required(VERSION 3.16)
+project(outside C)
+add_compile_options(-Wall -Wextra -Werror)
+
+include(${WAY}.cmake)
+
+include(program.cmake)
+target_sources(app PRIVATE ${START_UP})
+
+if(NOT CMAKE_C_COMPILER_TARGET MATCHES "^thumb")
+  include(shared.cmake)
+  add_library(hmx OBJECT hmx.c)
+  target_link_libraries(hmx PRIVATE vtcm::hap)
+  target_include_directories(hmx PRIVATE ${HEXAGON_SDK_ROOT}/incs)
+  add_library(one_call MODULE one_call.c)
+  target_link_libraries(one_call PRIVATE vtcm::vtcm)
+endif()

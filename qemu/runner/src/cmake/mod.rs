@@ -1,0 +1,11 @@
+//! Checks of the CMake build, made from outside as a user would.
+
+mod configuring;
+mod project;
+mod rebuilding;
+mod symbols;
+mod ways;
+
+pub use configuring::{follows_the_compiler, says_what_is_missing};
+pub use rebuilding::follows_the_sources;
+pub use ways::{links_for_cortex_m, on_hexagon, on_the_host};
