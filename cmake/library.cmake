@@ -46,12 +46,16 @@ function(_vtcm_add_library_build name target library)
   # Cargo tells sources apart by path, so a link to them must not look like another copy.
   get_filename_component(root "${PROJECT_SOURCE_DIR}" REALPATH)
   get_filename_component(output_dir "${library}" DIRECTORY)
-  # Only cargo knows what is out of date, so this always runs. It leaves a current library alone.
-  add_custom_target(${name} ALL
+  # Only cargo knows what is out of date, so the builder always runs, by depending on a file that
+  # never exists. It leaves a current library alone.
+  set(always "${output_dir}/always")
+  add_custom_command(OUTPUT "${always}" COMMAND "${CMAKE_COMMAND}" -E true COMMENT "")
+  set_source_files_properties("${always}" PROPERTIES SYMBOLIC TRUE)
+  add_custom_command(OUTPUT "${library}" DEPENDS "${always}"
     COMMAND ${builder} build ${settings}
       "--root=${root}" "--target-dir=${target_dir}" "--output-dir=${output_dir}"
-    BYPRODUCTS "${library}"
     WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
     COMMENT "Building libvtcm.a for ${target}, if it is out of date"
     VERBATIM)
+  add_custom_target(${name} ALL DEPENDS "${library}")
 endfunction()

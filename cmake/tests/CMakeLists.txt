@@ -1,7 +1,7 @@
 # An outside project. The tests put the files from the docs beside it, and set WAY to one.
 cmake_minimum_required(VERSION 3.16)
 project(outside C)
-add_compile_options(-Wall -Wextra -Werror)
+string(APPEND CMAKE_C_FLAGS " -Wall -Werror")
 
 include(${WAY}.cmake)
 

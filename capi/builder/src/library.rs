@@ -20,7 +20,10 @@ pub fn build(
     let bytes = if target.is_sealed() {
         let header = files::read_text(&cargo.root.join(HEADERS).join("vtcm.h"))?;
         let functions: Vec<_> = functions(&header, *target == Target::Host).collect();
-        archive::of_one_object(&seal(&compiled, &functions, visibility, directory)?, &functions)
+        archive::of_one_object(
+            &seal(&compiled, target, &functions, visibility, directory)?,
+            &functions,
+        )
     } else {
         files::read(&compiled)?
     };

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::{Result, files, succeed, toolchain};
+use crate::{Result, Target, files, succeed, toolchain};
 
 /// The programs that sealing takes from the Rust toolchain.
 pub const SEALING_TOOLS: [&str; 2] = [LINKER, OBJCOPY];
@@ -35,6 +35,7 @@ pub fn functions(header: &str, has_simulator: bool) -> impl Iterator<Item = &str
 /// Returns the object's bytes.
 pub fn seal(
     archive: &Path,
+    target: &Target,
     functions: &[&str],
     visibility: Visibility,
     scratch: &Path,
@@ -49,6 +50,10 @@ pub fn seal(
     let mut hide = toolchain::tool(OBJCOPY)?;
     hide.args(["--wildcard", "--keep-global-symbol=vtcm_*", "--remove-section=.llvm*"]);
     hide.arg("--strip-debug");
+    if let Target::CortexM(_) = target {
+        // GCC's objects have none there, and GNU's linker warns about a mixture.
+        hide.arg("--remove-section=.note.GNU-stack");
+    }
     if visibility == Visibility::Hidden {
         hide.arg("--set-symbol-visibility=vtcm_*=hidden");
     }

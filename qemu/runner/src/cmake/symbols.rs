@@ -1,5 +1,6 @@
 //! Checks what a shared object exports and keeps of the library.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
@@ -13,6 +14,7 @@ const MOST_BYTES_FOR_ONE_CALL: u64 = 512;
 
 pub struct Function {
     pub name: String,
+    section: String,
     /// In an object file, this is its offset in its section.
     address: u64,
     bytes: u64,
@@ -27,10 +29,17 @@ pub fn functions(file: &Path, options: Options) -> Result<Vec<Function>> {
     let parse = |line: &str| {
         let (start, end) = line.split_once(" F .text")?;
         let number = |text: &str| u64::from_str_radix(text.split(' ').next()?, 16).ok();
-        let (address, bytes) = (number(start)?, number(end.split_once('\t')?.1)?);
-        Some(Function { name: end.rsplit(' ').next()?.to_owned(), address, bytes })
+        let (section, end) = end.split_once('\t')?;
+        let (name, section) = (end.rsplit(' ').next()?.to_owned(), section.to_owned());
+        Some(Function { name, section, address: number(start)?, bytes: number(end)? })
     };
     Ok(objdump("--syms", file, options)?.lines().filter_map(parse).collect())
+}
+
+/// A function with several names counts once.
+fn bytes(functions: &[Function]) -> u64 {
+    let by_place = functions.iter().map(|f| ((&f.section, f.address), f.bytes));
+    BTreeMap::from_iter(by_place).values().sum()
 }
 
 /// `build` has the shared objects of `cmake/tests`.
@@ -39,10 +48,9 @@ pub fn check_shared_objects(build: &Path, library: &Path, options: Options) -> R
     let crowded = whole.iter().find(|f| f.name.starts_with("vtcm_") && f.address != 0);
     ensure!(crowded.is_none(), "{:?} shares its section", crowded.map(|function| &function.name));
 
-    let bytes = |functions: &[Function]| functions.iter().map(|f| f.bytes).sum::<u64>();
     let objects = [
         ("libone_call.so", "one_call", MOST_BYTES_FOR_ONE_CALL),
-        ("libskel.so", "skel_load", bytes(&whole) / 3),
+        ("libskel.so", "skel_load", bytes(&whole) / 4),
     ];
     for (file, own_function, most_bytes) in objects {
         let table = objdump("--dynamic-syms", &build.join(file), options)?;
