@@ -21,7 +21,8 @@
 //! | [`dma`] | Copies in the background, with cache maintenance |
 //! | [`pipeline`] | Layers that are larger than VTCM, tile by tile |
 //! | [`lease`] | Yielding VTCM to another client, and regaining it |
-//! | [`plan`] | Offsets ahead of time, for an [`Arena`]; schedules with spills, for an [`Executor`] |
+//! | [`plan`] | Offsets ahead of time, for an [`Arena`], and schedules with spills |
+//! | [`executor`] | Running such a schedule, for a model that does not fit |
 //! | `sim` | A strict host model of the device, behind the feature `sim` |
 //!
 //! The library needs no heap, and only the simulator can panic. Its Hexagon code has run under QEMU,
@@ -46,8 +47,10 @@ mod buffer;
 pub mod dma;
 mod element;
 mod error;
-mod executor;
+pub mod executor;
 mod hook;
+#[doc(hidden)]
+pub mod internal;
 mod layout;
 pub mod lease;
 pub mod pipeline;
@@ -61,7 +64,6 @@ pub mod tensor;
 
 pub use buffer::{Buffer, Rewrite, Span, Unjoined, View, ViewMut};
 pub use error::{CastError, Error, ResizeError, Result};
-pub use executor::{Executor, Operand, Operands, Tiles, Traffic};
 pub use layout::{Layout, Scope};
 pub use placement::{Block, Stats};
 #[cfg(feature = "critical-section")]

@@ -55,9 +55,15 @@ impl Span {
     #[inline]
     pub fn rewrite(&mut self, range: impl RangeBounds<usize>) -> Result<Rewrite<'_>> {
         let (offset, len) = self.raw().bounds(range)?;
+        self.rewrite_at(offset, len)
+    }
+
+    #[inline(always)]
+    pub(crate) fn rewrite_at(&mut self, offset: usize, len: usize) -> Result<Rewrite<'_>> {
         // SAFETY: the bytes are part of `self`, which stays borrowed mutably.
         let part = unsafe { ViewMut::from_raw(self.raw().part_as_is(offset, len)?) };
-        Ok(Rewrite { part, owner: self.into(), offset })
+        let has_lost = part.raw().valid() != len;
+        Ok(Rewrite { part, owner: has_lost.then(|| self.into()), offset })
     }
 }
 
@@ -66,9 +72,16 @@ impl Span {
 /// When it is dropped, the bytes that were written through it count as valid in the whole span.
 pub struct Rewrite<'a> {
     part: ViewMut<'a>,
-    /// Borrowed mutably for `'a`, and touched only on drop.
-    owner: NonNull<Span>,
+    /// Borrowed mutably for `'a`, and touched only on drop. There is none if no byte was lost.
+    owner: Option<NonNull<Span>>,
     offset: usize,
+}
+
+impl<'a> Rewrite<'a> {
+    #[inline(always)]
+    pub(crate) fn unowned(part: ViewMut<'a>) -> Self {
+        Self { part, owner: None, offset: 0 }
+    }
 }
 
 // SAFETY: it acts as a `&mut Span`.
@@ -77,12 +90,13 @@ unsafe impl Send for Rewrite<'_> {}
 unsafe impl Sync for Rewrite<'_> {}
 
 impl Drop for Rewrite<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        // SAFETY: the owner is borrowed for `'a`.
-        let owner = unsafe { self.owner.as_mut() };
-        // Only a yielded span refuses, and then nothing was written.
-        _ = owner.claim(self.offset, self.part.raw().valid());
+        if let Some(mut owner) = self.owner {
+            // SAFETY: the owner is borrowed for `'a`. Only a yielded one refuses, and then nothing was
+            // written.
+            _ = unsafe { owner.as_mut() }.claim(self.offset, self.part.raw().valid());
+        }
     }
 }
 

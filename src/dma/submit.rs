@@ -25,16 +25,26 @@ impl<'env> Queue<'_, 'env> {
         len: usize,
         may_wait: bool,
     ) -> Result<Ticket> {
-        let format = self.scheduler.engine.format;
-        if let Some((run, sides)) = self.one_run(&dst, &src, len)
-            && format.holds(&run)
-            // SAFETY: `sides` were located for the run's rows.
-            && let Some(ticket) = unsafe { self.submit_run(&dst, &src, sides, run, || Geometry::new(&run, format)) }
-        {
+        if let Some(ticket) = self.submit_short(&dst, &src, len) {
             return Ok(ticket);
         }
         // The pair is made only here, so that the short path does not need the sides in memory.
         self.submit_runs(&mut (dst, src), len, may_wait)
+    }
+
+    /// Queues the copy if it is one descriptor, and nothing is in the way. If so, the sides are not
+    /// used again.
+    #[inline(always)]
+    pub(crate) fn submit_short(
+        self,
+        dst: &Target<'_, 'env>,
+        src: &Source<'_, 'env>,
+        len: usize,
+    ) -> Option<Ticket> {
+        let format = self.scheduler.engine.format;
+        let (run, sides) = self.one_run(dst, src, len).filter(|(run, _)| format.holds(run))?;
+        // SAFETY: `sides` were located for the run's rows.
+        unsafe { self.submit_run(dst, src, sides, run, || Geometry::new(&run, format)) }
     }
 
     /// The copy as one run, which holds if it is flat or one block of rows, and neither side has a

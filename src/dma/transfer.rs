@@ -84,33 +84,47 @@ impl<'env> Queue<'_, 'env> {
         dst: impl IntoTarget<'d, 'env>,
         src: impl IntoSource<'s, 'env>,
     ) -> Result<Ticket> {
-        let (scheduler, dst, src) = (self.scheduler, dst.into_target(), src.into_source());
+        let (dst, src) = (dst.into_target(), src.into_source());
+        match self.repeat_short(transfer, &dst, &src) {
+            Some(ticket) => Ok(ticket),
+            None => self.repeat_runs(transfer, (dst, src), true),
+        }
+    }
+
+    /// As [`submit_short`](Self::submit_short), for `transfer`.
+    #[inline(always)]
+    pub(crate) fn repeat_short(
+        self,
+        transfer: &Transfer,
+        dst: &Target<'_, 'env>,
+        src: &Source<'_, 'env>,
+    ) -> Option<Ticket> {
+        let scheduler = self.scheduler;
         let mut to = dst.bytes.flat(scheduler, transfer.dst_reach);
         let from = src.bytes.flat(scheduler, transfer.src_reach);
         to.faults |= (self.flags & transfer.unfit).bits() as usize;
         let mut run = transfer.run;
         run.dst.addr = run.dst.addr.wrapping_add(to.addr);
         run.src.addr = run.src.addr.wrapping_add(from.addr);
-        if mismatch(dst.bytes.element_type(), src.bytes.element_type()).is_none()
-            // SAFETY: the run lies within the reach that was located on each side.
-            && let Some(ticket) = unsafe { self.submit_run(&dst, &src, [to, from], run, || transfer.geometry) }
-        {
-            return Ok(ticket);
+        if mismatch(dst.bytes.element_type(), src.bytes.element_type()).is_some() {
+            return None;
         }
-        self.repeat_runs(transfer, (dst, src))
+        // SAFETY: the run lies within the reach that was located on each side.
+        unsafe { self.submit_run(dst, src, [to, from], run, || transfer.geometry) }
     }
 
     #[inline(never)]
-    fn repeat_runs(
+    pub(crate) fn repeat_runs(
         self,
         transfer: &Transfer,
         (mut dst, mut src): (Target<'_, 'env>, Source<'_, 'env>),
+        may_wait: bool,
     ) -> Result<Ticket> {
         if let Some(error) = mismatch(dst.bytes.element_type(), src.bytes.element_type()) {
             return Err(error.into());
         }
         dst.bytes = dst.bytes.overlaid(transfer.dst)?;
         src.bytes = src.bytes.overlaid(transfer.src)?;
-        self.submit_runs(&mut (dst, src), transfer.src.byte_len(), true)
+        self.submit_runs(&mut (dst, src), transfer.src.byte_len(), may_wait)
     }
 }

@@ -20,7 +20,7 @@ pub(super) type Uses<'a> = &'a [(usize, Use)];
 /// No operand outlives its step:
 ///
 /// ```compile_fail,E0521
-/// # fn run(mut executor: vtcm::Executor<'_>, mut dma: vtcm::dma::Dma<'_>) -> vtcm::Result<()> {
+/// # fn run(mut executor: vtcm::executor::Executor<'_>, mut dma: vtcm::dma::Dma<'_>) -> vtcm::Result<()> {
 /// let mut kept = None;
 /// executor.step(&mut dma, |mut operands, _| Ok(kept = operands.next()))
 /// # }

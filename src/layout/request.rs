@@ -79,7 +79,7 @@ impl Layout {
     ///
     /// # Errors
     /// [`Error::NotPowerOfTwo`] or [`Error::LayoutOverflow`].
-    #[inline]
+    #[inline(always)]
     pub const fn align_to(self, align: usize) -> Result<Self> {
         const MAX: usize = isize::MAX as usize;
         let Self { segments, segment_len, .. } = self;

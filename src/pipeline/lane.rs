@@ -125,29 +125,21 @@ impl<'a> Lane<'a> {
         })
     }
 
-    /// Makes slot `index` ready for the first steps, up to `end`. An output's tile that `is_begun` has
-    /// partial sums, which a pause stored.
+    /// Makes the first slot ready for the first step. An output's tile that `is_begun` has partial
+    /// sums, which a pause stored.
     ///
     /// # Safety
-    /// The slot has not been used, and no store has been queued. Slots come in order.
+    /// No slot has been used, and no store has been queued.
     pub(super) unsafe fn begin(
         &mut self,
         queue: Queue<'_, '_>,
         loops: &Loops,
-        (index, end): (usize, usize),
         is_begun: bool,
     ) -> Result<()> {
         let is_output = self.kind.is_output();
-        if index == 0 {
-            self.describe(!is_output || is_begun)?;
-        } else if is_output {
-            return Ok(());
-        }
+        self.describe(!is_output || is_begun)?;
         // SAFETY: nothing has the slot, or an output's tile.
         unsafe {
-            if index != 0 {
-                return self.load_next(queue, loops, index, end);
-            }
             self.take_tile(loops, 0);
             if !self.is_in_place && (!is_output || is_begun) {
                 self.transfer_any(queue, 0, true)?;
@@ -221,7 +213,7 @@ impl<'a> Lane<'a> {
     /// # Safety
     /// This is an input, and slot `index` is idle.
     #[inline(always)]
-    unsafe fn load_next(
+    pub(super) unsafe fn load_next(
         &mut self,
         queue: Queue<'_, '_>,
         loops: &Loops,

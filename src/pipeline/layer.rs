@@ -37,7 +37,7 @@ pub struct Pipeline<'a, const N: usize = 4> {
     depth: usize,
     cache: Cache,
     /// The steps that are left.
-    steps: Range<usize>,
+    pub(super) steps: Range<usize>,
 }
 
 impl Pipeline<'_> {
@@ -113,7 +113,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         Ok(Output(self.add(data.into().memory, T::TYPE, &axes, Role::Output)?, PhantomData))
     }
 
-    fn add(
+    pub(super) fn add(
         &mut self,
         memory: Memory<'a>,
         element: ElementType,
@@ -232,37 +232,21 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     /// As [`run`](Self::run), but returns after any step at which `pause` says so. Partial sums are
     /// then in their outputs, so nothing in `tiles` is needed to go on.
     ///
+    /// It never yields, so `tiles` may be borrowed memory, such as an executor's
+    /// [`Tiles`](crate::executor::Tiles).
+    ///
     /// # Errors
     /// As for `run`.
-    pub fn run_until<L: Lock, E: From<Error>>(
+    pub fn run_until<E: From<Error>>(
         &mut self,
         dma: &mut Dma<'_>,
-        tiles: &mut Buffer<'_, L>,
+        tiles: &mut Span,
         pause: impl FnMut() -> bool,
         kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
     ) -> Result<Progress, E> {
         let (tiling, steps) = self.tiling();
         // SAFETY: the pipeline has the operands' memory borrowed, and is borrowed mutably.
-        unsafe { tiling.run::<N, L, E>(steps, dma, tiles, pause, kernel) }
-    }
-
-    /// As [`run`](Self::run), with the tiles in borrowed memory, such as an executor's
-    /// [`Tiles`](crate::Tiles). It never yields.
-    ///
-    /// # Errors
-    /// As for `run`.
-    pub fn run_in<E: From<Error>>(
-        &mut self,
-        dma: &mut Dma<'_>,
-        tiles: &mut Span,
-        kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let (tiling, steps) = self.tiling();
-        tiling.check_room(tiles)?;
-        tiles.raw().check(0, tiles.len())?;
-        // SAFETY: the pipeline has the operands' memory borrowed, and is borrowed mutably. The tiles
-        // have just been checked.
-        unsafe { tiling.run_in::<N, E>(steps, dma, tiles, || false, kernel) }.map(drop)
+        unsafe { tiling.run::<N, E>(steps, dma, tiles, pause, kernel) }
     }
 
     /// Divides all the steps into `count` shares, for as many threads. No reduction is divided, so

@@ -36,6 +36,7 @@ mod run;
 mod share;
 mod step;
 pub(crate) mod stream;
+pub(crate) mod untyped;
 mod walk;
 
 pub use axis::Axis;

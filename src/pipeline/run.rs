@@ -51,23 +51,7 @@ impl<'a> Tiling<'a> {
     ///
     /// # Safety
     /// As for [`run_lanes`](Self::run_lanes), but for the lanes. There are at most `N` operands.
-    pub(super) unsafe fn run<const N: usize, L: Lock, E: From<Error>>(
-        self,
-        steps: &mut Range<usize>,
-        dma: &mut Dma<'_>,
-        tiles: &mut Buffer<'_, L>,
-        pause: impl FnMut() -> bool,
-        kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
-    ) -> Result<Progress, E> {
-        self.check_room(tiles)?;
-        tiles.revive()?;
-        // SAFETY: the caller vouches for the operands and the steps.
-        unsafe { self.run_in::<N, E>(steps, dma, tiles, pause, kernel) }
-    }
-
-    /// # Safety
-    /// As for [`run`](Self::run). `tiles` is valid, and has passed [`check_room`](Self::check_room).
-    pub(super) unsafe fn run_in<const N: usize, E: From<Error>>(
+    pub(super) unsafe fn run<const N: usize, E: From<Error>>(
         self,
         steps: &mut Range<usize>,
         dma: &mut Dma<'_>,
@@ -75,6 +59,9 @@ impl<'a> Tiling<'a> {
         pause: impl FnMut() -> bool,
         kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
     ) -> Result<Progress, E> {
+        self.check_room(tiles)?;
+        // What they hold never matters, so they may have been lost.
+        tiles.claim(0, tiles.len())?;
         let room = *tiles.raw();
         let (mut lanes, mut addr) = (Vec::<_, N>::new(), room.start().addr());
         for operand in self.operands {
@@ -93,7 +80,7 @@ impl<'a> Tiling<'a> {
     }
 
     /// Checks that `tiles` can hold the tiles.
-    pub(super) fn check_room(&self, tiles: &Span) -> Result<()> {
+    fn check_room(&self, tiles: &Span) -> Result<()> {
         const LARGEST_ELEMENT: usize = 8;
         let (needed, start) =
             (vtcm_bytes(self.operands, self.loops, self.depth), tiles.raw().start());
@@ -127,7 +114,8 @@ impl<'a> Tiling<'a> {
         // If the kernel unwinds, partial sums cannot be trusted.
         steps.start = self.group_start(start);
         let (loops, is_hardware) = (self.loops, dma.is_hardware());
-        let (starts, level) = (loops.starts_at(start), loops.level_at(&loops.starts_at(start)));
+        let starts = loops.starts_at(start);
+        let level = loops.level_at(&starts);
         let mut cursor =
             Cursor { loops, step: start, end, starts, next: starts, entered: level, leaving: 0 };
         let result = dma.try_scope(|queue| {
@@ -197,12 +185,16 @@ impl Cursor<'_> {
     /// No slot is in use, and the lanes outlive the queue's transfers.
     #[inline(never)]
     unsafe fn begin(&mut self, queue: Queue<'_, '_>, lanes: &mut [Lane<'_>]) -> Result<()> {
+        for lane in lanes.iter_mut() {
+            // SAFETY: no slot has been used, and no store has been queued.
+            unsafe { lane.begin(queue, self.loops, self.entered > lane.walk.level) }?;
+        }
         let depth = lanes.iter().map(|lane| lane.slots.len()).max().unwrap_or(0);
-        for index in 0..depth {
-            for lane in lanes.iter_mut().filter(|lane| index < lane.slots.len()) {
-                let is_begun = self.entered > lane.walk.level;
-                // SAFETY: the slot has not been used, and no store has been queued.
-                unsafe { lane.begin(queue, self.loops, (index, self.end), is_begun) }?;
+        for index in 1..depth {
+            let inputs = lanes.iter_mut().filter(|lane| !lane.kind.is_output());
+            for lane in inputs.filter(|lane| index < lane.slots.len()) {
+                // SAFETY: the slot has not been used.
+                unsafe { lane.load_next(queue, self.loops, index, self.end) }?;
             }
         }
         self.leaving = self.loops.advance(&mut self.next, self.loops.len);

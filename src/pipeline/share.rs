@@ -18,7 +18,7 @@ use crate::pool::Lock;
 /// It cannot list the pipeline's operands, so to yield, keep those in DDR.
 pub struct Share<'a, const N: usize = 4> {
     tiling: Tiling<'a>,
-    steps: Range<usize>,
+    pub(super) steps: Range<usize>,
 }
 
 impl<'a, const N: usize> Share<'a, N> {
@@ -43,7 +43,7 @@ impl<'a, const N: usize> Share<'a, N> {
     ) -> Result<(), E> {
         run_yielding(&mut (), tiles, yielder, |(), tiles, pause| {
             // SAFETY: promised in `new`.
-            unsafe { self.tiling.run::<N, L, E>(&mut self.steps, dma, tiles, pause, &mut kernel) }
+            unsafe { self.tiling.run::<N, E>(&mut self.steps, dma, tiles, pause, &mut kernel) }
         })
     }
 }

@@ -24,8 +24,8 @@ pub struct Output<T, const N: usize>(pub(super) usize, pub(super) PhantomData<T>
 
 /// One tile of each loop, with every operand's tile in VTCM.
 pub struct Step<'a> {
-    cursor: &'a Cursor<'a>,
-    lanes: &'a [Lane<'a>],
+    pub(super) cursor: &'a Cursor<'a>,
+    pub(super) lanes: &'a [Lane<'a>],
     is_hardware: bool,
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A [`Planner`] finds offsets, [`Plan::check`] proves that they are safe, and an
 //! [`Arena`](crate::Arena) lends the tensors at run time. Tensors that do not fit follow a
-//! [`Schedule`], which an [`Executor`](crate::Executor) runs. Nothing here needs a heap or recurses.
+//! [`Schedule`], which an [`Executor`](crate::executor::Executor) runs. Nothing here needs a heap or recurses.
 //!
 //! ```
 //! use vtcm::plan::{Plan, Planner, Status, Tensor};

@@ -24,7 +24,10 @@ impl<L: Lock> Pool<'_, L> {
     pub fn alloc(&self, mut layout: Layout) -> Result<Buffer<'_, L>> {
         let rules = layout.rules();
         layout = self.admit(layout)?;
-        let head = self.placement(|placement| placement.place(layout))?;
+        let head = self.placement(
+            #[inline(always)]
+            |placement| placement.place(layout),
+        )?;
         // SAFETY: the chain was just placed for `layout`, in the initialised region.
         let buffer =
             unsafe { self.adopt(Scope::Vtcm, &layout, rules, head.start(), Home::Vtcm(head)) };

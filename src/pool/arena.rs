@@ -60,8 +60,7 @@ impl<L: Lock> Pool<'_, L> {
     /// # Errors
     /// Those of [`alloc`](Self::alloc).
     pub fn arena<'a>(&'a self, plan: Plan<'a>) -> Result<Arena<'a, L>> {
-        let layout = Layout::flat(plan.peak().max(1))?.align_to(plan.align())?;
-        Ok(Arena { buffer: self.alloc(layout)?, plan, step: None })
+        Ok(Arena { buffer: self.alloc(arena_layout(plan)?)?, plan, step: None })
     }
 }
 
@@ -70,25 +69,7 @@ impl<'a, L: Lock> Arena<'a, L> {
     /// starts with unspecified ones.
     #[inline]
     pub fn at(&mut self, step: usize) -> Step<'_> {
-        if let Some(hook) = self.buffer.raw().hook()
-            && let Some(before) = self.step.replace(step).filter(|&before| before != step)
-            && !self.buffer.raw().is_yielded()
-        {
-            let start = self.buffer.raw().start().addr();
-            let placed = self.plan.tensors().iter().zip(self.plan.offsets());
-            let is_passed_on = |offset: &usize| {
-                let mut heirs =
-                    placed.clone().filter(|(it, at)| it.donor().is_some() && *at == offset);
-                heirs.any(|(heir, _)| heir.steps().contains(&step))
-            };
-            let mut dead = (placed.clone())
-                .filter(|(tensor, _)| {
-                    tensor.steps().contains(&before) && !tensor.steps().contains(&step)
-                })
-                .filter(|(tensor, offset)| tensor.size() != 0 && !is_passed_on(offset))
-                .map(|(tensor, offset)| start + offset..start + offset + tensor.size());
-            hook.accessed(Access::Expire, &mut dead);
-        }
+        announce_expiry(&self.buffer, self.plan, &mut self.step, step);
         Step { memory: &mut self.buffer, plan: self.plan, step }
     }
 
@@ -174,13 +155,36 @@ impl Step<'_> {
         Ok(located.map(|raw| unsafe { ViewMut::from_raw(raw) }))
     }
 
-    pub(crate) fn raw(&self) -> RawSpan {
-        *self.memory.raw()
-    }
-
     #[inline]
     fn locate(&self, tensor: usize) -> Result<RawSpan> {
         locate(self.memory.raw(), self.plan, tensor, self.step)
+    }
+}
+
+/// The buffer that holds every tensor of `plan`.
+pub(crate) fn arena_layout(plan: Plan<'_>) -> Result<Layout> {
+    Layout::flat(plan.peak().max(1))?.align_to(plan.align())
+}
+
+/// Tells the simulator, if there is one, which tensors die as an arena goes from its `latest` step to
+/// `step`. Only then is `latest` kept up to date.
+#[inline]
+pub fn announce_expiry(memory: &Span, plan: Plan<'_>, latest: &mut Option<usize>, step: usize) {
+    if let Some(hook) = memory.raw().hook()
+        && let Some(before) = latest.replace(step).filter(|&before| before != step)
+        && !memory.raw().is_yielded()
+    {
+        let start = memory.raw().start().addr();
+        let placed = plan.tensors().iter().zip(plan.offsets());
+        let is_passed_on = |offset: &usize| {
+            let mut heirs = placed.clone().filter(|(it, at)| it.donor().is_some() && *at == offset);
+            heirs.any(|(heir, _)| heir.steps().contains(&step))
+        };
+        let mut dead = (placed.clone())
+            .filter(|(it, _)| it.steps().contains(&before) && !it.steps().contains(&step))
+            .filter(|(tensor, offset)| tensor.size() != 0 && !is_passed_on(offset))
+            .map(|(tensor, offset)| start + offset..start + offset + tensor.size());
+        hook.accessed(Access::Expire, &mut dead);
     }
 }
 
@@ -192,10 +196,16 @@ pub(crate) fn locate(
     tensor: usize,
     step: usize,
 ) -> Result<RawSpan> {
+    bytes_of(plan, tensor, step).and_then(|(offset, len)| memory.part(offset, len))
+}
+
+/// The offset and the size of `tensor`, if it is alive at `step`.
+#[inline]
+pub fn bytes_of(plan: Plan<'_>, tensor: usize, step: usize) -> Result<(usize, usize)> {
     match (plan.tensors().get(tensor), plan.offsets().get(tensor)) {
         (Some(planned), Some(&offset)) if planned.steps().contains(&step) => {
             // An empty tensor can be pinned beyond the peak.
-            memory.part(if planned.size() == 0 { 0 } else { offset }, planned.size())
+            Ok((if planned.size() == 0 { 0 } else { offset }, planned.size()))
         }
         _ => Err(Error::NotAlive { tensor, step }),
     }

@@ -9,8 +9,8 @@ mod inspect;
 mod lock;
 mod state;
 
-pub(crate) use arena::locate;
-pub use arena::{Arena, Step};
+pub use arena::{Arena, Step, announce_expiry, bytes_of};
+pub(crate) use arena::{arena_layout, locate};
 #[cfg(feature = "critical-section")]
 pub use lock::CriticalSectionLock;
 pub use lock::{Lock, NoLock};

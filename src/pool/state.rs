@@ -171,7 +171,10 @@ impl<'memory, L: Lock> Pool<'memory, L> {
     #[inline(always)]
     pub(crate) fn placement<R>(&self, work: impl FnOnce(&mut Placement<'static>) -> R) -> R {
         // SAFETY: the lock excludes every other call, and `work` makes none.
-        self.lock.lock(|| work(unsafe { &mut *self.placement.get() }))
+        self.lock.lock(
+            #[inline(always)]
+            || work(unsafe { &mut *self.placement.get() }),
+        )
     }
 }
 

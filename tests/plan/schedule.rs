@@ -1,6 +1,7 @@
 //! The schedule's checker and the executor. `cli/schedule` runs generated schedules through both.
 
 use vtcm::dma::{Descriptor, Dma};
+use vtcm::lease::Contents;
 use vtcm::plan::{Plan, PlanError, Schedule, Tensor, Use};
 use vtcm::sim::Device;
 use vtcm::{Error, Layout, Result, Scope};
@@ -94,7 +95,7 @@ fn a_run_can_fail_go_on_and_start_again() -> Result<()> {
             executor.step(&mut dma, |operands, _| {
                 let [mut output] = operands.select([1])?;
                 output.view.as_mut_slice()?.iter_mut().for_each(|byte| *byte *= 2);
-                Ok(())
+                Ok::<_, Error>(())
             })?;
             executor.step(&mut dma, |mut operands, tiles| {
                 assert!(tiles.is_none());
@@ -113,5 +114,28 @@ fn a_run_can_fail_go_on_and_start_again() -> Result<()> {
         assert_eq!([traffic.spilled, traffic.filled, traffic.filled_early], [256, 512, 256]);
     }
     assert!(device.finish().is_empty());
+    Ok(())
+}
+
+#[test]
+fn a_run_goes_on_after_a_yield_that_saves_and_starts_again_after_one_that_does_not() -> Result<()> {
+    let (tables, device) = (Tables::new(), Device::v68());
+    let (lease, mut ring, mut ddr) = (device.lease(), [Descriptor::EMPTY; 4], [0; 256]);
+    let mut dma = Dma::new(device.engine(), &mut ring)?;
+    let mut executor = lease.pool().executor(tables.check()?, ddr.as_mut_slice().into())?;
+    for contents in [Contents::Lost, Contents::Saved] {
+        executor.restart();
+        executor.home(0)?.fill(1)?;
+        executor.step(&mut dma, |mut operands, _| operands.next().unwrap().view.fill(2))?;
+        device.request_release();
+        assert!(lease.yield_if_wanted(&mut executor, contents)?);
+        let second = executor.step(&mut dma, |mut all, _| all.next().unwrap().view.fill(9));
+        assert_eq!(matches!(second, Err(Error::Lost { .. })), contents == Contents::Lost);
+    }
+    executor.step(&mut dma, |operands, _| {
+        let [mut output, input] = operands.select([3, 1])?;
+        output.view.copy_from(&input.view, 128)
+    })?;
+    assert_eq!(executor.home(3)?.as_slice()?, [2; 128]);
     Ok(())
 }

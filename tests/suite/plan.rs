@@ -96,7 +96,7 @@ fn an_executor_spills_and_fills_by_dma(scratchpad: &mut [u8]) {
     let read = executor.step(&mut dma, |operands, _| {
         let [first] = operands.select([0])?;
         assert_eq!(first.view.as_slice()?, [1; 256]);
-        Ok(())
+        Ok::<_, vtcm::Error>(())
     });
     assert_eq!((read, executor.next_step(), executor.traffic().filled_early), (Ok(()), None, 256));
 }

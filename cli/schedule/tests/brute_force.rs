@@ -111,7 +111,7 @@ fn run(rows: &[Row], schedule: &Schedule) -> vtcm::Result<[u64; 2]> {
                 }
                 operand.view.fill(tensor as u8)?;
             }
-            Ok(())
+            Ok::<_, vtcm::Error>(())
         })?;
     }
     for (tensor, row) in rows.iter().enumerate() {

@@ -56,7 +56,7 @@ impl Use {
     }
 }
 
-/// A checked schedule, for an [`Executor`](crate::Executor). `vtcm plan --spill --rust` writes the
+/// A checked schedule, for an [`Executor`](crate::executor::Executor). `vtcm plan --spill --rust` writes the
 /// tables.
 ///
 /// It is two plans and the uses that join them. A *stay* is a span of steps during which a tensor

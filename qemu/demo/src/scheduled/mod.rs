@@ -9,9 +9,10 @@ use alloc::vec;
 pub use job::ScheduledJob;
 pub use report::ScheduledReport;
 use vtcm::dma::{Descriptor, Dma, Engine};
-use vtcm::pipeline::{Axis, Pipeline};
+use vtcm::executor::{Operand, Tiles};
+use vtcm::pipeline::{Axis, Pipeline, Step};
 use vtcm::plan::{Plan, Schedule, Use};
-use vtcm::{Error, Layout, Operand, Pool, Result, Scope, Tiles, View};
+use vtcm::{Error, Layout, Pool, Result, Scope, View};
 use vtcm_testkit::Rng;
 
 use crate::SEGMENT;
@@ -62,6 +63,7 @@ pub fn execute_scheduled(
                 let (first_step, first_use) = first_uses[&operand.tensor];
                 let is_written = first_step == step && is_write(first_use);
                 match tiles.as_mut().filter(|_| operand.is_streamed) {
+                    Some(_) if operand.view.is_empty() => {}
                     Some(tiles) if is_written => stream_out(operand, tiles, &mut report)?,
                     Some(tiles) => stream_in(operand, tiles, &mut report)?,
                     None if is_written => {
@@ -78,7 +80,7 @@ pub fn execute_scheduled(
                     }
                 }
             }
-            Ok(())
+            Ok::<_, Error>(())
         })?;
     }
     // The homes that last to the end include the outputs.
@@ -120,17 +122,13 @@ fn stream_in(
     report: &mut ScheduledReport,
 ) -> Result<()> {
     let (len, mut pattern) = (operand.view.len(), pattern(operand.tensor));
-    if len == 0 {
-        return Ok(());
-    }
     let mut pipeline = Pipeline::new(&[len])?;
     let input = pipeline.input::<u8, 1>(View::from(operand.view), [Axis::along(0, len)])?;
-    pipeline.fit(tiles.view.len(), &[TILE_MULTIPLE])?;
-    pipeline.run_in(tiles.dma, &mut tiles.view, |step| {
+    run_through(pipeline, tiles, |step| {
         let tile = step.input(input)?;
         report.from_ddr += tile.len() as u64;
         verify(&tile, &mut pattern, report);
-        Ok::<_, Error>(())
+        Ok(())
     })
 }
 
@@ -140,16 +138,21 @@ fn stream_out(
     report: &mut ScheduledReport,
 ) -> Result<()> {
     let (len, mut pattern) = (operand.view.len(), pattern(operand.tensor));
-    if len == 0 {
-        return Ok(());
-    }
     let mut pipeline = Pipeline::new(&[len])?;
     let output = pipeline.output::<u8, 1>(operand.view, [Axis::along(0, len)])?;
-    pipeline.fit(tiles.view.len(), &[TILE_MULTIPLE])?;
-    pipeline.run_in(tiles.dma, &mut tiles.view, |step| {
+    run_through(pipeline, tiles, |step| {
         let mut tile = step.output(output)?;
         report.to_ddr += tile.len() as u64;
         pattern.fill(&mut tile);
-        Ok::<_, Error>(())
+        Ok(())
     })
+}
+
+fn run_through(
+    mut pipeline: Pipeline<'_>,
+    tiles: &mut Tiles<'_, '_>,
+    kernel: impl FnMut(&Step<'_>) -> Result<()>,
+) -> Result<()> {
+    pipeline.fit(tiles.view.len(), &[TILE_MULTIPLE])?;
+    pipeline.run_until(tiles.dma, &mut tiles.view, || false, kernel).map(drop)
 }

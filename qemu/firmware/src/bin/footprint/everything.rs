@@ -213,7 +213,7 @@ fn dma() {
         vtcm::dma::Stream::run::<L> as fn(_, _, _, _, Kernel) -> _;
         vtcm::dma::Stream::run_until::<L> as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
         vtcm::dma::Stream::try_run::<L, _> as fn(_, _, _, _, Kernel) -> _;
-        vtcm::dma::Stream::try_run_until::<L, _> as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
+        vtcm::dma::Stream::try_run_until as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
         vtcm::dma::Stream::with_cache;
         vtcm::dma::Target::at;
         vtcm::dma::Target::shaped;
@@ -418,7 +418,6 @@ fn pipeline() {
         vtcm::pipeline::Pipeline::<N>::output as fn(_, OutputData<'static, T>, Axes) -> _;
         vtcm::pipeline::Pipeline::<N>::padded_input as fn(_, InputData<'static, T>, Axes, _) -> _;
         vtcm::pipeline::Pipeline::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
-        vtcm::pipeline::Pipeline::<N>::run_in as fn(_, _, _, Kernel) -> _;
         vtcm::pipeline::Pipeline::<N>::run_until::<L, _> as fn(_, _, _, fn() -> bool, Kernel) -> _;
         vtcm::pipeline::Pipeline::new;
         vtcm::pipeline::Share::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
@@ -440,11 +439,11 @@ fn plan() {
         vtcm::Arena::<L>::revive;
         vtcm::Pool::<L>::arena;
         vtcm::Pool::<L>::executor;
-        vtcm::Executor::<L>::home;
-        vtcm::Executor::<L>::next_step;
-        vtcm::Executor::<L>::restart;
-        vtcm::Executor::<L>::traffic;
-        vtcm::Executor::<L>::step as fn(_, _, fn(vtcm::Operands, Option<vtcm::Tiles<'_, 'static>>) -> _) -> _;
+        vtcm::executor::Executor::<L>::home;
+        vtcm::executor::Executor::<L>::next_step;
+        vtcm::executor::Executor::<L>::restart;
+        vtcm::executor::Executor::<L>::traffic;
+        vtcm::executor::Executor::<L>::step as fn(_, _, fn(vtcm::executor::Operands, Option<vtcm::executor::Tiles<'_, 'static>>) -> vtcm::Result<()>) -> _;
         vtcm::Step::view;
         vtcm::Step::view_mut;
         vtcm::Step::views_mut::<N>;
@@ -479,8 +478,8 @@ fn plan() {
         vtcm::plan::Tensor::steps;
         vtcm::plan::Use::stay;
         vtcm::plan::Use::tensor;
-        <vtcm::Operands as Iterator>::next;
-        vtcm::Operands::select::<N>;
+        <vtcm::executor::Operands as Iterator>::next;
+        vtcm::executor::Operands::select::<N>;
     }
     calls! {
         |(step, tensors): (&mut Step, &[usize])| vtcm::Step::iter_mut(step, tensors).map(consume);
