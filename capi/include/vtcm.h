@@ -25,42 +25,15 @@
 #define VTCM_DMA_STORAGE(descriptors) \
     (sizeof(void *) * (VTCM_DMA_WORDS + VTCM_DESCRIPTOR_WORDS * (descriptors)))
 
-// The scratchpad that the pool manages.
-#define VTCM_SCOPE_VTCM 0
+// The bytes of storage that a plan needs for so many stays and homes together, and so many uses.
+#define VTCM_PLAN_STORAGE(places, uses) \
+    (sizeof(void *) * (VTCM_PLAN_WORDS + VTCM_PLACE_WORDS * (places) + VTCM_USE_WORDS * (uses)))
 
-// The pool's heap. Such a buffer starts zeroed, and shares no cache line.
-#define VTCM_SCOPE_DDR 1
+// For `vtcm_axis`: it follows loop `index`, counted from 0.
+#define VTCM_LOOP(index) ((index) + 1)
 
-// A flag of `vtcm_layout`: start with every byte zero.
-#define VTCM_ZEROED 1
-
-// For `VTCM_DMA_STORAGE`. These numbers may change between releases.
-#define VTCM_DMA_WORDS 448
-
-// For `VTCM_DMA_STORAGE`.
-#define VTCM_DESCRIPTOR_WORDS 32
-
-// An engine: the CPU, which moves bytes when it is polled. A simulated pool has its own instead.
-#define VTCM_ENGINE_SOFTWARE 0
-
-// An engine: this thread's user DMA on v68 and later, and else the software one. Nothing else on
-// the thread may use user DMA. This code has run under QEMU against a model of the engine, and
-// never on silicon.
-#define VTCM_ENGINE_HARDWARE 1
-
-// A flag of a transfer: go past the cache. The library flushes before, and invalidates after.
-#define VTCM_DMA_BYPASS 1
-
-// A flag of a transfer: give `VTCM_ERROR_RING_FULL` rather than wait for room. Trying again is
-// enough to make progress.
-#define VTCM_DMA_NO_WAIT 2
-
-// What a yield does with the buffers' bytes: keeps them in the DDR heap.
-#define VTCM_CONTENTS_SAVED 0
-
-// What a yield does with the buffers' bytes: they give `VTCM_ERROR_LOST` until they are rewritten
-// from the start, or revived.
-#define VTCM_CONTENTS_LOST 1
+// A stride or a pitch of nothing, which repeats an element or a row of a source.
+#define VTCM_REPEAT ((size_t)-1)
 
 // For `VTCM_POOL_STORAGE`. These numbers may change between releases.
 #define VTCM_POOL_WORDS 1536
@@ -74,6 +47,15 @@
 // A flag of `vtcm_pool_config`: bound the time of a flat allocation, which may then miss a hole
 // that only just fits.
 #define VTCM_POOL_NO_LAST_LOOK 1
+
+// The scratchpad that the pool manages.
+#define VTCM_SCOPE_VTCM 0
+
+// The pool's heap. Such a buffer starts zeroed, and shares no cache line.
+#define VTCM_SCOPE_DDR 1
+
+// A flag of `vtcm_layout`: start with every byte zero.
+#define VTCM_ZEROED 1
 
 // An element type: `uint8_t`.
 #define VTCM_U8 0
@@ -108,75 +90,120 @@
 // bfloat16, the top half of a `float`.
 #define VTCM_BF16 10
 
+
+
+// A kind of matrix for HMX: activations `[M][K]` or outputs `[M][N]`. Its tiles go row after row.
+#define VTCM_MATRIX_ACTIVATIONS 0
+
+// Weights that are stored `[K][N]`. Their tiles go column after column.
+#define VTCM_MATRIX_WEIGHTS 1
+
+// Weights that are stored `[N][K]`, and give the same tiles.
+#define VTCM_MATRIX_WEIGHTS_TRANSPOSED 2
+
+// For `VTCM_DMA_STORAGE`. These numbers may change between releases.
+#define VTCM_DMA_WORDS 448
+
+// For `VTCM_DMA_STORAGE`.
+#define VTCM_DESCRIPTOR_WORDS 32
+
+// An engine: the CPU, which moves bytes when it is polled. A simulated pool has its own instead.
+#define VTCM_ENGINE_SOFTWARE 0
+
+// An engine: this thread's user DMA on v68 and later, and else the software one. Nothing else on
+// the thread may use user DMA. This code has run under QEMU against a model of the engine, and
+// never on silicon.
+#define VTCM_ENGINE_HARDWARE 1
+
+// A flag of a transfer: go past the cache. The library flushes before, and invalidates after.
+#define VTCM_DMA_BYPASS 1
+
+// A flag of a transfer: give `VTCM_ERROR_RING_FULL` rather than wait for room. Trying again is
+// enough to make progress.
+#define VTCM_DMA_NO_WAIT 2
+
+// A flag of a transfer or of an input: `vtcm_dma_flush` has had the source, and nothing has written
+// it since. A bypassing copy then does not flush it again.
+#define VTCM_DMA_FLUSHED 4
+
+// What a yield does with the buffers' bytes: keeps them in the DDR heap.
+#define VTCM_CONTENTS_SAVED 0
+
+// What a yield does with the buffers' bytes: they give `VTCM_ERROR_LOST` until they are rewritten
+// from the start, or revived.
+#define VTCM_CONTENTS_LOST 1
+
+// A flag of a run: between steps, yield VTCM with `VTCM_CONTENTS_SAVED` whenever it is wanted. If other
+// code is using VTCM then, as other threads may be, the run goes on without yielding.
+#define VTCM_RUN_YIELD 32
+
+// A flag of a pipeline: when VTCM is wanted, return `VTCM_ERROR_PAUSED`, with the tiles and `done` set.
+// Yield, and run it again with nothing changed. This lets several threads stop together.
+#define VTCM_RUN_PAUSE 64
+
+// The most loops in a pipeline.
+#define VTCM_MAX_LOOPS 7
+
+// The most axes of an operand.
+#define VTCM_MAX_AXES 6
+
+// The most operands of a pipeline.
+#define VTCM_MAX_OPERANDS 8
+
+// A flag of `vtcm_operand`: the kernel writes it. The loops that it does not follow are reductions, and
+// must be the innermost.
+#define VTCM_OUTPUT 8
+
+// A flag of an input: its halo may leave the tensor, and holds `border` there.
+#define VTCM_PADDED 16
+
+// For `VTCM_PLAN_STORAGE`. These numbers may change between releases.
+#define VTCM_PLAN_WORDS 64
+
+// For `VTCM_PLAN_STORAGE`.
+#define VTCM_PLACE_WORDS 13
+
+// For `VTCM_PLAN_STORAGE`.
+#define VTCM_USE_WORDS 4
+
+// What a step does with a tensor: its operator reads the stay, which already holds the tensor.
+#define VTCM_USE_READ 0
+
+// The tensor is copied from its home to the stay, and the operator reads that.
+#define VTCM_USE_FILL 1
+
+// The operator writes the stay.
+#define VTCM_USE_WRITE 2
+
+// The operator writes the stay, which is then copied to the tensor's home.
+#define VTCM_USE_SPILL 3
+
+// The operator reads the tensor's home, through the step's scratch. It has no stay.
+#define VTCM_USE_STREAM_IN 4
+
+// The operator writes the tensor's home, through the step's scratch. It has no stay.
+#define VTCM_USE_STREAM_OUT 5
+
+// The stay is the step's scratch. It has no tensor.
+#define VTCM_USE_SCRATCH 6
+
+typedef struct Origin Origin;
+
+// `len` bytes from `start`, which is an offset in a buffer or else an address. An address is not 0, and
+// its bytes do not wrap.
+typedef struct Side Side;
+
 // A DMA engine and its ring, with queues 0 to 15. It belongs to the thread that made it.
 typedef struct vtcm_dma vtcm_dma;
+
+// Checked tables, and the memory that they lay out. It owns no memory, and needs no destroying.
+typedef struct vtcm_plan vtcm_plan;
 
 // A region of VTCM and its buffers.
 typedef struct vtcm_pool vtcm_pool;
 
 // `VTCM_OK`, or a `VTCM_ERROR_` code. Later releases may add codes.
 typedef int32_t vtcm_status;
-
-// What to allocate: equal segments that may lie anywhere. Its capacity is their total size.
-typedef struct vtcm_layout {
-    // How many. A flat buffer has 1; 0 is an error.
-    size_t segments;
-    // The size of each; 0 is an error.
-    size_t segment_size;
-    // What each one's address is a multiple of: a power of two, by default 128.
-    size_t align;
-    // A power of two whose multiples no segment crosses, such as the page size; by default none.
-    size_t boundary;
-    // A `VTCM_SCOPE_` constant.
-    uint32_t scope;
-    // `VTCM_ZEROED`, or 0.
-    uint32_t flags;
-} vtcm_layout;
-
-// Names a buffer of one pool. 0 names none.
-typedef uint64_t vtcm_buffer;
-
-// What a buffer is.
-typedef struct vtcm_info {
-    // `segments * segment_size`.
-    size_t capacity;
-    // How many segments it has.
-    size_t segments;
-    // The size of each.
-    size_t segment_size;
-    // A `VTCM_SCOPE_` constant.
-    uint32_t scope;
-} vtcm_info;
-
-// Where some bytes are. Set either `buffer`, or `data` and `size`.
-typedef struct vtcm_span {
-    // A buffer of the call's pool.
-    vtcm_buffer buffer;
-    // Plain memory. It is not written when it is a source. An address inside one of the pool's
-    // buffers stands for that buffer, and the bytes used must then be adjacent bytes of it.
-    void *data;
-    // The bytes at `data`.
-    size_t size;
-    // The bytes to leave out at the start of either.
-    size_t offset;
-} vtcm_span;
-
-// Elements in a span: element (row, column) is `row * pitch + column * stride` elements into it.
-typedef struct vtcm_tensor {
-    // Where the first element is.
-    struct vtcm_span span;
-    // The elements' type, such as `VTCM_F32`.
-    uint32_t element;
-    // A vector has 1; 0 is an error. To queue a request that moves nothing and keeps its place in
-    // the order, give 0 `columns`, or call `vtcm_dma_copy` with a size of 0.
-    size_t rows;
-    // The elements in each row.
-    size_t columns;
-    // By default 1.
-    size_t stride;
-    // By default `columns * stride`.
-    size_t pitch;
-} vtcm_tensor;
 
 // Says that another client wants VTCM. Keep it out of VTCM.
 typedef struct vtcm_release_flag {
@@ -241,6 +268,9 @@ typedef struct vtcm_pool_config {
     struct vtcm_lock lock;
 } vtcm_pool_config;
 
+// Names a buffer of one pool. 0 names none.
+typedef uint64_t vtcm_buffer;
+
 // A pool's counters at one moment. They include padding, and leave out DDR buffers.
 typedef struct vtcm_stats {
     // `used + free`.
@@ -271,6 +301,67 @@ typedef struct vtcm_sim_config {
 } vtcm_sim_config;
 #endif
 
+// What to allocate: equal segments that may lie anywhere. Its capacity is their total size.
+typedef struct vtcm_layout {
+    // How many. A flat buffer has 1; 0 is an error.
+    size_t segments;
+    // The size of each; 0 is an error.
+    size_t segment_size;
+    // What each one's address is a multiple of: a power of two, by default 128.
+    size_t align;
+    // A power of two whose multiples no segment crosses, such as the page size; by default none.
+    size_t boundary;
+    // A `VTCM_SCOPE_` constant.
+    uint32_t scope;
+    // `VTCM_ZEROED`, or 0.
+    uint32_t flags;
+} vtcm_layout;
+
+// What a buffer is.
+typedef struct vtcm_info {
+    // `segments * segment_size`.
+    size_t capacity;
+    // How many segments it has.
+    size_t segments;
+    // The size of each.
+    size_t segment_size;
+    // A `VTCM_SCOPE_` constant.
+    uint32_t scope;
+} vtcm_info;
+
+// Where some bytes are. Set either `buffer`, or `data` and `size`.
+typedef struct vtcm_span {
+    // A buffer of the call's pool.
+    vtcm_buffer buffer;
+    // Plain memory. It is not written when it is a source. An address inside one of the pool's
+    // buffers stands for that buffer, and the bytes used must then be adjacent bytes of it.
+    void *data;
+    // The bytes at `data`.
+    size_t size;
+    // The bytes to leave out at the start of either.
+    size_t offset;
+} vtcm_span;
+
+// Elements in a span: element (row, column) is `row * pitch + column * stride` elements into it.
+//
+// In a source for the CPU, any stride and pitch will do. So it may be a transpose, a broadcast or
+// overlapping windows.
+typedef struct vtcm_tensor {
+    // Where the first element is.
+    struct vtcm_span span;
+    // The elements' type, such as `VTCM_F32`.
+    uint32_t element;
+    // A vector has 1; 0 is an error. To queue a request that moves nothing and keeps its place in
+    // the order, give 0 `columns`, or call `vtcm_dma_copy` with a size of 0.
+    size_t rows;
+    // The elements in each row.
+    size_t columns;
+    // By default 1. For none, give `VTCM_REPEAT`.
+    size_t stride;
+    // By default `columns * stride`. To repeat one row, give `VTCM_REPEAT`.
+    size_t pitch;
+} vtcm_tensor;
+
 // An NHWC tensor that is kept as 2 KiB croutons, in TVM's layouts.
 typedef struct vtcm_croutons {
     // An 8-bit or 16-bit type. Elements are moved and never converted.
@@ -280,6 +371,177 @@ typedef struct vtcm_croutons {
     // What the croutons at an edge are padded with.
     int32_t zero_point;
 } vtcm_croutons;
+
+// A copy that `vtcm_transfer_init` has checked. It may be copied, and needs no destroying.
+typedef struct vtcm_transfer {
+    // Only the library reads or writes this.
+    uint64_t seal;
+    // Or this.
+    size_t opaque[62];
+} vtcm_transfer;
+
+// One of a pipeline's nested loops.
+typedef struct vtcm_loop {
+    // The number of its indices.
+    size_t extent;
+    // The indices in each tile; by default all. If no loop sets this, the library chooses the tiles that
+    // fit with the least traffic to DDR.
+    size_t tile;
+    // What a tile that the library chooses is a multiple of; by default 1.
+    size_t multiple;
+    // Zero.
+    size_t reserved[1];
+} vtcm_loop;
+
+// One dimension of an operand, counted in elements. For the indices `first` to `last` of its loop, a
+// tile covers the positions `first * step - before` to `last * step + after`.
+typedef struct vtcm_axis {
+    // The number of its positions.
+    size_t extent;
+    // `VTCM_LOOP(i)` if it follows loop `i`. By default, every tile has all of it.
+    size_t along;
+    // By default 1.
+    size_t step;
+    // The halo before each position.
+    size_t before;
+    // The halo after each. For an output, it must be `step - 1`.
+    size_t after;
+    // The distance between neighbours in memory; by default, that of a dense array.
+    size_t stride;
+    // Zero.
+    size_t reserved[2];
+} vtcm_axis;
+
+// A tensor that a pipeline takes through VTCM. An input that is in VTCM already is read where it is.
+typedef struct vtcm_operand {
+    // Where its first element is. An output may not overlap another operand.
+    struct vtcm_span span;
+    // The elements' type, such as `VTCM_I8`.
+    uint32_t element;
+    // `VTCM_OUTPUT`; or for an input, `VTCM_PADDED` and `VTCM_DMA_FLUSHED`.
+    uint32_t flags;
+    // For `VTCM_PADDED`. It is converted as by `vtcm_convert`.
+    double border;
+    // Outermost first. Leave those that it does not have as zeros.
+    struct vtcm_axis axes[VTCM_MAX_AXES];
+    // Zero.
+    size_t reserved[4];
+} vtcm_operand;
+
+// A layer: nested loops, and operands whose axes follow them.
+typedef struct vtcm_pipeline {
+    // Outermost first. Leave those that it does not have as zeros.
+    struct vtcm_loop loops[VTCM_MAX_LOOPS];
+    // The kernel gets their tiles in this order.
+    const struct vtcm_operand *operands;
+    // How many there are.
+    size_t operand_count;
+    // Adjacent bytes of VTCM for the tiles. By default, a run allocates its own, in the largest hole.
+    struct vtcm_span scratch;
+    // `VTCM_DMA_BYPASS`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.
+    uint32_t flags;
+    // How many tiles of each operand are in VTCM at once: 2 to 8, by default 2.
+    uint32_t depth;
+    // Which share of the steps to run, from 0. Each thread needs its own copy of this struct, with the
+    // same tiles, and its own scratch and DMA object.
+    uint16_t share;
+    // How many shares there are; by default 1.
+    uint16_t shares;
+    // The steps that a run had done when it paused. Start with 0.
+    size_t done;
+    // Zero.
+    size_t reserved[4];
+} vtcm_pipeline;
+
+// One operand's tile in VTCM, halo and border included.
+typedef struct vtcm_tile {
+    // Its first element, aligned to 128 unless it is an input that is read where it is.
+    void *data;
+    // Whether this step is the first to have the tile. An output's elements are then unspecified, and
+    // else are as the last step left them.
+    uint16_t is_first;
+    // Whether this step is the last to have it. The kernel must by then have written all of an output's.
+    uint16_t is_last;
+    // Its positions on each axis. A last tile may have fewer.
+    size_t extent[VTCM_MAX_AXES];
+    // The elements between two neighbours on each axis. The last is 1.
+    size_t pitch[VTCM_MAX_AXES];
+    // For later releases.
+    size_t reserved[2];
+} vtcm_tile;
+
+// One tile of each loop. It lasts until the kernel returns.
+typedef struct vtcm_step {
+    // Each operand's tile.
+    struct vtcm_tile tiles[VTCM_MAX_OPERANDS];
+    // The first index that it covers of each loop.
+    size_t first[VTCM_MAX_LOOPS];
+    // The number of indices that it covers of each.
+    size_t count[VTCM_MAX_LOOPS];
+    // How many steps come before it in the whole pipeline.
+    size_t index;
+    // For later releases.
+    size_t reserved[3];
+} vtcm_step;
+
+// Computes one step. Anything but `VTCM_OK` ends the run, which then returns that.
+typedef vtcm_status (*vtcm_kernel)(void *context, const struct vtcm_step *step);
+
+// Some bytes that a tensor has from step `lower` until before step `upper`.
+typedef struct vtcm_place {
+    // Its first step.
+    size_t lower;
+    // The step after its last.
+    size_t upper;
+    // Its bytes.
+    size_t size;
+    // Where they start.
+    size_t offset;
+    // What `offset` must be a multiple of; by default 128.
+    size_t align;
+    // What its size is padded to a multiple of; by default `align`.
+    size_t pad;
+    // If it takes over the bytes of a place at that one's last step, one more than that place's index.
+    size_t replaces;
+    // Zero.
+    size_t reserved[1];
+} vtcm_place;
+
+// What one step of a schedule does with one tensor.
+typedef struct vtcm_use {
+    // The step.
+    size_t step;
+    // A `VTCM_USE_` constant.
+    uint32_t action;
+    // An index into `homes`.
+    size_t tensor;
+    // An index into `stays`.
+    size_t stay;
+    // Zero.
+    size_t reserved[1];
+} vtcm_use;
+
+// A plan has only `stays`, one for each tensor. A schedule also has `homes` and `uses`.
+typedef struct vtcm_tables {
+    // The places in VTCM.
+    const struct vtcm_place *stays;
+    // How many there are.
+    size_t stay_count;
+    // Each tensor's place in DDR, which is empty if it never needs one.
+    const struct vtcm_place *homes;
+    // How many there are.
+    size_t home_count;
+    // In order of step.
+    const struct vtcm_use *uses;
+    // How many there are.
+    size_t use_count;
+    // Zero.
+    size_t reserved[2];
+} vtcm_tables;
+
+// Computes one step of a schedule, whose tensors `vtcm_plan_tensor` finds. `scratch` is null unless the
+// step is streamed. Anything but `VTCM_OK` ends the run, which then returns that.
+typedef vtcm_status (*vtcm_operator)(void *context, size_t step, const struct vtcm_span *scratch);
 
 // Success.
 #define VTCM_OK 0
@@ -336,155 +598,17 @@ typedef struct vtcm_croutons {
 // The simulator found a mistake.
 #define VTCM_ERROR_MISTAKE 17
 
+// A run with `VTCM_RUN_PAUSE` has stopped, because another client wants VTCM. Run it again.
+#define VTCM_ERROR_PAUSED 18
+
+
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
-// Reads TVM's name of a scope: "global.vtcm", or for DDR "global", "global.ddr", "" or null.
-vtcm_status vtcm_parse_scope(const char *name, uint32_t *scope);
-
-// Allocates a buffer. A segmented one is scattered if no single hole holds it.
-vtcm_status vtcm_alloc(struct vtcm_pool *pool,
-                       const struct vtcm_layout *layout,
-                       vtcm_buffer *buffer);
-
-// Frees a buffer, unless a transfer or another call is using it.
-vtcm_status vtcm_free(struct vtcm_pool *pool, vtcm_buffer buffer);
-
-// Gives back the segments after those that hold the first `size` bytes. One always stays. VTCM
-// segments keep their addresses; a DDR buffer may move.
-vtcm_status vtcm_shrink(struct vtcm_pool *pool, vtcm_buffer buffer, size_t size);
-
-// Describes a buffer.
-vtcm_status vtcm_buffer_info(const struct vtcm_pool *pool,
-                             vtcm_buffer buffer,
-                             struct vtcm_info *info);
-
-// Gives the address of segment `index`. That of segment 0 is a flat buffer's `T*`.
-//
-// It stays good until the buffer is freed or shrunk, but must not be used while VTCM is yielded.
-vtcm_status vtcm_segment(struct vtcm_pool *pool, vtcm_buffer buffer, size_t index, void **address);
-
-// Writes every segment's address to the start of `table`: TVM's `T**`. See `vtcm_segment`.
-vtcm_status vtcm_pointer_table(struct vtcm_pool *pool,
-                               vtcm_buffer buffer,
-                               void **table,
-                               size_t entries);
-
-// Copies `size` bytes into a buffer, from its byte `offset` on. They need not fill it.
-vtcm_status vtcm_write(struct vtcm_pool *pool,
-                       vtcm_buffer buffer,
-                       size_t offset,
-                       const void *data,
-                       size_t size);
-
-// Copies `size` bytes out of a buffer, from its byte `offset` on.
-vtcm_status vtcm_read(struct vtcm_pool *pool,
-                      vtcm_buffer buffer,
-                      size_t offset,
-                      void *data,
-                      size_t size);
-
-// Copies `size` bytes between two buffers of any layouts and scopes, or within one.
-vtcm_status vtcm_copy(struct vtcm_pool *pool,
-                      vtcm_buffer dst,
-                      size_t dst_offset,
-                      vtcm_buffer src,
-                      size_t src_offset,
-                      size_t size);
-
-// Sets `size` bytes of a buffer to `byte`, from its byte `offset` on.
-vtcm_status vtcm_fill(struct vtcm_pool *pool,
-                      vtcm_buffer buffer,
-                      size_t offset,
-                      uint8_t byte,
-                      size_t size);
-
-// Makes a DMA object for a pool's buffers, with a `VTCM_ENGINE_` and a ring of `descriptors`.
-//
-// `storage` holds `VTCM_DMA_STORAGE(descriptors)` bytes at any alignment, is in DDR, and stays in
-// place until `vtcm_dma_destroy`.
-vtcm_status vtcm_dma_init(struct vtcm_pool *pool,
-                          uint32_t engine,
-                          size_t descriptors,
-                          void *storage,
-                          size_t storage_size,
-                          struct vtcm_dma **dma);
-
-// Waits for every transfer, and destroys the object. If the wait fails, cancel and call it again.
-vtcm_status vtcm_dma_destroy(struct vtcm_dma *dma);
-
-// Queues a copy of `size` bytes, with `VTCM_DMA_` flags. It is one request, however many
-// descriptors it takes, and even if `size` is 0. A copy sees what earlier ones on any queue wrote,
-// and requests end in order.
-//
-// Until a poll or wait shows it to have ended, leave its bytes alone, and keep plain memory in
-// place. Freeing, shrinking or yielding its buffers gives `VTCM_ERROR_BUSY`.
-vtcm_status vtcm_dma_copy(struct vtcm_dma *dma,
-                          uint32_t queue,
-                          const struct vtcm_span *dst,
-                          const struct vtcm_span *src,
-                          size_t size,
-                          uint32_t flags);
-
-// As `vtcm_dma_copy`, from all of one tensor to the leading elements of another of the same type.
-vtcm_status vtcm_dma_copy_tensor(struct vtcm_dma *dma,
-                                 uint32_t queue,
-                                 const struct vtcm_tensor *dst,
-                                 const struct vtcm_tensor *src,
-                                 uint32_t flags);
-
-// Gives the number of a queue's requests that have not ended, without waiting.
-//
-// A hardware engine stands still after a TLB miss until its thread polls or waits, so call this now
-// and then in a long kernel.
-vtcm_status vtcm_dma_poll(struct vtcm_dma *dma, uint32_t queue, size_t *in_flight);
-
-// Waits until at most `remaining` of a queue's requests have not ended. With 0, it waits for
-// those of an open group too.
-vtcm_status vtcm_dma_wait(struct vtcm_dma *dma, uint32_t queue, size_t remaining);
-
-// Makes a queue's copies from here to `vtcm_dma_end_group` count as one request.
-vtcm_status vtcm_dma_begin_group(struct vtcm_dma *dma, uint32_t queue);
-
-// Ends a queue's group, if it has one.
-vtcm_status vtcm_dma_end_group(struct vtcm_dma *dma, uint32_t queue);
-
-// Stops the engine, and gives up every queue's requests. Their destinations may be partly written.
-vtcm_status vtcm_dma_cancel(struct vtcm_dma *dma);
-
-// Makes a wait give up after `polls` in a row find no progress. The default is 100 million.
-vtcm_status vtcm_dma_set_timeout(struct vtcm_dma *dma, uint32_t polls);
-
-// All that a release callback should do. Any thread or interrupt handler may call it.
-void vtcm_request_release(struct vtcm_release_flag *flag);
-
-// Gives 1 if another client is waiting for the pool's VTCM, else 0. It is always 0 for a pool with
-// no provider.
-vtcm_status vtcm_lease_wanted(const struct vtcm_pool *pool, uint32_t *wanted);
-
-// Waits for the transfers of `dma`, unless that is null, and yields VTCM. `contents` is a
-// `VTCM_CONTENTS_` constant.
-//
-// Buffers keep their places. Until `vtcm_lease_regain`, using them or allocating VTCM gives
-// `VTCM_ERROR_YIELDED`. If any VTCM buffer is in use, this gives `VTCM_ERROR_BUSY`; so do
-// other threads' calls while it runs.
-vtcm_status vtcm_lease_release(struct vtcm_pool *pool, struct vtcm_dma *dma, uint32_t contents);
-
-// Waits for VTCM, and puts back what was saved. It does nothing if VTCM is not yielded.
-vtcm_status vtcm_lease_regain(struct vtcm_pool *pool);
-
-// Calls `vtcm_lease_release` and `vtcm_lease_regain`, if another client wants VTCM. After an
-// error, call it again.
-vtcm_status vtcm_lease_yield_if_wanted(struct vtcm_pool *pool,
-                                       struct vtcm_dma *dma,
-                                       uint32_t contents);
-
-// Gives up a buffer's contents, so that a yield does not save them. They count as lost.
-vtcm_status vtcm_discard(struct vtcm_pool *pool, vtcm_buffer buffer);
-
-// Makes a buffer whose contents were lost usable again, with unspecified bytes.
-vtcm_status vtcm_revive(struct vtcm_pool *pool, vtcm_buffer buffer);
+// A fixed text for any status. `vtcm_last_error` gives one with the numbers in it.
+const char *vtcm_status_text(vtcm_status status);
 
 // Makes a pool in `storage`, which holds `VTCM_POOL_STORAGE(max_buffers, max_blocks)` bytes at
 // any alignment, is not in VTCM, and stays in place until `vtcm_pool_destroy`.
@@ -496,8 +620,20 @@ vtcm_status vtcm_pool_init(void *storage,
                            const struct vtcm_pool_config *config,
                            struct vtcm_pool **pool);
 
-// Frees the pool's buffers and ends its lease. Destroy its DMA objects first, and let no other
-// thread be using it. A simulated pool then prints any mistakes, buffers left unfreed among them,
+// As `vtcm_pool_init`, over the adjacent bytes of one of `parent`'s buffers. Give each thread its own,
+// and they allocate with no lock.
+//
+// It has the granule and the heap of `parent`, so `config` gives only the counts, flags and lock. Until
+// the sub-pool is destroyed, `buffer` is in use.
+vtcm_status vtcm_sub_pool_init(struct vtcm_pool *parent,
+                               vtcm_buffer buffer,
+                               void *storage,
+                               size_t storage_size,
+                               const struct vtcm_pool_config *config,
+                               struct vtcm_pool **pool);
+
+// Frees the pool's buffers and ends its lease. Destroy its DMA objects and sub-pools first, and let no
+// other thread be using it. A simulated pool then prints any mistakes, buffers left unfreed among them,
 // and gives `VTCM_ERROR_MISTAKE`; it is destroyed all the same.
 vtcm_status vtcm_pool_destroy(struct vtcm_pool *pool);
 
@@ -534,8 +670,105 @@ vtcm_status vtcm_sim_check(struct vtcm_pool *pool, char *text, size_t size);
 vtcm_status vtcm_sim_request_release(struct vtcm_pool *pool);
 #endif
 
-// A fixed text for any status. `vtcm_last_error` gives one with the numbers in it.
-const char *vtcm_status_text(vtcm_status status);
+// Reads TVM's name of a scope: "global.vtcm", or for DDR "global", "global.ddr", "" or null.
+vtcm_status vtcm_parse_scope(const char *name, uint32_t *scope);
+
+// Allocates a buffer. A segmented one is scattered if no single hole holds it.
+vtcm_status vtcm_alloc(struct vtcm_pool *pool,
+                       const struct vtcm_layout *layout,
+                       vtcm_buffer *buffer);
+
+// Frees a buffer, unless a transfer or another call is using it.
+vtcm_status vtcm_free(struct vtcm_pool *pool, vtcm_buffer buffer);
+
+// Describes a buffer.
+vtcm_status vtcm_buffer_info(const struct vtcm_pool *pool,
+                             vtcm_buffer buffer,
+                             struct vtcm_info *info);
+
+// Gives the address of segment `index`. That of segment 0 is a flat buffer's `T*`.
+//
+// It stays good until the segment is freed or moved, but must not be used while VTCM is yielded.
+vtcm_status vtcm_segment(struct vtcm_pool *pool, vtcm_buffer buffer, size_t index, void **address);
+
+// Writes every segment's address to the start of `table`: TVM's `T**`. See `vtcm_segment`.
+vtcm_status vtcm_pointer_table(struct vtcm_pool *pool,
+                               vtcm_buffer buffer,
+                               void **table,
+                               size_t entries);
+
+// Adds `segments` at the end, placed and zeroed as its layout asked. In this call and the next four,
+// VTCM segments keep their addresses, and a DDR buffer may move.
+vtcm_status vtcm_grow(struct vtcm_pool *pool,
+                      vtcm_buffer buffer,
+                      size_t segments);
+
+// Gives back the segments after those that hold the first `size` bytes. One always stays.
+vtcm_status vtcm_shrink(struct vtcm_pool *pool, vtcm_buffer buffer, size_t size);
+
+// Gives back the first `segments`, as a window that slides. At least one must stay.
+vtcm_status vtcm_release_front(struct vtcm_pool *pool, vtcm_buffer buffer, size_t segments);
+
+// Makes the segments from `index` on a new buffer, `back`. Each part must get at least one.
+vtcm_status vtcm_split(struct vtcm_pool *pool, vtcm_buffer buffer, size_t index, vtcm_buffer *back);
+
+// Puts the segments of `back` after those of `buffer`, and ends the handle `back`. Both must have one
+// scope, segment size, alignment and boundary.
+vtcm_status vtcm_join(struct vtcm_pool *pool,
+                      vtcm_buffer buffer,
+                      vtcm_buffer back);
+
+// Makes a flat buffer `size` bytes long. It may move, unless it shrinks in VTCM.
+vtcm_status vtcm_resize(struct vtcm_pool *pool, vtcm_buffer buffer, size_t size);
+
+// Moves a buffer to `scope`, a `VTCM_SCOPE_` constant. The CPU copies its contents.
+vtcm_status vtcm_move(struct vtcm_pool *pool, vtcm_buffer buffer, uint32_t scope);
+
+// Gives the buffer, in either scope, that has the byte at `address`, and that byte's offset in it. An
+// address in no buffer gives `VTCM_ERROR_HANDLE`.
+vtcm_status vtcm_locate(const struct vtcm_pool *pool,
+                        const void *address,
+                        vtcm_buffer *buffer,
+                        size_t *offset);
+
+// As `vtcm_free`, for the buffer whose first byte is at `address`.
+vtcm_status vtcm_free_address(struct vtcm_pool *pool, const void *address);
+
+// Gives 1 if all `size` bytes at `address` are in the pool's VTCM, allocated or not, else 0. For a
+// sub-pool, that is the VTCM of the outermost pool.
+vtcm_status vtcm_is_vtcm(const struct vtcm_pool *pool,
+                         const void *address,
+                         size_t size,
+                         uint32_t *is_vtcm);
+
+// Copies `size` bytes into a buffer, from its byte `offset` on. They need not fill it.
+vtcm_status vtcm_write(struct vtcm_pool *pool,
+                       vtcm_buffer buffer,
+                       size_t offset,
+                       const void *data,
+                       size_t size);
+
+// Copies `size` bytes out of a buffer, from its byte `offset` on.
+vtcm_status vtcm_read(struct vtcm_pool *pool,
+                      vtcm_buffer buffer,
+                      size_t offset,
+                      void *data,
+                      size_t size);
+
+// Copies `size` bytes between two buffers of any layouts and scopes, or within one.
+vtcm_status vtcm_copy(struct vtcm_pool *pool,
+                      vtcm_buffer dst,
+                      size_t dst_offset,
+                      vtcm_buffer src,
+                      size_t src_offset,
+                      size_t size);
+
+// Sets `size` bytes of a buffer to `byte`, from its byte `offset` on.
+vtcm_status vtcm_fill(struct vtcm_pool *pool,
+                      vtcm_buffer buffer,
+                      size_t offset,
+                      uint8_t byte,
+                      size_t size);
 
 // Copies all of `src` to the leading elements of `dst`, converting them if the types differ.
 //
@@ -544,6 +777,32 @@ const char *vtcm_status_text(vtcm_status status);
 vtcm_status vtcm_convert(struct vtcm_pool *pool,
                          const struct vtcm_tensor *dst,
                          const struct vtcm_tensor *src);
+
+// As `vtcm_convert`, with the axes reordered. `src` is an array of four `dims`, and axis `i` of the result
+// is its axis `order[i]`: NCHW to NHWC is {0, 2, 3, 1}. Neither tensor may have gaps.
+vtcm_status vtcm_permute(struct vtcm_pool *pool,
+                         const struct vtcm_tensor *dst,
+                         const struct vtcm_tensor *src,
+                         const size_t *dims,
+                         const size_t *order);
+
+// Sets every element to `value`, converted as by `vtcm_convert`.
+vtcm_status vtcm_fill_tensor(struct vtcm_pool *pool, const struct vtcm_tensor *dst, double value);
+
+// Sets row `i` of `dst` to row `indices[i]` of `src`, for `count` rows, converting as `vtcm_convert` does. If
+// any index is too large, nothing is written.
+vtcm_status vtcm_gather(struct vtcm_pool *pool,
+                        const struct vtcm_tensor *dst,
+                        const struct vtcm_tensor *src,
+                        const uint32_t *indices,
+                        size_t count);
+
+// As `vtcm_gather`, but sets row `indices[i]` to row `i`. Of equal indices, the last wins.
+vtcm_status vtcm_scatter(struct vtcm_pool *pool,
+                         const struct vtcm_tensor *dst,
+                         const struct vtcm_tensor *src,
+                         const uint32_t *indices,
+                         size_t count);
 
 // Gives the layout of a VTCM buffer with one aligned segment for each crouton.
 vtcm_status vtcm_crouton_layout(const struct vtcm_croutons *form, struct vtcm_layout *layout);
@@ -559,6 +818,204 @@ vtcm_status vtcm_unpack(struct vtcm_pool *pool,
                         const struct vtcm_croutons *form,
                         const struct vtcm_span *nhwc,
                         const struct vtcm_span *croutons);
+
+// As `vtcm_pack`, for a window in a larger tensor of four `dims`. The window has the dimensions of `form`,
+// and starts at the four indices `origin`.
+vtcm_status vtcm_pack_window(struct vtcm_pool *pool,
+                             const struct vtcm_croutons *form,
+                             const struct vtcm_span *croutons,
+                             const struct vtcm_span *nhwc,
+                             const size_t *dims,
+                             const size_t *origin);
+
+// Undoes `vtcm_pack_window`, and changes only the window.
+vtcm_status vtcm_unpack_window(struct vtcm_pool *pool,
+                               const struct vtcm_croutons *form,
+                               const struct vtcm_span *nhwc,
+                               const struct vtcm_span *croutons,
+                               const size_t *dims,
+                               const size_t *origin);
+
+// Gives the layout of a VTCM buffer with one aligned segment for each 32 x 32 tile of a matrix.
+vtcm_status vtcm_matrix_layout(size_t rows, size_t columns, struct vtcm_layout *layout);
+
+// Packs a matrix of a `VTCM_MATRIX_` kind into tiles of `VTCM_F16`, with zeros past its edges. It may have
+// any type and pitch, and is converted as by `vtcm_convert`.
+vtcm_status vtcm_pack_matrix(struct vtcm_pool *pool,
+                             uint32_t kind,
+                             const struct vtcm_span *tiles,
+                             const struct vtcm_tensor *matrix);
+
+// Undoes `vtcm_pack_matrix`.
+vtcm_status vtcm_unpack_matrix(struct vtcm_pool *pool,
+                               uint32_t kind,
+                               const struct vtcm_tensor *matrix,
+                               const struct vtcm_span *tiles);
+
+// Makes a DMA object for a pool's buffers, with a `VTCM_ENGINE_` and a ring of `descriptors`.
+//
+// `storage` holds `VTCM_DMA_STORAGE(descriptors)` bytes at any alignment, is in DDR, and stays in
+// place until `vtcm_dma_destroy`.
+vtcm_status vtcm_dma_init(struct vtcm_pool *pool,
+                          uint32_t engine,
+                          size_t descriptors,
+                          void *storage,
+                          size_t storage_size,
+                          struct vtcm_dma **dma);
+
+// Waits for every transfer, and destroys the object. If the wait fails, cancel and call it again.
+vtcm_status vtcm_dma_destroy(struct vtcm_dma *dma);
+
+// Queues a copy of `size` bytes, with `VTCM_DMA_` flags. It is one request, however many
+// descriptors it takes, and even if `size` is 0. A copy sees what earlier ones on any queue wrote,
+// and requests end in order.
+//
+// Until a poll or wait shows it to have ended, leave its bytes alone, and keep plain memory in
+// place. Freeing, shrinking or yielding its buffers gives `VTCM_ERROR_BUSY`.
+vtcm_status vtcm_dma_copy(struct vtcm_dma *dma,
+                          uint32_t queue,
+                          const struct vtcm_span *dst,
+                          const struct vtcm_span *src,
+                          size_t size,
+                          uint32_t flags);
+
+// As `vtcm_dma_copy`, from all of one tensor to the leading elements of another of the same type.
+vtcm_status vtcm_dma_copy_tensor(struct vtcm_dma *dma,
+                                 uint32_t queue,
+                                 const struct vtcm_tensor *dst,
+                                 const struct vtcm_tensor *src,
+                                 uint32_t flags);
+
+// Writes the first `size` bytes of `span` back from the cache, once, for `VTCM_DMA_FLUSHED`. That then
+// holds on every thread's DMA object.
+vtcm_status vtcm_dma_flush(struct vtcm_dma *dma,
+                           const struct vtcm_span *span,
+                           size_t size);
+
+// Gives the number of a queue's requests that have not ended, without waiting.
+//
+// A hardware engine stands still after a TLB miss until its thread polls or waits, so call this now
+// and then in a long kernel. While a pipeline or a plan has the engine, it gives 0.
+vtcm_status vtcm_dma_poll(struct vtcm_dma *dma, uint32_t queue, size_t *in_flight);
+
+// Waits until at most `remaining` of a queue's requests have not ended. With 0, it waits for
+// those of an open group too.
+vtcm_status vtcm_dma_wait(struct vtcm_dma *dma, uint32_t queue, size_t remaining);
+
+// Makes a queue's copies from here to `vtcm_dma_end_group` count as one request.
+vtcm_status vtcm_dma_begin_group(struct vtcm_dma *dma, uint32_t queue);
+
+// Ends a queue's group, if it has one.
+vtcm_status vtcm_dma_end_group(struct vtcm_dma *dma, uint32_t queue);
+
+// Stops the engine, and gives up every queue's requests. Their destinations may be partly written.
+vtcm_status vtcm_dma_cancel(struct vtcm_dma *dma);
+
+// Makes a wait give up after `polls` in a row find no progress. The default is 100 million.
+vtcm_status vtcm_dma_set_timeout(struct vtcm_dma *dma, uint32_t polls);
+
+// Checks the arguments of a `vtcm_dma_copy_tensor`, and keeps them for `vtcm_dma_repeat`. Each span
+// covers all the memory that the repeats will reach.
+vtcm_status vtcm_transfer_init(struct vtcm_dma *dma,
+                               uint32_t queue,
+                               const struct vtcm_tensor *dst,
+                               const struct vtcm_tensor *src,
+                               uint32_t flags,
+                               struct vtcm_transfer *transfer);
+
+// Queues a transfer of this DMA object, with each side moved on by so many bytes.
+vtcm_status vtcm_dma_repeat(struct vtcm_dma *dma,
+                            const struct vtcm_transfer *transfer,
+                            size_t dst_offset,
+                            size_t src_offset);
+
+// All that a release callback should do. Any thread or interrupt handler may call it.
+void vtcm_request_release(struct vtcm_release_flag *flag);
+
+// Gives 1 if another client is waiting for the pool's VTCM, else 0. It is always 0 for a pool with
+// no provider.
+vtcm_status vtcm_lease_wanted(const struct vtcm_pool *pool, uint32_t *wanted);
+
+// Waits for the transfers of `dma`, unless that is null, and yields VTCM. `contents` is a
+// `VTCM_CONTENTS_` constant.
+//
+// Buffers keep their places. Until `vtcm_lease_regain`, using them or allocating VTCM gives
+// `VTCM_ERROR_YIELDED`. If any VTCM buffer is in use, this gives `VTCM_ERROR_BUSY`; so do
+// other threads' calls while it runs.
+vtcm_status vtcm_lease_release(struct vtcm_pool *pool, struct vtcm_dma *dma, uint32_t contents);
+
+// Waits for VTCM, and puts back what was saved. It does nothing if VTCM is not yielded.
+vtcm_status vtcm_lease_regain(struct vtcm_pool *pool);
+
+// Calls `vtcm_lease_release` and `vtcm_lease_regain`, if another client wants VTCM. After an
+// error, call it again.
+vtcm_status vtcm_lease_yield_if_wanted(struct vtcm_pool *pool,
+                                       struct vtcm_dma *dma,
+                                       uint32_t contents);
+
+// Gives up a buffer's contents, so that a yield does not save them. They count as lost.
+vtcm_status vtcm_discard(struct vtcm_pool *pool, vtcm_buffer buffer);
+
+// Makes a buffer whose contents were lost usable again, with unspecified bytes.
+vtcm_status vtcm_revive(struct vtcm_pool *pool, vtcm_buffer buffer);
+
+// Sets the tile of each loop, unless one is set already, so that all fit in `budget` bytes of VTCM. Gives
+// the `size` of scratch that they need.
+//
+// Choosing is a search. Do it once for a layer that runs often, and before sharing one among threads.
+vtcm_status vtcm_pipeline_fit(struct vtcm_pool *pool,
+                              struct vtcm_pipeline *pipeline,
+                              size_t budget,
+                              size_t *size);
+
+// Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last. It
+// first waits for all of the DMA object's transfers, and returns when every output has arrived.
+//
+// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works.
+vtcm_status vtcm_pipeline_run(struct vtcm_dma *dma,
+                              struct vtcm_pipeline *pipeline,
+                              vtcm_kernel kernel,
+                              void *context);
+
+// Checks that no two tensors that are alive together share a byte, and that every read of a schedule
+// finds its tensor. The tables are copied, and may then go.
+//
+// The stays lie in `vtcm`, and the homes in `ddr`, which may be null if there are none. `storage` holds
+// `VTCM_PLAN_STORAGE(stay_count + home_count, use_count)` bytes at any alignment, and stays in place
+// while the plan is used.
+vtcm_status vtcm_plan_init(struct vtcm_pool *pool,
+                           const struct vtcm_tables *tables,
+                           const struct vtcm_span *vtcm,
+                           const struct vtcm_span *ddr,
+                           void *storage,
+                           size_t storage_size,
+                           struct vtcm_plan **plan);
+
+// Gives the `data` and `size` of a tensor during `step`, at which a plan must have it alive and a
+// schedule must use it. It is in VTCM, unless that step streams it.
+vtcm_status vtcm_plan_tensor(struct vtcm_pool *pool,
+                             const struct vtcm_plan *plan,
+                             size_t step,
+                             size_t tensor,
+                             struct vtcm_span *span);
+
+// Gives the `data` and `size` of a tensor's home: to write an input or a weight before a run of a
+// schedule, or to read an output after one.
+vtcm_status vtcm_plan_home(struct vtcm_pool *pool,
+                           const struct vtcm_plan *plan,
+                           size_t tensor,
+                           struct vtcm_span *span);
+
+// Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is `VTCM_RUN_YIELD` or 0.
+// It first waits for all of the DMA object's transfers.
+//
+// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch. At any other,
+// fills run in the background, and of the calls on `dma` only `vtcm_dma_poll` works.
+vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
+                          const struct vtcm_plan *plan,
+                          uint32_t flags,
+                          vtcm_operator operation,
+                          void *context);
 
 #ifdef __cplusplus
 }  // extern "C"

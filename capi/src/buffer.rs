@@ -1,11 +1,12 @@
 //! Allocating and freeing buffers, and a kernel's pointers into them.
 
 use core::ffi::{CStr, c_char, c_void};
+use core::mem::MaybeUninit;
 
-use vtcm::{Layout, Scope};
+use vtcm::{Layout, Scope, internal};
 
-use crate::objects::{vtcm_buffer, vtcm_pool};
-use crate::pointer::{self, input, output};
+use crate::objects::{Object, Side, Stored, quick_call, transfer, vtcm_buffer, vtcm_pool};
+use crate::pointer::{self, borrow, output};
 use crate::status::{Failure, Result, VTCM_ERROR_BOUNDS, bad, status, vtcm_status};
 
 /// The scratchpad that the pool manages.
@@ -52,12 +53,36 @@ fn scope_code(scope: Scope) -> u32 {
     if scope == Scope::Vtcm { VTCM_SCOPE_VTCM } else { VTCM_SCOPE_DDR }
 }
 
+#[inline(always)]
+pub(crate) fn scope_of(code: u32) -> Result<Scope> {
+    match code {
+        VTCM_SCOPE_VTCM => Ok(Scope::Vtcm),
+        VTCM_SCOPE_DDR => Ok(Scope::Ddr),
+        _ => Err(bad("scope", code)),
+    }
+}
+
 impl vtcm_layout {
-    fn checked(self) -> Result<(Scope, Layout)> {
-        let mut layout = Layout::segmented(self.segments, self.segment_size)?;
-        if self.align != 0 {
-            layout = layout.align_to(self.align)?;
+    pub(crate) fn of(layout: Layout) -> Self {
+        Self {
+            segments: layout.segment_count(),
+            segment_size: layout.segment_len(),
+            align: layout.align(),
+            boundary: 0,
+            scope: VTCM_SCOPE_VTCM,
+            flags: 0,
         }
+    }
+
+    /// Its size and alignment alone.
+    #[inline(always)]
+    fn aligned(&self) -> Result<Layout> {
+        let layout = Layout::segmented(self.segments, self.segment_size)?;
+        Ok(if self.align == 0 { layout } else { layout.align_to(self.align)? })
+    }
+
+    fn checked(&self) -> Result<(Scope, Layout)> {
+        let mut layout = self.aligned()?;
         if self.boundary != 0 {
             layout = layout.within(self.boundary)?;
         }
@@ -66,11 +91,7 @@ impl vtcm_layout {
             VTCM_ZEROED => layout.zeroed(),
             flags => return Err(bad("flags", flags)),
         };
-        match self.scope {
-            VTCM_SCOPE_VTCM => Ok((Scope::Vtcm, layout)),
-            VTCM_SCOPE_DDR => Ok((Scope::Ddr, layout)),
-            scope => Err(bad("scope", scope)),
-        }
+        Ok((scope_of(self.scope)?, layout))
     }
 }
 
@@ -86,6 +107,17 @@ pub unsafe extern "C" fn vtcm_parse_scope(name: *const c_char, scope: *mut u32) 
     status(parse())
 }
 
+#[inline(never)]
+fn alloc_any(
+    pool: &vtcm_pool,
+    layout: &vtcm_layout,
+    buffer: &mut MaybeUninit<vtcm_buffer>,
+) -> Result<()> {
+    let (scope, layout) = layout.checked()?;
+    Ok(_ = buffer
+        .write(pool.table.insert::<true>(scope, || Ok(pool.allocator().alloc_in(scope, layout)?))?))
+}
+
 /// Allocates a buffer. A segmented one is scattered if no single hole holds it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_alloc(
@@ -93,33 +125,40 @@ pub unsafe extern "C" fn vtcm_alloc(
     layout: *const vtcm_layout,
     buffer: *mut vtcm_buffer,
 ) -> vtcm_status {
-    // SAFETY: the crate's contract. The table, which keeps the buffer, is the pool's own.
-    unsafe {
-        vtcm_pool::call(pool, |pool| {
-            let ((scope, layout), buffer) = (input(layout)?.checked()?, output(buffer)?);
-            buffer.write(pool.table.insert(scope, || Ok(pool.pool().alloc_in(scope, layout)?))?);
-            Ok(())
-        })
+    #[inline(always)]
+    unsafe fn alloc<const SHARED: bool>(
+        pool: &vtcm_pool,
+        layout: *const vtcm_layout,
+        buffer: *mut vtcm_buffer,
+    ) -> Result<()> {
+        // SAFETY: the crate's contract.
+        let (asked, buffer) = unsafe { (borrow(layout)?, output(buffer)?) };
+        if asked.boundary | (asked.scope | asked.flags) as usize != 0 {
+            return alloc_any(pool, asked, buffer);
+        }
+        // With no options, the layout stays in registers and the buffer is built in its entry.
+        let layout = asked.aligned()?;
+        let handle = pool.table.insert::<SHARED>(
+            Scope::Vtcm,
+            #[inline(always)]
+            || Ok(pool.allocator().alloc(layout)?),
+        );
+        Ok(_ = buffer.write(handle?))
     }
+    // SAFETY: the crate's contract. The table, which keeps the buffer, is the pool's own.
+    unsafe { quick_call!(alloc(pool, layout, buffer)) }
+}
+
+#[inline(always)]
+pub(crate) fn free<const SHARED: bool>(pool: &vtcm_pool, buffer: vtcm_buffer) -> Result<()> {
+    Ok(pool.table.own::<SHARED>(buffer)?.consume(|_| None))
 }
 
 /// Frees a buffer, unless a transfer or another call is using it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_free(pool: *mut vtcm_pool, buffer: vtcm_buffer) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe { vtcm_pool::call(pool, |pool| pool.table.remove(buffer)) }
-}
-
-/// Gives back the segments after those that hold the first `size` bytes. One always stays. VTCM
-/// segments keep their addresses; a DDR buffer may move.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn vtcm_shrink(
-    pool: *mut vtcm_pool,
-    buffer: vtcm_buffer,
-    size: usize,
-) -> vtcm_status {
-    // SAFETY: the crate's contract.
-    unsafe { vtcm_pool::call(pool, |pool| Ok(pool.table.own(buffer)?.buffer()?.shrink_to(size)?)) }
+    unsafe { quick_call!(free(pool, buffer)) }
 }
 
 fn info(pool: &vtcm_pool, buffer: vtcm_buffer) -> Result<vtcm_info> {
@@ -139,32 +178,12 @@ pub unsafe extern "C" fn vtcm_buffer_info(
     info: *mut vtcm_info,
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe { vtcm_pool::call(pool, |pool| Ok(_ = output(info)?.write(self::info(pool, buffer)?))) }
-}
-
-/// Fills `table` with the addresses of the segments from `first` on.
-fn addresses(
-    pool: &vtcm_pool,
-    buffer: vtcm_buffer,
-    first: usize,
-    table: &mut [*mut c_void],
-) -> Result<()> {
-    let size = info(pool, buffer)?.segment_size;
-    let mut bytes = pool.table.share(buffer)?;
-    let start = first.saturating_mul(size);
-    let mut rest =
-        bytes.span().view_mut(start..start.saturating_add(table.len().saturating_mul(size)))?;
-    for entry in table {
-        let mut segment;
-        (segment, rest) = rest.split_at(size)?;
-        *entry = segment.as_mut_ptr()?.cast();
-    }
-    Ok(())
+    unsafe { Object::call(pool, |pool| Ok(_ = output(info)?.write(self::info(pool, buffer)?))) }
 }
 
 /// Gives the address of segment `index`. That of segment 0 is a flat buffer's `T*`.
 ///
-/// It stays good until the buffer is freed or shrunk, but must not be used while VTCM is yielded.
+/// It stays good until the segment is freed or moved, but must not be used while VTCM is yielded.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_segment(
     pool: *mut vtcm_pool,
@@ -172,9 +191,27 @@ pub unsafe extern "C" fn vtcm_segment(
     index: usize,
     address: *mut *mut c_void,
 ) -> vtcm_status {
+    #[inline(always)]
+    unsafe fn short<const SHARED: bool>(
+        pool: &vtcm_pool,
+        buffer: vtcm_buffer,
+        index: usize,
+        address: *mut *mut c_void,
+    ) -> Option<()> {
+        let _guard = pool.table.guard_if::<SHARED>();
+        // SAFETY: the crate's contract. The entry is open, and the lock is held.
+        let (address, buffer) =
+            unsafe { (output(address).ok()?, &*pool.table.get(buffer)?.buffer()) };
+        let addr = internal::segment_address(buffer, index)?;
+        Some(_ = address.write(core::ptr::with_exposed_provenance_mut(addr)))
+    }
     // SAFETY: the crate's contract.
     unsafe {
-        vtcm_pool::call(pool, |pool| addresses(pool, buffer, index, pointer::array(address, 1)?))
+        quick_call!(short(pool, buffer, index, address) else move |pool| {
+            let (address, size) = (output(address)?, pool.table.inspect(buffer, Stored::segment_len)?);
+            let sides = [Side::of_buffer(buffer, index.saturating_mul(size), size), Side::NONE];
+            transfer(&pool.table, sides, |it, _| Ok(_ = address.write(it.as_mut_ptr()?.cast())))
+        })
     }
 }
 
@@ -188,15 +225,20 @@ pub unsafe extern "C" fn vtcm_pointer_table(
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
     unsafe {
-        vtcm_pool::call(pool, |pool| {
-            let needed = info(pool, buffer)?.segments;
-            let short = Failure::Value(VTCM_ERROR_BOUNDS, "the number of segments", needed);
-            addresses(
-                pool,
-                buffer,
-                0,
-                pointer::array(table, entries)?.get_mut(..needed).ok_or(short)?,
-            )
+        Object::call(pool, |pool| {
+            let vtcm_info { capacity, segments, segment_size, .. } = info(pool, buffer)?;
+            let short = Failure::Value(VTCM_ERROR_BOUNDS, "the number of segments", segments);
+            let table = pointer::array(table, entries)?.get_mut(..segments).ok_or(short)?;
+            let sides = [Side::of_buffer(buffer, 0, capacity), Side::NONE];
+            transfer(&pool.table, sides, |all, _| {
+                let mut rest = all.view_mut(..)?;
+                for entry in table.iter_mut() {
+                    let mut segment;
+                    (segment, rest) = rest.split_at(segment_size)?;
+                    *entry = segment.as_mut_ptr()?.cast();
+                }
+                Ok(())
+            })
         })
     }
 }

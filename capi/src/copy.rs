@@ -2,26 +2,38 @@
 
 use core::ffi::c_void;
 
-use crate::objects::{transfer, vtcm_buffer, vtcm_pool, vtcm_span};
-use crate::pointer;
+use vtcm::internal;
+
+use crate::objects::{Flat, Side, quick_call, transfer, transfer_short, vtcm_buffer, vtcm_pool};
 use crate::status::{Result, vtcm_status};
 
 /// # Safety
-/// As for [`transfer`].
-unsafe fn copy(pool: &vtcm_pool, dst: vtcm_span, src: vtcm_span, size: usize) -> Result<()> {
-    // SAFETY: plain memory is as the spans say.
-    unsafe {
-        transfer(pool, (&dst, size), (&src, size), &mut |to, from| Ok(to.copy_from(from, size)?))
-    }
-    .map(drop)
+/// Plain memory is as the sides say.
+#[inline(always)]
+unsafe fn copy_short<const SHARED: bool>(
+    pool: &vtcm_pool,
+    [dst, src]: [Option<Side>; 2],
+    size: usize,
+) -> Option<()> {
+    transfer_short::<SHARED, _>(
+        &pool.table,
+        [dst?, src?],
+        #[inline(always)]
+        |sides @ [dst, src]| {
+            Flat::hold_apart(sides, [size; 2]).then_some(())?;
+            // SAFETY: the bytes are there and apart. A buffer that a simulator watches has no flat ones.
+            Some(unsafe { internal::copy(dst.addr, src.addr, size, src.scope) })
+        },
+        |(), _| (),
+    )
 }
 
-/// Whether `size` bytes at `data` may be in a buffer, and so need the checks of a copy between two.
-#[inline]
-fn may_be_a_buffer(pool: &vtcm_pool, data: *const c_void, size: usize) -> bool {
-    size != 0
-        && !data.is_null()
-        && pool.table.may_hold(&(data.addr()..data.addr().saturating_add(size)))
+/// # Safety
+/// Plain memory is as the sides say.
+#[inline(never)]
+unsafe fn copy(pool: &vtcm_pool, sides @ [dst, _]: [Side; 2]) -> Result<()> {
+    // SAFETY: plain memory is as the sides say.
+    unsafe { transfer(&pool.table, sides, |to, from| Ok(to.copy_from(from, dst.len())?)) }
 }
 
 /// Copies `size` bytes into a buffer, from its byte `offset` on. They need not fill it.
@@ -33,18 +45,11 @@ pub unsafe extern "C" fn vtcm_write(
     data: *const c_void,
     size: usize,
 ) -> vtcm_status {
+    let dst = move || Side::of_buffer(buffer, offset, size);
     // SAFETY: the crate's contract.
     unsafe {
-        vtcm_pool::call(pool, |pool| {
-            if may_be_a_buffer(pool, data, size) {
-                return copy(
-                    pool,
-                    vtcm_span::of_buffer(buffer, offset),
-                    vtcm_span::of_memory(data, size),
-                    size,
-                );
-            }
-            Ok(pool.table.share(buffer)?.span().write_at(offset, pointer::bytes(data, size)?)?)
+        quick_call!(copy_short(pool, [Some(dst()), Side::of_plain(data, size)], size) else move |pool| {
+            copy(pool, [dst(), Side::of_memory(data, size, 0, size)?])
         })
     }
 }
@@ -58,22 +63,11 @@ pub unsafe extern "C" fn vtcm_read(
     data: *mut c_void,
     size: usize,
 ) -> vtcm_status {
+    let src = move || Side::of_buffer(buffer, offset, size);
     // SAFETY: the crate's contract.
     unsafe {
-        vtcm_pool::call(pool, |pool| {
-            if may_be_a_buffer(pool, data, size) {
-                return copy(
-                    pool,
-                    vtcm_span::of_memory(data, size),
-                    vtcm_span::of_buffer(buffer, offset),
-                    size,
-                );
-            }
-            Ok(pool
-                .table
-                .share(buffer)?
-                .span()
-                .read_at(offset, pointer::array(data.cast(), size)?)?)
+        quick_call!(copy_short(pool, [Side::of_plain(data, size), Some(src())], size) else move |pool| {
+            copy(pool, [Side::of_memory(data, size, 0, size)?, src()])
         })
     }
 }
@@ -88,9 +82,14 @@ pub unsafe extern "C" fn vtcm_copy(
     src_offset: usize,
     size: usize,
 ) -> vtcm_status {
-    let (dst, src) = (vtcm_span::of_buffer(dst, dst_offset), vtcm_span::of_buffer(src, src_offset));
+    let sides =
+        move || [Side::of_buffer(dst, dst_offset, size), Side::of_buffer(src, src_offset, size)];
     // SAFETY: the crate's contract.
-    unsafe { vtcm_pool::call(pool, |pool| copy(pool, dst, src, size)) }
+    unsafe {
+        quick_call!(copy_short(pool, sides().map(Some), size) else move |pool| {
+            copy(pool, sides())
+        })
+    }
 }
 
 /// Sets `size` bytes of a buffer to `byte`, from its byte `offset` on.
@@ -102,11 +101,23 @@ pub unsafe extern "C" fn vtcm_fill(
     byte: u8,
     size: usize,
 ) -> vtcm_status {
+    #[inline(always)]
+    fn short<const SHARED: bool>(pool: &vtcm_pool, dst: Side, byte: u8) -> Option<()> {
+        let size = dst.len();
+        transfer_short::<SHARED, _>(
+            &pool.table,
+            [dst, Side::NONE],
+            #[inline(always)]
+            // SAFETY: the bytes are there, and are used only here.
+            |[dst, _]| dst.holds(size).then(|| unsafe { dst.view(size) })?.fill(byte).ok(),
+            |(), _| (),
+        )
+    }
+    let dst = move || Side::of_buffer(buffer, offset, size);
     // SAFETY: the crate's contract.
     unsafe {
-        vtcm_pool::call(pool, |pool| {
-            let range = offset..offset.saturating_add(size);
-            Ok(pool.table.share(buffer)?.span().rewrite(range)?.fill(byte)?)
+        quick_call!(short(pool, dst(), byte) else move |pool| {
+            transfer(&pool.table, [dst(), Side::NONE], |to, _| Ok(to.fill(byte)?))
         })
     }
 }

@@ -20,15 +20,30 @@ pub struct vtcm_lock {
 
 // SAFETY: the hooks exclude other threads, and with no hooks there is only one.
 unsafe impl vtcm::Lock for vtcm_lock {
-    #[inline]
+    #[inline(always)]
     fn lock<R>(&self, work: impl FnOnce() -> R) -> R {
-        // SAFETY: the hooks take their own context.
-        let call =
-            |hook: Option<unsafe extern "C" fn(_)>| hook.map(|hook| unsafe { hook(self.context) });
-        call(self.lock);
-        let result = work();
-        call(self.unlock);
-        result
+        let _guard = self.guard();
+        work()
+    }
+}
+
+/// Holds a lock until it is dropped.
+pub(crate) struct Guard<'a>(&'a vtcm_lock);
+
+impl vtcm_lock {
+    #[inline(always)]
+    pub(crate) fn guard(&self) -> Guard<'_> {
+        // SAFETY: the hook takes its own context.
+        self.lock.inspect(|lock| unsafe { lock(self.context) });
+        Guard(self)
+    }
+}
+
+impl Drop for Guard<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the hook takes its own context.
+        self.0.unlock.inspect(|unlock| unsafe { unlock(self.0.context) });
     }
 }
 

@@ -1,19 +1,12 @@
 //! Yielding VTCM to another client, and regaining it.
 
-use vtcm::lease::{Contents, Lease, Provider, ReleaseFlag};
+use vtcm::lease::{Contents, ReleaseFlag};
 
-use crate::hooks::vtcm_lock;
-use crate::objects::{Memory, vtcm_buffer, vtcm_dma, vtcm_pool};
+use crate::growth::change;
+use crate::objects::{Object, vtcm_buffer, vtcm_dma, vtcm_pool};
 use crate::pointer::output;
 use crate::provider::vtcm_release_flag;
-use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_OK, bad, vtcm_status};
-
-fn lease(pool: &vtcm_pool) -> Result<&Lease<'static, &'static dyn Provider, vtcm_lock>> {
-    match &pool.memory {
-        Memory::Leased(lease) => Ok(lease),
-        Memory::Fixed(_) => Err(Failure::Value(VTCM_ERROR_ARGUMENT, "the pool's provider", 0)),
-    }
-}
+use crate::status::{VTCM_OK, bad, vtcm_status};
 
 /// What a yield does with the buffers' bytes: keeps them in the DDR heap.
 pub const VTCM_CONTENTS_SAVED: u32 = 0;
@@ -35,13 +28,8 @@ pub unsafe extern "C" fn vtcm_lease_wanted(
     pool: *const vtcm_pool,
     wanted: *mut u32,
 ) -> vtcm_status {
-    // SAFETY: the crate's contract. The lease changes only while the table is frozen.
-    unsafe {
-        vtcm_pool::call(pool, |pool| {
-            let is_wanted = pool.table.thawed(|| Ok(lease(pool).is_ok_and(Lease::is_wanted)))?;
-            Ok(_ = output(wanted)?.write(is_wanted.into()))
-        })
-    }
+    // SAFETY: the crate's contract.
+    unsafe { Object::call(pool, |pool| Ok(_ = output(wanted)?.write(pool.is_wanted()?.into()))) }
 }
 
 /// Waits for the transfers of `dma`, unless that is null, and yields VTCM. `contents` is a
@@ -58,18 +46,17 @@ pub unsafe extern "C" fn vtcm_lease_release(
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
     unsafe {
-        let drained =
-            if dma.is_null() { VTCM_OK } else { vtcm_dma::call(dma, 0, &mut |dma, _| dma.drain()) };
+        let drained = if dma.is_null() { VTCM_OK } else { Object::call(dma, vtcm_dma::drain) };
         if drained != VTCM_OK {
             return drained;
         }
-        vtcm_pool::call(pool, |pool| {
+        Object::call(pool, |pool| {
             let contents = match contents {
                 VTCM_CONTENTS_SAVED => Contents::Saved,
                 VTCM_CONTENTS_LOST => Contents::Lost,
                 _ => return Err(bad("contents", contents)),
             };
-            pool.table.freeze(|all| Ok(lease(pool)?.release(all, contents)?))
+            pool.release(contents)
         })
     }
 }
@@ -77,15 +64,8 @@ pub unsafe extern "C" fn vtcm_lease_release(
 /// Waits for VTCM, and puts back what was saved. It does nothing if VTCM is not yielded.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_lease_regain(pool: *mut vtcm_pool) -> vtcm_status {
-    // SAFETY: the crate's contract. The lease changes only while the table is frozen.
-    unsafe {
-        vtcm_pool::call(pool, |pool| {
-            if !pool.table.thawed(|| Ok(lease(pool).is_ok_and(Lease::is_yielded)))? {
-                return Ok(());
-            }
-            pool.table.freeze(|all| Ok(lease(pool)?.regain(all)?))
-        })
-    }
+    // SAFETY: the crate's contract.
+    unsafe { Object::call(pool, vtcm_pool::regain) }
 }
 
 /// Calls `vtcm_lease_release` and `vtcm_lease_regain`, if another client wants VTCM. After an
@@ -111,12 +91,12 @@ pub unsafe extern "C" fn vtcm_lease_yield_if_wanted(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_discard(pool: *mut vtcm_pool, buffer: vtcm_buffer) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe { vtcm_pool::call(pool, |pool| Ok(pool.table.own(buffer)?.buffer()?.discard())) }
+    unsafe { Object::call(pool, |pool| change::<true>(pool, buffer, |it| Ok(it.discard()))) }
 }
 
 /// Makes a buffer whose contents were lost usable again, with unspecified bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_revive(pool: *mut vtcm_pool, buffer: vtcm_buffer) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe { vtcm_pool::call(pool, |pool| Ok(pool.table.own(buffer)?.buffer()?.revive()?)) }
+    unsafe { Object::call(pool, |pool| change::<true>(pool, buffer, |it| it.revive())) }
 }

@@ -11,20 +11,35 @@
 #![expect(clippy::unit_arg, reason = "`Ok(call())` keeps a wrapper to one line")]
 #![expect(clippy::missing_safety_doc, reason = "all functions share the contract above")]
 
-pub mod buffer;
-pub mod copy;
-pub mod dma;
-pub mod hooks;
-pub mod lease;
-pub mod objects;
 mod pointer;
+mod storage;
+
+// The header follows this order. The blank lines keep rustfmt from sorting it.
+pub mod status;
+
+pub mod hooks;
+pub mod objects;
 pub mod pool;
 pub mod provider;
 #[cfg(not(target_os = "none"))]
 pub mod sim;
-pub mod status;
-mod storage;
+
+pub mod buffer;
+pub mod growth;
+
+pub mod address;
+pub mod copy;
 pub mod tensor;
+
+pub mod crouton;
+pub mod matrix;
+
+pub mod dma;
+pub mod repeat;
+
+pub mod lease;
+pub mod pipeline;
+pub mod plan;
 
 /// Never linked in: `cargo qemu test` checks that nothing can reach it.
 #[cfg(target_os = "none")]

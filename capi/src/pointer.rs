@@ -1,34 +1,59 @@
 //! Checks what can be checked of a C caller's pointers.
 
-use core::ffi::{c_char, c_void};
+use core::ffi::c_char;
 use core::mem::MaybeUninit;
 use core::{fmt, ptr, slice};
 
 use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT};
 
+#[inline(always)]
+fn check_one<T>(pointer: *const T) -> Result<()> {
+    if pointer.is_null() | !pointer.is_aligned() {
+        return Err(Failure::Value(VTCM_ERROR_ARGUMENT, "a pointer", pointer.addr()));
+    }
+    Ok(())
+}
+
+#[inline(always)]
 fn check<T>(pointer: *const T, count: usize) -> Result<()> {
     let len = count.saturating_mul(size_of::<T>());
-    if pointer.is_null() || !pointer.is_aligned() {
-        Err(Failure::Value(VTCM_ERROR_ARGUMENT, "a pointer", pointer.addr()))
-    } else if len > isize::MAX as usize || pointer.addr().checked_add(len).is_none() {
+    check_one(pointer)?;
+    if (len > isize::MAX as usize) | pointer.addr().checked_add(len).is_none() {
         Err(Failure::Value(VTCM_ERROR_ARGUMENT, "a size", count))
     } else {
         Ok(())
     }
 }
 
+/// A pointer to `count` elements that is not null. With none, `pointer` may be.
+#[inline(always)]
+pub fn checked<T>(pointer: *const T, count: usize) -> Result<*const T> {
+    let pointer = if count == 0 { ptr::dangling() } else { pointer };
+    check(pointer, count).map(|()| pointer)
+}
+
+/// # Safety
+/// `pointer` is null, or readable and not written for `'a`.
+#[inline(always)]
+pub unsafe fn borrow<'a, T>(pointer: *const T) -> Result<&'a T> {
+    // SAFETY: the pointer is good unless it is null, which the check rules out.
+    check_one(pointer).map(|()| unsafe { &*pointer })
+}
+
 /// # Safety
 /// `pointer` is null or readable.
+#[inline(always)]
 pub unsafe fn input<T: Copy>(pointer: *const T) -> Result<T> {
     // SAFETY: the pointer is good unless it is null, which the check rules out.
-    check(pointer, 1).map(|()| unsafe { pointer.read() })
+    check_one(pointer).map(|()| unsafe { pointer.read() })
 }
 
 /// # Safety
 /// `pointer` is null, or writable and used by nothing else for `'a`.
+#[inline(always)]
 pub unsafe fn output<'a, T>(pointer: *mut T) -> Result<&'a mut MaybeUninit<T>> {
     // SAFETY: the pointer is good unless it is null, which the check rules out.
-    check(pointer, 1).map(|()| unsafe { &mut *pointer.cast() })
+    check_one(pointer).map(|()| unsafe { &mut *pointer.cast() })
 }
 
 /// An empty array may be null.
@@ -36,17 +61,25 @@ pub unsafe fn output<'a, T>(pointer: *mut T) -> Result<&'a mut MaybeUninit<T>> {
 /// # Safety
 /// As for [`output`], for `count` elements.
 pub unsafe fn array<'a, T>(pointer: *mut T, count: usize) -> Result<&'a mut [T]> {
-    let pointer = if count == 0 { ptr::dangling_mut() } else { pointer };
     // SAFETY: the pointer is good unless it is null, which the check rules out.
-    check(pointer, count).map(|()| unsafe { slice::from_raw_parts_mut(pointer, count) })
+    checked(pointer, count).map(|it| unsafe { slice::from_raw_parts_mut(it.cast_mut(), count) })
 }
 
+/// An empty table may be null.
+///
 /// # Safety
-/// `pointer` is null, or readable for `len` bytes that nothing writes for `'a`.
-pub unsafe fn bytes<'a>(pointer: *const c_void, len: usize) -> Result<&'a [u8]> {
-    let pointer = if len == 0 { ptr::dangling() } else { pointer.cast::<u8>() };
+/// As for [`borrow`], for `count` elements.
+pub unsafe fn table<'a, T>(pointer: *const T, count: usize) -> Result<&'a [T]> {
     // SAFETY: the pointer is good unless it is null, which the check rules out.
-    check(pointer, len).map(|()| unsafe { slice::from_raw_parts(pointer, len) })
+    checked(pointer, count).map(|pointer| unsafe { slice::from_raw_parts(pointer, count) })
+}
+
+/// Refuses a struct whose `reserved` field is set, so that a later release can give it a meaning.
+pub fn check_reserved(reserved: &[usize]) -> Result<()> {
+    match reserved.iter().find(|&&word| word != 0) {
+        Some(&word) => Err(Failure::Value(VTCM_ERROR_ARGUMENT, "a reserved field", word)),
+        None => Ok(()),
+    }
 }
 
 /// Writes as much of `text` as fits in `size` bytes with a terminator.

@@ -4,14 +4,14 @@ use core::cell::Cell;
 use core::ffi::{c_char, c_void};
 
 use vtcm::lease::{Lease, Provider};
-use vtcm::{Lock, Pool, Slot};
+use vtcm::{Pool, Slot};
 
 use crate::hooks::{vtcm_heap, vtcm_lock};
-use crate::objects::{Entry, Memory, Table, vtcm_pool};
+use crate::objects::{Entry, Memory, Object, Record, Table, vtcm_buffer, vtcm_pool};
 use crate::pointer::{self, input, output};
 use crate::provider::vtcm_provider;
 use crate::status::{
-    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, VTCM_OK, bad, status, vtcm_status,
+    BUSY, Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, VTCM_OK, bad, status, vtcm_status,
 };
 use crate::storage::{Sealed, Storage, WORD};
 
@@ -24,9 +24,13 @@ pub const VTCM_BLOCK_WORDS: usize = 12;
 
 const _: () = {
     let hooks = size_of::<vtcm_heap>() + size_of::<vtcm_provider>();
-    let fixed = size_of::<Sealed<vtcm_pool>>() + hooks + size_of::<Slot>() + 16 * WORD;
+    let fixed = size_of::<Sealed<vtcm_pool>>()
+        + size_of::<Memory>()
+        + hooks
+        + size_of::<Slot>()
+        + 16 * WORD;
     assert!(fixed <= VTCM_POOL_WORDS * WORD);
-    assert!(size_of::<Entry>() <= VTCM_BUFFER_WORDS * WORD);
+    assert!(size_of::<Entry>() + size_of::<Record>() <= VTCM_BUFFER_WORDS * WORD);
     assert!(size_of::<Slot>() <= VTCM_BLOCK_WORDS * WORD);
 };
 
@@ -63,6 +67,10 @@ impl vtcm_pool_config {
     fn blocks(&self) -> usize {
         (if self.max_blocks == 0 { self.max_buffers } else { self.max_blocks }) as usize
     }
+
+    fn slots(&self, storage: &mut Storage) -> Result<&'static mut [Slot]> {
+        storage.many(self.blocks().saturating_add(1), |_| Slot::EMPTY)
+    }
 }
 
 /// A pool's counters at one moment. They include padding, and leave out DDR buffers.
@@ -97,34 +105,36 @@ pub(crate) fn create(
         return Err(Failure::Plain(VTCM_ERROR_ARGUMENT));
     } else if flags & !VTCM_POOL_NO_LAST_LOOK != 0 {
         return Err(bad("flags", flags));
-    } else if max_buffers == 0 {
+    } else if max_buffers == 0 || max_buffers > i32::MAX as u32 {
         return Err(bad("max_buffers", max_buffers));
     }
     let buffer_words = VTCM_BUFFER_WORDS.saturating_mul(max_buffers as usize);
     let block_words = VTCM_BLOCK_WORDS.saturating_mul(config.blocks());
     storage.require(VTCM_POOL_WORDS.saturating_add(buffer_words).saturating_add(block_words))?;
-    let place = storage.one()?;
-    let entries = storage.many(max_buffers as usize, Entry::default)?;
-    let memory = memory(storage)?;
+    let (place, memory_place) = (storage.one()?, storage.one()?);
+    let entries = storage.many(max_buffers as usize, Entry::vacant)?;
+    let records = storage.many(max_buffers as usize, |_| Cell::new(Record::default()))?;
+    let memory = memory_place.write(memory(storage)?);
+    let region = memory.pool().addresses();
+    memory.pool().set_last_look(flags & VTCM_POOL_NO_LAST_LOOK == 0);
     let pool = vtcm_pool {
-        table: Table::new(lock, entries, memory.pool().addresses()),
-        memory,
+        table: Table::new(lock, entries, records, region.clone()),
+        memory: memory.into(),
+        scratchpad: region,
         last_failure: Cell::new(Failure::Plain(VTCM_OK)),
         engines: Cell::new(0),
+        parent: None,
         #[cfg(not(target_os = "none"))]
         device: None,
     };
-    let handle = Sealed::install(place, pool);
-    // SAFETY: it was just made.
-    unsafe { Sealed::open(handle) }?.pool().set_last_look(flags & VTCM_POOL_NO_LAST_LOOK == 0);
-    Ok(handle)
+    Ok(Sealed::install(place, pool))
 }
 
 /// # Safety
 /// The region or the provider is as `config` says.
 #[inline(always)]
 unsafe fn memory(mut storage: Storage, config: &vtcm_pool_config) -> Result<Memory> {
-    let slots = storage.many(config.blocks().saturating_add(1), || Slot::EMPTY)?;
+    let slots = config.slots(&mut storage)?;
     let heap = config.heap.alloc.map(|_| storage.one().map(|place| &*place.write(config.heap)));
     let heap = heap.transpose()?;
     if config.provider.acquire.is_none() {
@@ -170,30 +180,67 @@ pub unsafe extern "C" fn vtcm_pool_init(
     status(init())
 }
 
-/// Frees the pool's buffers and ends its lease. Destroy its DMA objects first, and let no other
-/// thread be using it. A simulated pool then prints any mistakes, buffers left unfreed among them,
+/// As `vtcm_pool_init`, over the adjacent bytes of one of `parent`'s buffers. Give each thread its own,
+/// and they allocate with no lock.
+///
+/// It has the granule and the heap of `parent`, so `config` gives only the counts, flags and lock. Until
+/// the sub-pool is destroyed, `buffer` is in use.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_sub_pool_init(
+    parent: *mut vtcm_pool,
+    buffer: vtcm_buffer,
+    storage: *mut c_void,
+    storage_size: usize,
+    config: *const vtcm_pool_config,
+    pool: *mut *mut vtcm_pool,
+) -> vtcm_status {
+    // SAFETY: the crate's contract. The sub-pool owns the buffer for as long as it lasts, and that keeps
+    // the parent from being destroyed.
+    unsafe {
+        Object::call(parent, |parent| {
+            let (pool, config) = (output(pool)?, &input(config)?);
+            let mut owner = parent.table.own::<true>(buffer)?;
+            let bytes = &mut *core::ptr::from_mut(owner.buffer());
+            let handle = create(Storage::new(storage, storage_size)?, config, |mut storage| {
+                Ok(Memory::Fixed(
+                    bytes.sub_pool(config.slots(&mut storage)?)?.with_lock(config.lock),
+                ))
+            })?;
+            let child = Sealed::value(handle);
+            (child.parent, child.scratchpad) = (Some(owner), parent.scratchpad.clone());
+            #[cfg(not(target_os = "none"))]
+            child.device.clone_from(&parent.device);
+            Ok(_ = pool.write(handle))
+        })
+    }
+}
+
+/// Frees the pool's buffers and ends its lease. Destroy its DMA objects and sub-pools first, and let no
+/// other thread be using it. A simulated pool then prints any mistakes, buffers left unfreed among them,
 /// and gives `VTCM_ERROR_MISTAKE`; it is destroyed all the same.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pool_destroy(pool: *mut vtcm_pool) -> vtcm_status {
     #[cfg(not(target_os = "none"))]
     let mut device = None;
     let empty = |pool: &vtcm_pool| {
-        if let engines @ 1.. = pool.table.thawed(|| Ok(pool.engines.get()))? {
+        let guard = pool.table.thawed()?;
+        if let engines @ 1.. = pool.engines.get() {
             return Err(Failure::Value(VTCM_ERROR_BUSY, "the number of DMA objects", engines));
         }
-        pool.table.freeze(|all| {
-            #[cfg(not(target_os = "none"))]
-            if pool.device.is_some() {
-                device.clone_from(&pool.device);
-                return Ok(());
-            }
-            // SAFETY: with no DMA object and no other thread, no DDR buffer has a user either.
-            unsafe { all.free() };
-            Ok(())
-        })
+        if pool.table.is_in_use() {
+            return Err(BUSY);
+        }
+        drop(guard);
+        #[cfg(not(target_os = "none"))]
+        if pool.device.is_some() && pool.parent.is_none() {
+            device.clone_from(&pool.device);
+            return Ok(());
+        }
+        // SAFETY: no buffer has a user, and the pool is destroyed next.
+        Ok(unsafe { pool.table.free_all() })
     };
     // SAFETY: the crate's contract.
-    let emptied = unsafe { vtcm_pool::call(pool, empty) };
+    let emptied = unsafe { Object::call(pool, empty) };
     if emptied != VTCM_OK {
         return emptied;
     }
@@ -214,9 +261,9 @@ pub unsafe extern "C" fn vtcm_pool_stats(
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
     unsafe {
-        vtcm_pool::call(pool, |pool| {
+        Object::call(pool, |pool| {
             let vtcm::Stats { capacity, used, free, peak, largest_hole, failures, buffers, .. } =
-                pool.pool().stats();
+                pool.allocator().stats();
             output(stats)?.write(vtcm_stats {
                 capacity,
                 used,
@@ -235,7 +282,7 @@ pub unsafe extern "C" fn vtcm_pool_stats(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pool_check(pool: *const vtcm_pool) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe { vtcm_pool::call(pool, |pool| Ok(pool.pool().check()?)) }
+    unsafe { Object::call(pool, |pool| Ok(pool.allocator().check()?)) }
 }
 
 /// Writes the pool's latest error, from any thread, with its numbers. The text is cut to fit
@@ -248,8 +295,11 @@ pub unsafe extern "C" fn vtcm_last_error(
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
     unsafe {
-        vtcm_pool::call(pool, |pool| {
-            pointer::write_text(text, size, &pool.table.lock.lock(|| pool.last_failure.get()))
+        Object::call(pool, |pool| {
+            let guard = pool.table.guard();
+            let failure = pool.last_failure.get();
+            drop(guard);
+            pointer::write_text(text, size, &failure)
         })
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use vtcm::sim::Device;
 
 use crate::objects::device::{SharedDevice, with};
-use crate::objects::{Memory, vtcm_pool};
+use crate::objects::{Memory, Object, vtcm_pool};
 use crate::pointer::{input, output, write_text};
 use crate::pool::{create, vtcm_pool_config};
 use crate::status::{
@@ -77,7 +77,7 @@ pub unsafe extern "C" fn vtcm_sim_check(
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
     unsafe {
-        vtcm_pool::call(pool, |pool| {
+        Object::call(pool, |pool| {
             write_text(text, size, &"")?;
             let reports = with(device(pool)?, Device::take_reports);
             write_text(
@@ -94,5 +94,5 @@ pub unsafe extern "C" fn vtcm_sim_check(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sim_request_release(pool: *mut vtcm_pool) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe { vtcm_pool::call(pool, |pool| Ok(with(device(pool)?, Device::request_release))) }
+    unsafe { Object::call(pool, |pool| Ok(with(device(pool)?, Device::request_release))) }
 }

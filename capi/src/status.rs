@@ -6,6 +6,7 @@ use core::fmt;
 use vtcm::Error;
 use vtcm::dma::DmaError;
 use vtcm::lease::LeaseError;
+use vtcm::pipeline::PipelineError;
 
 /// `VTCM_OK`, or a `VTCM_ERROR_` code. Later releases may add codes.
 pub type vtcm_status = i32;
@@ -47,8 +48,10 @@ pub const VTCM_ERROR_TIMEOUT: vtcm_status = 15;
 pub const VTCM_ERROR_DMA: vtcm_status = 16;
 /// The simulator found a mistake.
 pub const VTCM_ERROR_MISTAKE: vtcm_status = 17;
+/// A run with `VTCM_RUN_PAUSE` has stopped, because another client wants VTCM. Run it again.
+pub const VTCM_ERROR_PAUSED: vtcm_status = 18;
 
-const TEXTS: [&CStr; 18] = [
+const TEXTS: [&CStr; 19] = [
     c"success",
     c"bad argument",
     c"null, stale or foreign handle",
@@ -67,6 +70,7 @@ const TEXTS: [&CStr; 18] = [
     c"DMA timed out",
     c"the DMA engine failed",
     c"the simulator found a mistake",
+    c"paused, because another client wants VTCM",
 ];
 
 /// A fixed text for any status. `vtcm_last_error` gives one with the numbers in it.
@@ -89,11 +93,22 @@ pub(crate) enum Failure {
     Text(vtcm_status, &'static str),
     /// With the name and value of what is at fault.
     Value(vtcm_status, &'static str, usize),
+    /// Some bytes go past the end of a span.
+    Outside {
+        offset: usize,
+        len: usize,
+        size: usize,
+    },
+    /// What the caller's kernel or operator returned.
+    Callback(vtcm_status),
 }
+
+pub(crate) const BUSY: Failure = Failure::Plain(VTCM_ERROR_BUSY);
 
 pub(crate) type Result<T> = core::result::Result<T, Failure>;
 
 impl From<Error> for Failure {
+    #[inline(always)]
     fn from(error: Error) -> Self {
         Self::Library(error)
     }
@@ -103,15 +118,23 @@ impl Failure {
     pub(crate) fn status(&self) -> vtcm_status {
         let error = match self {
             Self::Library(error) => error,
-            Self::Plain(status) | Self::Text(status, _) | Self::Value(status, ..) => {
+            Self::Outside { .. } => return VTCM_ERROR_BOUNDS,
+            Self::Plain(status)
+            | Self::Text(status, _)
+            | Self::Value(status, ..)
+            | Self::Callback(status) => {
                 return *status;
             }
         };
         match error {
             Error::OutOfBounds { .. }
             | Error::TableTooSmall { .. }
+            | Error::TooManyRows { .. }
+            | Error::BadIndex { .. }
             | Error::TooManyElements { .. } => VTCM_ERROR_BOUNDS,
-            Error::Exhausted { .. } => VTCM_ERROR_EXHAUSTED,
+            Error::Exhausted { .. } | Error::Pipeline(PipelineError::DoesNotFit { .. }) => {
+                VTCM_ERROR_EXHAUSTED
+            }
             Error::Fragmented { .. } => VTCM_ERROR_FRAGMENTED,
             Error::OutOfSlots { .. } | Error::Dma(DmaError::RingTooSmall { .. }) => {
                 VTCM_ERROR_STORAGE
@@ -140,13 +163,30 @@ impl fmt::Display for Failure {
             Self::Plain(_) => f.write_str(text),
             Self::Text(_, sentence) => write!(f, "{text}: {sentence}"),
             Self::Value(_, name, value) => write!(f, "{text}: {name} is {value}"),
+            Self::Outside { offset, len, size } => {
+                write!(f, "{text}: {len} B at offset {offset}, in a span of {size} B")
+            }
+            Self::Callback(status) => write!(f, "the callback returned {status}"),
         }
     }
 }
 
 /// An argument that is none of its constants, or is otherwise out of range.
+#[inline(always)]
 pub(crate) fn bad(name: &'static str, value: u32) -> Failure {
     Failure::Value(VTCM_ERROR_ARGUMENT, name, value as usize)
+}
+
+/// Arguments that make no sense together.
+#[inline(always)]
+pub(crate) fn invalid(sentence: &'static str) -> Failure {
+    Failure::Text(VTCM_ERROR_ARGUMENT, sentence)
+}
+
+/// Passes on what a kernel or an operator returned.
+#[inline(always)]
+pub(crate) fn callback(status: vtcm_status) -> Result<()> {
+    if status == VTCM_OK { Ok(()) } else { Err(Failure::Callback(status)) }
 }
 
 pub(crate) fn status(result: Result<()>) -> vtcm_status {

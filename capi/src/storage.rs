@@ -49,9 +49,18 @@ impl Storage {
         self.carve(1)?.first_mut().ok_or(Failure::Plain(VTCM_ERROR_STORAGE))
     }
 
-    pub fn many<T>(&mut self, count: usize, make: impl Fn() -> T) -> Result<&'static mut [T]> {
-        let items = self.carve(count)?;
-        items.iter_mut().for_each(|item| _ = item.write(make()));
+    pub fn many<T>(&mut self, count: usize, make: impl Fn(usize) -> T) -> Result<&'static mut [T]> {
+        self.collect((0..count).map(|index| Ok(make(index))))
+    }
+
+    pub fn collect<T>(
+        &mut self,
+        mut values: impl ExactSizeIterator<Item = Result<T>>,
+    ) -> Result<&'static mut [T]> {
+        let items = self.carve(values.len())?;
+        for item in items.iter_mut() {
+            item.write(values.next().unwrap_or(Err(Failure::Plain(VTCM_ERROR_STORAGE)))?);
+        }
         // SAFETY: all were just written.
         Ok(unsafe { &mut *(ptr::from_mut(items) as *mut [T]) })
     }
@@ -73,17 +82,27 @@ pub struct Sealed<T> {
 impl<T: Handle> Sealed<T> {
     #[inline(always)]
     pub fn install(place: &'static mut MaybeUninit<Self>, value: T) -> *mut T {
-        let seal = place.as_ptr().addr() ^ T::KIND;
+        let seal = place.as_ptr().addr().wrapping_add(T::KIND);
         ptr::from_mut(place.write(Self { seal, value })).cast()
+    }
+
+    /// Makes sure that no handle opens whatever was in `place`.
+    pub fn unseal(place: &'static mut MaybeUninit<Self>) -> &'static mut MaybeUninit<Self> {
+        // SAFETY: the place is writable, and is read only through a handle.
+        unsafe { (&raw mut (*place.as_mut_ptr()).seal).write(0) };
+        place
     }
 
     /// # Safety
     /// `handle` is null or points at readable memory, and is not destroyed for `'a`.
+    #[inline(always)]
     pub unsafe fn open<'a>(handle: *const T) -> Result<&'a T> {
         let sealed = handle.cast::<Self>();
         // SAFETY: the seal is readable, and only `install` writes a seal that passes.
         unsafe {
-            if sealed.is_null() || !sealed.is_aligned() || (*sealed).seal != sealed.addr() ^ T::KIND
+            if sealed.is_null()
+                || !sealed.is_aligned()
+                || (*sealed).seal != sealed.addr().wrapping_add(T::KIND)
             {
                 return Err(Failure::Plain(VTCM_ERROR_HANDLE));
             }
@@ -93,7 +112,6 @@ impl<T: Handle> Sealed<T> {
 
     /// # Safety
     /// `handle` came from `install`, and nothing else uses it for `'a`.
-    #[cfg(not(target_os = "none"))]
     pub unsafe fn value<'a>(handle: *mut T) -> &'a mut T {
         // SAFETY: the handle is installed, and ours alone.
         unsafe { &mut (*handle.cast::<Self>()).value }

@@ -1,36 +1,47 @@
 //! The object behind a DMA handle.
 
 use core::cell::Cell;
+use core::ptr::NonNull;
 
-use vtcm::Span;
-use vtcm::dma::{Cache, Dma, Queue, Source, Target, Ticket};
+use vtcm::dma::{Cache, Dma, Queue, Source, Ticket};
+use vtcm::{Span, internal};
 
-use super::table::User;
-use super::{transfer, vtcm_pool, vtcm_span};
-use crate::status::{Failure, Result, VTCM_OK, vtcm_status};
-use crate::storage::{Handle, Sealed};
+use super::entry::Entry;
+use super::short::{Flat, transfer_short};
+use super::side::{Entries, Side, for_users, transfer_keeping};
+use super::{Object, vtcm_pool};
+use crate::status::{BUSY, Result};
+use crate::storage::Handle;
 
 /// How a copy is to be queued.
 #[derive(Clone, Copy)]
 pub(crate) struct Policy {
+    pub(crate) queue: u32,
     pub(crate) cache: Cache,
+    pub(crate) is_flushed: bool,
     pub(crate) may_wait: bool,
 }
 
-/// The two sides of a copy, and its length.
-type Selection<'a> = (Target<'a, 'a>, Source<'a, 'a>, usize);
+/// Queues a copy between the whole of two sides.
+type Copier<'c> =
+    dyn for<'a> Fn(Queue<'_, 'a>, &'a mut Span, Source<'a, 'a>) -> Result<Ticket> + 'c;
 
 /// A transfer that has not been seen to end, and the buffers that it keeps in place.
 #[derive(Default)]
 pub(crate) struct Request {
     ticket: Cell<Ticket>,
-    users: Cell<[Option<User<'static>>; 2]>,
+    entries: Cell<Entries>,
 }
 
 /// A DMA engine and its ring, with queues 0 to 15. It belongs to the thread that made it.
 pub struct vtcm_dma {
     pub(crate) pool: &'static vtcm_pool,
-    pub(crate) dma: Dma<'static>,
+    /// The driver, which is this object's own, unless it is [lent](Self::lend).
+    driver: Cell<Option<NonNull<Dma<'static>>>>,
+    /// The calls of `lend` that are under way.
+    loans: Cell<usize>,
+    /// Keeps the engine running while the driver is lent.
+    poller: fn(),
     /// A circular queue of `count` requests from `oldest`. Each has at least one descriptor.
     requests: &'static [Request],
     oldest: Cell<usize>,
@@ -41,91 +52,185 @@ impl Handle for vtcm_dma {
     const KIND: usize = 0x5d6a_b273;
 }
 
+impl Object for vtcm_dma {
+    #[inline(always)]
+    fn pool(&self) -> &vtcm_pool {
+        self.pool
+    }
+}
+
 impl vtcm_dma {
-    /// `requests` has as many entries as the ring of `dma`.
+    /// `requests` has as many entries as the ring of `driver`.
     pub(crate) fn new(
         pool: &'static vtcm_pool,
-        dma: Dma<'static>,
+        driver: &'static mut Dma<'static>,
         requests: &'static [Request],
     ) -> Self {
-        Self { pool, dma, requests, oldest: Cell::new(0), count: Cell::new(0) }
+        let (poller, (loans, oldest, count)) = (internal::poller(driver), Default::default());
+        Self {
+            pool,
+            driver: Cell::new(Some(driver.into())),
+            loans,
+            poller,
+            requests,
+            oldest,
+            count,
+        }
     }
 
-    /// Opens `handle` for `work`, which gets the queue of that `number`.
-    ///
-    /// # Safety
-    /// As for [`Sealed::open`]. Plain memory outlasts its transfers.
-    pub(crate) unsafe fn call(
-        handle: *const Self,
-        number: u32,
-        work: &mut dyn FnMut(&Self, Queue<'_, '_>) -> Result<()>,
-    ) -> vtcm_status {
-        // SAFETY: the handle is null or readable, and outlives this call.
-        let this = match unsafe { Sealed::open(handle) } {
-            Ok(this) => this,
-            Err(failure) => return failure.status(),
-        };
-        let queue = this.queue().numbered(number as usize).map_err(Failure::from);
-        let result = queue.and_then(|queue| work(this, queue));
-        this.retire();
-        result.map_or_else(|failure| this.pool.fail(&failure), |()| VTCM_OK)
+    #[inline(always)]
+    pub(crate) fn driver(&self) -> Result<&Dma<'static>> {
+        // SAFETY: it is not lent, and no caller lends it while it has this borrow.
+        self.driver.get().map(|driver| unsafe { driver.as_ref() }).ok_or(BUSY)
     }
 
-    fn queue<'env>(&self) -> Queue<'_, 'env> {
+    #[inline(always)]
+    fn queue<'env>(&self, number: u32) -> Result<Queue<'_, 'env>> {
         // SAFETY: `requests` keeps buffers in place, and the rest is the crate's contract.
-        unsafe { self.dma.raw() }
+        Ok(unsafe { self.driver()?.raw() }.numbered(number as usize)?)
     }
 
-    fn request(&self, age: usize) -> Option<&Request> {
-        let index = self.oldest.get() + age;
-        self.requests.get(index.checked_sub(self.requests.len()).unwrap_or(index))
+    /// Runs `work` on a queue, and lets go of the buffers of every transfer that has then ended.
+    #[inline(always)]
+    pub(crate) fn on_queue<const SHARED: bool, R>(
+        &self,
+        number: u32,
+        work: impl FnOnce(Queue<'_, '_>) -> vtcm::Result<R>,
+    ) -> Result<R> {
+        let queue = self.queue(number)?;
+        let result = work(queue);
+        if self.oldest_if_over(queue).is_some() {
+            let _guard = self.pool.table.guard_if::<SHARED>();
+            self.retire(queue);
+        }
+        Ok(result?)
     }
 
-    /// Lets go of the buffers of every transfer that has ended.
-    fn retire(&self) {
-        while let Some(request) = self.request(0).filter(|_| self.count.get() != 0)
-            && self.queue().is_over(request.ticket.get())
-        {
-            request.users.take();
+    #[inline(always)]
+    fn oldest_if_over(&self, queue: Queue<'_, '_>) -> Option<&Request> {
+        let oldest = self.requests.get(self.oldest.get())?;
+        ((self.count.get() != 0) & queue.is_over(oldest.ticket.get())).then_some(oldest)
+    }
+
+    /// Under the lock.
+    #[inline(always)]
+    fn retire(&self, queue: Queue<'_, '_>) {
+        while let Some(request) = self.oldest_if_over(queue) {
+            for_users(request.entries.get(), Entry::remove_user);
             let next = self.oldest.get() + 1;
             self.oldest.set(if next == self.requests.len() { 0 } else { next });
             self.count.set(self.count.get() - 1);
         }
     }
 
-    /// Queues a copy of what `select` picks from each side.
-    ///
-    /// # Safety
-    /// As for [`transfer`], until the copy ends.
-    pub(crate) unsafe fn submit(
-        &self,
-        number: u32,
-        Policy { cache, may_wait }: Policy,
-        [dst, src]: [(&vtcm_span, usize); 2],
-        select: &dyn for<'a> Fn(&'a mut Span, &'a Span) -> Result<Selection<'a>>,
-    ) -> Result<()> {
-        let mut ticket = None;
-        let copy = &mut |to: &mut Span, from: &Span| {
-            let (to, from, len) = select(to, from)?;
-            let queue = self.queue().numbered(number as usize)?.with_cache(cache);
-            let queued =
-                if may_wait { queue.copy(to, from, len) } else { queue.try_copy(to, from, len) }?;
-            ticket = (len != 0).then_some(queued);
-            Ok(())
-        };
-        // SAFETY: plain memory is as the spans say, and the request keeps the buffers in place.
-        let users = unsafe { transfer(self.pool, dst, src, copy) }?;
-        // Each request that is left now has a descriptor in the ring, so this one finds a place.
-        self.retire();
-        if let (Some(ticket), Some(request)) = (ticket, self.request(self.count.get())) {
+    /// Keeps `entries` in place until `ticket`, the newest request, is over. Under the lock.
+    #[inline(always)]
+    fn remember(&self, queue: Queue<'_, '_>, ticket: Ticket, entries: Entries) {
+        // Each request that is not over has a descriptor in the ring, so this frees a place.
+        if self.count.get() == self.requests.len() {
+            self.retire(queue);
+        }
+        let index = self.oldest.get() + self.count.get();
+        if let Some(request) = self.requests.get(index.min(index.wrapping_sub(self.requests.len())))
+        {
+            for_users(entries, Entry::add_user);
             request.ticket.set(ticket);
-            request.users.set(users);
+            request.entries.set(entries);
             self.count.set(self.count.get() + 1);
         }
-        Ok(())
+    }
+
+    /// Has `copy` queue one request between `sides`. It has descriptors unless the source is empty.
+    ///
+    /// # Safety
+    /// Plain memory is as the sides say, until the copy ends. A source is as flushed as `policy` says.
+    #[inline(never)]
+    pub(crate) unsafe fn submit(
+        &self,
+        policy: Policy,
+        sides: &[Side; 2],
+        copy: &Copier<'_>,
+    ) -> Result<()> {
+        let (queue, ticket) = (self.queue(policy.queue)?, Cell::new(Ticket::default()));
+        let keep = |entries| self.remember(queue, ticket.get(), entries);
+        let keep = (sides[1].len() != 0).then_some(&keep as _);
+        // SAFETY: the sides are as stated, and the request keeps the buffers in place.
+        unsafe {
+            transfer_keeping(
+                &self.pool.table,
+                sides,
+                &mut |to, from| {
+                    let queue = self.queue(policy.queue)?.with_cache(policy.cache);
+                    Ok(ticket.set(copy(
+                        queue,
+                        to,
+                        self.pool.source(from, policy.is_flushed).into(),
+                    )?))
+                },
+                keep,
+            )
+        }
+    }
+
+    /// The short path of [`submit`](Self::submit). `copy` gives the ticket of one descriptor, if any.
+    #[inline(always)]
+    pub(crate) fn submit_short<const SHARED: bool>(
+        &self,
+        policy: Policy,
+        sides: [Side; 2],
+        copy: impl FnOnce(Queue<'_, 'static>, [Flat; 2]) -> Option<Ticket>,
+    ) -> Option<()> {
+        let queue = self.queue(policy.queue).ok()?;
+        transfer_short::<SHARED, _>(
+            &self.pool.table,
+            sides,
+            #[inline(always)]
+            |sides| copy(queue.with_cache(policy.cache), sides),
+            #[inline(always)]
+            |ticket, entries| self.remember(queue, ticket, entries),
+        )
     }
 
     pub(crate) fn drain(&self) -> Result<()> {
-        Ok(self.dma.drain()?)
+        let driver = self.driver()?;
+        self.on_queue::<true, _>(0, |_| driver.drain())
+    }
+
+    /// Keeps the engine running if the driver is lent, and returns whether it is.
+    #[inline(always)]
+    pub(crate) fn poll_if_lent(&self) -> bool {
+        self.driver.get().is_none().then(self.poller).is_some()
+    }
+
+    /// Waits for every transfer, and gives `work` the driver. Meanwhile other calls are refused.
+    pub(crate) fn lend<R>(&self, work: impl FnOnce(&mut Dma<'static>) -> Result<R>) -> Result<R> {
+        self.drain()?;
+        let mut driver = self.driver.take().ok_or(BUSY)?;
+        self.loans.update(|loans| loans + 1);
+        // SAFETY: every other way to the driver is through the cell, which is now empty.
+        let result = work(unsafe { driver.as_mut() });
+        self.loans.update(|loans| loans - 1);
+        self.driver.set(Some(driver));
+        // What `give_back` let the caller queue is over by now, or was cancelled.
+        self.on_queue::<true, _>(0, |_| Ok(())).and(result)
+    }
+
+    /// Lets other calls use the lent `driver` during `work`.
+    pub(crate) fn give_back<R>(&self, driver: &mut Dma<'static>, work: impl FnOnce() -> R) -> R {
+        self.driver.set(Some(driver.into()));
+        let result = work();
+        self.driver.set(None);
+        result
+    }
+
+    pub(crate) fn check_not_lent(&self) -> Result<()> {
+        if self.loans.get() == 0 { Ok(()) } else { Err(BUSY) }
+    }
+}
+
+impl Drop for vtcm_dma {
+    fn drop(&mut self) {
+        // SAFETY: the driver is this object's own, and is never used again.
+        self.driver.take().inspect(|driver| unsafe { driver.drop_in_place() });
     }
 }

@@ -1,17 +1,25 @@
 //! The objects behind the handles. The modules of `extern` functions are built on these.
 
+mod call;
 #[cfg(not(target_os = "none"))]
 pub(crate) mod device;
 mod dma;
+mod entry;
+mod index;
 mod pool;
+mod short;
 mod side;
 mod table;
 
+pub(crate) use call::{Object, by_sharing, general, or_else, quick_call};
 pub use dma::vtcm_dma;
 pub(crate) use dma::{Policy, Request};
+pub use entry::vtcm_buffer;
+pub(crate) use entry::{Entry, Stored};
+pub(crate) use index::Record;
 pub(crate) use pool::Memory;
 pub use pool::vtcm_pool;
-pub(crate) use side::transfer;
+pub(crate) use short::{Flat, transfer_short};
 pub use side::vtcm_span;
-pub use table::vtcm_buffer;
-pub(crate) use table::{Entry, Table};
+pub(crate) use side::{Held, Side, transfer};
+pub(crate) use table::{Table, in_no_buffer};

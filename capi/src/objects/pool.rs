@@ -1,21 +1,28 @@
 //! The object behind a pool's handle.
 
 use core::cell::Cell;
+use core::ops::Range;
+use core::ptr::NonNull;
 
-use vtcm::lease::{Lease, Provider};
-use vtcm::{Lock, Pool};
+use vtcm::dma::Flushed;
+use vtcm::lease::{Contents, Lease, Provider};
+use vtcm::{Pool, View, internal};
 
-use super::Table;
+use super::table::Owner;
+use super::{Object, Table};
 use crate::hooks::vtcm_lock;
-use crate::status::{Failure, Result, VTCM_OK, vtcm_status};
-use crate::storage::{Handle, Sealed};
+use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, vtcm_status};
+use crate::storage::Handle;
+
+type Leased = Lease<'static, &'static dyn Provider, vtcm_lock>;
 
 pub(crate) enum Memory {
     Fixed(Pool<'static, vtcm_lock>),
-    Leased(Lease<'static, &'static dyn Provider, vtcm_lock>),
+    Leased(Leased),
 }
 
 impl Memory {
+    #[inline(always)]
     pub(crate) fn pool(&self) -> &Pool<'static, vtcm_lock> {
         match self {
             Self::Fixed(pool) => pool,
@@ -27,12 +34,16 @@ impl Memory {
 /// A region of VTCM and its buffers.
 pub struct vtcm_pool {
     pub(crate) table: Table,
-    pub(crate) memory: Memory,
+    /// It is this object's own, and lies elsewhere in the storage so that the table is near the handle.
+    pub(crate) memory: NonNull<Memory>,
+    /// The addresses of VTCM: its own, or for a sub-pool those of the outermost pool.
+    pub(crate) scratchpad: Range<usize>,
     /// Under the table's lock.
     pub(crate) last_failure: Cell<Failure>,
     /// The DMA objects that point here. Under the table's lock.
     pub(crate) engines: Cell<usize>,
-    /// Declared after `memory`, which borrows from it.
+    /// The buffer that a sub-pool lies in.
+    pub(crate) parent: Option<Owner<'static>>,
     #[cfg(not(target_os = "none"))]
     pub(crate) device: Option<super::device::SharedDevice>,
 }
@@ -41,30 +52,97 @@ impl Handle for vtcm_pool {
     const KIND: usize = 0x7c3a_91e5;
 }
 
+impl Object for vtcm_pool {
+    #[inline(always)]
+    fn pool(&self) -> &Self {
+        self
+    }
+}
+
 impl vtcm_pool {
-    pub(crate) fn pool(&'static self) -> &'static Pool<'static, vtcm_lock> {
-        self.memory.pool()
+    #[inline(always)]
+    fn memory(&self) -> &'static Memory {
+        // SAFETY: it lasts as long as this object, which keeps all that borrows it.
+        unsafe { self.memory.as_ref() }
     }
 
-    /// Opens `handle` for `work`, and keeps any failure for `vtcm_last_error`.
+    #[inline(always)]
+    pub(crate) fn allocator(&self) -> &'static Pool<'static, vtcm_lock> {
+        self.memory().pool()
+    }
+
+    /// `bytes`, as a source that needs no flush if it `is_flushed`.
     ///
     /// # Safety
-    /// As for [`Sealed::open`], for as long as `work` keeps anything of the pool's.
-    #[inline]
-    pub(crate) unsafe fn call(
-        handle: *const Self,
-        work: impl FnOnce(&'static Self) -> Result<()>,
-    ) -> vtcm_status {
-        // SAFETY: the handle is null or readable, and outlives `work`'s use of it.
-        match unsafe { Sealed::open(handle) } {
-            Ok(pool) => work(pool).map_or_else(|failure| pool.fail(&failure), |()| VTCM_OK),
-            Err(failure) => failure.status(),
+    /// If `is_flushed`, they have been flushed, and not written since.
+    #[inline(always)]
+    pub(crate) unsafe fn source<'a>(&self, bytes: View<'a>, is_flushed: bool) -> Flushed<'a> {
+        // SAFETY: the same contract.
+        unsafe { internal::assume_flushed(bytes, is_flushed, &self.scratchpad) }
+    }
+
+    /// Keeps `failure` for `vtcm_last_error`.
+    #[cold]
+    pub(crate) fn fail(&self, failure: &Failure) -> vtcm_status {
+        // A callback that passes on the status of a failed call must not hide that call's numbers.
+        let _guard = self.table.guard();
+        match (failure, self.last_failure.get()) {
+            (Failure::Callback(status), last) if last.status() == *status => {}
+            _ => self.last_failure.set(*failure),
+        }
+        failure.status()
+    }
+
+    /// Counts one DMA object more or less.
+    pub(crate) fn count_engines(&self, change: isize) {
+        let _guard = self.table.guard();
+        self.engines.update(|count| count.wrapping_add_signed(change));
+    }
+
+    pub(crate) fn lease(&self) -> Option<&'static Leased> {
+        if let Memory::Leased(lease) = self.memory() { Some(lease) } else { None }
+    }
+
+    /// Whether `test` holds of its lease, which changes only while the table is frozen.
+    fn lease_is(&self, test: impl FnOnce(&Leased) -> bool) -> Result<bool> {
+        self.table.thawed().map(|_guard| self.lease().is_some_and(test))
+    }
+
+    pub(crate) fn is_wanted(&self) -> Result<bool> {
+        self.lease_is(Lease::is_wanted)
+    }
+
+    pub(crate) fn release(&self, contents: Contents) -> Result<()> {
+        let lease =
+            self.lease().ok_or(Failure::Value(VTCM_ERROR_ARGUMENT, "the pool's provider", 0));
+        self.table.freeze(|all| Ok(lease?.release(all, contents)?))
+    }
+
+    pub(crate) fn regain(&self) -> Result<()> {
+        match self.lease() {
+            Some(lease) if self.lease_is(Lease::is_yielded)? => {
+                self.table.freeze(|all| Ok(lease.regain(all)?))
+            }
+            _ => Ok(()),
         }
     }
 
-    #[cold]
-    pub(crate) fn fail(&self, failure: &Failure) -> vtcm_status {
-        self.table.lock.lock(|| self.last_failure.set(*failure));
-        failure.status()
+    /// Yields VTCM with its contents saved, and regains it, if it is wanted. Returns false if other code
+    /// is using it.
+    pub(crate) fn yield_unless_busy(&self) -> Result<bool> {
+        match self
+            .is_wanted()
+            .and_then(|is| if is { self.release(Contents::Saved) } else { Ok(()) })
+        {
+            Err(failure) if failure.status() == VTCM_ERROR_BUSY => Ok(false),
+            released => released.and_then(|()| self.regain()).map(|()| true),
+        }
+    }
+}
+
+impl Drop for vtcm_pool {
+    fn drop(&mut self) {
+        // SAFETY: the memory is this object's own, and no buffer of it is used again.
+        unsafe { self.memory.drop_in_place() }
     }
 }

@@ -1,14 +1,14 @@
-//! One side of a transfer: a buffer, or plain memory.
+//! One side of a transfer: some bytes of a buffer, or of plain memory.
 
 use core::ffi::c_void;
 use core::ops::Range;
 
-use vtcm::{Span, View, ViewMut};
+use vtcm::{Rewrite, Scope, Span, View, ViewMut, internal};
 
-use super::table::{Share, User};
-use super::{vtcm_buffer, vtcm_pool};
+use super::entry::{Entry, vtcm_buffer};
+use super::table::Table;
 use crate::pointer;
-use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_OVERLAP};
+use crate::status::{Failure, Result, VTCM_ERROR_BOUNDS, VTCM_ERROR_OVERLAP, invalid};
 
 /// Where some bytes are. Set either `buffer`, or `data` and `size`.
 #[repr(C)]
@@ -26,80 +26,274 @@ pub struct vtcm_span {
 }
 
 impl vtcm_span {
-    pub(crate) fn of_buffer(buffer: vtcm_buffer, offset: usize) -> Self {
-        Self { buffer, data: core::ptr::null_mut(), size: 0, offset }
+    /// The span of `bytes`, which are adjacent, for a kernel to use.
+    pub(crate) fn exposing(bytes: &mut Span) -> Result<Self> {
+        Ok(Self { buffer: 0, data: bytes.as_mut_ptr()?.cast(), size: bytes.len(), offset: 0 })
     }
 
-    pub(crate) fn of_memory(data: *const c_void, size: usize) -> Self {
-        Self { buffer: 0, data: data.cast_mut(), size, offset: 0 }
+    pub(crate) fn is_unset(&self) -> bool {
+        self.buffer == 0 && self.data.is_null()
     }
 
-    /// Where its first `len` bytes are in its buffer, or else in the address space.
-    fn range(&self, len: usize) -> Range<usize> {
-        let start = self.data.addr().saturating_add(self.offset);
-        start..start.saturating_add(len)
-    }
-
-    /// The same `len` bytes, named by their buffer if they are in one.
-    fn resolved(self, pool: &vtcm_pool, len: usize) -> Result<Self> {
-        // Whatever is wrong with plain memory is found when it is opened.
-        if self.buffer != 0 || self.data.is_null() || self.offset.saturating_add(len) > self.size {
-            return Ok(self);
-        }
-        let found = pool.table.locate(self.range(len))?;
-        Ok(found.map_or(self, |(buffer, offset)| Self::of_buffer(buffer, offset)))
-    }
-
-    /// Becomes a user of its buffer, unless it is plain memory.
-    fn share<'a>(&self, pool: &'a vtcm_pool) -> Result<Option<Share<'a>>> {
+    /// Its first `len` bytes.
+    #[inline(always)]
+    pub(crate) fn side(&self, len: usize) -> Result<Side> {
         match (self.buffer, self.data.is_null()) {
-            (buffer, true) => pool.table.share(buffer).map(Some),
-            (0, false) => Ok(None),
-            _ => Err(Failure::Text(VTCM_ERROR_ARGUMENT, "a span has both `buffer` and `data`")),
+            (buffer, true) => Ok(Side::of_buffer(buffer, self.offset, len)),
+            (0, false) => Side::of_memory(self.data, self.size, self.offset, len),
+            _ => Err(invalid("a span has both `buffer` and `data`")),
+        }
+    }
+
+    /// All its bytes, for the short path. Those of a buffer have no limit yet.
+    #[inline(always)]
+    pub(crate) fn rest(&self) -> Option<Side> {
+        if self.data.is_null() {
+            return Some(Side::of_buffer(self.buffer, self.offset, usize::MAX));
+        }
+        let Side { origin, start, len } = Side::of_address(self.data, self.size)?;
+        let (start, len) = (start.wrapping_add(self.offset), len.checked_sub(self.offset)?);
+        (self.buffer == 0).then_some(Side { origin, start, len })
+    }
+
+    /// All its bytes, with any address looked up once and for all.
+    pub(crate) fn whole(&self, table: &Table) -> Result<Side> {
+        let size = match self.data.is_null() {
+            true => table.inspect(self.buffer, |buffer| buffer.len())?,
+            false => self.size,
+        };
+        let side = self.side(size.saturating_sub(self.offset))?;
+        let _guard = table.guard();
+        let Place { entry, start, len } = side.place(table)?;
+        let plain = Side { origin: Origin::Plain, start, len };
+        Ok(entry.map_or(plain, |entry| Side::of_buffer(entry.handle(), start, len)))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Origin {
+    Buffer(vtcm_buffer),
+    /// An address that may be in a buffer.
+    Address,
+    /// As `Address`, but seldom in one, so that the short path does not search.
+    LikelyPlain,
+    /// An address that is in none.
+    Plain,
+}
+
+/// `len` bytes from `start`, which is an offset in a buffer or else an address. An address is not 0, and
+/// its bytes do not wrap.
+#[derive(Clone, Copy)]
+pub(crate) struct Side {
+    pub(super) origin: Origin,
+    pub(super) start: usize,
+    pub(super) len: usize,
+}
+
+impl Side {
+    /// For a call that has only one side.
+    pub const NONE: Self = Self { origin: Origin::Plain, start: 1, len: 0 };
+
+    #[inline(always)]
+    pub fn of_buffer(buffer: vtcm_buffer, offset: usize, len: usize) -> Self {
+        Self { origin: Origin::Buffer(buffer), start: offset, len }
+    }
+
+    /// The `size` bytes at `data`, for the short path.
+    #[inline(always)]
+    fn of_address(data: *const c_void, size: usize) -> Option<Self> {
+        let start = data.expose_provenance();
+        let is_good = (size <= isize::MAX as usize) & (start.wrapping_sub(1) < !size);
+        is_good.then_some(Self { origin: Origin::Address, start, len: size })
+    }
+
+    /// As [`of_address`](Self::of_address), for bytes that are seldom in a buffer.
+    #[inline(always)]
+    pub fn of_plain(data: *const c_void, size: usize) -> Option<Self> {
+        Self::of_address(data, size).map(|side| Self { origin: Origin::LikelyPlain, ..side })
+    }
+
+    /// The `len` bytes at `offset` of the `size` at `data`, which may be null if there are none.
+    #[inline(always)]
+    pub fn of_memory(data: *const c_void, size: usize, offset: usize, len: usize) -> Result<Self> {
+        let start = pointer::checked(data.cast::<u8>(), size)?.expose_provenance();
+        Self { origin: Origin::Address, start, len: size }.part(offset, len)
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Its `len` bytes at `offset`.
+    #[inline(always)]
+    pub fn part(self, offset: usize, len: usize) -> Result<Self> {
+        if offset > self.len || len > self.len - offset {
+            return Err(Failure::Outside { offset, len, size: self.len });
+        }
+        Ok(Self { start: self.start + offset, len, ..self })
+    }
+
+    /// Under the lock.
+    #[inline(always)]
+    fn place(self, table: &Table) -> Result<Place> {
+        let Self { origin, start, len } = self;
+        let found = match origin {
+            Origin::Buffer(handle) => {
+                return Ok(Place { entry: Some(table.find(handle)?), start, len });
+            }
+            Origin::Address | Origin::LikelyPlain => table.locate(start..start + len)?,
+            Origin::Plain => None,
+        };
+        match found {
+            None => Ok(Place { entry: None, start, len }),
+            Some(it) if len <= it.room => {
+                Ok(Place { entry: Some(it.entry), start: it.offset, len })
+            }
+            Some(it) => Err(Failure::Value(VTCM_ERROR_BOUNDS, "the room at the address", it.room)),
         }
     }
 }
 
-/// Gives `work` the two sides of a transfer, which reach over `dst_len` and `src_len` bytes.
-/// Returns what keeps their buffers in place.
+/// A [`Side`] in an open entry, or else in plain memory.
+#[derive(Clone, Copy)]
+struct Place {
+    entry: Option<&'static Entry>,
+    start: usize,
+    len: usize,
+}
+
+impl Place {
+    /// Its bytes, which must be valid.
+    ///
+    /// # Safety
+    /// The lock is held. For `'a`, the entry has a user or cannot be reached, and plain memory is as its
+    /// span says.
+    #[inline(always)]
+    unsafe fn view<'a>(self) -> Result<ViewMut<'a>> {
+        // SAFETY: the bytes stay in place. Which users touch which of them is the C caller's affair.
+        unsafe {
+            match self.entry {
+                Some(entry) => Ok(internal::alias(&*entry.buffer(), self.start, self.len)?),
+                None => Ok(internal::flat(self.start, self.len, Scope::Ddr)),
+            }
+        }
+    }
+
+    /// Its bytes, which may be lost.
+    ///
+    /// # Safety
+    /// As for [`view`](Self::view). The result is dropped under the lock.
+    #[inline(always)]
+    unsafe fn rewrite<'a>(self) -> Result<Rewrite<'a>> {
+        // SAFETY: as in `view`. A `Rewrite` touches its buffer only when it is made and dropped.
+        unsafe {
+            match self.entry {
+                Some(entry) => {
+                    Ok(internal::rewrite_at(&mut *entry.buffer(), self.start, self.len)?)
+                }
+                None => self.view().map(internal::rewrite_of),
+            }
+        }
+    }
+
+    /// Refuses two places that are in bounds and share a byte.
+    #[inline(always)]
+    fn check_apart(self, other: Self) -> Result<()> {
+        let key = |place: Self| place.entry.map(core::ptr::from_ref);
+        let (this, that) = (self.bytes(), other.bytes());
+        if (key(self) == key(other)) & (this.start.max(that.start) < this.end.min(that.end)) {
+            return Err(Failure::Plain(VTCM_ERROR_OVERLAP));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn bytes(self) -> Range<usize> {
+        self.start..self.start + self.len
+    }
+}
+
+/// The entries of a transfer's two sides.
+pub(crate) type Entries = [Option<&'static Entry>; 2];
+
+#[inline(always)]
+pub(super) fn for_users([first, second]: Entries, change: impl Fn(&Entry)) {
+    first.map(&change);
+    second.map(&change);
+}
+
+/// Gives `work` the two sides of a transfer, with the lock not held. If that succeeds, gives `keep` the
+/// entries, under the lock.
 ///
 /// # Safety
-/// Plain memory is as the spans say.
-pub(crate) unsafe fn transfer<'a>(
-    pool: &'a vtcm_pool,
-    (dst, dst_len): (&vtcm_span, usize),
-    (src, src_len): (&vtcm_span, usize),
-    work: &mut dyn FnMut(&mut Span, &Span) -> Result<()>,
-) -> Result<[Option<User<'a>>; 2]> {
-    let (dst, src) = (dst.resolved(pool, dst_len)?, src.resolved(pool, src_len)?);
-    let (mut to, mut from) = (dst.share(pool)?, src.share(pool)?);
-    let (mut plain_dst, plain_src);
-    // SAFETY: the memory is as stated. The library goes by addresses, which are compared below.
-    let (whole_dst, whole_src): (&mut Span, &Span) = unsafe {
-        (
-            match &mut to {
-                Some(share) => share.span(),
-                None => {
-                    plain_dst = ViewMut::from(pointer::array(dst.data.cast::<u8>(), dst.size)?);
-                    &mut plain_dst
-                }
-            },
-            match &mut from {
-                Some(share) => share.span(),
-                None => {
-                    plain_src = View::from(pointer::bytes(src.data, src.size)?);
-                    &plain_src
-                }
-            },
-        )
-    };
-    let source = whole_src.view(src.offset..src.offset.saturating_add(src_len))?;
-    let mut destination = whole_dst.rewrite(dst.offset..dst.offset.saturating_add(dst_len))?;
-    let (written, read) = (dst.range(dst_len), src.range(src_len));
-    if dst.buffer == src.buffer && written.start.max(read.start) < written.end.min(read.end) {
-        return Err(Failure::Plain(VTCM_ERROR_OVERLAP));
+/// Plain memory is as the sides say.
+#[inline(never)]
+pub(crate) unsafe fn transfer_keeping(
+    table: &Table,
+    [dst, src]: &[Side; 2],
+    work: &mut dyn FnMut(&mut Span, View<'_>) -> Result<()>,
+    keep: Option<&dyn Fn(Entries)>,
+) -> Result<()> {
+    let guard = table.guard();
+    let (dst, src) = (dst.place(table)?, src.place(table)?);
+    // SAFETY: the entries have a user until `to` is dropped below, under the lock.
+    let (from, mut to) = unsafe { (src.view()?, dst.rewrite()?) };
+    dst.check_apart(src)?;
+    let entries = [dst.entry, src.entry];
+    for_users(entries, Entry::add_user);
+    drop(guard);
+
+    let result = work(&mut to, from.into());
+
+    let _guard = table.guard();
+    drop(to);
+    for_users(entries, Entry::remove_user);
+    result.map(|()| _ = keep.map(|keep| keep(entries)))
+}
+
+/// [`transfer_keeping`], for a transfer that is over when `work` returns.
+///
+/// # Safety
+/// As for `transfer_keeping`.
+#[inline(always)]
+pub(crate) unsafe fn transfer(
+    table: &Table,
+    sides: [Side; 2],
+    mut work: impl FnMut(&mut Span, &Span) -> Result<()>,
+) -> Result<()> {
+    // SAFETY: the same contract.
+    unsafe { transfer_keeping(table, &sides, &mut |to, from| work(to, &from), None) }
+}
+
+/// Valid bytes that stay in place while the C caller's code runs.
+pub(crate) struct Held<'a> {
+    table: &'a Table,
+    place: Place,
+}
+
+impl<'a> Held<'a> {
+    /// # Safety
+    /// Plain memory is as the side says, and the view is not used once the other result is dropped.
+    #[inline(never)]
+    pub unsafe fn new(table: &'a Table, side: Side) -> Result<(Self, ViewMut<'a>)> {
+        let _guard = table.guard();
+        let place = side.place(table)?;
+        // SAFETY: the entry gets a user here.
+        let view = unsafe { place.view() }?;
+        place.entry.map(Entry::add_user);
+        Ok((Self { table, place }, view))
     }
-    work(&mut destination, &source)?;
-    drop(destination);
-    Ok([to, from].map(|share| share.map(Share::into_user)))
+
+    pub fn check_apart(&self, other: &Self) -> Result<()> {
+        self.place.check_apart(other.place)
+    }
+}
+
+impl Drop for Held<'_> {
+    #[inline(never)]
+    fn drop(&mut self) {
+        let _guard = self.table.guard();
+        self.place.entry.map(Entry::remove_user);
+    }
 }

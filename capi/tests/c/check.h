@@ -24,7 +24,7 @@ void fail(const char *where);
 #define IN_VTCM __attribute__((aligned(2048)))
 #endif
 
-/* Has a heap, and a lock that checks its own use. Set the region or the provider. */
+/* Has a heap, and in the second round a lock that checks its own use. Set the region or the provider. */
 vtcm_pool_config test_config(void);
 /* A pool over 64 KiB, in one of two places. */
 vtcm_pool *test_pool(int which);
@@ -37,6 +37,10 @@ void test_provider(void);
 void test_buffers(void);
 void test_transfers(void);
 void test_leases(void);
+void test_growth(void);
+void test_tensors(void);
+void test_runs(void);
+void test_owners(void);
 void test_host(void);
 
 #endif

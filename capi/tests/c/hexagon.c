@@ -36,3 +36,22 @@ int memcmp(const void *left, const void *right, size_t size) {
 void *__hexagon_memcpy_likely_aligned_min32bytes_mult8bytes(void *to, const void *from, size_t size) {
     return memcpy(to, from, size);
 }
+
+/* Hexagon has no instruction to divide. */
+unsigned __hexagon_udivsi3(unsigned dividend, unsigned divisor) {
+    unsigned quotient = 0;
+    for (int bit = 31; bit >= 0; bit--) {
+        if (dividend >> bit >= divisor) dividend -= divisor << bit, quotient += 1u << bit;
+    }
+    return quotient;
+}
+
+static unsigned magnitude(int value) { return value < 0 ? 0u - (unsigned)value : (unsigned)value; }
+
+int __hexagon_divsi3(int dividend, int divisor) {
+    const unsigned quotient = __hexagon_udivsi3(magnitude(dividend), magnitude(divisor));
+    return (int)((dividend < 0) == (divisor < 0) ? quotient : 0u - quotient);
+}
+
+unsigned __hexagon_umodsi3(unsigned dividend, unsigned divisor) { return dividend - __hexagon_udivsi3(dividend, divisor) * divisor; }
+int __hexagon_modsi3(int dividend, int divisor) { return dividend - __hexagon_divsi3(dividend, divisor) * divisor; }

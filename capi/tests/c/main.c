@@ -13,7 +13,7 @@ void fail(const char *where) {
     _exit(1);
 }
 
-static int is_locked, heap_blocks;
+static int has_lock, is_locked, heap_blocks;
 static size_t heap_used;
 static uint8_t heap[256 * 1024] __attribute__((aligned(2048)));
 
@@ -39,8 +39,8 @@ vtcm_pool_config test_config(void) {
         .max_buffers = 8,
         .max_blocks = 16,
         .heap = {heap_alloc, heap_free, heap},
-        .lock = {lock, unlock, &is_locked},
     };
+    if (has_lock) config.lock = (vtcm_lock){lock, unlock, &is_locked};
     return config;
 }
 
@@ -74,9 +74,16 @@ void count_up(uint8_t *bytes, size_t size) {
 
 int main(void) {
     test_provider();
-    test_buffers();
-    test_transfers();
-    test_leases();
+    /* A pool with no lock has its own code. */
+    for (has_lock = 0; has_lock < 2; has_lock++) {
+        test_buffers();
+        test_growth();
+        test_transfers();
+        test_tensors();
+        test_leases();
+        test_runs();
+        test_owners();
+    }
 #if __STDC_HOSTED__
     test_host();
 #endif

@@ -3,3 +3,4 @@
 pub mod plan;
 pub mod schedule;
 mod syntax;
+mod tables;

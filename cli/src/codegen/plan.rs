@@ -3,6 +3,7 @@
 use vtcm::plan::Plan;
 
 use super::syntax::{c_string, constructor, lines, symbols};
+use super::tables::c_tables;
 use crate::model::Model;
 use crate::report::FORMAT_VERSION;
 
@@ -70,6 +71,10 @@ pub fn header(model: &Model, plan: &Plan<'_>, prefix: &str) -> String {
         let name = c_string(&row.id);
         format!("    {{{name}, {}u, {}u, {}u, {offset}u}},", row.lower, row.upper, row.size)
     });
+    let indices = lines(symbols(model).iter().enumerate(), |(index, symbol)| {
+        format!("#define {upper}_TENSOR_{symbol} {index}u")
+    });
+    let tables = c_tables(prefix, *plan, None, &[]);
     if count == 0 {
         rows = "    {NULL, 0u, 0u, 0u, 0u}, /* C has no empty arrays. */\n".into();
     }
@@ -97,6 +102,13 @@ struct {lower}_row {{
 static const struct {lower}_row {lower}_rows[] = {{
 {rows}}};
 
+#endif
+
+/* Include vtcm.h before this file to get the rest. */
+#if defined(VTCM_H) && !defined({upper}_STORAGE)
+
+{indices}
+{tables}
 #endif
 "
     )

@@ -98,13 +98,14 @@ fn the_header_compiles_and_gives_the_traffic() {
         "#include <stdio.h>\n#include \"s.h\"\nint main(void) {
             size_t bytes = 0;
             for (size_t i = 0; i < NET_USE_COUNT; i++)
-                if (net_uses[i].action == NET_FILL || net_uses[i].action == NET_STREAM_IN)
-                    bytes += net_tensors[net_uses[i].tensor].size;
-            return printf(\"%zu\", bytes - net_tensors[NET_TENSOR_IN].size) < 0;
+                if (net_uses[i].action == VTCM_USE_FILL || net_uses[i].action == VTCM_USE_STREAM_IN)
+                    bytes += net_homes[net_uses[i].tensor].size;
+            return printf(\"%zu\", bytes - net_homes[NET_TENSOR_IN].size) < 0;
         }\n",
     );
+    folder.write("vtcm.h", include_str!("../../../capi/include/vtcm.h"));
     let filled =
-        folder.shell("cc -std=c99 -Wall -Wextra -pedantic -Werror main.c && ./a.out").exits(0);
+        folder.shell("cc -std=c99 -Wall -Wextra -pedantic -Werror -I. main.c && ./a.out").exits(0);
     assert_eq!(filled, json["fill_bytes"].to_string());
 }
 

@@ -7,10 +7,12 @@ use anyhow::{Context, Result, ensure};
 
 use crate::emulator::Image;
 use crate::target::Board;
-use crate::{BadInput, Options, cargo, chart};
+use crate::{BadInput, Options, c_programs, cargo, chart};
 
 const RECORD: &str = "qemu/packets.json";
 const CHART: &str = "docs/img/sweep.svg";
+/// What the names of the C program's cases start with, and no others.
+const C_CASES: &str = "c/";
 const TOLERANCE_PERCENT: u64 = 5;
 
 #[derive(clap::Args)]
@@ -71,7 +73,7 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
 
 fn measure(filter: &str, options: Options) -> Result<Vec<Row>> {
     let mut rows: Vec<Row> = Vec::new();
-    Image::build("bench", Board::Hexagon, options)?.run(filter.as_bytes(), |record| {
+    let mut add = |record: &str| {
         let [case, peer, figure] = record.split('\t').collect::<Vec<_>>()[..] else {
             eprintln!("{record}");
             return Ok(());
@@ -85,7 +87,11 @@ fn measure(filter: &str, options: Options) -> Result<Vec<Row>> {
             None => rows.push((case.to_owned(), vec![figure])),
         }
         Ok(())
-    })?;
+    };
+    if !filter.starts_with(C_CASES) {
+        Image::build("bench", Board::Hexagon, options)?.run(filter.as_bytes(), &mut add)?;
+    }
+    c_programs::measure(options)?.lines().try_for_each(add)?;
     rows.retain(|(case, _)| case.contains(filter));
     Ok(rows)
 }

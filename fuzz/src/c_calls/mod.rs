@@ -1,5 +1,9 @@
 //! Calls the C interface with good and bad arguments, against a byte vector for each buffer.
 
+mod growth;
+mod runs;
+mod tensors;
+
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -7,7 +11,6 @@ use std::ptr::{self, null_mut};
 
 use vtcm_capi::{
     buffer::*, copy::*, dma::*, hooks::*, lease::*, objects::*, pool::*, provider::*, status::*,
-    tensor::*,
 };
 
 const REGION: usize = 16 << 10;
@@ -37,6 +40,10 @@ unsafe extern "C" fn release(region: *mut c_void) {
     unsafe { region.cast::<u8>().write_bytes(0xDB, REGION) }
 }
 
+unsafe extern "C" fn toggle_lock(is_locked: *mut c_void) {
+    unsafe { *is_locked.cast::<bool>() ^= true }
+}
+
 struct Machine<'a> {
     input: &'a [u8],
     pool: *mut vtcm_pool,
@@ -54,7 +61,8 @@ pub fn c_interface(input: &[u8]) -> usize {
     let mut storage = words(VTCM_POOL_WORDS + 8 * VTCM_BUFFER_WORDS + 12 * VTCM_BLOCK_WORDS);
     let mut ring = words(VTCM_DMA_WORDS + 3 * VTCM_DESCRIPTOR_WORDS);
     let (mut region, mut wanted) = (Box::new(Region([0; REGION])), vtcm_release_flag { opaque: 0 });
-    let config = vtcm_pool_config {
+    let mut is_locked = false;
+    let mut config = vtcm_pool_config {
         provider: vtcm_provider {
             acquire: Some(acquire),
             release: Some(release),
@@ -88,7 +96,11 @@ pub fn c_interface(input: &[u8]) -> usize {
             ok(vtcm_pool_destroy(pool));
             assert_eq!(vtcm_free(pool, handles[handles.len() - 1]), VTCM_ERROR_HANDLE);
         }
+        // A pool with a lock has its own code.
+        let (hook, context) = (Some(toggle_lock as _), (&raw mut is_locked).cast());
+        config.lock = vtcm_lock { lock: hook, unlock: hook, context };
     }
+    assert!(!is_locked);
     succeeded
 }
 
@@ -132,11 +144,6 @@ impl Machine<'_> {
         } else {
             vtcm_span { buffer: 0, data, size: PLAIN, ..span }
         }
-    }
-
-    fn tensor(&mut self, span: vtcm_span) -> vtcm_tensor {
-        let [rows, columns, stride, pitch] = [(); 4].map(|()| self.size());
-        vtcm_tensor { span, element: (self.byte() % 8).into(), rows, columns, stride, pitch }
     }
 
     /// The model's bytes, if they exist.
@@ -219,7 +226,7 @@ impl Machine<'_> {
     }
 
     unsafe fn step(&mut self) -> vtcm_status {
-        let (pool, dma, operation) = (self.pool, self.dma, self.byte() % 16);
+        let (pool, dma, operation) = (self.pool, self.dma, self.byte() % 24);
         let (dst, src, size) = (self.destination(), self.source(), self.size());
         unsafe {
             // The rest touch bytes, which they may not while a transfer has them.
@@ -237,14 +244,7 @@ impl Machine<'_> {
                     }
                     status
                 }
-                5 => {
-                    let (status, mut info) =
-                        (vtcm_shrink(pool, dst.buffer, size), std::mem::zeroed());
-                    if vtcm_buffer_info(pool, dst.buffer, &mut info) == VTCM_OK {
-                        self.live.get_mut(&dst.buffer).unwrap().truncate(info.capacity);
-                    }
-                    status
-                }
+                5 => self.reshape(dst.buffer, src.buffer, size),
                 6 | 7 => {
                     let flags = u32::from(operation % 2) * VTCM_DMA_BYPASS;
                     self.copied(vtcm_dma_copy(dma, 0, &dst, &src, size, flags), dst, src, size)
@@ -277,35 +277,14 @@ impl Machine<'_> {
                     let mut table = vec![ptr::null_mut(); size.min(32)];
                     vtcm_pointer_table(pool, dst.buffer, table.as_mut_ptr(), table.len())
                 }
-                13 => self.tensors(dst, src),
-                _ => {
-                    let nhwc = [(); 4].map(|()| self.size());
-                    let form = vtcm_croutons {
-                        element: (self.byte() % 5).into(),
-                        nhwc,
-                        zero_point: size as i32,
-                    };
-                    let call = if operation == 14 { vtcm_pack } else { vtcm_unpack };
-                    self.accept(call(pool, &form, &dst, &src), dst)
-                }
+                13..=15 => self.tensors(dst, src),
+                16 => self.blocks(dst, src, size),
+                17 => self.reshape(dst.buffer, src.buffer, size),
+                18 => self.addresses(dst, src, size),
+                19 => self.sub_pool(dst.buffer, size),
+                20 | 21 => self.pipeline(dst, src),
+                _ => self.plan(dst, src.buffer),
             }
-        }
-    }
-
-    unsafe fn tensors(&mut self, dst: vtcm_span, src: vtcm_span) -> vtcm_status {
-        let (to, from) = (self.tensor(dst), self.tensor(src));
-        unsafe {
-            let status = match self.byte() % 2 {
-                0 => vtcm_convert(self.pool, &to, &from),
-                _ => vtcm_dma_copy_tensor(
-                    self.dma,
-                    0,
-                    &vtcm_tensor { element: from.element, ..to },
-                    &from,
-                    0,
-                ),
-            };
-            self.accept(status, dst)
         }
     }
 }

@@ -1,0 +1,91 @@
+//! The short path of a transfer, for sides that are valid and adjacent bytes.
+//!
+//! It gives no error. Whatever it cannot take, it leaves unchanged for the general path.
+
+use vtcm::{Scope, ViewMut, internal};
+
+use super::entry::Entry;
+use super::side::{Entries, Origin, Side, for_users};
+use super::table::Table;
+
+/// Where a side starts, and its bytes that are valid and adjacent there.
+#[derive(Clone, Copy)]
+pub(crate) struct Flat {
+    pub addr: usize,
+    pub room: usize,
+    pub scope: Scope,
+    entry: Option<&'static Entry>,
+}
+
+impl Flat {
+    /// Under the lock. The side's length is only a limit.
+    #[inline(always)]
+    pub fn of(table: &Table, Side { origin, start, len }: Side) -> Option<Self> {
+        let plain = Self { addr: start, room: len, scope: Scope::Ddr, entry: None };
+        let (entry, offset) = match origin {
+            Origin::Buffer(handle) => (table.get(handle)?, start),
+            Origin::LikelyPlain => return (!table.may_hold(start..start + len)).then_some(plain),
+            Origin::Address if table.may_hold(start..start + len) => match table.get_at(start) {
+                Some(found) => found,
+                None => return table.is_plain(start..start + len).then_some(plain),
+            },
+            Origin::Address | Origin::Plain => return Some(plain),
+        };
+        // SAFETY: the entry is open, and the lock is held.
+        let buffer = unsafe { &*entry.buffer() };
+        let (addr, direct) = internal::direct(buffer);
+        let room = direct.checked_sub(offset)?.min(len);
+        Some(Self { addr: addr + offset, room, scope: buffer.scope(), entry: Some(entry) })
+    }
+
+    /// Whether it has `len` bytes, which is at least one.
+    #[inline(always)]
+    pub fn holds(self, len: usize) -> bool {
+        len.wrapping_sub(1) < self.room
+    }
+
+    /// Its first `len` bytes.
+    ///
+    /// # Safety
+    /// It has that many. The view is used only during [`transfer_short`], or by a transfer that keeps the entry in place.
+    #[inline(always)]
+    pub unsafe fn view<'a>(self, len: usize) -> ViewMut<'a> {
+        // SAFETY: the bytes stay in place. Which users touch which of them is the C caller's affair.
+        unsafe { internal::flat(self.addr, len, self.scope) }
+    }
+
+    /// Whether each side has so many bytes, at least one, and none of them is in the other.
+    #[inline(always)]
+    pub fn hold_apart([dst, src]: [Self; 2], [written, read]: [usize; 2]) -> bool {
+        dst.holds(written)
+            & src.holds(read)
+            & (src.addr.wrapping_sub(dst.addr) >= written)
+            & (dst.addr.wrapping_sub(src.addr) >= read)
+    }
+}
+
+/// As [`transfer_keeping`](super::side::transfer_keeping). `work` changes nothing if it gives `None`.
+#[inline(always)]
+pub(crate) fn transfer_short<const SHARED: bool, R>(
+    table: &Table,
+    [dst, src]: [Side; 2],
+    work: impl FnOnce([Flat; 2]) -> Option<R>,
+    keep: impl FnOnce(R, Entries),
+) -> Option<()> {
+    let guard = table.guard_if::<SHARED>();
+    let sides @ [dst, src] = [Flat::of(table, dst)?, Flat::of(table, src)?];
+    let entries = [dst.entry, src.entry];
+    // With one thread, nothing else runs before `work` returns.
+    if SHARED {
+        for_users(entries, Entry::add_user);
+    }
+    drop(guard);
+
+    let result = work(sides);
+
+    let _guard = table.guard_if::<SHARED>();
+    if SHARED {
+        for_users(entries, Entry::remove_user);
+    }
+    Some(keep(result?, entries))
+}

@@ -1,0 +1,192 @@
+//! Layers that are larger than VTCM, tile by tile.
+
+mod description;
+mod step;
+
+use core::ffi::c_void;
+
+pub use description::{
+    VTCM_MAX_AXES, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_OUTPUT, VTCM_PADDED, vtcm_axis,
+    vtcm_loop, vtcm_operand, vtcm_pipeline,
+};
+pub use step::{vtcm_kernel, vtcm_step, vtcm_tile};
+use vtcm::dma::Dma;
+use vtcm::internal;
+use vtcm::pipeline::Progress;
+
+use self::description::Layer;
+use crate::buffer::free;
+use crate::dma::VTCM_DMA_BYPASS;
+use crate::objects::{Held, Object, Side, transfer, vtcm_dma, vtcm_pool};
+use crate::pointer::{input, output};
+use crate::status::{
+    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_PAUSED, bad, callback, invalid, vtcm_status,
+};
+
+/// A flag of a run: between steps, yield VTCM with `VTCM_CONTENTS_SAVED` whenever it is wanted. If other
+/// code is using VTCM then, as other threads may be, the run goes on without yielding.
+pub const VTCM_RUN_YIELD: u32 = 32;
+/// A flag of a pipeline: when VTCM is wanted, return `VTCM_ERROR_PAUSED`, with the tiles and `done` set.
+/// Yield, and run it again with nothing changed. This lets several threads stop together.
+pub const VTCM_RUN_PAUSE: u32 = 64;
+
+/// Sets the tile of each loop, unless one is set already, so that all fit in `budget` bytes of VTCM. Gives
+/// the `size` of scratch that they need.
+///
+/// Choosing is a search. Do it once for a layer that runs often, and before sharing one among threads.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_pipeline_fit(
+    pool: *mut vtcm_pool,
+    pipeline: *mut vtcm_pipeline,
+    budget: usize,
+    size: *mut usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe {
+        Object::call(pool, |pool| {
+            let (mut fitted, size) = (input(pipeline)?, output(size)?);
+            let needed = |layer: &mut Layer<'_>| Ok(layer.pipeline.layout()?.capacity());
+            size.write(fitted.with_layer(pool, || budget, needed)?);
+            Ok(pipeline.write(fitted))
+        })
+    }
+}
+
+/// Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last. It
+/// first waits for all of the DMA object's transfers, and returns when every output has arrived.
+///
+/// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_pipeline_run(
+    dma: *mut vtcm_dma,
+    pipeline: *mut vtcm_pipeline,
+    kernel: vtcm_kernel,
+    context: *mut c_void,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe {
+        Object::call(dma, |dma| {
+            let (mut own, kernel) =
+                (input(pipeline)?, kernel.ok_or(invalid("the kernel is null"))?);
+            let kernel = Kernel { function: kernel, context };
+            match own.flags & !VTCM_DMA_BYPASS {
+                0 | VTCM_RUN_YIELD | VTCM_RUN_PAUSE => {}
+                _ => return Err(bad("flags", own.flags)),
+            }
+            if own.shares > 1 && !own.has_tiles() {
+                return Err(invalid("shares need the same tiles: call vtcm_pipeline_fit first"));
+            }
+            let result = dma.lend(|driver| run_yielding(dma.pool, driver, &mut own, kernel));
+            if matches!(result, Ok(Progress::Paused)) {
+                pipeline.write(own);
+                return Err(Failure::Plain(VTCM_ERROR_PAUSED));
+            }
+            if (*pipeline).done != 0 {
+                (*pipeline).done = 0;
+            }
+            result.map(drop)
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Kernel {
+    function: unsafe extern "C" fn(*mut c_void, *const vtcm_step) -> vtcm_status,
+    context: *mut c_void,
+}
+
+/// # Safety
+/// The crate's contract.
+unsafe fn run_yielding(
+    pool: &vtcm_pool,
+    driver: &mut Dma<'_>,
+    pipeline: &mut vtcm_pipeline,
+    kernel: Kernel,
+) -> Result<Progress> {
+    loop {
+        // SAFETY: the crate's contract.
+        let progress = unsafe { run(pool, driver, pipeline, kernel) }?;
+        if progress == Progress::Finished || pipeline.flags & VTCM_RUN_PAUSE != 0 {
+            return Ok(progress);
+        }
+        if !pool.yield_unless_busy()? {
+            pipeline.flags &= !VTCM_RUN_YIELD;
+        }
+    }
+}
+
+/// Runs the steps that are left, until they end or pause. It then uses no buffer.
+///
+/// # Safety
+/// The crate's contract.
+#[inline(never)]
+unsafe fn run(
+    pool: &vtcm_pool,
+    driver: &mut Dma<'_>,
+    pipeline: &mut vtcm_pipeline,
+    kernel: Kernel,
+) -> Result<Progress> {
+    let vtcm_pipeline { scratch, share, shares, done, flags, .. } = *pipeline;
+    let given = (!scratch.is_unset()).then(|| scratch.whole(&pool.table)).transpose()?;
+    let budget = || given.map_or_else(|| pool.allocator().stats().largest_hole, |it| it.len());
+    let lease = pool.lease().filter(|_| flags & (VTCM_RUN_YIELD | VTCM_RUN_PAUSE) != 0);
+    let pause = &|| lease.is_some_and(|lease| lease.flag().is_set());
+    let work = |layer: &mut Layer<'_>| {
+        if !internal::resume_share(
+            &mut layer.pipeline,
+            [share, shares.max(1)].map(Into::into),
+            done,
+        ) {
+            let (name, value) = if done == 0 { ("share", share.into()) } else { ("done", done) };
+            return Err(Failure::Value(VTCM_ERROR_ARGUMENT, name, value));
+        }
+        let (first, layout) =
+            (internal::steps_left(&layer.pipeline).start, layer.pipeline.layout()?);
+        // SAFETY: the crate's contract.
+        let progress = unsafe {
+            match given {
+                Some(scratch) => run_in(pool, driver, layer, scratch, (kernel, pause)),
+                None => {
+                    let make = || Ok(pool.allocator().alloc(layout)?);
+                    let buffer = pool.table.insert::<true>(vtcm::Scope::Vtcm, make)?;
+                    let scratch = Side::of_buffer(buffer, 0, layout.capacity());
+                    let progress = run_in(pool, driver, layer, scratch, (kernel, pause));
+                    free::<true>(pool, buffer).and(progress)
+                }
+            }
+        }?;
+        Ok((progress, done + internal::steps_left(&layer.pipeline).start - first))
+    };
+    // SAFETY: the crate's contract.
+    let (progress, done) = unsafe { pipeline.with_layer(pool, budget, work) }?;
+    pipeline.done = done;
+    Ok(progress)
+}
+
+/// # Safety
+/// The crate's contract.
+#[inline(never)]
+unsafe fn run_in(
+    pool: &vtcm_pool,
+    driver: &mut Dma<'_>,
+    layer: &mut Layer<'_>,
+    scratch: Side,
+    (kernel, pause): (Kernel, &dyn Fn() -> bool),
+) -> Result<Progress> {
+    // SAFETY: plain memory is as its span says, and the view is used only while it is held.
+    let (held, mut tiles) = unsafe {
+        // What it held may have been lost, and the kernel's own calls must find it valid.
+        transfer(&pool.table, [scratch, Side::NONE], |it, _| Ok(internal::revive(it)?))?;
+        Held::new(&pool.table, scratch)
+    }?;
+    layer.check_apart(&held, true)?;
+    let (mut for_kernel, mut has_begun) = (vtcm_step::empty(), false);
+    layer.pipeline.run_until(driver, &mut tiles, pause, |step| {
+        if !core::mem::replace(&mut has_begun, true) {
+            for_kernel.begin(step);
+        }
+        for_kernel.update(step);
+        // SAFETY: the kernel takes its own context.
+        callback(unsafe { (kernel.function)(kernel.context, &for_kernel) })
+    })
+}

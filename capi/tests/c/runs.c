@@ -1,0 +1,239 @@
+/* Pipelines, plans and schedules, on a pool whose VTCM can be wanted. */
+#include "check.h"
+
+enum { M = 12, N = 10, K = 50 };
+
+static uint8_t region[8192] IN_VTCM, pool_storage[POOL_STORAGE], dma_storage[VTCM_DMA_STORAGE(4)];
+static vtcm_release_flag wanted;
+static vtcm_pool *pool;
+static vtcm_dma *dma;
+static int releases;
+
+static int32_t acquire(void *context, void **base, size_t *size) { return *base = context, *size = sizeof region, 0; }
+static void release(void *context) { memset(context, 0xDB, sizeof region), releases++; }
+
+static void begin(uint32_t engine) {
+    vtcm_pool_config config = test_config();
+    config.provider = (vtcm_provider){acquire, release, &wanted, region};
+    releases = 0;
+    OK(vtcm_pool_init(pool_storage, sizeof pool_storage, &config, &pool));
+    OK(vtcm_dma_init(pool, engine, 4, dma_storage, sizeof dma_storage, &dma));
+}
+
+static void end(void) {
+    OK(vtcm_dma_destroy(dma));
+    test_end(pool);
+}
+
+static int16_t a[M][K], b[K][N];
+static int32_t c[M][N];
+static vtcm_operand operands[3];
+
+/* Asks for VTCM back at every third step, and tries what a kernel may not do. */
+static vtcm_status multiply(void *context, const vtcm_step *step) {
+    const vtcm_tile *x = &step->tiles[0], *w = &step->tiles[1], *y = &step->tiles[2];
+    size_t in_flight;
+    CHECK(y->is_first == (step->first[2] == 0) && y->is_last == (step->first[2] + step->count[2] == K));
+    for (size_t i = 0; i < y->extent[0]; i++) {
+        for (size_t j = 0; j < y->extent[1]; j++) {
+            int32_t *sum = (int32_t *)y->data + i * y->pitch[0] + j;
+            if (y->is_first) *sum = 0;
+            for (size_t k = 0; k < step->count[2]; k++) {
+                *sum += ((int16_t *)x->data)[i * x->pitch[0] + k] * ((int16_t *)w->data)[k * w->pitch[0] + j];
+            }
+        }
+    }
+    if (step->index % 3 == 2) vtcm_request_release(&wanted);
+    OK(vtcm_dma_poll(dma, 0, &in_flight));
+    FAILS(BUSY, vtcm_dma_wait(dma, 0, 0));
+    FAILS(BUSY, vtcm_dma_destroy(dma));
+    FAILS(BUSY, vtcm_lease_release(pool, NULL, VTCM_CONTENTS_LOST));
+    CHECK(vtcm_free_address(pool, y->data) != VTCM_OK);
+    return context && step->index == 4 ? -7 : VTCM_OK;
+}
+
+static vtcm_pipeline product(void) {
+    const vtcm_axis m = {.extent = M, .along = VTCM_LOOP(0)}, n = {.extent = N, .along = VTCM_LOOP(1)};
+    const vtcm_axis k = {.extent = K, .along = VTCM_LOOP(2)};
+    for (int i = 0; i < M * K; i++) a[i / K][i % K] = (int16_t)(i * 7 % 23 - 11);
+    for (int i = 0; i < K * N; i++) b[i / N][i % N] = (int16_t)(i * 5 % 19 - 9);
+    memset(c, 0x55, sizeof c);
+    operands[0] = (vtcm_operand){.span = {.data = a, .size = sizeof a}, .element = VTCM_I16, .axes = {m, k}};
+    operands[1] = (vtcm_operand){.span = {.data = b, .size = sizeof b}, .element = VTCM_I16, .axes = {k, n}};
+    operands[2] = (vtcm_operand){.span = {.data = c, .size = sizeof c}, .element = VTCM_I32, .axes = {m, n}, .flags = VTCM_OUTPUT};
+    return (vtcm_pipeline){
+        .loops = {{.extent = M, .tile = 5}, {.extent = N}, {.extent = K, .tile = 16}}, .operands = operands, .operand_count = 3,
+    };
+}
+
+static void check_product(void) {
+    for (int i = 0; i < M * N; i++) {
+        int32_t sum = 0;
+        for (int k = 0; k < K; k++) sum += a[i / N][k] * b[k][i % N];
+        CHECK(c[i / N][i % N] == sum);
+    }
+}
+
+static void a_reduction_survives_yields(uint32_t engine) {
+    begin(engine);
+    vtcm_pipeline layer = product();
+    operands[1].span = (vtcm_span){.buffer = test_buffer(pool, 1, sizeof b, VTCM_SCOPE_VTCM)};
+    OK(vtcm_write(pool, operands[1].span.buffer, 0, b, sizeof b));
+    layer.flags = VTCM_RUN_YIELD | VTCM_DMA_BYPASS;
+    OK(vtcm_pipeline_run(dma, &layer, multiply, NULL));
+    check_product();
+    CHECK(releases == 3 && layer.done == 0);
+    end();
+}
+
+static void shares_pause_and_lose_their_scratch(uint32_t engine) {
+    begin(engine);
+    vtcm_pipeline layer = product();
+    size_t size;
+    vtcm_status status;
+    layer.loops[0].tile = layer.loops[2].tile = 0, layer.shares = 2, layer.flags = VTCM_RUN_PAUSE;
+    FAILS(ARGUMENT, vtcm_pipeline_run(dma, &layer, multiply, NULL));
+    FAILS(EXHAUSTED, vtcm_pipeline_fit(pool, &layer, 100, &size));
+    OK(vtcm_pipeline_fit(pool, &layer, 768, &size));
+    CHECK(size <= 768 && layer.loops[1].tile != 0);
+    layer.scratch.buffer = test_buffer(pool, 1, size, VTCM_SCOPE_VTCM);
+    for (; layer.share < 2; layer.share++) {
+        while ((status = vtcm_pipeline_run(dma, &layer, multiply, NULL)) == VTCM_ERROR_PAUSED) {
+            OK(vtcm_lease_yield_if_wanted(pool, dma, VTCM_CONTENTS_LOST));
+        }
+        OK(status);
+    }
+    check_product();
+    CHECK(releases > 2);
+    FAILS(ARGUMENT, vtcm_pipeline_run(dma, &layer, multiply, NULL));
+    end();
+}
+
+static void a_bad_layer_moves_nothing(void) {
+    begin(VTCM_ENGINE_SOFTWARE);
+    vtcm_pipeline layer;
+    vtcm_stats stats;
+#define REFUSED(code, change) (layer = product(), change, FAILS(code, vtcm_pipeline_run(dma, &layer, multiply, NULL)))
+    REFUSED(BOUNDS, operands[0].span.size--);
+    REFUSED(OVERLAP, operands[2].span = operands[0].span);
+    REFUSED(OVERLAP, layer.scratch = operands[0].span);
+    REFUSED(HANDLE, operands[1].span = (vtcm_span){.buffer = 1});
+    REFUSED(ARGUMENT, operands[1].axes[0].before = 1);
+    REFUSED(ARGUMENT, operands[1].axes[1].along = VTCM_LOOP(3));
+    REFUSED(ARGUMENT, operands[2].flags |= VTCM_PADDED);
+    REFUSED(ARGUMENT, operands[2].reserved[3] = 1);
+    REFUSED(ARGUMENT, layer.loops[1].extent = 0);
+    REFUSED(ARGUMENT, layer.operand_count = 9);
+    REFUSED(ARGUMENT, layer.operands = NULL);
+    REFUSED(ARGUMENT, layer.depth = 9);
+    REFUSED(ARGUMENT, layer.done = 13);
+    REFUSED(ARGUMENT, layer.flags = VTCM_RUN_YIELD | VTCM_RUN_PAUSE);
+    layer = product();
+    FAILS(ARGUMENT, vtcm_pipeline_run(dma, &layer, NULL, NULL));
+    CHECK(c[0][0] == 0x55555555);
+    CHECK(vtcm_pipeline_run(dma, &layer, multiply, &layer) == -7);
+    CHECK(vtcm_pool_stats(pool, &stats) == VTCM_OK && stats.buffers == 0);
+    end();
+}
+
+static uint8_t plan_storage[VTCM_PLAN_STORAGE(7, 6)];
+static vtcm_plan *plan;
+
+static uint8_t *tensor(size_t step, size_t index) {
+    vtcm_span span;
+    OK(vtcm_plan_tensor(pool, plan, step, index, &span));
+    return span.data;
+}
+
+static void a_plan_is_checked_and_lends_what_is_alive(void) {
+    vtcm_place places[] = {
+        {.lower = 0, .upper = 2, .size = 200}, {.lower = 1, .upper = 3, .size = 100, .offset = 128},
+    };
+    const vtcm_tables tables = {.stays = places, .stay_count = 2};
+    vtcm_pool *other = test_pool(1);
+    vtcm_span span;
+    begin(VTCM_ENGINE_SOFTWARE);
+    vtcm_span arena = {.buffer = test_buffer(pool, 1, 512, VTCM_SCOPE_VTCM)};
+#define INIT(size) vtcm_plan_init(pool, &tables, &arena, NULL, plan_storage, size, &plan)
+    FAILS(ARGUMENT, INIT(sizeof plan_storage));
+    places[1].offset = 256, arena.offset = 1;
+    FAILS(ARGUMENT, INIT(sizeof plan_storage));
+    arena.offset = 256;
+    FAILS(BOUNDS, INIT(sizeof plan_storage));
+    arena.offset = 128;
+    FAILS(STORAGE, INIT(VTCM_PLAN_STORAGE(2, 0) - 1));
+    OK(INIT(VTCM_PLAN_STORAGE(2, 0)));
+    places[1].offset = 0;
+    CHECK(tensor(1, 1) == tensor(0, 0) + 256);
+    FAILS(ARGUMENT, vtcm_plan_tensor(pool, plan, 2, 0, &span));
+    FAILS(ARGUMENT, vtcm_plan_tensor(pool, plan, 1, 2, &span));
+    FAILS(HANDLE, vtcm_plan_tensor(other, plan, 0, 0, &span));
+    FAILS(HANDLE, vtcm_plan_tensor(pool, NULL, 0, 0, &span));
+    OK(vtcm_free(pool, arena.buffer));
+    FAILS(HANDLE, vtcm_plan_tensor(pool, plan, 0, 0, &span));
+    OK(vtcm_pool_destroy(other));
+    end();
+}
+
+/* Step 0 adds 1 to tensor 0 in place, to make tensor 1. Step 1 streams that to tensor 2. */
+static vtcm_status operate(void *context, size_t step, const vtcm_span *scratch) {
+    vtcm_span from, to;
+    CHECK((scratch != NULL) == (step == 1));
+    FAILS(BUSY, vtcm_dma_destroy(dma));
+    FAILS(BUSY, vtcm_free(pool, *(vtcm_buffer *)context));
+    vtcm_request_release(&wanted);
+    if (step == 0) {
+        FAILS(BUSY, vtcm_dma_wait(dma, 0, 0));
+        FAILS(ARGUMENT, vtcm_plan_tensor(pool, plan, step, 2, &to));
+        for (int i = 0; i < 256; i++) tensor(0, 1)[i] = tensor(0, 0)[i] + 1;
+        return VTCM_OK;
+    }
+    OK(vtcm_plan_tensor(pool, plan, step, 1, &from));
+    OK(vtcm_plan_tensor(pool, plan, step, 2, &to));
+    OK(vtcm_dma_copy(dma, 0, scratch, &from, 256, 0));
+    return vtcm_dma_copy(dma, 0, &to, scratch, 256, 0);
+}
+
+static void a_schedule_fills_yields_and_streams(uint32_t engine) {
+    static uint8_t homes_memory[512];
+    const vtcm_place stays[] = {
+        {.upper = 1, .size = 256}, {.upper = 2, .size = 256, .replaces = 1}, {.lower = 1, .upper = 2, .size = 256, .offset = 256},
+    };
+    const vtcm_place homes[] = {{.upper = 1, .size = 256}, {.upper = 1}, {.lower = 1, .upper = 2, .size = 256, .offset = 256}};
+    vtcm_use uses[] = {
+        {.step = 0, .action = VTCM_USE_READ, .tensor = 0, .stay = 0}, {.step = 0, .action = VTCM_USE_WRITE, .tensor = 1, .stay = 1},
+        {.step = 1, .action = VTCM_USE_READ, .tensor = 1, .stay = 1}, {.step = 1, .action = VTCM_USE_STREAM_OUT, .tensor = 2},
+        {.step = 1, .action = VTCM_USE_SCRATCH, .stay = 2},
+    };
+    const vtcm_tables tables = {.stays = stays, .stay_count = 3, .homes = homes, .home_count = 3, .uses = uses, .use_count = 5};
+    const vtcm_span ddr = {.data = homes_memory, .size = sizeof homes_memory};
+    vtcm_span home;
+    begin(engine);
+    vtcm_span arena = {.buffer = test_buffer(pool, 1, 512, VTCM_SCOPE_VTCM)};
+    FAILS(ARGUMENT, vtcm_plan_init(pool, &tables, &arena, &ddr, plan_storage, sizeof plan_storage, &plan));
+    uses[0].action = VTCM_USE_FILL;
+    FAILS(ARGUMENT, vtcm_plan_init(pool, &tables, &arena, NULL, plan_storage, sizeof plan_storage, &plan));
+    OK(vtcm_plan_init(pool, &tables, &arena, &ddr, plan_storage, sizeof plan_storage, &plan));
+    for (int input = 1; input < 3; input++) {
+        OK(vtcm_plan_home(pool, plan, 0, &home));
+        memset(home.data, input, home.size);
+        OK(vtcm_plan_run(dma, plan, VTCM_RUN_YIELD, operate, &arena.buffer));
+        OK(vtcm_plan_home(pool, plan, 2, &home));
+        CHECK(home.size == 256 && ((uint8_t *)home.data)[0] == input + 1 && ((uint8_t *)home.data)[255] == input + 1);
+        OK(vtcm_lease_yield_if_wanted(pool, NULL, VTCM_CONTENTS_LOST));
+    }
+    CHECK(releases == 4);
+    FAILS(ARGUMENT, vtcm_plan_run(dma, plan, VTCM_RUN_PAUSE, operate, NULL));
+    FAILS(HANDLE, vtcm_plan_run(dma, (vtcm_plan *)(void *)pool, 0, operate, NULL));
+    end();
+}
+
+void test_runs(void) {
+    for (uint32_t engine = VTCM_ENGINE_SOFTWARE; engine <= VTCM_ENGINE_HARDWARE; engine++) {
+        a_reduction_survives_yields(engine);
+        shares_pause_and_lose_their_scratch(engine);
+        a_schedule_fills_yields_and_streams(engine);
+    }
+    a_bad_layer_moves_nothing();
+    a_plan_is_checked_and_lends_what_is_alive();
+}
