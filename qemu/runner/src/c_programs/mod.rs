@@ -1,5 +1,6 @@
 //! The C and C++ programs: the tests, the examples, those in the docs, and the benchmark.
 
+mod examples;
 mod workbench;
 
 use std::fs;
@@ -35,7 +36,7 @@ pub fn on_hexagon(options: Options) -> Result<()> {
     for seed in 0..DMA_SEEDS {
         ensure!(bench.run_on_hexagon(&suite, seed)? == SUCCESS, "the program ended early");
     }
-    Ok(())
+    examples::on_hexagon(&bench)
 }
 
 pub fn links_for_cortex_m(options: Options) -> Result<()> {
@@ -49,6 +50,7 @@ pub fn on_the_host(options: Options) -> Result<()> {
     bench.check_symbols(true)?;
     let suite = [&["capi/tests/c/host.c"], &SUITE[..]].concat();
     ensure!(bench.run_on_host(&suite)? == SUCCESS, "the program ended early");
+    examples::on_the_host(&bench)?;
     PAGES.iter().try_for_each(|page| run_page(&bench, page).context(*page))
 }
 

@@ -37,6 +37,8 @@ impl Workbench {
     fn clang(&self) -> Result<Command> {
         let mut clang = Command::new(setup::clang(self.options.install_unasked)?);
         clang.current_dir(cargo::root()).args(STRICT).args(INCLUDES);
+        // Generated headers go there.
+        clang.arg("-I").arg(self.directory.path());
         Ok(clang)
     }
 
@@ -59,10 +61,20 @@ impl Workbench {
 
     /// Builds `sources` for the host, runs them, and returns what they printed.
     pub fn run_on_host(&self, sources: &[&str]) -> Result<String> {
+        self.run(&Command::new(self.link_for_host(sources)?))
+    }
+
+    /// Compiles `sources`, and links them with the simulator.
+    pub fn link_for_host(&self, sources: &[&str]) -> Result<PathBuf> {
         let (program, mut clang) = (self.path("program"), self.clang()?);
         clang.args(self.compile(sources, &[])?).arg(&self.library).args(HOST_LIBRARIES);
-        succeed(clang.arg("-o").arg(&program))?;
-        self.run(&Command::new(program))
+        succeed(clang.arg("-o").arg(&program)).map(|()| program)
+    }
+
+    /// Runs `program` with the simulator's `seed`, and returns what it printed.
+    pub fn run_in_simulator(&self, program: &Path, seed: u32) -> Result<String> {
+        let output = self.run(Command::new("env").arg(format!("VTCM_SEED={seed}")).arg(program));
+        output.with_context(|| format!("with the simulator's seed {seed}"))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -1,0 +1,60 @@
+//! The programs in `capi/examples`, and the headers that `vtcm plan` writes for their model.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+
+use super::workbench::Workbench;
+use crate::cargo;
+
+const EXAMPLES: [&str; 2] = ["capi/examples/convolution.c", "capi/examples/scheduled_model.c"];
+const TRACE: &str = "capi/examples/model.csv";
+const SCHEDULE_FLAGS: [&str; 6] =
+    ["--capacity", "20KiB", "--spill", "--in-place", "--prefix", "MODEL"];
+/// It is both C and C++.
+const HEADER_TEST: &str = "capi/tests/c/generated_headers.c";
+/// One for each pace of the DMA model. Its seed 0 is too tame to show a missing wait.
+const SEEDS: [u32; 4] = [1, 2, 3, 4];
+const SUCCESS: &str = "every output matches\n";
+
+pub fn on_hexagon(bench: &Workbench) -> Result<()> {
+    write_header(bench, "model.h", &SCHEDULE_FLAGS)?;
+    for example in EXAMPLES {
+        let image = bench.link_for_hexagon(&[example], &[])?;
+        under_each_seed(|seed| bench.run_on_hexagon(&image, seed)).context(example)?;
+    }
+    Ok(())
+}
+
+pub fn on_the_host(bench: &Workbench) -> Result<()> {
+    write_header(bench, "model.h", &SCHEDULE_FLAGS)?;
+    for example in EXAMPLES {
+        let program = bench.link_for_host(&[example])?;
+        under_each_seed(|seed| bench.run_in_simulator(&program, seed)).context(example)?;
+    }
+    write_header(bench, "plan.h", &["--in-place"])?;
+    let as_cpp = bench.path("generated_headers.cpp").display().to_string();
+    fs::copy(cargo::root().join(HEADER_TEST), &as_cpp)?;
+    for source in [HEADER_TEST, &as_cpp] {
+        bench.run_on_host(&[source]).with_context(|| source.to_owned())?;
+    }
+    Ok(())
+}
+
+fn under_each_seed(run: impl Fn(u32) -> Result<String>) -> Result<()> {
+    for seed in SEEDS {
+        ensure!(run(seed)? == SUCCESS, "the program ended early with seed {seed}");
+    }
+    Ok(())
+}
+
+fn write_header(bench: &Workbench, name: &str, flags: &[&str]) -> Result<()> {
+    let mut vtcm = cargo::host("run");
+    vtcm.args(["--quiet", "--package", "vtcm-cli", "--", "plan", TRACE]).args(flags);
+    let output =
+        vtcm.arg("--header").arg(bench.path(name)).output().context("cannot start cargo")?;
+    let [summary, errors] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    ensure!(output.status.success(), "`vtcm plan` wrote no {name}: {summary}{errors}");
+    Ok(())
+}
