@@ -213,7 +213,7 @@ fn dma() {
         vtcm::dma::Stream::run::<L> as fn(_, _, _, _, Kernel) -> _;
         vtcm::dma::Stream::run_until::<L> as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
         vtcm::dma::Stream::try_run::<L, _> as fn(_, _, _, _, Kernel) -> _;
-        vtcm::dma::Stream::try_run_until as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
+        vtcm::dma::Stream::try_run_until::<L, _> as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
         vtcm::dma::Stream::with_cache;
         vtcm::dma::Target::at;
         vtcm::dma::Target::shaped;
@@ -418,7 +418,7 @@ fn pipeline() {
         vtcm::pipeline::Pipeline::<N>::output as fn(_, OutputData<'static, T>, Axes) -> _;
         vtcm::pipeline::Pipeline::<N>::padded_input as fn(_, InputData<'static, T>, Axes, _) -> _;
         vtcm::pipeline::Pipeline::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
-        vtcm::pipeline::Pipeline::<N>::run_until::<L, _> as fn(_, _, _, fn() -> bool, Kernel) -> _;
+        vtcm::pipeline::Pipeline::<N>::run_until as fn(_, _, _, fn() -> bool, Kernel) -> _;
         vtcm::pipeline::Pipeline::new;
         vtcm::pipeline::Share::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
         vtcm::pipeline::Step::index;
