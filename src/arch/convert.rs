@@ -5,7 +5,7 @@ use core::ptr;
 
 use half::{bf16, f16};
 
-use super::number::Number;
+use super::number::{Exact, Number};
 use super::scalar::{ALIGNED_ELEMENTS, read, write};
 use crate::element::ElementType;
 
@@ -119,7 +119,17 @@ pub(crate) unsafe fn convert_any(
         unsafe {
             // Hidden from the optimiser, which would else make a loop for each pair after all.
             let value = black_box(with_type!(from, T => read::<T>(source.cast()).exact()));
-            with_type!(to, T => write(target.cast(), T::nearest(value)));
+            match to {
+                ElementType::F16 => write(target.cast(), f16::nearest(value)),
+                ElementType::BF16 => write(target.cast(), bf16::nearest(value)),
+                ElementType::F32 => write(target.cast(), f32::nearest(value)),
+                ElementType::F64 => write(target.cast(), f64::nearest(value)),
+                // Every integer type shares one rounding, and then only saturates.
+                _ => {
+                    let long = Exact::Long(i64::nearest(value));
+                    with_type!(to, T => write(target.cast(), T::nearest(long)));
+                }
+            }
         }
     }
 }

@@ -12,6 +12,7 @@ mod hvx;
 mod number;
 #[cfg(not(target_feature = "hvx-length128b"))]
 mod portable;
+mod repeats;
 mod scalar;
 mod stage;
 pub(crate) mod user_dma;
@@ -23,21 +24,28 @@ pub(crate) use crouton::{CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS,
 pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
 #[cfg(not(target_feature = "hvx-length128b"))]
 pub(crate) use portable::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
+pub(crate) use repeats::{Repeat, indices};
 pub(crate) use scalar::{FillPattern, copy_elements};
 pub(crate) use stage::{STAGE, Stage};
 
 // The kernels of tensor transfers.
 #[cfg(target_feature = "hvx-length128b")]
 pub(crate) use self::hvx::{
-    copy_indexed, copy_spaced, fetch_rows, pack_strip, pair_rows, repeat, transpose,
-    transpose_pairs, unpack_strip, vector_kernel,
+    collect_rows, copy_indexed, copy_spaced, fetch_rows, pack_strip, pair_rows, permute_directly,
+    place, repeat, transpose, transpose_pairs, unpack_strip, vector_kernel,
 };
 #[cfg(not(target_feature = "hvx-length128b"))]
 pub(crate) use self::{
     crouton::{pack_strip, unpack_strip},
-    portable::{fetch_rows, pair_rows, transpose, transpose_pairs, vector_kernel},
-    scalar::{copy_indexed, copy_spaced, repeat},
+    portable::{
+        collect_rows, copy_spaced, fetch_rows, pair_rows, permute_directly, place, transpose,
+        transpose_pairs, vector_kernel,
+    },
+    scalar::{copy_indexed, repeat},
 };
 
 /// A multiple of every cache line of the target. A DDR buffer owns whole units of it.
 pub(crate) const CACHE_ISOLATION: usize = if cfg!(target_arch = "arm") { 32 } else { 128 };
+
+/// The bytes in an HVX vector. Blocks are cut to it on every target.
+pub(crate) const VECTOR: usize = 128;

@@ -16,47 +16,38 @@ pub(super) trait Number: bytemuck::Pod {
     fn nearest(value: Exact) -> Self;
 }
 
+/// Each type comes with the narrowest kind of [`Exact`] that holds it, and the way to round to that.
 macro_rules! integers {
-    ($($int:ty),*) => {$(
+    ($($($int:ty),+ => $kind:ident by $nearest:ident;)+) => {$($(
         impl Number for $int {
             #[inline(always)]
             fn exact(self) -> Exact {
-                Exact::Integer(self.into())
+                Exact::$kind(self.into())
             }
 
             #[inline(always)]
             fn nearest(value: Exact) -> Self {
-                nearest_integer(value).clamp(Self::MIN.into(), Self::MAX.into()) as Self
+                $nearest(value).clamp(Self::MIN.into(), Self::MAX.into()) as Self
             }
         }
-    )*};
+    )+)+};
 }
 
-integers!(u8, i8, u16, i16, i32);
-
-macro_rules! long_integers {
-    ($($int:ty),*) => {$(
-        impl Number for $int {
-            #[inline(always)]
-            fn exact(self) -> Exact {
-                Exact::Long(self.into())
-            }
-
-            #[inline(always)]
-            fn nearest(value: Exact) -> Self {
-                let long = match value {
-                    Exact::Integer(x) => x.into(),
-                    Exact::Long(x) => x,
-                    Exact::Single(x) => rounded(x.into()) as i64,
-                    Exact::Double(x) => rounded(x) as i64,
-                };
-                long.clamp(Self::MIN.into(), Self::MAX.into()) as Self
-            }
-        }
-    )*};
+integers! {
+    u8, i8, u16, i16, i32 => Integer by nearest_integer;
+    u32, i64 => Long by nearest_long;
 }
 
-long_integers!(u32, i64);
+/// Rounds to nearest even and saturates; NaN gives 0.
+#[inline(always)]
+fn nearest_long(value: Exact) -> i64 {
+    match value {
+        Exact::Integer(x) => x.into(),
+        Exact::Long(x) => x,
+        Exact::Single(x) => rounded(x.into()) as i64,
+        Exact::Double(x) => rounded(x) as i64,
+    }
+}
 
 /// The nearest whole number, ties to even. `core` has no rounding, but from this number up every
 /// float is whole, so adding it rounds.
@@ -66,7 +57,7 @@ fn rounded(x: f64) -> f64 {
     if x.abs() >= WHOLE { x } else { (x.abs() + WHOLE - WHOLE).copysign(x) }
 }
 
-/// Rounds to nearest even and saturates; NaN gives 0.
+/// As [`nearest_long`].
 #[inline(always)]
 fn nearest_integer(value: Exact) -> i32 {
     // As in `rounded`.

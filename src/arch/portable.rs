@@ -1,8 +1,11 @@
 //! Kernels for targets with no HVX, on the platform's own `memcpy` and `memset`.
 
+use core::mem::swap;
+use core::ops::Range;
 use core::ptr;
 
 use super::convert::Kernel;
+use super::{Repeat, indices};
 use crate::element::ElementType;
 use crate::rows::Rows;
 
@@ -40,6 +43,20 @@ pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, c
     for row in 0..count {
         // SAFETY: the caller vouches for each row.
         unsafe { copy(dst.addr + row * dst.pitch, src.addr + row * src.pitch, len, cached) }
+    }
+}
+
+/// Copies `count` rows of `len` bytes, as elements if they are that short.
+///
+/// # Safety
+/// As for [`copy_rows`].
+#[inline(always)]
+pub(crate) unsafe fn copy_spaced(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
+    // SAFETY: the rows are accessible and disjoint.
+    unsafe {
+        if len > size_of::<u64>() || !super::copy_elements(dst, src, len, count) {
+            copy_rows(dst, src, len, count, cached);
+        }
     }
 }
 
@@ -86,12 +103,90 @@ pub(crate) fn vector_kernel(_to: ElementType, _from: ElementType) -> Option<Kern
     None
 }
 
+/// Copies rows of `len` to adjacent ones at `dst`. `repeats` say where they are, innermost first.
+///
+/// # Safety
+/// No number but a pitch is zero. The rows are readable. As many are writable at `dst`, and
+/// disjoint from them.
+pub(crate) unsafe fn collect_rows(mut dst: usize, src: usize, len: usize, repeats: &[Repeat; 3]) {
+    let [inner, middle, outer] = *repeats;
+    for [line, plane] in indices([middle.count, outer.count]) {
+        let from =
+            Rows { addr: src + plane * outer.pitch + line * middle.pitch, pitch: inner.pitch };
+        // SAFETY: these are the next of the caller's rows.
+        unsafe { copy_spaced(Rows { addr: dst, pitch: len }, from, len, inner.count, false) };
+        dst += inner.count * len;
+    }
+}
+
+/// Copies the elements of `size` that `axes` pick from `src`, innermost first, to adjacent ones at
+/// `dst`. It says whether it did, which here is always: with no vectors to fill, a stage gains nothing.
+///
+/// # Safety
+/// The axes cover adjacent elements once each. Those are readable, and as many are writable at `dst`.
+pub(crate) unsafe fn permute_directly(
+    dst: usize,
+    src: usize,
+    size: usize,
+    axes: &[Repeat; 4],
+) -> bool {
+    // Each axis with its step in the destination.
+    let mut next = size;
+    let [mut line, mut a, mut b, mut c] = axes.map(|axis| {
+        let step = next;
+        next *= axis.count;
+        (axis, step)
+    });
+    let mut len = size;
+    if line.0.pitch == size {
+        (len, line) = (line.0.count * size, (Repeat::ONCE, size));
+    }
+    for other in [&mut a, &mut b, &mut c] {
+        if other.0.count > line.0.count {
+            swap(other, &mut line);
+        }
+    }
+    for i in 0..c.0.count {
+        for [k, j] in indices([a.0.count, b.0.count]) {
+            let to = Rows { addr: dst + i * c.1 + j * b.1 + k * a.1, pitch: line.1 };
+            let addr = src + i * c.0.pitch + j * b.0.pitch + k * a.0.pitch;
+            // SAFETY: these are some of the caller's elements.
+            unsafe {
+                copy_spaced(to, Rows { addr, pitch: line.0.pitch }, len, line.0.count, false)
+            };
+        }
+    }
+    true
+}
+
+/// Spreads short rows over several pieces of memory at once, and says whether it did. That saves
+/// nothing here.
+///
+/// # Safety
+/// There is no condition here.
+#[inline(always)]
+pub(crate) unsafe fn place(
+    _pieces: &mut dyn Iterator<Item = Range<usize>>,
+    _pitch: usize,
+    _src: usize,
+    _rows: [usize; 2],
+    _cached: bool,
+) -> bool {
+    false
+}
+
 /// Makes each of the `columns` of `src` a row of `dst`. Elements have `size` bytes.
 ///
 /// # Safety
 /// Neither count is zero. The rows of `src` are readable. Those of `dst` are writable, and overlap
 /// neither `src` nor each other.
-pub(crate) unsafe fn transpose(dst: Rows, src: Rows, size: usize, rows: usize, columns: usize) {
+pub(crate) unsafe fn transpose(
+    dst: Rows,
+    src: Rows,
+    size: usize,
+    [rows, columns]: [usize; 2],
+    _cached: bool,
+) {
     // The source's lines stay in the cache from one column of a band to the next.
     const BAND: usize = 64;
     for row in (0..rows.div_ceil(BAND)).map(|band| band * BAND) {
@@ -99,7 +194,7 @@ pub(crate) unsafe fn transpose(dst: Rows, src: Rows, size: usize, rows: usize, c
             let to = Rows { addr: dst.addr + column * dst.pitch + row * size, pitch: size };
             let from = Rows { addr: src.addr + row * src.pitch + column * size, ..src };
             // SAFETY: these are elements of the caller's rows.
-            unsafe { super::copy_spaced(to, from, size, BAND.min(rows - row), false) };
+            unsafe { copy_spaced(to, from, size, BAND.min(rows - row), false) };
         }
     }
 }
@@ -120,26 +215,29 @@ pub(crate) unsafe fn pair_rows<const PACK: bool>(tiles: [usize; 2], rows: Rows, 
             let plain = Rows { addr: rows.addr + row * rows.pitch + first, pitch: 2 };
             let (dst, src) = if PACK { (packed, plain) } else { (plain, packed) };
             // SAFETY: these are halves of the caller's row and tile.
-            unsafe { super::copy_spaced(dst, src, 2, TILE_SIDE, false) };
+            unsafe { copy_spaced(dst, src, 2, TILE_SIDE, false) };
         }
     }
 }
 
-/// Transposes 32 rows into `tiles` if `PACK`, with two neighbouring halves as one element, and else
+/// Transposes 32 rows into one or two `tiles` if `PACK`, with two neighbouring halves as one element, and else
 /// undoes that.
 ///
 /// # Safety
 /// As for [`pair_rows`].
-pub(crate) unsafe fn transpose_pairs<const PACK: bool>(tiles: [usize; 2], rows: Rows) {
+pub(crate) unsafe fn transpose_pairs<const PACK: bool, const TILES: usize>(
+    tiles: [usize; TILES],
+    rows: Rows,
+) {
     for (tile, first) in tiles.into_iter().zip([0, 2 * TILE_SIDE]) {
         let packed = Rows { addr: tile, pitch: 4 * TILE_SIDE };
         let plain = Rows { addr: rows.addr + first, ..rows };
         // SAFETY: these are the caller's tile, and half of each row.
         unsafe {
             if PACK {
-                transpose(packed, plain, 4, TILE_SIDE, TILE_SIDE / 2);
+                transpose(packed, plain, 4, [TILE_SIDE, TILE_SIDE / 2], false);
             } else {
-                transpose(plain, packed, 4, TILE_SIDE / 2, TILE_SIDE);
+                transpose(plain, packed, 4, [TILE_SIDE / 2, TILE_SIDE], false);
             }
         }
     }

@@ -57,20 +57,6 @@ pub(super) unsafe fn write<T>(to: *mut T, value: T) {
     unsafe { if ALIGNED_ELEMENTS { to.write(value) } else { to.write_unaligned(value) } }
 }
 
-/// Copies `count` rows of `len` bytes, as elements if they are that short.
-///
-/// # Safety
-/// As for [`copy_rows`](super::copy_rows).
-#[inline(always)]
-pub(crate) unsafe fn copy_spaced(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
-    // SAFETY: the rows are accessible and disjoint.
-    unsafe {
-        if len > size_of::<u64>() || !copy_elements(dst, src, len, count) {
-            super::copy_rows(dst, src, len, count, cached);
-        }
-    }
-}
-
 /// Eight bytes to repeat, the first of them in the low bits.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FillPattern(pub(crate) u64);

@@ -4,7 +4,7 @@ use core::mem::MaybeUninit;
 
 /// The bytes that a transfer stages at a time. Without HVX a larger stage gains little, and stacks
 /// are often small.
-pub(crate) const STAGE: usize = if cfg!(target_feature = "hvx-length128b") { 4096 } else { 512 };
+pub(crate) const STAGE: usize = if cfg!(target_feature = "hvx-length128b") { 8192 } else { 512 };
 
 /// `LEN` bytes, aligned to a vector.
 #[repr(align(128))]

@@ -35,6 +35,13 @@ impl RawSpan {
         Self { start, len, valid: len, scope, yielded: false, rules: Rules::NONE, probe }
     }
 
+    /// A copy without the rules. On Hexagon, a whole one is a slow call of `memcpy`.
+    #[inline(always)]
+    pub(crate) fn copied(&self) -> Self {
+        let Self { start, len, valid, scope, yielded, probe, .. } = *self;
+        Self { start, len, valid, scope, yielded, rules: Rules::NONE, probe }
+    }
+
     #[inline(always)]
     pub(crate) fn with_rules(self, rules: Rules) -> Self {
         Self { rules, ..self }

@@ -1,6 +1,7 @@
 //! Streams that take only some of another stream's bytes.
 
 use super::Side;
+use crate::rows::{Rows, Run};
 
 /// Rows of equally spaced units of contiguous bytes. Nothing overlaps, and all runs forwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +54,30 @@ impl<S: Side> Strided<S> {
     #[inline(always)]
     pub(crate) fn inner(&self) -> &S {
         &self.inner
+    }
+
+    /// Whether there are gaps, with fewer than `len` bytes between two.
+    #[inline(always)]
+    pub(crate) fn has_units_under(&self, len: usize) -> bool {
+        self.spacing.unit < len && self.spacing.gap | self.spacing.row_gap != 0
+    }
+
+    /// Moves past as many whole units as fit in `limit` bytes, if those are several, in one
+    /// piece, and over half the limit. It returns their run to adjacent bytes at `flat`.
+    /// Call it just after [`piece`](Side::piece), which gave `addr`.
+    #[inline(always)]
+    pub(crate) fn take_units(&mut self, addr: usize, flat: usize, limit: usize) -> Option<Run> {
+        let Spacing { unit, gap, .. } = self.spacing;
+        let rest = self.in_row + 1;
+        let count = if rest * unit <= limit { rest } else { limit.checked_div(unit)? };
+        let extent = (count * (unit + gap)).wrapping_sub(gap);
+        if self.in_unit != unit || count * unit <= unit.max(limit / 2) || extent > self.contiguous {
+            return None;
+        }
+        self.inner.advance(extent);
+        (self.in_unit, self.in_row) = (0, rest - count);
+        let (src, dst) = (Rows { addr, pitch: unit + gap }, Rows { addr: flat, pitch: unit });
+        Some(Run { src, dst, len: unit, count })
     }
 
     fn enter_unit(&mut self) {

@@ -4,7 +4,7 @@
 use super::grids::copy_grid;
 use super::stream::Transfer;
 use super::{Tensor, TensorMut};
-use crate::arch::{self};
+use crate::arch;
 use crate::buffer::RawOperand;
 use crate::error::{Error, Result};
 use crate::hook::Access;
@@ -23,7 +23,7 @@ impl TensorMut<'_> {
         check_indices(self.raw(), table.raw(), indices)?;
         self.claim(indices.len() * self.raw().grid.columns)?;
         // SAFETY: both checks passed, a tensor is readable, and a mutable borrow excludes `table`.
-        unsafe { move_rows::<true>(self.raw(), table.raw(), indices) };
+        unsafe { move_rows(self.raw(), table.raw(), indices, true) };
         Ok(())
     }
 
@@ -36,12 +36,13 @@ impl TensorMut<'_> {
         check_indices(rows.raw(), self.raw(), indices)?;
         self.raw().check_all()?;
         // SAFETY: both checks passed, a tensor is readable, and a mutable borrow excludes `rows`.
-        unsafe { move_rows::<false>(rows.raw(), self.raw(), indices) };
+        unsafe { move_rows(rows.raw(), self.raw(), indices, false) };
         Ok(())
     }
 }
 
 /// Checks that `list` has a row for each index, and `table` the row that each names.
+#[inline(never)]
 fn check_indices(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32]) -> Result<()> {
     let (list, table) = (list.grid, table.grid);
     if list.columns != table.columns {
@@ -62,20 +63,17 @@ fn check_indices(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32]) -
 }
 
 /// # Safety
-/// `check_indices` passed. The destination, which is `list` if `GATHER`, is writable, and the other
+/// `check_indices` passed. The destination, which is `list` if `gathers`, is writable, and the other
 /// is readable and disjoint from it.
-unsafe fn move_rows<const GATHER: bool>(
-    list: RawOperand<'_>,
-    table: RawOperand<'_>,
-    indices: &[u32],
-) {
+#[inline(never)]
+unsafe fn move_rows(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32], gathers: bool) {
     let columns = list.grid.columns;
     if columns == 0 || indices.is_empty() {
         return;
     }
-    let (dst, src) = if GATHER { (list, table) } else { (table, list) };
+    let (dst, src) = if gathers { (list, table) } else { (table, list) };
     let (in_list, in_table) = (0..indices.len(), indices.iter().map(|&index| index as usize));
-    if GATHER {
+    if gathers {
         table.announce_rows(Access::Read, in_table);
         list.announce_rows(Access::Write, in_list);
     } else {
@@ -87,15 +85,16 @@ unsafe fn move_rows<const GATHER: bool>(
     let adjacent = (plain_rows(list, indices.len()), plain_rows(table, table.grid.rows));
     if let ((Some(list), Some(table)), true) = (adjacent, element == table.grid.element) {
         let (len, cached) = (columns * element.size(), src.span.is_cached());
+        let kernel = if gathers { arch::copy_indexed::<true> } else { arch::copy_indexed::<false> };
         // SAFETY: every index names a row, and the rows are accessible and contiguous.
-        return unsafe { arch::copy_indexed::<GATHER>(list, table, indices, len, cached) };
+        return unsafe { kernel(list, table, indices, len, cached) };
     }
 
     if !src.grid.is_ordered {
         for (position, &index) in indices.iter().enumerate() {
             let in_list = list.grid.block([position, 0], [1, columns]);
             let in_table = table.grid.block([index as usize, 0], [1, columns]);
-            let (to, from) = if GATHER { (&in_list, &in_table) } else { (&in_table, &in_list) };
+            let (to, from) = if gathers { (&in_list, &in_table) } else { (&in_table, &in_list) };
             // SAFETY: the index names a row, and both rows are accessible and disjoint.
             unsafe { copy_grid(RawOperand { grid: to, ..dst }, RawOperand { grid: from, ..src }) };
         }
@@ -107,7 +106,7 @@ unsafe fn move_rows<const GATHER: bool>(
     let mut in_list = list.side();
     for &index in indices {
         let in_table = &mut table.row_side(index as usize);
-        let (to, from) = if GATHER { (&mut in_list, in_table) } else { (in_table, &mut in_list) };
+        let (to, from) = if gathers { (&mut in_list, in_table) } else { (in_table, &mut in_list) };
         // SAFETY: the index names a row, and both rows are accessible and disjoint.
         unsafe { transfer.run(to, from, columns) };
     }

@@ -1,14 +1,19 @@
 //! Copies between two grids of equal rows and columns, whose source may be in any order.
 #![expect(unsafe_code)]
 
-use super::stream::{self, Transfer};
-use crate::arch::{self, Converter, STAGE, Stage};
+use super::lines::Lines;
+use super::stream::{self, LONG_PIECE, Transfer};
+use super::transpose;
+use crate::arch::{self, Converter, STAGE, Stage, indices};
 use crate::buffer::{Chain, RawOperand};
-use crate::layout::{Grid, Spacing, Strided};
+use crate::layout::{Grid, Side, Spacing, Strided};
 use crate::rows::Rows;
 
 /// Fewer elements than this are quicker to move one by one than to set up a transpose for.
-pub(super) const LEAST_TRANSPOSE: usize = 128;
+const LEAST_TRANSPOSE: usize = 128;
+
+/// The bytes in a block of an unordered source.
+const BLOCK: usize = STAGE / 2;
 
 /// Copies or converts each element of `src` to the same row and column of `dst`.
 ///
@@ -19,19 +24,16 @@ pub(super) const LEAST_TRANSPOSE: usize = 128;
 pub(super) unsafe fn copy_grid(dst: RawOperand<'_>, src: RawOperand<'_>) {
     let (to, from, transfer) = (dst.grid, src.grid, Transfer::new(dst, src));
     debug_assert!(to.is_ordered && (to.rows, to.columns) == (from.rows, from.columns));
+    let (target, source) = (dst.addr(), src.addr());
     // SAFETY: each case moves the caller's elements, and its tests are what it asks besides.
     unsafe {
-        if let (Some(target), Some(source)) = (dst.addr(), src.addr()) {
+        if let (Some(target), Some(source)) = (target, source) {
             if to.element == from.element {
                 return copy_flat(target, to, source, from, transfer.cached);
             }
-            let each = &Converter::new(to.element, from.element);
-            if to.stride == to.element.size()
-                && from.stride == from.element.size()
-                && each.can_address(target, to.element)
-                && each.can_address(source, from.element)
-            {
-                if to.is_dense() && from.is_dense() {
+            if to.is_dense() && from.is_dense() {
+                let each = &Converter::new(to.element, from.element);
+                if each.can_address(target, to.element) && each.can_address(source, from.element) {
                     return transfer.convert_adjacent(
                         each,
                         target,
@@ -40,54 +42,69 @@ pub(super) unsafe fn copy_grid(dst: RawOperand<'_>, src: RawOperand<'_>) {
                         transfer.cached,
                     );
                 }
-                let (dst, src) = (
-                    Rows { addr: target, pitch: to.pitch },
-                    Rows { addr: source, pitch: from.pitch },
-                );
-                return convert_rows(&transfer, each, dst, src, [to.rows, to.columns]);
             }
         }
-        if from.is_ordered {
-            transfer.run(&mut dst.side(), &mut src.side(), from.len());
+        if !from.is_ordered {
+            match is_transpose(to, from) && from.stride >= from.rows * from.pitch {
+                true => transpose::by_blocks(dst, src),
+                false => copy_by_blocks(dst, src),
+            }
+        } else if to.element == from.element {
+            copy_segmented(dst, target, src, source);
         } else {
-            copy_by_blocks(dst, src);
+            transfer.run(&mut dst.side(), &mut src.side(), from.len());
         }
     }
 }
 
-/// Converts long rows one at a time. Short ones are made adjacent in a stage, and converted together.
+/// Whether the rows of `to` and the columns of `from` are adjacent elements, and more than one.
+#[inline(always)]
+fn is_transpose(to: &Grid, from: &Grid) -> bool {
+    let size = from.element.size();
+    to.stride == to.element.size() && from.pitch == size && from.stride != size && from.rows != 1
+}
+
+/// Copies between ordered grids of one type. At most one has an address, in one piece of memory.
 ///
 /// # Safety
-/// As for [`copy_grid`]. The elements of each row are adjacent, and `each` can address them.
+/// As for [`copy_grid`].
 #[inline(never)]
-unsafe fn convert_rows(
-    transfer: &Transfer,
-    each: &Converter,
-    dst: Rows,
-    src: Rows,
-    [rows, columns]: [usize; 2],
+unsafe fn copy_segmented(
+    dst: RawOperand<'_>,
+    target: Option<usize>,
+    src: RawOperand<'_>,
+    source: Option<usize>,
 ) {
-    let (dst_len, src_len) = (columns * transfer.to.size(), columns * transfer.from.size());
-    let batch = STAGE.checked_div(dst_len.max(src_len)).filter(|&batch| batch > 2).unwrap_or(1);
-    let (mut before, mut after) = (<Stage>::new(), <Stage>::new());
-    let (before, after) =
-        (Rows { addr: before.addr(), pitch: src_len }, Rows { addr: after.addr(), pitch: dst_len });
-    for (row, count) in cut(rows, batch) {
-        let dst = Rows { addr: dst.addr + row * dst.pitch, ..dst };
-        let mut src = Rows { addr: src.addr + row * src.pitch, ..src };
-        // SAFETY: these are some of the caller's rows, and if they are several, they fit a stage.
-        unsafe {
-            if count != 1 && src.pitch != src_len {
-                arch::copy_spaced(before, src, src_len, count, false);
-                src = before;
+    let (to, from, cached) = (dst.grid, src.grid, src.span.is_cached());
+    let (size, total) = (from.element.size(), from.byte_len());
+    // SAFETY: each case moves the caller's elements, and its tests are what it asks besides.
+    unsafe {
+        if let (Some(source), true) = (source, from.is_dense()) {
+            let Spacing { unit, gap, per_row, .. } = to.spacing();
+            if gap != 0 && unit * per_row == total {
+                let pieces = &mut dst.span.seek(to.offset).pieces(to.extent);
+                if arch::place(pieces, unit + gap, source, [unit, per_row], cached) {
+                    return;
+                }
             }
-            if count != 1 && dst.pitch != dst_len {
-                each.run(after.addr, src.addr, count * columns);
-                arch::copy_spaced(dst, after, dst_len, count, false);
-            } else {
-                let cached = transfer.cached && count == 1;
-                transfer.convert_adjacent(each, dst.addr, src.addr, count * columns, cached);
+        }
+        let ((cut, flat), len) =
+            (if source.is_some() { (dst, from) } else { (src, to) }, from.columns * size);
+        // A side with no gaps is quicker to stage than to cut into rows.
+        if let (Some(addr), true) = (source.or(target), to.stride == size && from.stride == size)
+            && (cut.grid.pitch != len || flat.pitch == len)
+        {
+            if cached && source.is_some() && flat.pitch <= 2 * len {
+                arch::fetch(addr, from.extent);
             }
+            let lines = Lines::one(cut.span, cut.grid.offset, len, from.rows, cut.grid.pitch);
+            return lines.exchange(Rows { addr, pitch: flat.pitch }, source.is_some());
+        }
+        let (dst, src) = (&mut dst.side(), &mut src.side());
+        if target.is_none() && src.has_units_under(LONG_PIECE) {
+            stream::copy_staged(dst, src, total, cached);
+        } else {
+            stream::copy(dst, src, total, cached);
         }
     }
 }
@@ -111,9 +128,9 @@ unsafe fn copy_flat(dst: usize, to: &Grid, src: usize, from: &Grid, cached: bool
             let len = columns * size;
             return arch::copy_spaced(at(dst, to.pitch), at(src, from.pitch), len, rows, cached);
         }
-        if to.stride == size && from.pitch == size && rows != 1 && rows * columns >= LEAST_TRANSPOSE
-        {
-            return arch::transpose(at(dst, to.pitch), at(src, from.stride), size, columns, rows);
+        if is_transpose(to, from) && rows * columns >= LEAST_TRANSPOSE {
+            let (dst, src) = (at(dst, to.pitch), at(src, from.stride));
+            return arch::transpose(dst, src, size, [columns, rows], cached);
         }
         // What is left goes as lines of spaced elements, which are better long than many.
         let (lines, len, [dst_step, src_step], [dst_stride, src_stride]) =
@@ -124,7 +141,7 @@ unsafe fn copy_flat(dst: usize, to: &Grid, src: usize, from: &Grid, cached: bool
             } else {
                 (columns, rows, [to.stride, from.stride], [to.pitch, from.pitch])
             };
-        for line in 0..lines {
+        for [line, _] in indices([lines, 1]) {
             let (dst, src) = (dst + line * dst_step, src + line * src_step);
             arch::copy_spaced(at(dst, dst_stride), at(src, src_stride), size, len, cached);
         }
@@ -137,17 +154,13 @@ unsafe fn copy_flat(dst: usize, to: &Grid, src: usize, from: &Grid, cached: bool
 /// As for [`copy_grid`].
 #[inline(never)]
 unsafe fn copy_by_blocks(dst: RawOperand<'_>, src: RawOperand<'_>) {
-    let Grid { element, rows, columns, stride, pitch, .. } = *src.grid;
-    let (size, capacity) = (element.size(), STAGE >> element.size_log2());
-    let beside = |count: usize| capacity >> count.next_power_of_two().trailing_zeros();
-    // A transposed source is best taken in squares, and any other in whole rows.
-    let is_transposed = pitch < stride && pitch != 0;
-    let side = 1 << (capacity.trailing_zeros() / 2);
-    let width = columns.min(if is_transposed { beside(rows.min(side)) } else { capacity });
-    let height = rows.min(beside(width));
+    let Grid { element, rows, columns, .. } = *src.grid;
+    let (size, capacity) = (element.size(), BLOCK >> element.size_log2());
+    let width = columns.min(capacity);
+    let height = capacity >> width.next_power_of_two().trailing_zeros();
 
     let transfer = Transfer { cached: false, ..Transfer::new(dst, src) };
-    let (mut collected, mut ordered) = (<Stage>::new(), <Stage>::new());
+    let (mut collected, mut ordered) = (Stage::<BLOCK>::new(), Stage::<BLOCK>::new());
     let (collected, ordered) = (collected.addr(), ordered.addr());
     for (row, height) in cut(rows, height) {
         for (column, width) in cut(columns, width) {
@@ -160,10 +173,6 @@ unsafe fn copy_by_blocks(dst: RawOperand<'_>, src: RawOperand<'_>) {
             unsafe {
                 let (addr, from) = match part.addr() {
                     Some(addr) => (addr, block),
-                    None if is_transposed => {
-                        let columns = RawOperand { grid: &block.transposed(), ..src };
-                        (collected, collect(collected, columns).transposed())
-                    }
                     None => (collected, collect(collected, part)),
                 };
                 if let (true, Some(to)) = (transfer.to == element, target.addr()) {

@@ -20,16 +20,19 @@
 //! kept.
 
 mod batch;
+mod boxes;
 mod crouton;
 mod fill;
 mod gather;
 mod grids;
+mod lines;
 mod matrix;
 mod permute;
 #[cfg(feature = "embedded-io-v0.7")]
 mod storage;
 mod stream;
 mod transfer;
+mod transpose;
 mod view;
 mod weights;
 

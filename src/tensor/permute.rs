@@ -3,26 +3,14 @@
 
 use core::mem::swap;
 
-use super::grids::{LEAST_TRANSPOSE, copy_grid};
-use super::{Tensor, TensorMut};
+use super::boxes::{self, AXES, Axis};
+use super::grids::copy_grid;
+use super::{ElementType, Tensor, TensorMut};
+use crate::arch::{self, Repeat, STAGE, VECTOR, indices};
 use crate::buffer::RawOperand;
 use crate::error::{Result, TensorError};
 use crate::hook::Access;
 use crate::layout::Grid;
-
-const AXES: usize = 4;
-
-/// One axis of a permutation. Its steps count elements.
-#[derive(Clone, Copy)]
-struct Axis {
-    len: usize,
-    dst_step: usize,
-    src_step: usize,
-}
-
-impl Axis {
-    const NONE: Self = Self { len: 1, dst_step: 1, src_step: 1 };
-}
 
 impl TensorMut<'_> {
     /// Copies `src`, seen as an array of `dims`, to the leading elements with its axes reordered:
@@ -67,13 +55,13 @@ impl TensorMut<'_> {
         dst.announce(Access::Write, elements * dst.grid.element.size());
         if elements != 0 {
             // SAFETY: a tensor is readable, `claim` succeeded, and a mutable borrow excludes `src`.
-            unsafe { copy_planes(dst, src, axes(dims, order)) };
+            unsafe { permute(dst, src, axes(dims, order)) };
         }
         Ok(())
     }
 }
 
-/// The axes, as few as can be, from the innermost. The first two make the planes that are copied.
+/// The axes, as few as can be, from the destination's innermost.
 fn axes(dims: [usize; AXES], order: [usize; AXES]) -> [Axis; AXES] {
     let [_, b, c, d] = dims;
     let source = [(dims[0], b * c * d), (b, c * d), (c, d), (d, 1)];
@@ -92,52 +80,88 @@ fn axes(dims: [usize; AXES], order: [usize; AXES]) -> [Axis; AXES] {
         }
         dst_step *= len;
     }
-    // A plane is a transpose if it has the source's innermost axis too. Else the longest is best.
-    let is_kept = axes[0].src_step == 1;
-    let [mut columns, mut rows, mut inner, mut outer] = axes;
-    for other in [&mut inner, &mut outer] {
-        let is_better =
-            if is_kept { other.len > rows.len } else { other.src_step == 1 && other.len != 1 };
-        if is_better {
-            swap(other, &mut rows);
-        }
-    }
-    // Small planes would spend all their time on setting up, so take the two longest axes.
-    if rows.len * columns.len < 2 * LEAST_TRANSPOSE {
-        for other in [&mut inner, &mut outer] {
-            let shorter = if rows.len < columns.len { &mut rows } else { &mut columns };
-            if other.len > shorter.len {
-                swap(other, shorter);
-            }
-        }
-        if rows.dst_step < columns.dst_step {
-            swap(&mut rows, &mut columns);
-        }
-    }
-    [columns, rows, inner, outer]
+    axes
 }
 
 /// # Safety
 /// The axes cover the elements of `src`, which are readable, and as many of `dst`, which are
 /// writable and disjoint from them. Both are dense.
+#[inline(always)]
+unsafe fn permute(dst: RawOperand<'_>, src: RawOperand<'_>, mut axes: [Axis; AXES]) {
+    let (mut to, mut from) = (*dst.grid, *src.grid);
+    // A short row that stays whole is one wider element.
+    let [row, b, c, d] = axes;
+    let wider = match row.len * from.element.size() {
+        2 => Some(ElementType::U16),
+        4 => Some(ElementType::U32),
+        8 => Some(ElementType::I64),
+        _ => None,
+    };
+    if let (Some(element), true) = (wider, row.src_step == 1 && to.element == from.element) {
+        let shift = row.len.trailing_zeros();
+        let widened = |axis: Axis| Axis {
+            dst_step: axis.dst_step >> shift,
+            src_step: axis.src_step >> shift,
+            ..axis
+        };
+        (to.element, from.element, axes) = (element, element, [b, c, d, Axis::NONE].map(widened));
+    }
+    let (dst, src) = (RawOperand { grid: &to, ..dst }, RawOperand { grid: &from, ..src });
+
+    // A plane is a transpose if it has the source's innermost axis too. Else the longest is best.
+    let [columns, mut rows, mut inner, mut outer] = axes;
+    let is_kept = columns.src_step == 1;
+    for other in [&mut inner, &mut outer] {
+        let is_better = if is_kept { other.len > rows.len } else { other.src_step == 1 };
+        if is_better {
+            swap(other, &mut rows);
+        }
+    }
+    let (row, planes) = (columns.len * from.element.size(), inner.len * outer.len);
+    let addrs = dst.addr().zip(src.addr());
+    let is_large = row * rows.len >= STAGE / 2 && (!is_kept || row >= VECTOR);
+    let is_plain = to.element == from.element && rows.len != 1 && !is_large;
+    // SAFETY: each covers the caller's elements. With more than one plane, three axes are real.
+    unsafe {
+        if let (Some((target, source)), true) = (addrs, is_plain) {
+            let size = from.element.size();
+            let repeat = |axis: Axis| Repeat { count: axis.len, pitch: axis.src_step * size };
+            let [a, b, c, d] = axes;
+            if arch::permute_directly(
+                target,
+                source,
+                size,
+                &[repeat(a), repeat(b), repeat(c), repeat(d)],
+            ) {
+                return;
+            }
+        }
+        if planes == 1 || (is_large && addrs.is_some()) {
+            copy_planes(dst, src, [columns, rows, inner, outer]);
+        } else {
+            boxes::copy(dst, src, &axes);
+        }
+    }
+}
+
+/// Copies each plane of the first two axes by itself.
+///
+/// # Safety
+/// As for [`permute`]; the first axis is the destination's innermost.
+#[inline(always)]
 unsafe fn copy_planes(dst: RawOperand<'_>, src: RawOperand<'_>, axes: [Axis; AXES]) {
     let [columns, rows, inner, outer] = axes;
-    let first = |grid: &Grid, steps: [usize; 2]| {
-        let distances = steps.map(|step| step * grid.element.size());
-        Grid::strided(grid.element, grid.offset, [rows.len, columns.len], distances)
-    };
-    let mut to = first(dst.grid, [rows.dst_step, columns.dst_step]);
-    let mut from = first(src.grid, [rows.src_step, columns.src_step]);
-    for i in 0..outer.len {
-        for j in 0..inner.len {
-            let (target, source) =
-                (i * outer.dst_step + j * inner.dst_step, i * outer.src_step + j * inner.src_step);
-            to.offset = dst.grid.offset + target * to.element.size();
-            from.offset = src.grid.offset + source * from.element.size();
-            // SAFETY: the plane is among the caller's elements, and its destination is ordered.
-            unsafe {
-                copy_grid(RawOperand { grid: &to, ..dst }, RawOperand { grid: &from, ..src })
-            };
-        }
+    let (counts, dst_size, size) =
+        ([rows.len, columns.len], dst.grid.element.size(), src.grid.element.size());
+    let mut to = Grid::strided(dst.grid.element, 0, counts, [rows.dst_step * dst_size, dst_size]);
+    let mut from =
+        Grid::strided(src.grid.element, 0, counts, [rows.src_step * size, columns.src_step * size]);
+    for [j, i] in indices([inner.len, outer.len]) {
+        let (target, source) =
+            (i * outer.dst_step + j * inner.dst_step, i * outer.src_step + j * inner.src_step);
+        to.offset = dst.grid.offset + target * to.element.size();
+        from.offset = src.grid.offset + source * from.element.size();
+        // SAFETY: the plane is among the caller's elements, and its destination is ordered.
+        unsafe { copy_grid(RawOperand { grid: &to, ..dst }, RawOperand { grid: &from, ..src }) };
     }
 }

@@ -9,7 +9,7 @@ use crate::rows::Run;
 
 /// The fewest adjacent bytes that are worth a call of a kernel to themselves. Shorter pieces are
 /// collected in a stage.
-const LONG_PIECE: usize = STAGE / 4;
+pub(super) const LONG_PIECE: usize = STAGE / 4;
 
 /// The most bytes to convert before prefetching again.
 const WINDOW: usize = 8192;
@@ -60,40 +60,27 @@ impl Transfer {
         let converter = Converter::new(to, from);
         let (mut before, mut after) = (<Stage>::new(), <Stage>::new());
         let (before, after) = (before.addr(), after.addr());
+        let (mut target, mut source) = (Stretch::NONE, Stretch::NONE);
         while left != 0 {
-            // Where the kernel finds a side, and how many elements it can have there.
-            let locate = |side: &mut Strided<Chain>, element: ElementType, log2: u32, stage| {
-                let (addr, bytes) = side.piece();
-                let is_long = bytes >= (left << log2).min(LONG_PIECE);
-                match is_long && converter.can_address(addr, element) {
-                    true => (addr, bytes >> log2),
-                    false => (stage, STAGE >> log2),
-                }
-            };
-            let (target, room) = locate(dst, to, to_log2, after);
-            let (source, ready) = locate(src, from, from_log2, before);
-            let count = left.min(room).min(ready);
-            // SAFETY: each side has `count` more elements, adjacent at its address or in its stage.
+            // SAFETY: `target` has room for its elements, and `source` has its own ready.
             unsafe {
-                if source == before {
-                    read(before, src, count << from_log2, cached);
-                } else {
-                    src.advance(count << from_log2);
+                if target.left == 0 {
+                    target = Stretch::next(dst, left << to_log2, after, to, &converter);
                 }
-                self.convert_adjacent(
-                    &converter,
-                    target,
-                    source,
-                    count,
-                    cached && source != before,
-                );
-                if target == after {
-                    write(dst, after, count << to_log2);
-                } else {
-                    dst.advance(count << to_log2);
+                if source.left == 0 {
+                    source = Stretch::next(src, left << from_log2, before, from, &converter);
+                    source.load(src, cached);
+                }
+                let count = (target.left >> to_log2).min(source.left >> from_log2);
+                let cached = cached && matches!(source.route, Route::Direct);
+                self.convert_adjacent(&converter, target.addr, source.addr, count, cached);
+                target.pass(count << to_log2);
+                source.pass(count << from_log2);
+                left -= count;
+                if target.left == 0 {
+                    target.store(dst, after);
                 }
             }
-            left -= count;
         }
     }
 
@@ -111,18 +98,134 @@ impl Transfer {
         cached: bool,
     ) {
         let (to_log2, from_log2) = (self.to.size_log2(), self.from.size_log2());
-        let window = if cached { WINDOW >> from_log2 } else { usize::MAX };
-        if left > window {
-            arch::fetch(src, WINDOW);
+        let window = WINDOW >> from_log2;
+        // SAFETY: each call is given the next of the caller's elements.
+        unsafe {
+            if cached && left > window {
+                arch::fetch(src, WINDOW);
+                while left > window {
+                    left -= window;
+                    arch::fetch(src + WINDOW, left << from_log2);
+                    converter.run(dst, src, window);
+                    (dst, src) = (dst + (window << to_log2), src + WINDOW);
+                }
+            }
+            converter.run(dst, src, left);
         }
-        while left != 0 {
-            let count = left.min(window);
-            left -= count;
-            arch::fetch(src + (count << from_log2), left << from_log2);
-            // SAFETY: these are some of the caller's elements.
-            unsafe { converter.run(dst, src, count) };
-            (dst, src) = (dst + (count << to_log2), src + (count << from_log2));
+    }
+}
+
+/// Adjacent elements for a kernel: some of a side's own, or a stage that stands in for them.
+struct Stretch {
+    addr: usize,
+    /// The bytes that the kernel has yet to pass.
+    left: usize,
+    route: Route,
+}
+
+/// How the bytes of a [`Stretch`] get to or from their side.
+enum Route {
+    /// They are the side's own.
+    Direct,
+    /// By one run, whose source is the side.
+    Rows(Run),
+    /// They are the next bytes of the side, which has yet to move past them.
+    Stream,
+}
+
+impl Stretch {
+    const NONE: Self = Self { addr: 0, left: 0, route: Route::Direct };
+
+    /// The first of the `len` bytes that `side` has left, which are whole elements.
+    #[inline(always)]
+    fn next(
+        side: &mut Strided<Chain>,
+        len: usize,
+        stage: usize,
+        element: ElementType,
+        converter: &Converter,
+    ) -> Self {
+        let (addr, bytes) = side.piece();
+        if bytes >= len.min(LONG_PIECE) && converter.can_address(addr, element) {
+            let left = bytes.min(len) & element.size().wrapping_neg();
+            side.advance(left);
+            return Self { addr, left, route: Route::Direct };
         }
+        Self::staged(side, addr, len, stage)
+    }
+
+    /// As [`next`](Self::next), but always in the stage. The side's piece is at `addr`.
+    #[inline(always)]
+    fn staged(side: &mut Strided<Chain>, addr: usize, len: usize, stage: usize) -> Self {
+        match side.take_units(addr, stage, len.min(STAGE)) {
+            Some(run) => Self { addr: stage, left: run.len * run.count, route: Route::Rows(run) },
+            None => Self { addr: stage, left: len.min(STAGE), route: Route::Stream },
+        }
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, len: usize) {
+        (self.addr, self.left) = (self.addr + len, self.left - len);
+    }
+
+    /// Fills a stretch that has just been made from `side`.
+    ///
+    /// # Safety
+    /// As for [`read`].
+    #[inline(always)]
+    unsafe fn load(&self, side: &mut Strided<Chain>, cached: bool) {
+        // SAFETY: the bytes are readable. A run's rows are in one piece, so its gaps are in the span.
+        unsafe {
+            match self.route {
+                Route::Direct => {}
+                Route::Rows(Run { src, dst, len, count }) => {
+                    arch::copy_spaced(dst, src, len, count, cached)
+                }
+                Route::Stream => read(self.addr, side, self.left, cached),
+            }
+        }
+    }
+
+    /// Sends a stretch that has all been passed from `stage` to the `side` that it was made from.
+    ///
+    /// # Safety
+    /// As for [`write()`].
+    #[inline(always)]
+    unsafe fn store(&self, side: &mut Strided<Chain>, stage: usize) {
+        // SAFETY: the bytes are writable, and the stage holds them.
+        unsafe {
+            match self.route {
+                Route::Direct => {}
+                Route::Rows(Run { src, dst, len, count }) => {
+                    arch::copy_spaced(src, dst, len, count, false)
+                }
+                Route::Stream => write(side, stage, self.addr - stage),
+            }
+        }
+    }
+}
+
+/// [`copy`] by way of a stage, so that the runs of one side are not cut by the other's segments.
+///
+/// # Safety
+/// As for that.
+#[inline(never)]
+pub(super) unsafe fn copy_staged(
+    dst: &mut Strided<Chain>,
+    src: &mut Strided<Chain>,
+    mut len: usize,
+    cached: bool,
+) {
+    let mut stage = <Stage>::new();
+    while len != 0 {
+        let (addr, _) = src.piece();
+        let stretch = Stretch::staged(src, addr, len, stage.addr());
+        // SAFETY: these are the next bytes of each side, and they fit the stage.
+        unsafe {
+            stretch.load(src, cached);
+            write(dst, stretch.addr, stretch.left);
+        }
+        len -= stretch.left;
     }
 }
 

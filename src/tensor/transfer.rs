@@ -31,7 +31,7 @@ impl TensorMut<'_> {
         unsafe {
             if !copy_tile(dst, src) {
                 // A call that borrowed the tensors would keep them out of registers on both paths.
-                let (to, from) = ((*dst.span, *dst.grid), (*src.span, *src.grid));
+                let (to, from) = ((dst.span.copied(), *dst.grid), (*src.span, *src.grid));
                 copy_any(
                     RawOperand { span: &to.0, grid: &to.1 },
                     RawOperand { span: &from.0, grid: &from.1 },

@@ -35,12 +35,16 @@ fn spaced_rows_match_the_reference(scratchpad: &mut [u8]) {
     repeat(scratchpad, 300, tensor_model::spaced);
 }
 
+fn pitched_rows_match_the_reference(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 200, tensor_model::pitched);
+}
+
 fn transposes_match_the_reference(scratchpad: &mut [u8]) {
     repeat(scratchpad, 250, tensor_model::transpose);
 }
 
 fn permutations_match_the_reference(scratchpad: &mut [u8]) {
-    repeat(scratchpad, 120, tensor_model::permute);
+    repeat(scratchpad, 250, tensor_model::permute);
 }
 
 fn matrix_tiles_match_the_reference(scratchpad: &mut [u8]) {
@@ -193,6 +197,7 @@ tests!(
     fills_match_the_reference,
     croutons_match_the_reference,
     spaced_rows_match_the_reference,
+    pitched_rows_match_the_reference,
     transposes_match_the_reference,
     permutations_match_the_reference,
     matrix_tiles_match_the_reference,

@@ -48,6 +48,11 @@ fn spaced_rows_match_the_reference() {
 }
 
 #[test]
+fn pitched_rows_match_the_reference() {
+    holds(500, tensor_model::pitched);
+}
+
+#[test]
 fn transposes_match_the_reference() {
     holds(500, tensor_model::transpose);
 }

@@ -44,9 +44,26 @@ pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, c
     } else {
         any_rows
     };
+    // SAFETY: every row is accessible, and the tests above are what each kernel asks besides.
+    unsafe { rows_by(kernel, dst, src, len, count, cached) }
+}
+
+/// Runs `kernel`, and prefetches if that is worth it.
+///
+/// # Safety
+/// The conditions of `kernel` hold.
+#[inline(always)]
+pub(super) unsafe fn rows_by(
+    kernel: RowKernel,
+    dst: Rows,
+    src: Rows,
+    len: usize,
+    count: usize,
+    cached: bool,
+) {
     // Rows far apart are not worth fetching the gaps for, unless each is long itself.
     let fetch = cached && count * len > WINDOW && (src.pitch <= 2 * len || len > WINDOW);
-    // SAFETY: every row is accessible, and the tests above are what each kernel asks besides.
+    // SAFETY: the same conditions.
     unsafe {
         if fetch {
             rows_by_window(kernel, dst, src, len, count);
@@ -56,7 +73,7 @@ pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, c
     }
 }
 
-type RowKernel = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize);
+pub(super) type RowKernel = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize);
 
 /// Copies about a window of rows at a time, each asking for what follows it.
 ///
@@ -84,11 +101,21 @@ unsafe fn rows_by_window(kernel: RowKernel, dst: Rows, src: Rows, len: usize, co
     }
 }
 
-/// The packet that moves one whole vector, without its closing brace.
+/// The packet that moves one whole vector, without its closing brace. Two registers take turns as the
+/// newer one, because `vlalign` may stall on a register that was moved in the packet before.
 macro_rules! move_vector {
-    () => {
-        "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, r6); v0 = v1
-            vmem({to}++#1) = v2.new"
+    ($newer:ident after $older:ident) => {
+        concat!(
+            "{{ ",
+            stringify!($newer),
+            ".cur = vmem({from}++#1)
+                v2 = vlalign(",
+            stringify!($newer),
+            ", ",
+            stringify!($older),
+            ", r6)
+                vmem({to}++#1) = v2.new"
+        )
     };
 }
 
@@ -115,13 +142,22 @@ pub(crate) unsafe fn copy_each(
         // last. Stores are of exactly the destination.
         unsafe {
             asm!(
-                "{{ loop0(2f, {vectors}); v0 = vmem({from}+#0); r6 = sub(#0, {from})
-                    {from} = add({from}, #127) }}",
-                "2:", concat!(move_vector!(), " }}:endloop0"),
-                to = inout(reg) dst => _,
-                from = inout(reg) src => _,
-                vectors = in(reg) len / VECTOR,
-                out("r6") _,
+                "{{ {pairs} = lsr({len}, #8); r7 = and({len}, #128); {to} = {dst}; v0 = vmem({src}+#0) }}",
+                "{{ loop0(2f, {pairs}); r6 = sub(#0, {src}); {from} = add({src}, #127)
+                    p0 = cmp.eq(r7, #0); if (p0.new) jump:t 2f }}",
+                // An odd vector goes first.
+                concat!(move_vector!(v1 after v0), "; p0 = cmp.eq({pairs}, #0) }}"),
+                "{{ v0 = v1; if (p0) jump:nt 3f }}",
+                "2:", concat!(move_vector!(v1 after v0), " }}"),
+                concat!(move_vector!(v0 after v1), " }}:endloop0"),
+                "3:",
+                dst = in(reg) dst,
+                src = in(reg) src,
+                len = in(reg) len,
+                to = out(reg) _,
+                from = out(reg) _,
+                pairs = out(reg) _,
+                out("r6") _, out("r7") _, out("p0") _,
                 options(nostack),
             );
         }
@@ -145,30 +181,33 @@ unsafe extern "C" fn one_run(dst: usize, src: usize, len: usize, fetch_beyond: u
                 r6 = sub({to}, {from}); {from} = sub({from}, {end}) }}",
             "{{ p0 = cmp.gtu({end}, #127); if (!p0.new) jump:nt 6f
                 {n} = add({end}, #-128); q1 = vsetq({end}) }}",
-            "{{ {from} = add({from}, #127); {n} = lsr({n}, #7); {end} = and({end}, #127) }}",
+            "{{ {from} = add({from}, #127); {n} = lsr({n}, #7); {pairs} = lsr({end}, #8)
+                {end} = and({end}, #127) }}",
             "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, r6)
-                p0 = cmp.gtu({n}, {beyond}); p1 = cmp.eq({n}, #0) }}",
-            "{{ if (!q0) vmem({to}++#1) = v2; v0 = v1; if (p0) jump:nt 4f }}",
-            "2: {{ loop0(3f, {n}); if (p1) jump:nt 5f; p2 = cmp.eq({end}, #0) }}",
-            "3:", concat!(move_vector!(), " }}:endloop0"),
+                p0 = cmp.gtu({n}, {beyond}); p3 = tstbit({n}, #0) }}",
+            "{{ if (!q0) vmem({to}++#1) = v2; v0 = v1; loop0(3f, {pairs}); if (p0) jump:nt 4f }}",
+            // An odd number of vectors starts in the middle of the loop.
+            "2: {{ p1 = cmp.eq({n}, #0); p2 = cmp.eq({end}, #0); if (p1.new) jump:nt 5f
+                   if (p3) jump:nt 22f }}",
+            "3:", concat!(move_vector!(v1 after v0), " }}"),
+            "22:", concat!(move_vector!(v0 after v1), " }}:endloop0"),
             "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6); if (p2) jump:t 9f }}",
             "{{ if (q1) vmem({to}+#0) = v2; jump 9f }}",
 
             // Whole windows. The first is asked for here, and each asks for what follows it.
-            // `n` becomes an `l2fetch` operand.
+            // `n` becomes an `l2fetch` operand, never zero, and `pairs` is what follows the last window.
             "4: {{ {beyond} = add({n}, #-1); {ahead} = add({from}, #{window})
                    {n} = add({n}, ##{fetch_vectors} - {per_window}) }}",
-            "{{ {beyond} = lsr({beyond}, #{per_window_log2}); {full} = ##{fetch_vectors} + {per_window} }}",
+            "{{ {pairs} = extractu({beyond}, #{per_window_log2} - 1, #1)
+                {beyond} = lsr({beyond}, #{per_window_log2}); {full} = ##{fetch_vectors} + {per_window} }}",
             "{{ l2fetch({from}, {full}) }}",
-            "{{ loop1(7f, {beyond}); {beyond} = minu({n}, {full}) }}",
+            "{{ loop1(7f, {beyond}); {beyond} = minu({n}, {full}); {pairs} = add({pairs}, #1) }}",
             "7: {{ l2fetch({ahead}, {beyond}); {ahead} = add({ahead}, #{window})
                    {n} = add({n}, #-{per_window}) }}",
             "{{ loop0(8f, #{per_window} / 2); {beyond} = minu({n}, {full}) }}",
-            // The two registers take turns, as `vlalign` may stall on one that was just moved.
-            "8: {{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, r6); vmem({to}++#1) = v2.new }}",
-            "{{ v0.cur = vmem({from}++#1); v2 = vlalign(v0, v1, r6)
-                vmem({to}++#1) = v2.new }}:endloop0:endloop1",
-            "{{ {n} = add({n}, ##{per_window} - {fetch_vectors}); jump 2b }}",
+            "8:", concat!(move_vector!(v1 after v0), " }}"),
+            concat!(move_vector!(v0 after v1), " }}:endloop0:endloop1"),
+            "{{ loop0(3b, {pairs}); v1 = v0; jump 2b }}",
 
             // The whole run lies inside one destination vector.
             "6: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6); q1 = and(q1, !q0) }}",
@@ -182,11 +221,12 @@ unsafe extern "C" fn one_run(dst: usize, src: usize, len: usize, fetch_beyond: u
             last = out(reg) _,
             ahead = out(reg) _,
             full = out(reg) _,
+            pairs = out(reg) _,
             window = const WINDOW,
             per_window = const WINDOW / VECTOR,
             per_window_log2 = const (WINDOW / VECTOR).ilog2(),
             fetch_vectors = const FETCH_VECTORS,
-            out("r6") _, out("p0") _, out("p1") _, out("p2") _,
+            out("r6") _, out("p0") _, out("p1") _, out("p2") _, out("p3") _,
             options(nostack),
         );
     }
@@ -209,19 +249,21 @@ unsafe extern "C" fn any_rows(
     // its empty tail at its last byte's vector, not the next one.
     unsafe {
         asm!(
-            "{{ loop1(2f, {n}); {end} = and({dst}, #127); {len} = add({len}, #-1) }}",
+            "{{ loop1(2f, r7); {end} = and({dst}, #127); {len} = add({len}, #-1); jump 2f }}",
+            // The whole row lies inside one destination vector.
+            "4: {{ q1 = and(q1, !q0); jump 5f }}",
             "2: {{ {from} = sub({src}, {end}); {end} += add({len}, #1)
                    v0 = vmem({src}+#0); q0 = vsetq({dst}) }}",
-            "{{ {n} = lsr({end}, #7); {from} = add({from}, #127)
+            "{{ r7 = lsr({end}, #7); {from} = add({from}, #127)
                 r6 = sub({dst}, {src}); q1 = vsetq({end}) }}",
-            "{{ p0 = cmp.eq({n}, #0); if (p0.new) jump:nt 4f
-                {n} = add({n}, #-1); {last} = add({src}, {len}) }}",
+            "{{ p0 = cmp.eq(r7, #0); if (p0.new) jump:nt 4b
+                r7 = add(r7, #-1); {last} = add({src}, {len}) }}",
             "{{ v1.cur = vmem({from}++#1); v2 = vlalign(v1, v0, r6)
-                {to} = add({dst}, #128); p0 = cmp.eq({n}, #0) }}",
-            "{{ if (!q0) vmem({dst}+#0) = v2; v0 = v1; loop0(3f, {n}); if (p0) jump:nt 5f }}",
-            "3:", concat!(move_vector!(), " }}:endloop0"),
-            "{{ jump 5f }}",
-            "4: {{ q1 = and(q1, !q0) }}",
+                {to} = add({dst}, #128); p0 = cmp.eq(r7, #0) }}",
+            "{{ if (!q0) vmem({dst}+#0) = v2; v0 = v1; {end} = lsr({end}, #8); if (p0) jump:nt 5f }}",
+            "{{ loop0(3f, {end}); p0 = tstbit(r7, #0); if (p0.new) jump:nt 6f }}",
+            "3:", concat!(move_vector!(v1 after v0), " }}"),
+            "6:", concat!(move_vector!(v0 after v1), " }}:endloop0"),
             "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6)
                    {to} = add({dst}, {len}); {dst} = add({dst}, {dst_pitch}) }}",
             "{{ if (q1) vmem({to}+#0) = v2; {src} = add({src}, {src_pitch})
@@ -229,13 +271,13 @@ unsafe extern "C" fn any_rows(
             dst = inout(reg) dst => _,
             src = inout(reg) src => _,
             len = inout(reg) len => _,
-            n = inout(reg) count => _,
             dst_pitch = in(reg) dst_pitch,
             src_pitch = in(reg) src_pitch,
             to = out(reg) _,
             from = out(reg) _,
             end = out(reg) _,
             last = out(reg) _,
+            inout("r7") count => _,
             out("r6") _, out("p0") _,
             options(nostack),
         );

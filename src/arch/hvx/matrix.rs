@@ -1,7 +1,11 @@
 //! Moves 32 rows of 64 halves to or from two matrix tiles.
 
+use core::array;
+
 use super::VECTOR;
-use super::zip::{Groups, shuffle_inline};
+use super::passes::{WAYS, load_half_rows, load_rows, store_half_rows, store_rows};
+use super::vector::rounds;
+use super::zip::group;
 use crate::arch::Stage;
 use crate::rows::Rows;
 
@@ -13,42 +17,44 @@ use crate::rows::Rows;
 /// destination is writable, and they are disjoint.
 #[inline(never)]
 pub(crate) unsafe fn pair_rows<const PACK: bool>(tiles: [usize; 2], rows: Rows, pairs: usize) {
-    let tiles = Groups { addr: tiles[0], step: tiles[1].wrapping_sub(tiles[0]), pitch: VECTOR };
-    let rows = Groups { addr: rows.addr, step: rows.pitch, pitch: rows.pitch.wrapping_mul(2) };
-    // SAFETY: the groups are the caller's rows and tiles.
-    unsafe {
-        if PACK {
-            shuffle_inline::<2, true, true, false>(&tiles, &rows, 2, pairs);
-        } else {
-            shuffle_inline::<2, false, false, true>(&rows, &tiles, 2, pairs);
-        }
+    for pair in rounds(pairs) {
+        let first = rows.addr + 2 * pair * rows.pitch;
+        let (rows, tiles) = ([first, first + rows.pitch], tiles.map(|tile| tile + pair * VECTOR));
+        // SAFETY: these are vectors of the caller's rows and tiles.
+        unsafe { group::<2, PACK, false, true>(rows, tiles, 2, |vector| vector) };
     }
 }
 
-/// Transposes 32 rows into `tiles` if `PACK`, with two neighbouring halves as one element, and else
-/// undoes that. The passes are those of any other transpose.
+/// Transposes 32 rows into one or two `tiles` if `PACK`, with two neighbouring halves as one element,
+/// and else undoes that. The passes are those of any other transpose.
 ///
 /// # Safety
 /// As for [`pair_rows`].
 #[inline(never)]
-pub(crate) unsafe fn transpose_pairs<const PACK: bool>(tiles: [usize; 2], rows: Rows) {
-    let mut stage = Stage::<{ 32 * VECTOR }>::new();
+pub(crate) unsafe fn transpose_pairs<const PACK: bool, const TILES: usize>(
+    tiles: [usize; TILES],
+    rows: Rows,
+) {
+    const SIDE: usize = 32;
+    const GROUPS: usize = SIDE / WAYS;
+    let mut stage = Stage::<{ (SIDE + WAYS) * VECTOR }>::new();
     let stage = stage.addr();
-    let rows = Groups { addr: rows.addr, step: rows.pitch, pitch: rows.pitch.wrapping_mul(8) };
-    let first = Groups { addr: stage, step: VECTOR, pitch: 8 * VECTOR };
-    // SAFETY: the groups are the caller's rows and tiles, and the stage.
-    unsafe {
-        if PACK {
-            shuffle_inline::<8, true, true, false>(&first, &rows, 4, 4);
+    if PACK {
+        let pass = if TILES == 1 { load_half_rows } else { load_rows };
+        // SAFETY: the rows are readable, and the stage holds them.
+        unsafe { pass(rows.addr, rows.pitch, SIDE, stage, 4) };
+    }
+    for (tile, first) in tiles.into_iter().zip([stage, stage + WAYS / 2 * VECTOR]) {
+        for part in 0..WAYS / 2 {
+            let staged = array::from_fn(|i| first + (i * WAYS + part) * VECTOR);
+            let tile = array::from_fn(|i| tile + (part * GROUPS + i) * VECTOR);
+            // SAFETY: these are vectors of the stage, and of the caller's tile.
+            unsafe { group::<GROUPS, PACK, true, true>(staged, tile, WAYS * 4, |all| all) };
         }
-        for (tile, addr) in tiles.into_iter().zip([stage, stage + 4 * VECTOR]) {
-            let second = Groups { addr, step: 8 * VECTOR, pitch: VECTOR };
-            let tile = Groups { addr: tile, step: VECTOR, pitch: 4 * VECTOR };
-            let (dst, src) = if PACK { (&tile, &second) } else { (&second, &tile) };
-            shuffle_inline::<4, PACK, true, true>(dst, src, 32, 4);
-        }
-        if !PACK {
-            shuffle_inline::<8, false, false, true>(&rows, &first, 4, 4);
-        }
+    }
+    if !PACK {
+        let pass = if TILES == 1 { store_half_rows } else { store_rows };
+        // SAFETY: the rows are writable, and the stage holds them and a group more.
+        unsafe { pass(rows.addr, rows.pitch, SIDE, stage, 4) };
     }
 }

@@ -1,14 +1,15 @@
 //! Kernels for Hexagon's 128-byte vectors. They use only v60 instructions.
 //!
-//! In assembly, every vector access is aligned, and touches only vectors that hold a wanted byte,
-//! so none can fault. A load may bring in neighbouring bytes, which never reach the destination; a
-//! store is masked to leave them alone. That is sound there, though not through a Rust pointer.
+//! In assembly, an aligned access touches only vectors that hold a wanted byte, so none can fault.
+//! A load may bring in neighbouring bytes, which never reach the destination; a store is masked to
+//! leave them alone. That is sound there, though not through a Rust pointer.
 //!
 //! `asm!` cannot name vector or loop registers as clobbers. They are caller-saved, so each kernel
 //! is an `#[inline(never)] extern "C"` function with no other vector code or loop in it.
 //!
-//! Kernels that compute are written with intrinsics, and access only bytes that they were given.
-//! Those may include the gaps between a source's elements, which are in its span.
+//! Kernels that compute are written with intrinsics. They, and every unaligned access, touch only
+//! bytes that they were given. Those may include the gaps between a source's elements, which are in
+//! its span.
 
 mod convert;
 mod copy;
@@ -17,14 +18,18 @@ mod fill;
 mod float;
 mod half;
 mod indexed;
-mod interleave;
+mod lookup;
 mod matrix;
+mod passes;
+mod place;
 mod prefetch;
 mod repeat;
 mod route;
 mod short_rows;
 mod spaced;
+mod strips;
 mod transpose;
+mod unaligned_rows;
 mod vector;
 mod zip;
 
@@ -33,11 +38,13 @@ pub(crate) use copy::{copy, copy_each, copy_rows};
 pub(crate) use crouton::{pack_strip, unpack_strip};
 pub(crate) use fill::fill_rows;
 pub(crate) use indexed::copy_indexed;
+pub(crate) use lookup::permute_directly;
 pub(crate) use matrix::{pair_rows, transpose_pairs};
+pub(crate) use place::place;
 pub(crate) use prefetch::{ReadAhead, fetch, fetch_rows};
 pub(crate) use repeat::repeat;
 pub(crate) use spaced::copy_spaced;
 pub(crate) use transpose::transpose;
+pub(crate) use unaligned_rows::collect_rows;
 
-/// The bytes in a vector.
-const VECTOR: usize = 128;
+use super::VECTOR;

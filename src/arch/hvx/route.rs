@@ -14,6 +14,12 @@ use super::vector::{LANE_NUMBERS, halves, leading, splat, splat_byte};
 /// The longest pitch that puts two rows in a vector.
 pub(super) const MAX_PITCH: usize = VECTOR / 2;
 
+/// With fewer rows than this for each permutation, working it out costs more than it saves.
+pub(super) const ROWS_PER_ROUTE: usize = 48;
+
+/// The bit of a control byte that the networks ignore. [`opening`] sets it in the lanes of rows.
+pub(super) const FILLED: usize = VECTOR;
+
 const RECIPROCAL_BITS: usize = 14;
 
 /// Hexagon divides in software. These are exact for what is below `VECTOR + MAX_PITCH`.
@@ -76,9 +82,10 @@ fn control(sources: HvxVector, mask: HvxVector, stages: [usize; 7]) -> HvxVector
         let (mut control, mut to_flip) = (splat(0), and(xor(sources, LANE_NUMBERS), mask));
         for stage in stages {
             let flips = and(to_flip, splat_byte(stage));
-            let moving = and(to_flip, nonzero(flips));
             control = or(control, flips);
-            to_flip = or(xor(to_flip, moving), hvx::q6_v_vdelta_vv(moving, splat_byte(stage)));
+            // No two bytes meet, so a byte that moves can change places with the other lane's.
+            let pairs = or(flips, hvx::q6_v_vdelta_vv(flips, splat_byte(stage)));
+            to_flip = hvx::q6_v_vdelta_vv(to_flip, pairs);
         }
         control
     }
@@ -86,7 +93,7 @@ fn control(sources: HvxVector, mask: HvxVector, stages: [usize; 7]) -> HvxVector
 
 /// The `vrdelta` control that makes `count` rows of `len` adjacent, from a pitch of `pitch`. The
 /// rows lie within a vector.
-#[inline(always)]
+#[inline(never)]
 pub(super) fn closing(len: usize, pitch: usize, count: usize) -> HvxVector {
     debug_assert!(len <= pitch && (count - 1) * pitch + len <= VECTOR);
     let gaps = times(quotients(LANE_NUMBERS, len), pitch - len);
@@ -94,11 +101,10 @@ pub(super) fn closing(len: usize, pitch: usize, count: usize) -> HvxVector {
     control(unsafe { add(LANE_NUMBERS, gaps) }, leading(count * len), [64, 32, 16, 8, 4, 2, 1])
 }
 
-/// The `vdelta` control that gives adjacent rows of `len` a pitch of `pitch`, and the mask of the
-/// lanes that they then fill. The result starts `phase` bytes into a pitch, and the input with the
-/// first byte that is wanted.
-#[inline(always)]
-pub(super) fn opening(len: usize, pitch: usize, phase: usize) -> [HvxVector; 2] {
+/// The `vdelta` control that gives adjacent rows of `len` a pitch of `pitch`. The result starts
+/// `phase` bytes into a pitch, and the input with the first byte that is wanted.
+#[inline(never)]
+pub(super) fn opening(len: usize, pitch: usize, phase: usize) -> HvxVector {
     debug_assert!(len <= pitch && phase < pitch);
     // SAFETY: the target has HVX.
     unsafe {
@@ -107,6 +113,13 @@ pub(super) fn opening(len: usize, pitch: usize, phase: usize) -> [HvxVector; 2] 
         let columns = sub(offsets, times(rows, pitch));
         let mask = nonzero(hvx::q6_vub_vsub_vubvub_sat(splat_byte(len), columns));
         let sources = sub(add(times(rows, len), columns), splat_byte(phase.min(len)));
-        [control(sources, mask, [1, 2, 4, 8, 16, 32, 64]), mask]
+        or(control(sources, mask, [1, 2, 4, 8, 16, 32, 64]), and(mask, splat_byte(FILLED)))
     }
+}
+
+/// All ones in the lanes where an [`opening`] puts rows.
+#[inline(always)]
+pub(super) fn filled(control: HvxVector) -> HvxVector {
+    // SAFETY: the target has HVX.
+    nonzero(unsafe { and(control, splat_byte(FILLED)) })
 }

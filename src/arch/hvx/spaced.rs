@@ -1,61 +1,115 @@
-//! Takes or places short rows, several to a vector, where the other side has no gaps.
+//! Chooses the kernel for rows that may have gaps on only one side, and takes short ones.
 
-use core::arch::asm;
-use core::arch::hexagon::v128::{self as hvx, HvxVector};
+use core::arch::hexagon::v128 as hvx;
+use core::iter;
 
-use super::route::{self, MAX_PITCH, quotient};
-use super::vector::{leading, load, rounds, store};
-use super::{VECTOR, copy};
+use super::copy::rows_by;
+use super::place::{is_worth_placing, place};
+use super::prefetch::{WINDOW, fetch};
+use super::route::{self, MAX_PITCH, ROWS_PER_ROUTE, quotient};
+use super::unaligned_rows::{long_rows, vector_rows};
+use super::vector::{load, rounds, store};
+use super::{VECTOR, copy, copy_rows};
 use crate::arch::{Stage, scalar};
 use crate::rows::Rows;
 
-/// With fewer rows than this for each permutation, working it out costs more than it saves.
-const ROWS_PER_ROUTE: usize = 48;
+/// With fewer rows than this, choosing a kernel costs more than it saves.
+const MANY_ROWS: usize = 24;
 
-/// [`copy_rows`](super::copy_rows) with more kernels, for the short rows that strides make.
+/// The bytes in the widest element.
+const ELEMENT: usize = size_of::<u64>();
+
+/// Longer rows are quicker in aligned vectors.
+const MAX_UNALIGNED: usize = 6 * VECTOR;
+
+/// [`copy_rows`] with more kernels, for the short rows that strides and tiles make.
 ///
 /// # Safety
-/// As for that; the bytes between the source's rows are readable too, if its pitch is at most 64.
+/// As for that; the bytes between the source's rows are readable too.
 #[inline(always)]
 pub(crate) unsafe fn copy_spaced(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
-    // SAFETY: the same conditions.
+    let has_dense_side = (dst.pitch == len) | (src.pitch == len);
+    // SAFETY: the same conditions, and `len` is what each kernel asks besides.
     unsafe {
-        if count >= ROWS_PER_ROUTE && dst.pitch.max(src.pitch) <= MAX_PITCH {
-            many_close_rows(dst, src, len, count);
+        if len > VECTOR {
+            any_long_rows(dst, src, len, count, cached);
+        } else if (len <= ELEMENT) | ((count >= MANY_ROWS) & has_dense_side) {
+            any_short_rows(dst, src, len, count, cached);
         } else {
-            scalar::copy_spaced(dst, src, len, count, cached);
+            masked_rows(dst, src, len, count, cached);
         }
     }
 }
 
+/// Out of line, as it is large and [`copy_spaced`] is in many places.
+///
 /// # Safety
-/// As for [`copy_spaced`]; neither pitch is over [`MAX_PITCH`].
+/// As for that.
 #[inline(never)]
-unsafe fn many_close_rows(dst: Rows, src: Rows, len: usize, count: usize) {
+unsafe fn masked_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
+    // SAFETY: the same conditions.
+    unsafe { copy_rows(dst, src, len, count, cached) }
+}
+
+/// # Safety
+/// As for [`copy_spaced`]; `len` is more than a vector.
+#[inline(never)]
+unsafe fn any_long_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
     // SAFETY: the rows are accessible, and the tests are what each kernel asks besides.
     unsafe {
-        if dst.pitch == len && src.pitch == len {
-            copy(dst.addr, src.addr, len * count, false);
-        } else if dst.pitch == len && src.pitch > len {
-            take(dst.addr, src, len, count);
-        } else if src.pitch == len && count >= ROWS_PER_ROUTE * period(dst.pitch) {
-            place(dst, src.addr, len, count);
+        if (dst.pitch == len) & (src.pitch == len) {
+            copy(dst.addr, src.addr, len * count, cached);
+        } else if len <= MAX_UNALIGNED {
+            rows_by(long_rows, dst, src, len, count, cached);
         } else {
-            scalar::copy_spaced(dst, src, len, count, false);
+            copy_rows(dst, src, len, count, cached);
         }
     }
 }
 
-/// The number of vectors after which rows at `pitch` fall in the same lanes again.
-#[inline(always)]
-fn period(pitch: usize) -> usize {
-    pitch >> (pitch | VECTOR).trailing_zeros()
+/// # Safety
+/// As for [`copy_spaced`]; `len` is at most a vector.
+#[inline(never)]
+unsafe fn any_short_rows(mut dst: Rows, mut src: Rows, len: usize, mut count: usize, cached: bool) {
+    // SAFETY: the rows are accessible, and the tests are what each kernel asks besides.
+    unsafe {
+        if src.pitch == len {
+            if dst.pitch == len {
+                return copy(dst.addr, src.addr, len * count, cached);
+            }
+            if is_worth_placing(dst.pitch, count) {
+                let extent = dst.addr..dst.addr + (count - 1) * dst.pitch + len;
+                place(&mut iter::once(extent), dst.pitch, src.addr, [len, count], cached);
+                return;
+            }
+        }
+        let closes = (dst.pitch == len) & (src.pitch > len);
+        if closes & (src.pitch <= MAX_PITCH) & (count >= 2 * ROWS_PER_ROUTE) {
+            return take(dst.addr, src, len, count, cached);
+        }
+        if len <= ELEMENT && scalar::copy_elements(dst, src, len, count) {
+            return;
+        }
+        // What spills past a row is written over by the next, but the last rows must not spill.
+        let last = (VECTOR - 1) >> (len | 1).ilog2();
+        if closes && count > last + 4 {
+            let most = count - last;
+            rows_by(vector_rows, dst, src, len, most, cached);
+            if last == 0 {
+                return;
+            }
+            (dst.addr, src.addr, count) =
+                (dst.addr + most * len, src.addr + most * src.pitch, last);
+        }
+        copy_rows(dst, src, len, count, cached);
+    }
 }
 
 /// # Safety
-/// As for [`many_close_rows`]; the destination has no gaps, and the source has.
+/// As for [`copy_spaced`]; the destination has no gaps, and the source has, at a pitch of at most
+/// [`MAX_PITCH`].
 #[inline(never)]
-unsafe fn take(dst: usize, src: Rows, len: usize, count: usize) {
+unsafe fn take(dst: usize, src: Rows, len: usize, count: usize, cached: bool) {
     let per_vector = quotient(VECTOR - len, src.pitch) + 1;
     let control = route::closing(len, src.pitch, per_vector);
     let (dst_end, src_end) = (dst + count * len, src.addr + (count - 1) * src.pitch + len);
@@ -72,7 +126,14 @@ unsafe fn take(dst: usize, src: Rows, len: usize, count: usize) {
         let (mut to, mut from) = (dst, src.addr);
         // The source is the longer side, so it has a vector left while the destination has.
         if let Some(room) = (count * len).checked_sub(VECTOR) {
-            let steps = room.checked_div(per_vector * len).unwrap_or(0) + 1;
+            let mut steps = room.checked_div(per_vector * len).unwrap_or(0) + 1;
+            while steps > WINDOW / VECTOR {
+                if cached {
+                    fetch(from + WINDOW / VECTOR * per_vector * src.pitch, WINDOW);
+                }
+                rounds(WINDOW / VECTOR).for_each(|_| step(&mut to, &mut from));
+                steps -= WINDOW / VECTOR;
+            }
             rounds(steps).for_each(|_| step(&mut to, &mut from));
         }
         if to < dst_end {
@@ -86,88 +147,5 @@ unsafe fn take(dst: usize, src: Rows, len: usize, count: usize) {
             }
             copy(to, last_out, dst_end - to, false);
         }
-    }
-}
-
-/// Writes aligned vectors under a mask, in one pass for each position of the rows in a vector.
-///
-/// # Safety
-/// As for [`many_close_rows`]; the source has no gaps.
-#[inline(never)]
-unsafe fn place(dst: Rows, src: usize, len: usize, count: usize) {
-    let (pitch, head) = (dst.pitch, dst.addr.wrapping_neg() % VECTOR);
-    if head != 0 {
-        let rows = count.min(quotient(head - 1, pitch) + 1);
-        // SAFETY: these are the first of the caller's rows.
-        unsafe { scalar::copy_spaced(dst, Rows { addr: src, pitch: len }, len, rows, false) };
-    }
-    let body = ((count - 1) * pitch + len).saturating_sub(head);
-    let (whole, tail, src_last) = (body / VECTOR, body % VECTOR, src + count * len - 1);
-    let period = period(pitch);
-    let steps = [period * VECTOR, (VECTOR >> (pitch | VECTOR).trailing_zeros()) * len];
-    let (laps, extra) = match period {
-        0 | 1 => (whole, 0),
-        _ => (whole / period, whole % period),
-    };
-    let (mut row, mut phase) = (0, head);
-    for first in 0..period.min(body.div_ceil(VECTOR)) {
-        let passed = quotient(phase, pitch);
-        (row, phase) = (row + passed, phase - passed * pitch);
-        let mut route = route::opening(len, pitch, phase);
-        let (to, from) = (dst.addr + head + first * VECTOR, src + row * len + phase.min(len));
-        let vectors = laps + usize::from(first < extra);
-        // SAFETY: each vector holds bytes of the caller's rows, and its mask covers no others.
-        unsafe {
-            if vectors != 0 {
-                masked_vectors(to, from, src_last, vectors, &steps, &route);
-            }
-            if first == extra && tail != 0 {
-                route[1] = hvx::q6_v_vand_vv(route[1], leading(tail));
-                let (to, from) = (to + laps * steps[0], from + laps * steps[1]);
-                masked_vectors(to, from, src_last, 1, &steps, &route);
-            }
-        }
-        phase += VECTOR;
-    }
-}
-
-/// Permutes `count` vectors by `route[0]`, and stores the lanes of `route[1]`. `steps` are the
-/// distances between them in the destination and in the source.
-///
-/// # Safety
-/// `count` is not zero. The stored lanes are writable, and each source vector starts among readable
-/// bytes that reach to `src_last`.
-#[inline(never)]
-unsafe extern "C" fn masked_vectors(
-    dst: usize,
-    src: usize,
-    src_last: usize,
-    count: usize,
-    steps: &[usize; 2],
-    route: &[HvxVector; 2],
-) {
-    // SAFETY: no load passes the vector of `src_last`. Each store is a round late, so that of the
-    // first round has an empty mask.
-    unsafe {
-        asm!(
-            "{{ v5 = vmem({route}+#1); loop0(2f, {count}); {next} = add(r6, #127) }}",
-            "{{ v4 = vmem({route}+#0); {route} = #-1; q1 = xor(q1, q1); {count} = {dst} }}",
-            "{{ q0 = vand(v5, {route}) }}",
-            "2: {{ v0 = vmem(r6+#0); if (q1) vmem({count}+#0) = v3; {route} = minu({next}, {last}) }}",
-            "{{ v1.cur = vmem({route}+#0); v2 = valign(v1, v0, r6); r6 = add(r6, {src_step})
-                {count} = {dst} }}",
-            "{{ v3 = vdelta(v2, v4); q1 = and(q0, q0); {dst} = add({dst}, {dst_step})
-                {next} = add(r6, #127) }}:endloop0",
-            "{{ if (q0) vmem({count}+#0) = v3 }}",
-            dst = inout(reg) dst => _,
-            count = inout(reg) count => _,
-            route = inout(reg) route.as_ptr() => _,
-            last = in(reg) src_last,
-            dst_step = in(reg) steps[0],
-            src_step = in(reg) steps[1],
-            next = out(reg) _,
-            inout("r6") src => _,
-            options(nostack),
-        );
     }
 }

@@ -1,18 +1,8 @@
-//! Interleaves up to 16 vectors in registers, or takes them apart: the step of every transpose.
+//! Interleaves up to 16 vectors in registers, or takes them apart.
 
 use core::arch::hexagon::v128::{self as hvx, HvxVector};
 
-use super::vector::{halves, load, rounds, splat, store};
-
-/// Groups of vectors in memory.
-#[derive(Clone, Copy)]
-pub(super) struct Groups {
-    pub(super) addr: usize,
-    /// The distance between two vectors of a group, which may wrap.
-    pub(super) step: usize,
-    /// The distance between the starts of two groups.
-    pub(super) pitch: usize,
-}
+use super::vector::{halves, load, splat, store};
 
 /// Interleaves the vectors in units of `unit` bytes if `ZIP`, and else undoes that.
 #[inline(always)]
@@ -40,69 +30,41 @@ pub(super) fn shuffled<const N: usize, const ZIP: bool>(
     vectors
 }
 
-/// Applies [`shuffled`] to `count` groups of `ways` vectors, which is 2, 4, 8 or 16.
+/// Interleaves the vectors at `rows` into those at `zipped` if `ZIP`, and else undoes that. `route` is
+/// applied to each of the latter.
+///
+/// Spare lanes of a zipped vector are stored before the next one, and a row that is named twice gets
+/// the first of its two vectors.
 ///
 /// # Safety
-/// The source is readable, and aligned if `FROM_ALIGNED`. The destination is writable, and aligned
-/// if `TO_ALIGNED`. No group is stored over a later one's source.
+/// The source vectors are readable and the others writable, and aligned where that is stated.
 #[inline(always)]
-pub(super) unsafe fn shuffle<const ZIP: bool, const TO_ALIGNED: bool, const FROM_ALIGNED: bool>(
-    dst: Groups,
-    src: Groups,
-    ways: usize,
-    unit: usize,
-    count: usize,
-) {
-    debug_assert!(matches!(ways, 2 | 4 | 8 | 16));
-    let kernel = match ways {
-        2 => groups::<2, ZIP, TO_ALIGNED, FROM_ALIGNED>,
-        4 => groups::<4, ZIP, TO_ALIGNED, FROM_ALIGNED>,
-        8 => groups::<8, ZIP, TO_ALIGNED, FROM_ALIGNED>,
-        _ => groups::<16, ZIP, TO_ALIGNED, FROM_ALIGNED>,
-    };
-    // SAFETY: the same conditions.
-    unsafe { kernel(&dst, &src, unit, count) }
-}
-
-/// # Safety
-/// As for [`shuffle`].
-#[inline(never)]
-unsafe fn groups<const N: usize, const ZIP: bool, const TO: bool, const FROM: bool>(
-    dst: &Groups,
-    src: &Groups,
-    unit: usize,
-    count: usize,
-) {
-    // SAFETY: the same conditions.
-    unsafe { shuffle_inline::<N, ZIP, TO, FROM>(dst, src, unit, count) }
-}
-
-/// [`shuffle`] for a caller that knows `N`, the number of ways.
-///
-/// # Safety
-/// As for that.
-#[inline(always)]
-pub(super) unsafe fn shuffle_inline<
+pub(super) unsafe fn group<
     const N: usize,
     const ZIP: bool,
-    const TO: bool,
-    const FROM: bool,
+    const ROWS_ALIGNED: bool,
+    const ALIGNED: bool,
 >(
-    dst: &Groups,
-    src: &Groups,
+    rows: [usize; N],
+    zipped: [usize; N],
     unit: usize,
-    count: usize,
+    route: impl Fn(HvxVector) -> HvxVector,
 ) {
-    for group in rounds(count) {
-        let (to, from) = (dst.addr + group * dst.pitch, src.addr + group * src.pitch);
-        let mut vectors = [splat(0); N];
-        for (i, vector) in vectors.iter_mut().enumerate() {
-            // SAFETY: the group is readable, and aligned as stated.
-            *vector = unsafe { load::<FROM>(from.wrapping_add(i * src.step)) };
-        }
-        for (i, &vector) in shuffled::<N, ZIP>(vectors, unit).iter().enumerate() {
-            // SAFETY: the group is writable, and aligned as stated.
-            unsafe { store::<TO>(to.wrapping_add(i * dst.step), vector) };
+    let mut vectors = [splat(0); N];
+    // SAFETY: the caller vouches for each vector.
+    unsafe {
+        if ZIP {
+            vectors.iter_mut().zip(&rows).for_each(|(to, &from)| *to = load::<ROWS_ALIGNED>(from));
+            for (&to, &vector) in zipped.iter().zip(&shuffled::<N, true>(vectors, unit)) {
+                store::<ALIGNED>(to, route(vector));
+            }
+        } else {
+            for (to, &from) in vectors.iter_mut().zip(&zipped) {
+                *to = route(load::<ALIGNED>(from));
+            }
+            for (&to, &vector) in rows.iter().zip(&shuffled::<N, false>(vectors, unit)).rev() {
+                store::<ROWS_ALIGNED>(to, vector);
+            }
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::tensor::stream;
 /// The most croutons in a strip.
 const MOST: usize = 32;
 /// The most croutons in a strip that may need a stage.
-const MOST_STAGED: usize = (2 * STAGE).div_ceil(CROUTON);
+const MOST_STAGED: usize = STAGE.div_ceil(CROUTON);
 
 impl Croutons {
     /// # Safety
@@ -30,7 +30,8 @@ impl Croutons {
         let first = nhwc.seek(self.offset);
         let is_flat = self.extent <= first.contiguous();
         let mut most = if is_flat { MOST } else { MOST_STAGED };
-        let (mut next, mut table) = (croutons.start(), [0; MOST]);
+        // Any address will do until the table is filled. Zeros would be a slow call of `memset`.
+        let (mut next, mut table) = (croutons.start(), [first.addr(); MOST]);
 
         for image in 0..batch {
             for (y, rows) in cut(height, CROUTON_ROWS) {
@@ -59,11 +60,21 @@ impl Croutons {
                         pixels: first.addr().wrapping_add(offset),
                         croutons: table,
                     };
+                    (x, block) =
+                        if block + blocks == deep { (x + columns, 0) } else { (x, block + blocks) };
                     // SAFETY: the spans hold the strip, and its addresses are used where they hold.
                     unsafe {
                         if is_flat && is_located {
                             if PACK && nhwc.is_cached() {
-                                fetch(&strip);
+                                let line = image * image_pitch + y * row_pitch;
+                                let next = match (x < width, y + rows < height) {
+                                    (true, _) => line + x * pixel_stride + block * pixel_len,
+                                    (false, true) => line + rows * row_pitch,
+                                    (false, false) => (image + 1).wrapping_mul(image_pitch),
+                                };
+                                if next < self.extent {
+                                    fetch(first.addr() + next, &strip);
+                                }
                             }
                             self.run::<PACK>(&strip);
                         } else {
@@ -75,8 +86,6 @@ impl Croutons {
                             );
                         }
                     }
-                    (x, block) =
-                        if block + blocks == deep { (x + columns, 0) } else { (x, block + blocks) };
                 }
             }
         }
@@ -151,11 +160,11 @@ fn spacing(strip: &Strip<'_>) -> Spacing {
     }
 }
 
-/// Asks for the start of each of a strip's rows.
+/// Asks for the start of each row of the strip at `pixels`, which is taken to be like `strip`.
 #[inline(always)]
-fn fetch(strip: &Strip<'_>) {
+fn fetch(pixels: usize, strip: &Strip<'_>) {
     const PER_ROW: usize = 1024;
-    let rows = Rows { addr: strip.pixels, pitch: strip.row_pitch };
+    let rows = Rows { addr: pixels, pitch: strip.row_pitch };
     arch::fetch_rows(rows, strip.row_extent().min(PER_ROW), strip.rows);
 }
 

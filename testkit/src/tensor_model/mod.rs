@@ -10,7 +10,7 @@ use alloc::{vec, vec::Vec};
 pub use memory::Case;
 use number::{TYPES, read, write};
 pub use tiles::{croutons, matrix_tiles};
-pub use unordered::{permute, spaced, transpose};
+pub use unordered::{permute, pitched, spaced, transpose};
 use vtcm::tensor::{
     Batch, ElementType, ReadError, Shape, Tensor, TensorMut, Weights, bf16, f16, read_into,
 };

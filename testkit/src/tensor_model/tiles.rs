@@ -69,6 +69,10 @@ pub fn matrix_tiles(case: &mut Case<'_>) {
         let any = case.below(100);
         case.pick(&[any, any, 32, 64])
     });
+    // In tall weights, neighbouring tiles are many segments apart.
+    let is_tall = case.below(8) == 1;
+    let (rows, columns) =
+        if is_tall { (300 + rows % 20, columns.min(36)) } else { (rows, columns) };
     let (is_weights, is_transposed) = (case.below(2) == 1, case.below(2) == 1);
     let form =
         if is_weights { MatrixTiles::weights } else { MatrixTiles::activations }(rows, columns)
@@ -90,7 +94,7 @@ pub fn matrix_tiles(case: &mut Case<'_>) {
             1024 * tile + 64 * (row % 32 / 2) + 2 * (column % 32) + row % 2
         })
         .collect();
-    let element = case.pick(&[F16, F16, F16, F32, I8]);
+    let element = if is_tall { I8 } else { case.pick(&[F16, F16, F16, F32, I8]) };
 
     let matrix = Naive::draw_source(case, element, height, width);
     let (source, before) = (case.noise(matrix.span_len), case.noise(packed_len + 130));

@@ -29,6 +29,22 @@ pub fn spaced(case: &mut Case<'_>) {
     check_copy(case, &dst, &src);
 }
 
+/// Rows of up to several vectors, with gaps on either side or both, and enough to fill some stages.
+pub fn pitched(case: &mut Case<'_>) {
+    let (to, from) = case.pick(&[draw_sizes, draw_types])(case);
+    let size = to.size().max(from.size());
+    let most = case.pick(&[130, 130, 900, 3000]);
+    let any = 1 + case.below(most / size);
+    let columns = case.pick(&[any, any, any, 128 / size]);
+    let gaps = [0, 0, 1, 1 + case.below(200 / size), (1 + case.below(20_000)) / size];
+    let pitches = [columns + case.pick(&gaps), columns + case.pick(&gaps)];
+    let counts =
+        [1 + case.below(30_000 / (pitches[0].max(pitches[1]) * size) + 1).min(400), columns];
+    let dst = Naive::strided(case, to, counts, [pitches[0], 1]);
+    let src = Naive::strided(case, from, counts, [pitches[1], 1]);
+    check_copy(case, &dst, &src);
+}
+
 pub fn transpose(case: &mut Case<'_>) {
     let (to, from) = draw_sizes(case);
     let size = to.size().max(from.size());
@@ -37,7 +53,7 @@ pub fn transpose(case: &mut Case<'_>) {
     let any = 1 + case.below((30_000 / size / few).min(3000));
     let many = case.pick(&[any, any, side]);
     let [rows, columns] = case.pick(&[[few, many], [many, few]]);
-    let (dst_gap, src_gap) = (case.pick(&[0, 0, 3]), case.pick(&[0, 0, 1]));
+    let (dst_gap, src_gap) = (case.pick(&[0, 0, 3]), case.pick(&[0, 0, 1, 2]));
     let dst = Naive::strided(case, to, [rows, columns], [columns + dst_gap, 1]);
     let mut src = Naive::strided(case, from, [rows, columns], [1, rows + src_gap]);
     let stored = vtcm::tensor::Shape::matrix(columns, rows).with_pitch(rows + src_gap);
@@ -47,8 +63,18 @@ pub fn transpose(case: &mut Case<'_>) {
 
 pub fn permute(case: &mut Case<'_>) {
     let (to, from) = draw_sizes(case);
-    let (mut dims, mut order) =
-        ([1 + case.below(3), 1 + case.below(4), case.below(12), 1 + case.below(70)], [0, 1, 2, 3]);
+    let mut order = [0, 1, 2, 3];
+    // Few elements; some stages of them, on short axes or with a long one; and large planes.
+    let most = case.pick(&[
+        [3, 4, 12, 70],
+        [3, 3, 5, 9],
+        [9, 12, 16, 30],
+        [2, 3, 9, 900],
+        [2, 3, 90, 200],
+    ]);
+    let mut dims = most.map(|most| 1 + case.below(most));
+    let bytes = dims[..3].iter().product::<usize>() * to.size().max(from.size());
+    dims[3] = dims[3].min(30_000 / bytes) * usize::from(case.below(40) != 1);
     for i in 1..4 {
         dims.swap(i, case.below(i + 1));
         order.swap(i, case.below(i + 1));

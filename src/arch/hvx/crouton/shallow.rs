@@ -16,7 +16,8 @@ const TAIL: usize = 2 * VECTOR;
 #[inline(never)]
 pub(super) unsafe fn pack<const N: usize>(strip: &Strip<'_>, padding: FillPattern) {
     let Strip { rows, depth, .. } = *strip;
-    let (padding, [control, mask]) = (spread(padding), route::opening(depth, VECTOR / N, 0));
+    let (padding, control) = (spread(padding), route::opening(depth, VECTOR / N, 0));
+    let mask = route::filled(control);
     let mut stage = Stage::<{ CROUTON_ROWS * TAIL }>::new();
     let mut from = Rows { addr: strip.pixels, pitch: strip.row_pitch };
     // The pixels left in each row, and the bytes that may be loaded from the next of them.

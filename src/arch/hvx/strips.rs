@@ -1,0 +1,208 @@
+//! Transposes between a few long rows and many short ones: planes of colour and pixels, for example.
+//!
+//! The long rows are padded to a power of two by repeating the last, and interleaved a vector of
+//! each at a time. One permutation of each vector of short rows drops the padding, or makes room
+//! for it.
+
+use core::arch::hexagon::v128::{self as hvx, HvxVector};
+use core::array;
+
+use super::passes::{SQUARE, WAYS, load_half_rows, load_rows, store_half_rows, store_rows};
+use super::prefetch::{WINDOW, fetch, fetch_rows};
+use super::route::{self, quotient};
+use super::vector::{rounds, splat};
+use super::zip::group;
+use super::{VECTOR, copy, copy_rows, copy_spaced};
+use crate::rows::Rows;
+
+/// The most bytes from one short row to the next.
+pub(super) const MAX_SHORT: usize = VECTOR / 2;
+
+/// A transpose between the `few` rows of `long` and the `many` rows of `short`.
+pub(super) struct Strip {
+    pub(super) long: Rows,
+    pub(super) short: Rows,
+    pub(super) few: usize,
+    pub(super) many: usize,
+    /// The bytes in an element.
+    pub(super) size: usize,
+}
+
+/// What a kernel needs besides its addresses.
+struct Plan {
+    control: HvxVector,
+    few: usize,
+    size: usize,
+    /// The bytes from one vector of short rows to the next.
+    step: usize,
+    /// The eighths of each long vector that matter.
+    eighths: usize,
+    /// Half of a [`SQUARE`], between two passes.
+    stage: usize,
+}
+
+/// Moves some vectors of each long row, given as `(plan, long, short, vectors)`.
+///
+/// # Safety
+/// The source is readable and the destination is writable, up to a vector from the start of the
+/// last vector of short rows. The two are disjoint, unless there is only one vector of each long row.
+type Kernel = unsafe fn(&Plan, Rows, usize, usize);
+
+impl Strip {
+    /// Moves the elements to the short rows if `ZIP`, and else to the long ones.
+    ///
+    /// # Safety
+    /// As for [`transpose`](super::transpose()); `few` is at least 2, and `stage` holds a
+    /// [`SQUARE`]. A short row is at most [`MAX_SHORT`]. Unless `ZIP`, so is their pitch, which is
+    /// whole elements and no less than a row.
+    #[inline(always)]
+    pub(super) unsafe fn run<const ZIP: bool>(&self, stage: usize, cached: bool) {
+        let Self { long, short, few, many, size } = *self;
+        let (log2, len) = (size.trailing_zeros(), few * size);
+        // Gaps in a source are taken apart like elements, and then dropped.
+        let pitch = if ZIP { len } else { short.pitch };
+        let padded_log2 = usize::BITS - (pitch - 1).leading_zeros();
+        let (padded, per_vector, side) = (1 << padded_log2, VECTOR >> padded_log2, VECTOR >> log2);
+        let control = match (pitch == padded, ZIP) {
+            (true, _) => splat(0),
+            (false, true) => route::closing(pitch, padded, per_vector),
+            (false, false) => route::opening(pitch, padded, 0),
+        };
+        let eighths = (many * size).div_ceil(VECTOR / WAYS).min(WAYS);
+        let plan = &Plan { control, few, size, step: per_vector * pitch, eighths, stage };
+        let kernel: Kernel = match padded_log2 - log2 {
+            1 => one_pass::<2, ZIP>,
+            2 => one_pass::<4, ZIP>,
+            3 => one_pass::<8, ZIP>,
+            4 => one_pass::<16, ZIP>,
+            5 => two_passes::<4, ZIP>,
+            _ => two_passes::<8, ZIP>,
+        };
+
+        // The last access to the short rows passes their end, so it must be made in the stage.
+        let reach = VECTOR - plan.step + pitch - len;
+        let is_close = (many & (side - 1)) * pitch < reach;
+        let whole = (many >> side.trailing_zeros()).saturating_sub(is_close.into());
+        let mut left = if short.pitch == pitch { whole } else { 0 };
+        let window = if cached { quotient(WINDOW / VECTOR, pitch >> log2) } else { usize::MAX };
+        let (mut done, mut next) = (left * side, (long, short.addr));
+        while left != 0 {
+            let ((long, short), vectors) = (next, left.min(window));
+            next = (
+                Rows { addr: long.addr + vectors * VECTOR, ..long },
+                short + vectors * side * pitch,
+            );
+            left -= vectors;
+            if left != 0 {
+                if ZIP { fetch_rows(next.0, vectors * VECTOR, few) } else { fetch(next.1, WINDOW) }
+            }
+            // SAFETY: the vectors are within both sides. What they spoil is written later.
+            unsafe { kernel(plan, long, short, vectors) };
+        }
+
+        let edge = Rows { addr: stage + SQUARE / 2, pitch };
+        while done != many {
+            let vectors = ((many - done) >> side.trailing_zeros()).max(1);
+            let vectors = vectors.min((SQUARE / 2 / VECTOR) << log2 >> padded_log2);
+            // The last vector of each long row overlaps the one before it, if there is one.
+            let count = many.min(vectors * side);
+            done = done.min(many - count);
+            let long = Rows { addr: long.addr + done * size, ..long };
+            let short = Rows { addr: short.addr + done * short.pitch, ..short };
+            let (is_whole, mut staged) = (count >= side, Rows { pitch: VECTOR, ..edge });
+            // SAFETY: the rows are the caller's, and the second half of the stage holds either form
+            // of them. It holds both only if they are less than a vector of each long row.
+            unsafe {
+                if !ZIP {
+                    copy(edge.addr, short.addr, (count - 1) * pitch + len, false);
+                } else if !is_whole && long.pitch <= VECTOR {
+                    staged.pitch = long.pitch;
+                    copy(edge.addr, long.addr, (few - 1) * long.pitch + count * size, false);
+                } else if !is_whole {
+                    copy_rows(staged, long, count * size, few, false);
+                }
+                kernel(plan, if is_whole { long } else { staged }, edge.addr, vectors);
+                if ZIP && short.pitch == len {
+                    copy(short.addr, edge.addr, count * len, false);
+                } else if ZIP {
+                    copy_spaced(short, edge, len, count, false);
+                } else if !is_whole {
+                    copy_rows(long, staged, count * size, few, false);
+                }
+            }
+            done += count;
+        }
+    }
+}
+
+#[inline(always)]
+fn routed<const ZIP: bool>(vector: HvxVector, control: HvxVector) -> HvxVector {
+    // SAFETY: the target has HVX.
+    unsafe {
+        if ZIP {
+            hvx::q6_v_vrdelta_vv(vector, control)
+        } else {
+            hvx::q6_v_vdelta_vv(vector, control)
+        }
+    }
+}
+
+/// # Safety
+/// As for [`Kernel`]; the long rows are padded to `N`.
+#[inline(never)]
+unsafe fn one_pass<const N: usize, const ZIP: bool>(
+    plan: &Plan,
+    long: Rows,
+    short: usize,
+    vectors: usize,
+) {
+    let Plan { control, few, size, step, .. } = *plan;
+    let rows: [usize; N] = array::from_fn(|row| long.addr + row.min(few - 1) * long.pitch);
+    for vector in rounds(vectors) {
+        let short = array::from_fn(|i| short + (vector * N + i) * step);
+        // Two rows have no padding.
+        let route = |vector| if N == 2 { vector } else { routed::<ZIP>(vector, control) };
+        // SAFETY: these are the caller's vectors.
+        unsafe {
+            group::<N, ZIP, false, false>(rows.map(|row| row + vector * VECTOR), short, size, route)
+        };
+    }
+}
+
+/// One pass interleaves [`WAYS`] long rows at a time. The other interleaves `N` of those results.
+///
+/// # Safety
+/// As for [`Kernel`]; the long rows are padded to `N` times [`WAYS`].
+#[inline(never)]
+unsafe fn two_passes<const N: usize, const ZIP: bool>(
+    plan: &Plan,
+    mut long: Rows,
+    mut short: usize,
+    vectors: usize,
+) {
+    let Plan { control, few, size, step, eighths, stage, .. } = *plan;
+    let pass = match (ZIP, 2 * eighths > WAYS) {
+        (true, true) => load_rows,
+        (true, false) => load_half_rows,
+        (false, true) => store_rows,
+        (false, false) => store_half_rows,
+    };
+    for _ in rounds(vectors) {
+        // SAFETY: these are the caller's vectors, and the stage holds `N` times `WAYS` of them.
+        unsafe {
+            if ZIP {
+                pass(long.addr, long.pitch, few, stage, size);
+            }
+            for eighth in rounds(eighths) {
+                let staged = array::from_fn(|i| stage + (i * WAYS + eighth) * VECTOR);
+                let short = array::from_fn(|i| short + (eighth * N + i) * step);
+                let route = |vector| routed::<ZIP>(vector, control);
+                group::<N, ZIP, true, false>(staged, short, WAYS * size, route);
+            }
+            if !ZIP {
+                pass(long.addr, long.pitch, few, stage, size);
+            }
+        }
+        (long.addr, short) = (long.addr + VECTOR, short + N * WAYS * step);
+    }
+}

@@ -1,0 +1,25 @@
+//! Rows that repeat along several axes.
+
+/// How often something comes again, and how far apart.
+#[derive(Clone, Copy)]
+pub(crate) struct Repeat {
+    pub(crate) count: usize,
+    pub(crate) pitch: usize,
+}
+
+impl Repeat {
+    pub(crate) const ONCE: Self = Self { count: 1, pitch: 0 };
+}
+
+/// Each pair of indices below `counts`, with the first the fastest. Neither count is zero.
+///
+/// Around a call, this is a fraction of the code of two loops, which the compiler would unroll.
+#[inline(always)]
+pub(crate) fn indices(counts: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
+    let mut next = [0, 0];
+    core::iter::from_fn(move || {
+        let [inner, outer] = next;
+        next = if inner + 1 == counts[0] { [0, outer + 1] } else { [inner + 1, outer] };
+        (outer < counts[1]).then_some([inner, outer])
+    })
+}
