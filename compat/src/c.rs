@@ -78,7 +78,8 @@ fn add_declarations(facts: &mut Facts, tree: &Value) -> Result<Vec<String>> {
     Ok(structs)
 }
 
-/// One fact holds a whole struct, so that a new field breaks it even where it fills padding.
+/// One fact holds a whole struct, so that a new field breaks it even where it fills padding. A struct
+/// that ends in reserved words holds as long as its size and the fields before those do.
 fn add_layouts(facts: &mut Facts, target: &str, dump: &str) {
     let arch = target.split('-').next().unwrap_or(target);
     for layout in dump.split("*** Dumping AST Record Layout") {
@@ -89,8 +90,15 @@ fn add_layouts(facts: &mut Facts, target: &str, dump: &str) {
             let text = text.strip_prefix("  ").filter(|text| !text.starts_with(' '))?;
             Some(format!("{}: {text}", offset.trim()))
         };
-        let fields = Vec::from_iter(fields.iter().filter_map(field)).join("; ");
-        facts.add(format!("{name} on {arch} {size} {{ {fields} }}"));
+        let fields = Vec::from_iter(fields.iter().filter_map(field));
+        let fact = |fields: &[String], rest| {
+            format!("{name} on {arch} {size} {{ {}{rest} }}", fields.join("; "))
+        };
+        (1..fields.len()).for_each(|count| facts.imply(fact(&fields[..count], "; ...")));
+        facts.add(match fields.split_last() {
+            Some((last, named)) if last.ends_with(" reserved") => fact(named, "; ..."),
+            _ => fact(&fields, ""),
+        });
     }
 }
 
@@ -104,6 +112,7 @@ mod tests {
         #define VTCM_STORAGE(buffers) (VTCM_POOL_WORDS * (buffers))
         typedef int vtcm_status;
         typedef struct vtcm_span { void *data; int size; char scope; } vtcm_span;
+        typedef struct vtcm_loop { int extent; int reserved[2]; } vtcm_loop;
         vtcm_status vtcm_fill(vtcm_span *span, char byte);
     ";
 
@@ -112,6 +121,10 @@ mod tests {
         let edits = Edits::of(HEADER, |source| super::facts_of(".".as_ref(), source).unwrap());
         edits.allows("WORDS 24", "WORDS 32\n#define VTCM_NEW 2");
         edits.allows("char byte);", "char value); void vtcm_new(void);");
+        edits.allows("int reserved[2];", "int tile; int reserved[1];");
+        edits.allows("int reserved[2];", "int tile, multiple;");
+        edits.refuses("int reserved[2];", "int tile; int reserved[2];", "struct vtcm_loop on");
+        edits.refuses("int extent;", "unsigned extent;", "struct vtcm_loop on");
         edits.refuses("ZEROED 1", "ZEROED 2", "VTCM_ZEROED");
         edits.refuses("POOL_WORDS", "WORDS", "VTCM_POOL_WORDS");
         edits.refuses("STORAGE(buffers)", "STORAGE(buffers, blocks)", "VTCM_STORAGE");

@@ -24,6 +24,11 @@ impl Facts {
         self.lines.insert(fact);
     }
 
+    /// States what follows from the other facts, and so is left out of a record.
+    pub fn imply(&mut self, fact: String) {
+        self.implied.insert(fact);
+    }
+
     /// States everything that a user of `subject` must supply.
     pub fn add_requirements(&mut self, subject: &str, required: &BTreeSet<String>) {
         let list = Vec::from_iter(required.iter().map(String::as_str)).join(", ");
@@ -41,6 +46,7 @@ impl Facts {
             let set = if is_new { &mut self.lines } else { &mut self.implied };
             set.insert(format!("[{name}] {fact}"));
         }
+        self.implied.extend(facts.implied.iter().map(|fact| format!("[{name}] {fact}")));
         self.synonyms.extend(facts.synonyms);
     }
 

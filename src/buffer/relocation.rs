@@ -91,14 +91,15 @@ impl<L: Lock> Buffer<'_, L> {
     #[cold]
     pub(crate) fn reserve(&mut self, len: usize, kept: usize) -> Result<()> {
         self.check_held().and(self.raw.check(0, kept))?;
-        let (rules, valid) = (self.raw.rules(), self.raw.valid());
-        let missing = (len - 1 - self.capacity()).checked_div(self.segment_len()).unwrap_or(0) + 1;
+        let (rules, valid, capacity) = (self.raw.rules(), self.raw.valid(), self.capacity());
+        let missing = (len - 1 - capacity).checked_div(self.segment_len()).unwrap_or(0) + 1;
         // Only valid bytes are copied, if it has to move.
         self.raw.set_held(Some(kept));
         let grown = if rules.is_segmented() { self.grow(missing) } else { self.resize(len) };
         self.raw.set_held(Some(if grown.is_ok() { usize::MAX } else { valid }));
         if grown.is_ok() && rules.is_zeroed() {
-            self.zero_from(kept);
+            // Growing has zeroed the rest.
+            self.view_mut(kept..capacity)?.fill(0)?;
         }
         grown
     }
@@ -163,7 +164,7 @@ impl<L: Lock> Buffer<'_, L> {
 /// The spans are valid, equally long and apart, and nothing else uses `to`.
 unsafe fn copy_as_is(to: RawSpan, from: RawSpan) {
     from.announce(Access::Pad, 0, from.len());
-    // SAFETY: the caller's promise.
+    // SAFETY: both spans are valid and apart, and nothing else uses `to`.
     let copied = unsafe { ViewMut::from_raw(to).copy_from(&View::from_raw(from), from.len()) };
     debug_assert!(copied.is_ok(), "the spans are valid and equally long");
     from.announce(Access::Unpad, 0, from.len());

@@ -74,6 +74,10 @@ impl<'ring> Dma<'ring> {
 
         let scheduler = &self.scheduler;
         scheduler.forget_cancelled();
+        if scheduler.ring.len() == 0 {
+            // No raw queue outlives this borrow, so from here on borrows rule out conflicts.
+            scheduler.set_untracked(false);
+        }
         let guard = Guard(scheduler);
         // SAFETY: `'env` outlives this call, and the engine is paused before the call ends.
         let result = work(unsafe { Queue::new(scheduler) });

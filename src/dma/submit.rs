@@ -203,8 +203,9 @@ impl<'env> Queue<'_, 'env> {
     /// flight may use the same bytes: the borrow checker rules that out for all other memory.
     #[inline(always)]
     fn extend(self, ticket: u64, loans: [(Option<&Loan<'_>>, Range<usize>); 2]) -> bool {
-        let [dst, src] =
-            loans.map(|(loan, bytes)| loan.is_some_and(|loan| loan.extend(ticket, bytes)));
+        let [(dst, written), (src, read)] = loans;
+        let dst = dst.is_some_and(|loan| loan.extend(ticket, written));
+        let src = src.is_some_and(|loan| loan.extend(ticket, read));
         dst | src | self.scheduler.is_untracked()
     }
 

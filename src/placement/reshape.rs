@@ -79,8 +79,7 @@ impl<'a> Placement<'a> {
     /// Takes the low end of the newest of the tightest holes, if that holds all of `layout`.
     #[inline(always)]
     fn place_low(&mut self, layout: &Layout) -> Option<&'a Node<'a>> {
-        let mut bins = self.bins.upwards(self.bins.of_size(layout.block_len() + self.rounding))?;
-        let hole = self.bins.next(&mut bins)?;
+        let hole = self.bins.first_from(self.bins.of_size(layout.block_len() + self.rounding))?;
         let start = self.fit(layout, hole.end.get(), hole.limit())?;
         self.carve(hole, start - hole.end.get(), round_up(layout.block_len(), self.granule_mask))
     }
@@ -196,6 +195,7 @@ impl<'a> Placement<'a> {
         if layout.boundary().is_some() {
             return Request::new(layout, self.granule_mask).whole(low, high);
         }
+        // Building a request for this case would make growing a tenth slower.
         let front = padding(low, layout.align() - 1);
         (front + layout.block_len() <= high.saturating_sub(low)).then(|| low + front)
     }

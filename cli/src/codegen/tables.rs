@@ -61,6 +61,7 @@ fn usage(&(step, usage): &(usize, Use)) -> String {
         Use::StreamIn { .. } => "STREAM_IN",
         Use::StreamOut { .. } => "STREAM_OUT",
         Use::Tiles { .. } => "SCRATCH",
+        _ => unreachable!("the scheduler makes no other use"),
     };
     let (tensor, stay) = (usage.tensor().unwrap_or(0), usage.stay().unwrap_or(0));
     format!("{step}u, VTCM_USE_{action}, {tensor}u, {stay}u")

@@ -11,6 +11,7 @@ use crate::error::Result;
 /// A tensor is written once, at its first use. One whose first use reads it starts in its home.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 #[expect(missing_docs, reason = "the type's text names the fields")]
 pub enum Use {
     /// The operator reads the stay, which already holds the tensor.
