@@ -82,13 +82,15 @@ static vtcm_tensor strip(vtcm_span span, size_t pitch) {
 }
 
 static void copies(void) {
-    const vtcm_buffer first = allocate(1, TILE), second = allocate(1, TILE);
+    const vtcm_buffer first = allocate(1, TILE), second = allocate(1, TILE), padded = allocate(3, TILE - 1);
     const vtcm_tensor from = strip((vtcm_span){.data = source, .size = sizeof source}, PITCH);
     const vtcm_tensor to = strip((vtcm_span){.buffer = first}, 0);
     ONCE("c/write", vtcm_write(pool, first, 0, source, TILE));
     ONCE("c/copy", vtcm_copy(pool, second, 0, first, 0, TILE));
     ONCE("c/read", vtcm_read(pool, second, 0, result, TILE));
     check(!memcmp(result, source, TILE), "copying");
+    ONCE("c/write-segments", vtcm_write(pool, padded, TILE, source, TILE));
+    check(vtcm_read(pool, padded, TILE, result, TILE) == VTCM_OK && !memcmp(result, source, TILE), "c/write-segments");
     ONCE("c/fill", vtcm_fill(pool, second, 0, 7, TILE));
     check(address_of(second)[TILE - 1] == 7, "filling");
     ONCE("c/convert-tile", vtcm_convert(pool, &to, &from));

@@ -58,7 +58,7 @@ static vtcm_status stream_head(vtcm_dma *dma, const vtcm_span tensors[3], const 
     };
     vtcm_pipeline head = {
         .loops = {{.extent = PIXELS}}, .operands = operands, .operand_count = 3,
-        .scratch = *scratch, .flags = VTCM_DMA_BYPASS,
+        .scratch = *scratch, .flags = VTCM_DMA_BYPASS | VTCM_RUN_YIELD,
     };
     return vtcm_pipeline_run(dma, &head, head_tile, NULL);
 }

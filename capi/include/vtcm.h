@@ -134,7 +134,8 @@
 #define VTCM_CONTENTS_LOST 1
 
 // A flag of a run: between steps, yield VTCM with `VTCM_CONTENTS_SAVED` whenever it is wanted. If other
-// code is using VTCM then, as other threads may be, the run goes on without yielding.
+// code is using VTCM then, as other threads may be, the run goes on without yielding. A sub-pool refuses this
+// flag and the next.
 #define VTCM_RUN_YIELD 32
 
 // A flag of a pipeline: when VTCM is wanted, return `VTCM_ERROR_PAUSED`, with the tiles and `done` set.
@@ -186,12 +187,6 @@
 
 // The stay is the step's scratch. It has no tensor.
 #define VTCM_USE_SCRATCH 6
-
-typedef struct Origin Origin;
-
-// `len` bytes from `start`, which is an offset in a buffer or else an address. An address is not 0, and
-// its bytes do not wrap.
-typedef struct Side Side;
 
 // A DMA engine and its ring, with queues 0 to 15. It belongs to the thread that made it.
 typedef struct vtcm_dma vtcm_dma;
@@ -436,7 +431,8 @@ typedef struct vtcm_pipeline {
     const struct vtcm_operand *operands;
     // How many there are.
     size_t operand_count;
-    // Adjacent bytes of VTCM for the tiles. By default, a run allocates its own, in the largest hole.
+    // Adjacent bytes of the pool's VTCM for the tiles, aligned to 8 at least.
+    // By default, a run allocates its own, in the largest hole.
     struct vtcm_span scratch;
     // `VTCM_DMA_BYPASS`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.
     uint32_t flags;
@@ -455,7 +451,7 @@ typedef struct vtcm_pipeline {
 
 // One operand's tile in VTCM, halo and border included.
 typedef struct vtcm_tile {
-    // Its first element, aligned to 128 unless it is an input that is read where it is.
+    // Its first element. It is aligned to 128 if the scratch is, unless it is an input that is read in place.
     void *data;
     // Whether this step is the first to have the tile. An output's elements are then unspecified, and
     // else are as the last step left them.
@@ -601,8 +597,6 @@ typedef vtcm_status (*vtcm_operator)(void *context, size_t step, const struct vt
 // A run with `VTCM_RUN_PAUSE` has stopped, because another client wants VTCM. Run it again.
 #define VTCM_ERROR_PAUSED 18
 
-
-
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -624,7 +618,7 @@ vtcm_status vtcm_pool_init(void *storage,
 // and they allocate with no lock.
 //
 // It has the granule and the heap of `parent`, so `config` gives only the counts, flags and lock. Until
-// the sub-pool is destroyed, `buffer` is in use.
+// the sub-pool is destroyed, `buffer` is in use, so `parent` cannot yield VTCM.
 vtcm_status vtcm_sub_pool_init(struct vtcm_pool *parent,
                                vtcm_buffer buffer,
                                void *storage,
@@ -1000,16 +994,17 @@ vtcm_status vtcm_plan_tensor(struct vtcm_pool *pool,
                              struct vtcm_span *span);
 
 // Gives the `data` and `size` of a tensor's home: to write an input or a weight before a run of a
-// schedule, or to read an output after one.
+// schedule, or to read an output after one. A run may reuse an input's home, so write the inputs before each.
 vtcm_status vtcm_plan_home(struct vtcm_pool *pool,
                            const struct vtcm_plan *plan,
                            size_t tensor,
                            struct vtcm_span *span);
 
 // Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is `VTCM_RUN_YIELD` or 0.
-// It first waits for all of the DMA object's transfers.
+// It first waits for all of the DMA object's transfers. Its own go through the cache.
 //
-// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch. At any other,
+// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch, which may
+// yield with `VTCM_RUN_YIELD`. At any other,
 // fills run in the background, and of the calls on `dma` only `vtcm_dma_poll` works.
 vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
                           const struct vtcm_plan *plan,

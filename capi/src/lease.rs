@@ -56,7 +56,7 @@ pub unsafe extern "C" fn vtcm_lease_release(
                 VTCM_CONTENTS_LOST => Contents::Lost,
                 _ => return Err(bad("contents", contents)),
             };
-            pool.release(contents)
+            pool.release(contents, None)
         })
     }
 }
@@ -65,7 +65,7 @@ pub unsafe extern "C" fn vtcm_lease_release(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_lease_regain(pool: *mut vtcm_pool) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe { Object::call(pool, vtcm_pool::regain) }
+    unsafe { Object::call(pool, |pool| pool.regain(None)) }
 }
 
 /// Calls `vtcm_lease_release` and `vtcm_lease_regain`, if another client wants VTCM. After an

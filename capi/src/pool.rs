@@ -11,7 +11,8 @@ use crate::objects::{Entry, Memory, Object, Record, Table, vtcm_buffer, vtcm_poo
 use crate::pointer::{self, input, output};
 use crate::provider::vtcm_provider;
 use crate::status::{
-    BUSY, Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, VTCM_OK, bad, status, vtcm_status,
+    BUSY, Failure, Report, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, VTCM_OK, bad, status,
+    vtcm_status,
 };
 use crate::storage::{Sealed, Storage, WORD};
 
@@ -121,7 +122,7 @@ pub(crate) fn create(
         table: Table::new(lock, entries, records, region.clone()),
         memory: memory.into(),
         scratchpad: region,
-        last_failure: Cell::new(Failure::Plain(VTCM_OK)),
+        last_failure: Cell::new(Report::of(Failure::Plain(VTCM_OK))),
         engines: Cell::new(0),
         parent: None,
         #[cfg(not(target_os = "none"))]
@@ -184,7 +185,7 @@ pub unsafe extern "C" fn vtcm_pool_init(
 /// and they allocate with no lock.
 ///
 /// It has the granule and the heap of `parent`, so `config` gives only the counts, flags and lock. Until
-/// the sub-pool is destroyed, `buffer` is in use.
+/// the sub-pool is destroyed, `buffer` is in use, so `parent` cannot yield VTCM.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sub_pool_init(
     parent: *mut vtcm_pool,

@@ -99,8 +99,8 @@ pub(crate) enum Failure {
         len: usize,
         size: usize,
     },
-    /// What the caller's kernel or operator returned.
-    Callback(vtcm_status),
+    /// What the caller's kernel or operator returned, or the status of a failure that has been kept.
+    PassedOn(vtcm_status),
 }
 
 pub(crate) const BUSY: Failure = Failure::Plain(VTCM_ERROR_BUSY);
@@ -122,7 +122,7 @@ impl Failure {
             Self::Plain(status)
             | Self::Text(status, _)
             | Self::Value(status, ..)
-            | Self::Callback(status) => {
+            | Self::PassedOn(status) => {
                 return *status;
             }
         };
@@ -166,7 +166,30 @@ impl fmt::Display for Failure {
             Self::Outside { offset, len, size } => {
                 write!(f, "{text}: {len} B at offset {offset}, in a span of {size} B")
             }
-            Self::Callback(status) => write!(f, "the callback returned {status}"),
+            Self::PassedOn(status) => write!(f, "the callback returned {status}"),
+        }
+    }
+}
+
+/// A failure, and the name and any index of the argument that it was found in.
+#[derive(Clone, Copy)]
+pub(crate) struct Report {
+    pub(crate) failure: Failure,
+    pub(crate) argument: Option<(&'static str, Option<usize>)>,
+}
+
+impl Report {
+    pub(crate) fn of(failure: Failure) -> Self {
+        Self { failure, argument: None }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.argument {
+            Some((name, Some(index))) => write!(f, "{name}[{index}]: {}", self.failure),
+            Some((name, None)) => write!(f, "{name}: {}", self.failure),
+            None => self.failure.fmt(f),
         }
     }
 }
@@ -186,7 +209,7 @@ pub(crate) fn invalid(sentence: &'static str) -> Failure {
 /// Passes on what a kernel or an operator returned.
 #[inline(always)]
 pub(crate) fn callback(status: vtcm_status) -> Result<()> {
-    if status == VTCM_OK { Ok(()) } else { Err(Failure::Callback(status)) }
+    if status == VTCM_OK { Ok(()) } else { Err(Failure::PassedOn(status)) }
 }
 
 pub(crate) fn status(result: Result<()>) -> vtcm_status {

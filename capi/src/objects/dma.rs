@@ -10,8 +10,10 @@ use super::entry::Entry;
 use super::short::{Flat, transfer_short};
 use super::side::{Entries, Side, for_users, transfer_keeping};
 use super::{Object, vtcm_pool};
-use crate::status::{BUSY, Result};
+use crate::status::{Failure, Result, VTCM_ERROR_BUSY};
 use crate::storage::Handle;
+
+const LENT: Failure = Failure::Text(VTCM_ERROR_BUSY, "a run has this DMA object");
 
 /// How a copy is to be queued.
 #[derive(Clone, Copy)]
@@ -40,6 +42,8 @@ pub struct vtcm_dma {
     driver: Cell<Option<NonNull<Dma<'static>>>>,
     /// The calls of `lend` that are under way.
     loans: Cell<usize>,
+    /// The buffer of the schedule that has given the driver back. A pipeline may yield it.
+    pub(crate) aside: Cell<Option<&'static Entry>>,
     /// Keeps the engine running while the driver is lent.
     poller: fn(),
     /// A circular queue of `count` requests from `oldest`. Each has at least one descriptor.
@@ -66,11 +70,13 @@ impl vtcm_dma {
         driver: &'static mut Dma<'static>,
         requests: &'static [Request],
     ) -> Self {
-        let (poller, (loans, oldest, count)) = (internal::poller(driver), Default::default());
+        let (poller, (loans, aside, oldest, count)) =
+            (internal::poller(driver), Default::default());
         Self {
             pool,
             driver: Cell::new(Some(driver.into())),
             loans,
+            aside,
             poller,
             requests,
             oldest,
@@ -81,7 +87,7 @@ impl vtcm_dma {
     #[inline(always)]
     pub(crate) fn driver(&self) -> Result<&Dma<'static>> {
         // SAFETY: it is not lent, and no caller lends it while it has this borrow.
-        self.driver.get().map(|driver| unsafe { driver.as_ref() }).ok_or(BUSY)
+        self.driver.get().map(|driver| unsafe { driver.as_ref() }).ok_or(LENT)
     }
 
     #[inline(always)]
@@ -205,7 +211,7 @@ impl vtcm_dma {
     /// Waits for every transfer, and gives `work` the driver. Meanwhile other calls are refused.
     pub(crate) fn lend<R>(&self, work: impl FnOnce(&mut Dma<'static>) -> Result<R>) -> Result<R> {
         self.drain()?;
-        let mut driver = self.driver.take().ok_or(BUSY)?;
+        let mut driver = self.driver.take().ok_or(LENT)?;
         self.loans.update(|loans| loans + 1);
         // SAFETY: every other way to the driver is through the cell, which is now empty.
         let result = work(unsafe { driver.as_mut() });
@@ -215,16 +221,23 @@ impl vtcm_dma {
         self.on_queue::<true, _>(0, |_| Ok(())).and(result)
     }
 
-    /// Lets other calls use the lent `driver` during `work`.
-    pub(crate) fn give_back<R>(&self, driver: &mut Dma<'static>, work: impl FnOnce() -> R) -> R {
+    /// Lets other calls use the lent `driver` during `work`, with the caller's buffer set `aside`.
+    pub(crate) fn give_back<R>(
+        &self,
+        driver: &mut Dma<'static>,
+        aside: Option<&'static Entry>,
+        work: impl FnOnce() -> R,
+    ) -> R {
         self.driver.set(Some(driver.into()));
+        let outer = self.aside.replace(aside);
         let result = work();
+        self.aside.set(outer);
         self.driver.set(None);
         result
     }
 
     pub(crate) fn check_not_lent(&self) -> Result<()> {
-        if self.loans.get() == 0 { Ok(()) } else { Err(BUSY) }
+        if self.loans.get() == 0 { Ok(()) } else { Err(LENT) }
     }
 }
 

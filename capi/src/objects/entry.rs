@@ -72,6 +72,11 @@ impl Entry {
         self.key.get() >> 32 == 0
     }
 
+    /// Whether it has a user besides the one, if any, that has set it `aside`.
+    pub(super) fn is_used_besides(&self, aside: Option<&Self>) -> bool {
+        self.users.get() > u32::from(aside.is_some_and(|aside| core::ptr::eq(aside, self)))
+    }
+
     #[inline(always)]
     pub(super) fn is_used(&self) -> bool {
         self.users.get() != 0

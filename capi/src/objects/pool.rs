@@ -6,12 +6,14 @@ use core::ptr::NonNull;
 
 use vtcm::dma::Flushed;
 use vtcm::lease::{Contents, Lease, Provider};
-use vtcm::{Pool, View, internal};
+use vtcm::{Pool, Span, View, internal};
 
 use super::table::Owner;
-use super::{Object, Table};
+use super::{Entry, Object, Table};
 use crate::hooks::vtcm_lock;
-use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, vtcm_status};
+use crate::status::{
+    Failure, Report, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, invalid, vtcm_status,
+};
 use crate::storage::Handle;
 
 type Leased = Lease<'static, &'static dyn Provider, vtcm_lock>;
@@ -39,7 +41,7 @@ pub struct vtcm_pool {
     /// The addresses of VTCM: its own, or for a sub-pool those of the outermost pool.
     pub(crate) scratchpad: Range<usize>,
     /// Under the table's lock.
-    pub(crate) last_failure: Cell<Failure>,
+    pub(crate) last_failure: Cell<Report>,
     /// The DMA objects that point here. Under the table's lock.
     pub(crate) engines: Cell<usize>,
     /// The buffer that a sub-pool lies in.
@@ -84,13 +86,50 @@ impl vtcm_pool {
     /// Keeps `failure` for `vtcm_last_error`.
     #[cold]
     pub(crate) fn fail(&self, failure: &Failure) -> vtcm_status {
-        // A callback that passes on the status of a failed call must not hide that call's numbers.
         let _guard = self.table.guard();
         match (failure, self.last_failure.get()) {
-            (Failure::Callback(status), last) if last.status() == *status => {}
-            _ => self.last_failure.set(*failure),
+            // A status that is only passed on must not hide the numbers of its cause.
+            (Failure::PassedOn(status), last) if last.failure.status() == *status => {}
+            _ => self.last_failure.set(Report::of(*failure)),
         }
         failure.status()
+    }
+
+    /// Keeps `failure` with the name of the argument at fault, and gives one that passes its status on.
+    #[cold]
+    pub(crate) fn blame(
+        &self,
+        name: &'static str,
+        index: Option<usize>,
+        failure: Failure,
+    ) -> Failure {
+        let _guard = self.table.guard();
+        self.last_failure.set(Report { failure, argument: Some((name, index)) });
+        Failure::PassedOn(failure.status())
+    }
+
+    /// Refuses `bytes` unless they are adjacent, aligned to `align`, and in its VTCM.
+    pub(crate) fn check_vtcm(&self, bytes: &Span, align: usize) -> Result<()> {
+        let Some(first) = bytes.addresses().next() else { return Ok(()) };
+        if !self.scratchpad.contains(&first.start)
+            && !self.allocator().addresses().contains(&first.start)
+        {
+            Err(invalid("it is not in the pool's VTCM"))
+        } else if first.len() < bytes.len() {
+            Err(invalid("its bytes are not adjacent"))
+        } else if first.start & (align - 1) != 0 {
+            Err(Failure::Value(VTCM_ERROR_ARGUMENT, "the alignment that it needs", align))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Refuses a run that is to yield or pause, if nothing could then yield.
+    pub(crate) fn check_may_yield(&self) -> Result<()> {
+        match self.parent {
+            Some(_) => Err(invalid("a sub-pool cannot yield: run with a DMA object of its parent")),
+            None => Ok(()),
+        }
     }
 
     /// Counts one DMA object more or less.
@@ -112,16 +151,16 @@ impl vtcm_pool {
         self.lease_is(Lease::is_wanted)
     }
 
-    pub(crate) fn release(&self, contents: Contents) -> Result<()> {
+    pub(crate) fn release(&self, contents: Contents, aside: Option<&Entry>) -> Result<()> {
         let lease =
             self.lease().ok_or(Failure::Value(VTCM_ERROR_ARGUMENT, "the pool's provider", 0));
-        self.table.freeze(|all| Ok(lease?.release(all, contents)?))
+        self.table.freeze(aside, |all| Ok(lease?.release(all, contents)?))
     }
 
-    pub(crate) fn regain(&self) -> Result<()> {
+    pub(crate) fn regain(&self, aside: Option<&Entry>) -> Result<()> {
         match self.lease() {
             Some(lease) if self.lease_is(Lease::is_yielded)? => {
-                self.table.freeze(|all| Ok(lease.regain(all)?))
+                self.table.freeze(aside, |all| Ok(lease.regain(all)?))
             }
             _ => Ok(()),
         }
@@ -129,13 +168,13 @@ impl vtcm_pool {
 
     /// Yields VTCM with its contents saved, and regains it, if it is wanted. Returns false if other code
     /// is using it.
-    pub(crate) fn yield_unless_busy(&self) -> Result<bool> {
+    pub(crate) fn yield_unless_busy(&self, aside: Option<&Entry>) -> Result<bool> {
         match self
             .is_wanted()
-            .and_then(|is| if is { self.release(Contents::Saved) } else { Ok(()) })
+            .and_then(|is| if is { self.release(Contents::Saved, aside) } else { Ok(()) })
         {
             Err(failure) if failure.status() == VTCM_ERROR_BUSY => Ok(false),
-            released => released.and_then(|()| self.regain()).map(|()| true),
+            released => released.and_then(|()| self.regain(aside)).map(|()| true),
         }
     }
 }

@@ -92,7 +92,7 @@ pub(crate) struct Side {
 
 impl Side {
     /// For a call that has only one side.
-    pub const NONE: Self = Self { origin: Origin::Plain, start: 1, len: 0 };
+    pub(crate) const NONE: Self = Self { origin: Origin::Plain, start: 1, len: 0 };
 
     #[inline(always)]
     pub fn of_buffer(buffer: vtcm_buffer, offset: usize, len: usize) -> Self {
@@ -283,6 +283,10 @@ impl<'a> Held<'a> {
         let view = unsafe { place.view() }?;
         place.entry.map(Entry::add_user);
         Ok((Self { table, place }, view))
+    }
+
+    pub fn entry(&self) -> Option<&'static Entry> {
+        self.place.entry
     }
 
     pub fn check_apart(&self, other: &Self) -> Result<()> {

@@ -230,10 +230,15 @@ impl Table {
         Ok(work(unsafe { &*self.find(handle)?.buffer() }))
     }
 
-    /// Gives `work` every VTCM buffer, with the lock not held, if none is in use.
-    pub fn freeze(&self, work: impl FnOnce(Frozen<'_>) -> Result<()>) -> Result<()> {
+    /// Gives `work` every VTCM buffer, with the lock not held, if none is in use. One user of the entry that is
+    /// set `aside` does not count.
+    pub fn freeze(
+        &self,
+        aside: Option<&Entry>,
+        work: impl FnOnce(Frozen<'_>) -> Result<()>,
+    ) -> Result<()> {
         let (guard, entries) = (self.thawed()?, self.used_entries());
-        if entries.iter().any(|entry| entry.is_used() && !entry.is_ddr.get()) {
+        if entries.iter().any(|entry| entry.is_used_besides(aside) && !entry.is_ddr.get()) {
             return Err(BUSY);
         }
         self.reachable.set(&[]);
@@ -306,7 +311,7 @@ impl<const SHARED: bool> Drop for Owner<'_, SHARED> {
     }
 }
 
-/// The entries of a frozen table. Those of VTCM have no users, and take none.
+/// The entries of a frozen table. Nothing is using those of VTCM, and they take no new user.
 pub(crate) struct Frozen<'a>(&'a [Entry]);
 
 impl Holdings for Frozen<'_> {

@@ -6,7 +6,7 @@ use vtcm::{ViewMut, internal};
 use crate::dma::{VTCM_DMA_FLUSHED, cache_policy};
 use crate::objects::{Held, vtcm_pool, vtcm_span};
 use crate::pointer::{self, check_reserved};
-use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, bad, invalid};
+use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, invalid};
 use crate::tensor::{distance, element_type};
 
 /// The most loops in a pipeline.
@@ -86,7 +86,8 @@ pub struct vtcm_pipeline {
     pub operands: *const vtcm_operand,
     /// How many there are.
     pub operand_count: usize,
-    /// Adjacent bytes of VTCM for the tiles. By default, a run allocates its own, in the largest hole.
+    /// Adjacent bytes of the pool's VTCM for the tiles, aligned to 8 at least.
+    /// By default, a run allocates its own, in the largest hole.
     pub scratch: vtcm_span,
     /// `VTCM_DMA_BYPASS`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.
     pub flags: u32,
@@ -147,7 +148,9 @@ impl vtcm_operand {
     ) -> Result<Held<'a>> {
         check_reserved(&self.reserved)?;
         if self.flags != VTCM_OUTPUT && self.flags & !(VTCM_PADDED | VTCM_DMA_FLUSHED) != 0 {
-            return Err(bad("an operand's flags", self.flags));
+            return Err(invalid(
+                "flags takes VTCM_OUTPUT, or else VTCM_PADDED and VTCM_DMA_FLUSHED",
+            ));
         }
         let (element, room) = (element_type(self.element)?, &mut [Axis::whole(0); VTCM_MAX_AXES]);
         let (axes, reach) = self.axes(room)?;
@@ -231,8 +234,9 @@ impl vtcm_pipeline {
         let operands = unsafe { pointer::table(self.operands, self.operand_count) }?;
         for (index, operand) in operands.iter().enumerate() {
             // SAFETY: the operand is as described, and the layer keeps the result beside the pipeline.
-            let held = unsafe { operand.add_to(&mut layer.pipeline, pool) }?;
-            layer.check_apart(&held, operand.is_output())?;
+            let held = unsafe { operand.add_to(&mut layer.pipeline, pool) }
+                .and_then(|held| layer.check_apart(&held, operand.is_output()).map(|()| held))
+                .map_err(|failure| pool.blame("operands", Some(index), failure))?;
             if let Some(place) = layer.held.get_mut(index) {
                 *place = Some((held, operand.is_output()));
             }

@@ -20,11 +20,16 @@ use crate::dma::VTCM_DMA_BYPASS;
 use crate::objects::{Held, Object, Side, transfer, vtcm_dma, vtcm_pool};
 use crate::pointer::{input, output};
 use crate::status::{
-    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_PAUSED, bad, callback, invalid, vtcm_status,
+    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_EXHAUSTED, VTCM_ERROR_PAUSED, callback,
+    invalid, vtcm_status,
 };
 
+/// That of the largest element.
+const SCRATCH_ALIGN: usize = 8;
+
 /// A flag of a run: between steps, yield VTCM with `VTCM_CONTENTS_SAVED` whenever it is wanted. If other
-/// code is using VTCM then, as other threads may be, the run goes on without yielding.
+/// code is using VTCM then, as other threads may be, the run goes on without yielding. A sub-pool refuses this
+/// flag and the next.
 pub const VTCM_RUN_YIELD: u32 = 32;
 /// A flag of a pipeline: when VTCM is wanted, return `VTCM_ERROR_PAUSED`, with the tiles and `done` set.
 /// Yield, and run it again with nothing changed. This lets several threads stop together.
@@ -45,7 +50,12 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
     unsafe {
         Object::call(pool, |pool| {
             let (mut fitted, size) = (input(pipeline)?, output(size)?);
-            let needed = |layer: &mut Layer<'_>| Ok(layer.pipeline.layout()?.capacity());
+            let needed = |layer: &mut Layer<'_>| match layer.pipeline.vtcm_bytes() {
+                bytes if bytes <= budget => Ok(bytes.max(1)),
+                bytes => {
+                    Err(Failure::Value(VTCM_ERROR_EXHAUSTED, "the size of the given tiles", bytes))
+                }
+            };
             size.write(fitted.with_layer(pool, || budget, needed)?);
             Ok(pipeline.write(fitted))
         })
@@ -70,13 +80,18 @@ pub unsafe extern "C" fn vtcm_pipeline_run(
                 (input(pipeline)?, kernel.ok_or(invalid("the kernel is null"))?);
             let kernel = Kernel { function: kernel, context };
             match own.flags & !VTCM_DMA_BYPASS {
-                0 | VTCM_RUN_YIELD | VTCM_RUN_PAUSE => {}
-                _ => return Err(bad("flags", own.flags)),
+                0 => {}
+                VTCM_RUN_YIELD | VTCM_RUN_PAUSE => dma.pool.check_may_yield()?,
+                _ => {
+                    return Err(invalid(
+                        "flags takes VTCM_DMA_BYPASS, and VTCM_RUN_YIELD or VTCM_RUN_PAUSE",
+                    ));
+                }
             }
             if own.shares > 1 && !own.has_tiles() {
                 return Err(invalid("shares need the same tiles: call vtcm_pipeline_fit first"));
             }
-            let result = dma.lend(|driver| run_yielding(dma.pool, driver, &mut own, kernel));
+            let result = dma.lend(|driver| run_yielding(dma, driver, &mut own, kernel));
             if matches!(result, Ok(Progress::Paused)) {
                 pipeline.write(own);
                 return Err(Failure::Plain(VTCM_ERROR_PAUSED));
@@ -98,18 +113,18 @@ struct Kernel {
 /// # Safety
 /// The crate's contract.
 unsafe fn run_yielding(
-    pool: &vtcm_pool,
+    dma: &vtcm_dma,
     driver: &mut Dma<'_>,
     pipeline: &mut vtcm_pipeline,
     kernel: Kernel,
 ) -> Result<Progress> {
     loop {
         // SAFETY: the crate's contract.
-        let progress = unsafe { run(pool, driver, pipeline, kernel) }?;
+        let progress = unsafe { run(dma.pool, driver, pipeline, kernel) }?;
         if progress == Progress::Finished || pipeline.flags & VTCM_RUN_PAUSE != 0 {
             return Ok(progress);
         }
-        if !pool.yield_unless_busy()? {
+        if !dma.pool.yield_unless_busy(dma.aside.get())? {
             pipeline.flags &= !VTCM_RUN_YIELD;
         }
     }
@@ -127,7 +142,10 @@ unsafe fn run(
     kernel: Kernel,
 ) -> Result<Progress> {
     let vtcm_pipeline { scratch, share, shares, done, flags, .. } = *pipeline;
-    let given = (!scratch.is_unset()).then(|| scratch.whole(&pool.table)).transpose()?;
+    let given = (!scratch.is_unset())
+        .then(|| scratch.whole(&pool.table))
+        .transpose()
+        .map_err(|failure| pool.blame("scratch", None, failure))?;
     let budget = || given.map_or_else(|| pool.allocator().stats().largest_hole, |it| it.len());
     let lease = pool.lease().filter(|_| flags & (VTCM_RUN_YIELD | VTCM_RUN_PAUSE) != 0);
     let pause = &|| lease.is_some_and(|lease| lease.flag().is_set());
@@ -174,12 +192,16 @@ unsafe fn run_in(
     (kernel, pause): (Kernel, &dyn Fn() -> bool),
 ) -> Result<Progress> {
     // SAFETY: plain memory is as its span says, and the view is used only while it is held.
-    let (held, mut tiles) = unsafe {
+    let hold = || unsafe {
         // What it held may have been lost, and the kernel's own calls must find it valid.
-        transfer(&pool.table, [scratch, Side::NONE], |it, _| Ok(internal::revive(it)?))?;
-        Held::new(&pool.table, scratch)
-    }?;
-    layer.check_apart(&held, true)?;
+        transfer(&pool.table, [scratch, Side::NONE], |it, _| {
+            pool.check_vtcm(it, SCRATCH_ALIGN)?;
+            Ok(internal::revive(it)?)
+        })?;
+        let (held, tiles) = Held::new(&pool.table, scratch)?;
+        layer.check_apart(&held, true).map(|()| (held, tiles))
+    };
+    let (_held, mut tiles) = hold().map_err(|failure| pool.blame("scratch", None, failure))?;
     let (mut for_kernel, mut has_begun) = (vtcm_step::empty(), false);
     layer.pipeline.run_until(driver, &mut tiles, pause, |step| {
         if !core::mem::replace(&mut has_begun, true) {

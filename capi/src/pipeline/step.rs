@@ -13,7 +13,7 @@ use crate::status::vtcm_status;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct vtcm_tile {
-    /// Its first element, aligned to 128 unless it is an input that is read where it is.
+    /// Its first element. It is aligned to 128 if the scratch is, unless it is an input that is read in place.
     pub data: *mut c_void,
     /// Whether this step is the first to have the tile. An output's elements are then unspecified, and
     /// else are as the last step left them.

@@ -11,6 +11,7 @@ pub use tables::{
     VTCM_USE_SPILL, VTCM_USE_STREAM_IN, VTCM_USE_STREAM_OUT, VTCM_USE_WORDS, VTCM_USE_WRITE,
     vtcm_place, vtcm_tables, vtcm_use,
 };
+use vtcm::Span;
 use vtcm::internal::{self, Position};
 use vtcm::plan::{Plan, Schedule};
 
@@ -18,7 +19,7 @@ use crate::objects::{Held, Object, Side, transfer, vtcm_dma, vtcm_pool, vtcm_spa
 use crate::pipeline::VTCM_RUN_YIELD;
 use crate::pointer::{borrow, input, output};
 use crate::status::{
-    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_HANDLE, bad, callback, invalid, vtcm_status,
+    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_HANDLE, callback, invalid, vtcm_status,
 };
 use crate::storage::{Handle, Sealed, Storage, WORD};
 
@@ -96,7 +97,7 @@ fn place(memory: Side, plan: Plan<'_>, index: usize, step: usize) -> Result<Side
     memory.part(offset, len)
 }
 
-/// The first bytes of `span` that `plan` lays out, which must be adjacent.
+/// The first bytes of `span` that `plan` lays out, which must pass `check`.
 ///
 /// # Safety
 /// `span` is null or as it says.
@@ -104,7 +105,7 @@ unsafe fn memory(
     pool: &vtcm_pool,
     span: *const vtcm_span,
     plan: Plan<'_>,
-    align: usize,
+    check: &dyn Fn(&Span) -> Result<()>,
 ) -> Result<Side> {
     if plan.peak() == 0 {
         return Ok(Side::NONE);
@@ -112,18 +113,7 @@ unsafe fn memory(
     // SAFETY: the span is as it says, and no byte is touched.
     unsafe {
         let side = borrow(span)?.whole(&pool.table)?.part(0, plan.peak())?;
-        transfer(&pool.table, [side, Side::NONE], |bytes, _| {
-            match bytes.addresses().next().unwrap_or_default() {
-                first if first.len() < plan.peak() => Err(invalid("a plan's memory is scattered")),
-                first if first.start & (align - 1) != 0 => Err(Failure::Value(
-                    VTCM_ERROR_ARGUMENT,
-                    "the alignment that the plan needs",
-                    align,
-                )),
-                _ => Ok(()),
-            }
-        })?;
-        Ok(side)
+        transfer(&pool.table, [side, Side::NONE], |bytes, _| check(bytes)).map(|()| side)
     }
 }
 
@@ -152,8 +142,14 @@ pub unsafe extern "C" fn vtcm_plan_init(
             // An earlier plan in this storage is about to lose its tables.
             let place = Sealed::unseal(storage.one()?);
             let schedule = tables.checked(&mut storage)?;
-            let vtcm = memory(pool, vtcm, schedule.stays(), schedule.stays().align())?;
-            let ddr = memory(pool, ddr, schedule.homes(), 1)?;
+            let (stays, homes) = (schedule.stays(), schedule.homes());
+            let vtcm = memory(pool, vtcm, stays, &|bytes| pool.check_vtcm(bytes, stays.align()))
+                .map_err(|failure| pool.blame("vtcm", None, failure))?;
+            let is_flat = |bytes: &Span| bytes.addresses().count() == 1;
+            let ddr = memory(pool, ddr, homes, &|it| {
+                is_flat(it).then_some(()).ok_or(invalid("its bytes are not adjacent"))
+            })
+            .map_err(|failure| pool.blame("ddr", None, failure))?;
             let plan = vtcm_plan { pool, schedule, vtcm, ddr, latest: Cell::new(None) };
             Ok(_ = handle.write(Sealed::install(place, plan)))
         })
@@ -193,7 +189,7 @@ pub unsafe extern "C" fn vtcm_plan_tensor(
 }
 
 /// Gives the `data` and `size` of a tensor's home: to write an input or a weight before a run of a
-/// schedule, or to read an output after one.
+/// schedule, or to read an output after one. A run may reuse an input's home, so write the inputs before each.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_home(
     pool: *mut vtcm_pool,
@@ -207,15 +203,22 @@ pub unsafe extern "C" fn vtcm_plan_home(
             let vtcm_plan { schedule, ddr, .. } = vtcm_plan::open(plan, pool)?;
             let last = schedule.uses().last().map_or(0, |&(step, _)| step);
             let home = |step| place(*ddr, schedule.homes(), tensor, step);
-            expose(pool, home(0).or_else(|_| home(last))?, span)
+            let lasting = home(0).or_else(|_| home(last)).ok().filter(|home| home.len() != 0);
+            let none = Failure::Value(
+                VTCM_ERROR_ARGUMENT,
+                "the tensor with no home before or after a run",
+                tensor,
+            );
+            expose(pool, lasting.ok_or(none)?, span)
         })
     }
 }
 
 /// Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is `VTCM_RUN_YIELD` or 0.
-/// It first waits for all of the DMA object's transfers.
+/// It first waits for all of the DMA object's transfers. Its own go through the cache.
 ///
-/// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch. At any other,
+/// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch, which may
+/// yield with `VTCM_RUN_YIELD`. At any other,
 /// fills run in the background, and of the calls on `dma` only `vtcm_dma_poll` works.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_run(
@@ -230,9 +233,12 @@ pub unsafe extern "C" fn vtcm_plan_run(
         Object::call(dma, |dma| {
             let (pool, plan) = (dma.pool, vtcm_plan::open(plan, dma.pool)?);
             let operation = operation.ok_or(invalid("the operator is null"))?;
-            if flags & !VTCM_RUN_YIELD != 0 {
-                return Err(bad("flags", flags));
-            } else if plan.schedule.uses().is_empty() {
+            match flags {
+                0 => {}
+                VTCM_RUN_YIELD => pool.check_may_yield()?,
+                _ => return Err(invalid("flags takes only VTCM_RUN_YIELD")),
+            }
+            if plan.schedule.uses().is_empty() {
                 return Err(invalid("the tables have no uses, so there is no schedule to run"));
             }
             // A run starts with nothing in VTCM, so that may have been lost.
@@ -241,16 +247,19 @@ pub unsafe extern "C" fn vtcm_plan_run(
             while let Some(step) = position.next_step() {
                 dma.lend(|driver| {
                     if flags == VTCM_RUN_YIELD {
-                        pool.yield_unless_busy()?;
+                        pool.yield_unless_busy(dma.aside.get())?;
                     }
-                    let (_stays, mut vtcm) = Held::new(&pool.table, plan.vtcm)?;
+                    let (stays, mut vtcm) = Held::new(&pool.table, plan.vtcm)?;
                     let (_homes, mut ddr) = Held::new(&pool.table, plan.ddr)?;
                     position.step([&mut vtcm, &mut ddr], driver, |_, tiles| {
                         let Some(mut tiles) = tiles else {
                             return callback(operation(context, step, ptr::null()));
                         };
                         let scratch = vtcm_span::exposing(&mut tiles.view)?;
-                        callback(dma.give_back(tiles.dma, || operation(context, step, &scratch)))
+                        let operate = || operation(context, step, &scratch);
+                        callback(dma.give_back(tiles.dma, stays.entry(), operate))?;
+                        // The operator may have ignored a yield that failed to regain VTCM.
+                        Held::new(&pool.table, plan.vtcm).map(drop)
                     })
                 })?;
             }

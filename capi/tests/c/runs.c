@@ -96,6 +96,7 @@ static void shares_pause_and_lose_their_scratch(uint32_t engine) {
     FAILS(EXHAUSTED, vtcm_pipeline_fit(pool, &layer, 100, &size));
     OK(vtcm_pipeline_fit(pool, &layer, 768, &size));
     CHECK(size <= 768 && layer.loops[1].tile != 0);
+    FAILS(EXHAUSTED, vtcm_pipeline_fit(pool, &layer, size - 1, &size));
     layer.scratch.buffer = test_buffer(pool, 1, size, VTCM_SCOPE_VTCM);
     for (; layer.share < 2; layer.share++) {
         while ((status = vtcm_pipeline_run(dma, &layer, multiply, NULL)) == VTCM_ERROR_PAUSED) {
@@ -109,14 +110,26 @@ static void shares_pause_and_lose_their_scratch(uint32_t engine) {
     end();
 }
 
+static int last_error_is(const char *expected) {
+    char text[200];
+    size_t same = 0;
+    OK(vtcm_last_error(pool, text, sizeof text));
+    while (text[same] && text[same] == expected[same]) same++;
+    return text[same] == expected[same];
+}
+
 static void a_bad_layer_moves_nothing(void) {
     begin(VTCM_ENGINE_SOFTWARE);
+    const vtcm_buffer in_vtcm = test_buffer(pool, 1, 4096, VTCM_SCOPE_VTCM), in_ddr = test_buffer(pool, 1, 4096, VTCM_SCOPE_DDR);
     vtcm_pipeline layer;
     vtcm_stats stats;
 #define REFUSED(code, change) (layer = product(), change, FAILS(code, vtcm_pipeline_run(dma, &layer, multiply, NULL)))
     REFUSED(BOUNDS, operands[0].span.size--);
     REFUSED(OVERLAP, operands[2].span = operands[0].span);
-    REFUSED(OVERLAP, layer.scratch = operands[0].span);
+    CHECK(last_error_is("operands[2]: source and destination overlap"));
+    REFUSED(ARGUMENT, layer.scratch = (vtcm_span){.buffer = in_ddr});
+    CHECK(last_error_is("scratch: bad argument: it is not in the pool's VTCM"));
+    REFUSED(OVERLAP, layer.scratch = operands[0].span = (vtcm_span){.buffer = in_vtcm});
     REFUSED(HANDLE, operands[1].span = (vtcm_span){.buffer = 1});
     REFUSED(ARGUMENT, operands[1].axes[0].before = 1);
     REFUSED(ARGUMENT, operands[1].axes[1].along = VTCM_LOOP(3));
@@ -132,7 +145,7 @@ static void a_bad_layer_moves_nothing(void) {
     FAILS(ARGUMENT, vtcm_pipeline_run(dma, &layer, NULL, NULL));
     CHECK(c[0][0] == 0x55555555);
     CHECK(vtcm_pipeline_run(dma, &layer, multiply, &layer) == -7);
-    CHECK(vtcm_pool_stats(pool, &stats) == VTCM_OK && stats.buffers == 0);
+    CHECK(vtcm_pool_stats(pool, &stats) == VTCM_OK && stats.buffers == 1);
     end();
 }
 
@@ -175,6 +188,11 @@ static void a_plan_is_checked_and_lends_what_is_alive(void) {
     end();
 }
 
+static vtcm_status copy_tile(void *context, const vtcm_step *step) {
+    for (size_t i = 0; i < step->count[0]; i++) ((uint8_t *)step->tiles[1].data)[i] = ((uint8_t *)step->tiles[0].data)[i];
+    return (void)context, VTCM_OK;
+}
+
 /* Step 0 adds 1 to tensor 0 in place, to make tensor 1. Step 1 streams that to tensor 2. */
 static vtcm_status operate(void *context, size_t step, const vtcm_span *scratch) {
     vtcm_span from, to;
@@ -190,8 +208,17 @@ static vtcm_status operate(void *context, size_t step, const vtcm_span *scratch)
     }
     OK(vtcm_plan_tensor(pool, plan, step, 1, &from));
     OK(vtcm_plan_tensor(pool, plan, step, 2, &to));
-    OK(vtcm_dma_copy(dma, 0, scratch, &from, 256, 0));
-    return vtcm_dma_copy(dma, 0, &to, scratch, 256, 0);
+    FAILS(BUSY, vtcm_lease_release(pool, dma, VTCM_CONTENTS_SAVED));
+    const vtcm_axis all = {.extent = 256, .along = VTCM_LOOP(0)};
+    const vtcm_operand sides[] = {{.span = from, .axes = {all}}, {.span = to, .axes = {all}, .flags = VTCM_OUTPUT}};
+    vtcm_pipeline layer = {
+        .loops = {{.extent = 256, .tile = 128}}, .operands = sides, .operand_count = 2, .scratch = *scratch, .flags = VTCM_RUN_YIELD,
+    };
+    const int before = releases;
+    OK(vtcm_pipeline_run(dma, &layer, copy_tile, NULL));
+    CHECK(releases == before + 1);
+    vtcm_request_release(&wanted);
+    return VTCM_OK;
 }
 
 static void a_schedule_fills_yields_and_streams(uint32_t engine) {
@@ -222,9 +249,27 @@ static void a_schedule_fills_yields_and_streams(uint32_t engine) {
         CHECK(home.size == 256 && ((uint8_t *)home.data)[0] == input + 1 && ((uint8_t *)home.data)[255] == input + 1);
         OK(vtcm_lease_yield_if_wanted(pool, NULL, VTCM_CONTENTS_LOST));
     }
-    CHECK(releases == 4);
+    CHECK(releases == 6);
+    FAILS(ARGUMENT, vtcm_plan_home(pool, plan, 1, &home));
     FAILS(ARGUMENT, vtcm_plan_run(dma, plan, VTCM_RUN_PAUSE, operate, NULL));
     FAILS(HANDLE, vtcm_plan_run(dma, (vtcm_plan *)(void *)pool, 0, operate, NULL));
+    end();
+}
+
+static void a_sub_pool_refuses_to_yield(void) {
+    static uint8_t storage[VTCM_POOL_STORAGE(1, 0)], ring[VTCM_DMA_STORAGE(4)];
+    const vtcm_pool_config config = {.max_buffers = 1};
+    vtcm_pipeline layer = product();
+    vtcm_pool *sub;
+    vtcm_dma *own;
+    begin(VTCM_ENGINE_SOFTWARE);
+    OK(vtcm_sub_pool_init(pool, test_buffer(pool, 1, 4096, VTCM_SCOPE_VTCM), storage, sizeof storage, &config, &sub));
+    OK(vtcm_dma_init(sub, VTCM_ENGINE_SOFTWARE, 4, ring, sizeof ring, &own));
+    layer.flags = VTCM_RUN_PAUSE;
+    FAILS(ARGUMENT, vtcm_pipeline_run(own, &layer, multiply, NULL));
+    FAILS(BUSY, vtcm_lease_release(pool, dma, VTCM_CONTENTS_SAVED));
+    OK(vtcm_dma_destroy(own));
+    OK(vtcm_pool_destroy(sub));
     end();
 }
 
@@ -235,5 +280,6 @@ void test_runs(void) {
         a_schedule_fills_yields_and_streams(engine);
     }
     a_bad_layer_moves_nothing();
+    a_sub_pool_refuses_to_yield();
     a_plan_is_checked_and_lends_what_is_alive();
 }
