@@ -1,5 +1,5 @@
-//! What the C interface needs beyond the public API. It is not part of that API, and any release may
-//! change it.
+//! What the C interface needs beyond the public API. It is not part of that API, and any release
+//! may change it.
 #![expect(unsafe_code)]
 
 use core::ops::Range;
@@ -53,7 +53,8 @@ pub fn repeat_short<'env>(
     queue.repeat_short(transfer, &dst, &src)
 }
 
-/// [`Queue::repeat`], which gives [`RingFull`](crate::dma::DmaError::RingFull) unless it `may_wait`.
+/// [`Queue::repeat`], which gives [`RingFull`](crate::dma::DmaError::RingFull) unless it
+/// `may_wait`.
 pub fn repeat<'env>(
     queue: Queue<'_, 'env>,
     transfer: &Transfer,
@@ -73,8 +74,8 @@ pub fn poller(dma: &Dma<'_>) -> fn() {
     if dma.is_hardware() { || _ = user_dma::poll() } else { || () }
 }
 
-/// The address of `span`, and how many of its bytes are valid and adjacent there. If a simulator watches
-/// it, there are none, so that every access goes through the span.
+/// The address of `span`, and how many of its bytes are valid and adjacent there. If a simulator
+/// watches it, there are none, so that every access goes through the span.
 #[inline(always)]
 pub fn direct(span: &Span) -> (usize, usize) {
     (
@@ -105,7 +106,8 @@ pub fn segment_address<L: Lock>(buffer: &Buffer<'_, L>, index: usize) -> Option<
 /// The `len` bytes of `scope` at `addr`, of which no reference is made.
 ///
 /// # Safety
-/// As for [`alias`]. Their provenance is exposed, `addr` is not 0, and `len` is at most `isize::MAX`.
+/// As for [`alias`]. Their provenance is exposed, `addr` is not 0, and `len` is at most
+/// `isize::MAX`.
 #[inline(always)]
 pub unsafe fn flat<'a>(addr: usize, len: usize, scope: Scope) -> ViewMut<'a> {
     // SAFETY: the caller keeps the bytes in place, and others from them.
@@ -115,8 +117,8 @@ pub unsafe fn flat<'a>(addr: usize, len: usize, scope: Scope) -> ViewMut<'a> {
 /// The `len` bytes at `offset`, as [`Span::view_mut`] gives them, with `span` not borrowed.
 ///
 /// # Safety
-/// For `'a` the bytes stay in place. Nothing writes those that are read through the view, or touches
-/// those that are written through it.
+/// For `'a` the bytes stay in place. Nothing writes those that are read through the view, or
+/// touches those that are written through it.
 #[inline(always)]
 pub unsafe fn alias<'a>(span: &Span, offset: usize, len: usize) -> Result<ViewMut<'a>> {
     // SAFETY: the caller keeps the bytes in place, and others from them.

@@ -90,8 +90,6 @@
 // bfloat16, the top half of a `float`.
 #define VTCM_BF16 10
 
-
-
 // A kind of matrix for HMX: activations `[M][K]` or outputs `[M][N]`. Its tiles go row after row.
 #define VTCM_MATRIX_ACTIVATIONS 0
 
@@ -122,8 +120,8 @@
 // enough to make progress.
 #define VTCM_DMA_NO_WAIT 2
 
-// A flag of a transfer or of an input: `vtcm_dma_flush` has had the source, and nothing has written
-// it since. A bypassing copy then does not flush it again.
+// A flag of a transfer or of an input: `vtcm_dma_flush` has had the source, and nothing has
+// written it since. A bypassing copy then does not flush it again.
 #define VTCM_DMA_FLUSHED 4
 
 // What a yield does with the buffers' bytes: keeps them in the DDR heap.
@@ -133,13 +131,13 @@
 // from the start, or revived.
 #define VTCM_CONTENTS_LOST 1
 
-// A flag of a run: between steps, yield VTCM with `VTCM_CONTENTS_SAVED` whenever it is wanted. If other
-// code is using VTCM then, as other threads may be, the run goes on without yielding. A sub-pool refuses this
-// flag and the next.
+// A flag of a run: between steps, yield VTCM with `VTCM_CONTENTS_SAVED` whenever it is wanted. If
+// other code is using VTCM then, as other threads may be, the run goes on without yielding. A
+// sub-pool refuses this flag and the next.
 #define VTCM_RUN_YIELD 32
 
-// A flag of a pipeline: when VTCM is wanted, return `VTCM_ERROR_PAUSED`, with the tiles and `done` set.
-// Yield, and run it again with nothing changed. This lets several threads stop together.
+// A flag of a pipeline: when VTCM is wanted, return `VTCM_ERROR_PAUSED`, with the tiles and `done`
+// set. Yield, and run it again with nothing changed. This lets several threads stop together.
 #define VTCM_RUN_PAUSE 64
 
 // The most loops in a pipeline.
@@ -151,8 +149,8 @@
 // The most operands of a pipeline.
 #define VTCM_MAX_OPERANDS 8
 
-// A flag of `vtcm_operand`: the kernel writes it. The loops that it does not follow are reductions, and
-// must be the innermost.
+// A flag of `vtcm_operand`: the kernel writes it. The loops that it does not follow are
+// reductions, and must be the innermost.
 #define VTCM_OUTPUT 8
 
 // A flag of an input: its halo may leave the tensor, and holds `border` there.
@@ -379,8 +377,8 @@ typedef struct vtcm_transfer {
 typedef struct vtcm_loop {
     // The number of its indices.
     size_t extent;
-    // The indices in each tile; by default all. If no loop sets this, the library chooses the tiles that
-    // fit with the least traffic to DDR.
+    // The indices in each tile; by default all. If no loop sets this, the library chooses the
+    // tiles that fit with the least traffic to DDR.
     size_t tile;
     // What a tile that the library chooses is a multiple of; by default 1.
     size_t multiple;
@@ -388,8 +386,8 @@ typedef struct vtcm_loop {
     size_t reserved[1];
 } vtcm_loop;
 
-// One dimension of an operand, counted in elements. For the indices `first` to `last` of its loop, a
-// tile covers the positions `first * step - before` to `last * step + after`.
+// One dimension of an operand, counted in elements. For the indices `first` to `last` of its loop,
+// a tile covers the positions `first * step - before` to `last * step + after`.
 typedef struct vtcm_axis {
     // The number of its positions.
     size_t extent;
@@ -407,7 +405,8 @@ typedef struct vtcm_axis {
     size_t reserved[2];
 } vtcm_axis;
 
-// A tensor that a pipeline takes through VTCM. An input that is in VTCM already is read where it is.
+// A tensor that a pipeline takes through VTCM. An input that is in VTCM already is read where it
+// is.
 typedef struct vtcm_operand {
     // Where its first element is. An output may not overlap another operand.
     struct vtcm_span span;
@@ -438,8 +437,8 @@ typedef struct vtcm_pipeline {
     uint32_t flags;
     // How many tiles of each operand are in VTCM at once: 2 to 8, by default 2.
     uint32_t depth;
-    // Which share of the steps to run, from 0. Each thread needs its own copy of this struct, with the
-    // same tiles, and its own scratch and DMA object.
+    // Which share of the steps to run, from 0. Each thread needs its own copy of this struct, with
+    // the same tiles, and its own scratch and DMA object.
     uint16_t share;
     // How many shares there are; by default 1.
     uint16_t shares;
@@ -451,12 +450,14 @@ typedef struct vtcm_pipeline {
 
 // One operand's tile in VTCM, halo and border included.
 typedef struct vtcm_tile {
-    // Its first element. It is aligned to 128 if the scratch is, unless it is an input that is read in place.
+    // Its first element. It is aligned to 128 if the scratch is, unless it is an input that is
+    // read in place.
     void *data;
-    // Whether this step is the first to have the tile. An output's elements are then unspecified, and
-    // else are as the last step left them.
+    // Whether this step is the first to have the tile. An output's elements are then unspecified,
+    // and else are as the last step left them.
     uint16_t is_first;
-    // Whether this step is the last to have it. The kernel must by then have written all of an output's.
+    // Whether this step is the last to have it. The kernel must by then have written all of an
+    // output's.
     uint16_t is_last;
     // Its positions on each axis. A last tile may have fewer.
     size_t extent[VTCM_MAX_AXES];
@@ -497,7 +498,8 @@ typedef struct vtcm_place {
     size_t align;
     // What its size is padded to a multiple of; by default `align`.
     size_t pad;
-    // If it takes over the bytes of a place at that one's last step, one more than that place's index.
+    // If it takes over the bytes of a place at that one's last step, one more than that place's
+    // index.
     size_t replaces;
     // Zero.
     size_t reserved[1];
@@ -535,8 +537,8 @@ typedef struct vtcm_tables {
     size_t reserved[2];
 } vtcm_tables;
 
-// Computes one step of a schedule, whose tensors `vtcm_plan_tensor` finds. `scratch` is null unless the
-// step is streamed. Anything but `VTCM_OK` ends the run, which then returns that.
+// Computes one step of a schedule, whose tensors `vtcm_plan_tensor` finds. `scratch` is null
+// unless the step is streamed. Anything but `VTCM_OK` ends the run, which then returns that.
 typedef vtcm_status (*vtcm_operator)(void *context, size_t step, const struct vtcm_span *scratch);
 
 // Success.
@@ -614,11 +616,11 @@ vtcm_status vtcm_pool_init(void *storage,
                            const struct vtcm_pool_config *config,
                            struct vtcm_pool **pool);
 
-// As `vtcm_pool_init`, over the adjacent bytes of one of `parent`'s buffers. Give each thread its own,
-// and they allocate with no lock.
+// As `vtcm_pool_init`, over the adjacent bytes of one of `parent`'s buffers. Give each thread its
+// own, and they allocate with no lock.
 //
-// It has the granule and the heap of `parent`, so `config` gives only the counts, flags and lock. Until
-// the sub-pool is destroyed, `buffer` is in use, so `parent` cannot yield VTCM.
+// It has the granule and the heap of `parent`, so `config` gives only the counts, flags and lock.
+// Until the sub-pool is destroyed, `buffer` is in use, so `parent` cannot yield VTCM.
 vtcm_status vtcm_sub_pool_init(struct vtcm_pool *parent,
                                vtcm_buffer buffer,
                                void *storage,
@@ -626,9 +628,9 @@ vtcm_status vtcm_sub_pool_init(struct vtcm_pool *parent,
                                const struct vtcm_pool_config *config,
                                struct vtcm_pool **pool);
 
-// Frees the pool's buffers and ends its lease. Destroy its DMA objects and sub-pools first, and let no
-// other thread be using it. A simulated pool then prints any mistakes, buffers left unfreed among them,
-// and gives `VTCM_ERROR_MISTAKE`; it is destroyed all the same.
+// Frees the pool's buffers and ends its lease. Destroy its DMA objects and sub-pools first, and
+// let no other thread be using it. A simulated pool then prints any mistakes, buffers left unfreed
+// among them, and gives `VTCM_ERROR_MISTAKE`; it is destroyed all the same.
 vtcm_status vtcm_pool_destroy(struct vtcm_pool *pool);
 
 // Reads the pool's counters.
@@ -691,11 +693,9 @@ vtcm_status vtcm_pointer_table(struct vtcm_pool *pool,
                                void **table,
                                size_t entries);
 
-// Adds `segments` at the end, placed and zeroed as its layout asked. In this call and the next four,
-// VTCM segments keep their addresses, and a DDR buffer may move.
-vtcm_status vtcm_grow(struct vtcm_pool *pool,
-                      vtcm_buffer buffer,
-                      size_t segments);
+// Adds `segments` at the end, placed and zeroed as its layout asked. In this call and the next
+// four, VTCM segments keep their addresses, and a DDR buffer may move.
+vtcm_status vtcm_grow(struct vtcm_pool *pool, vtcm_buffer buffer, size_t segments);
 
 // Gives back the segments after those that hold the first `size` bytes. One always stays.
 vtcm_status vtcm_shrink(struct vtcm_pool *pool, vtcm_buffer buffer, size_t size);
@@ -706,11 +706,9 @@ vtcm_status vtcm_release_front(struct vtcm_pool *pool, vtcm_buffer buffer, size_
 // Makes the segments from `index` on a new buffer, `back`. Each part must get at least one.
 vtcm_status vtcm_split(struct vtcm_pool *pool, vtcm_buffer buffer, size_t index, vtcm_buffer *back);
 
-// Puts the segments of `back` after those of `buffer`, and ends the handle `back`. Both must have one
-// scope, segment size, alignment and boundary.
-vtcm_status vtcm_join(struct vtcm_pool *pool,
-                      vtcm_buffer buffer,
-                      vtcm_buffer back);
+// Puts the segments of `back` after those of `buffer`, and ends the handle `back`. Both must have
+// one scope, segment size, alignment and boundary.
+vtcm_status vtcm_join(struct vtcm_pool *pool, vtcm_buffer buffer, vtcm_buffer back);
 
 // Makes a flat buffer `size` bytes long. It may move, unless it shrinks in VTCM.
 vtcm_status vtcm_resize(struct vtcm_pool *pool, vtcm_buffer buffer, size_t size);
@@ -718,8 +716,8 @@ vtcm_status vtcm_resize(struct vtcm_pool *pool, vtcm_buffer buffer, size_t size)
 // Moves a buffer to `scope`, a `VTCM_SCOPE_` constant. The CPU copies its contents.
 vtcm_status vtcm_move(struct vtcm_pool *pool, vtcm_buffer buffer, uint32_t scope);
 
-// Gives the buffer, in either scope, that has the byte at `address`, and that byte's offset in it. An
-// address in no buffer gives `VTCM_ERROR_HANDLE`.
+// Gives the buffer, in either scope, that has the byte at `address`, and that byte's offset in it.
+// An address in no buffer gives `VTCM_ERROR_HANDLE`.
 vtcm_status vtcm_locate(const struct vtcm_pool *pool,
                         const void *address,
                         vtcm_buffer *buffer,
@@ -772,8 +770,8 @@ vtcm_status vtcm_convert(struct vtcm_pool *pool,
                          const struct vtcm_tensor *dst,
                          const struct vtcm_tensor *src);
 
-// As `vtcm_convert`, with the axes reordered. `src` is an array of four `dims`, and axis `i` of the result
-// is its axis `order[i]`: NCHW to NHWC is {0, 2, 3, 1}. Neither tensor may have gaps.
+// As `vtcm_convert`, with the axes reordered. `src` is an array of four `dims`, and axis `i` of
+// the result is its axis `order[i]`: NCHW to NHWC is {0, 2, 3, 1}. Neither tensor may have gaps.
 vtcm_status vtcm_permute(struct vtcm_pool *pool,
                          const struct vtcm_tensor *dst,
                          const struct vtcm_tensor *src,
@@ -783,8 +781,8 @@ vtcm_status vtcm_permute(struct vtcm_pool *pool,
 // Sets every element to `value`, converted as by `vtcm_convert`.
 vtcm_status vtcm_fill_tensor(struct vtcm_pool *pool, const struct vtcm_tensor *dst, double value);
 
-// Sets row `i` of `dst` to row `indices[i]` of `src`, for `count` rows, converting as `vtcm_convert` does. If
-// any index is too large, nothing is written.
+// Sets row `i` of `dst` to row `indices[i]` of `src`, for `count` rows, converting as
+// `vtcm_convert` does. If any index is too large, nothing is written.
 vtcm_status vtcm_gather(struct vtcm_pool *pool,
                         const struct vtcm_tensor *dst,
                         const struct vtcm_tensor *src,
@@ -813,8 +811,8 @@ vtcm_status vtcm_unpack(struct vtcm_pool *pool,
                         const struct vtcm_span *nhwc,
                         const struct vtcm_span *croutons);
 
-// As `vtcm_pack`, for a window in a larger tensor of four `dims`. The window has the dimensions of `form`,
-// and starts at the four indices `origin`.
+// As `vtcm_pack`, for a window in a larger tensor of four `dims`. The window has the dimensions of
+// `form`, and starts at the four indices `origin`.
 vtcm_status vtcm_pack_window(struct vtcm_pool *pool,
                              const struct vtcm_croutons *form,
                              const struct vtcm_span *croutons,
@@ -833,8 +831,8 @@ vtcm_status vtcm_unpack_window(struct vtcm_pool *pool,
 // Gives the layout of a VTCM buffer with one aligned segment for each 32 x 32 tile of a matrix.
 vtcm_status vtcm_matrix_layout(size_t rows, size_t columns, struct vtcm_layout *layout);
 
-// Packs a matrix of a `VTCM_MATRIX_` kind into tiles of `VTCM_F16`, with zeros past its edges. It may have
-// any type and pitch, and is converted as by `vtcm_convert`.
+// Packs a matrix of a `VTCM_MATRIX_` kind into tiles of `VTCM_F16`, with zeros past its edges. It
+// may have any type and pitch, and is converted as by `vtcm_convert`.
 vtcm_status vtcm_pack_matrix(struct vtcm_pool *pool,
                              uint32_t kind,
                              const struct vtcm_span *tiles,
@@ -880,16 +878,14 @@ vtcm_status vtcm_dma_copy_tensor(struct vtcm_dma *dma,
                                  const struct vtcm_tensor *src,
                                  uint32_t flags);
 
-// Writes the first `size` bytes of `span` back from the cache, once, for `VTCM_DMA_FLUSHED`. That then
-// holds on every thread's DMA object.
-vtcm_status vtcm_dma_flush(struct vtcm_dma *dma,
-                           const struct vtcm_span *span,
-                           size_t size);
+// Writes the first `size` bytes of `span` back from the cache, once, for `VTCM_DMA_FLUSHED`. That
+// then holds on every thread's DMA object.
+vtcm_status vtcm_dma_flush(struct vtcm_dma *dma, const struct vtcm_span *span, size_t size);
 
 // Gives the number of a queue's requests that have not ended, without waiting.
 //
-// A hardware engine stands still after a TLB miss until its thread polls or waits, so call this now
-// and then in a long kernel. While a pipeline or a plan has the engine, it gives 0.
+// A hardware engine stands still after a TLB miss until its thread polls or waits, so call this
+// now and then in a long kernel. While a pipeline or a plan has the engine, it gives 0.
 vtcm_status vtcm_dma_poll(struct vtcm_dma *dma, uint32_t queue, size_t *in_flight);
 
 // Waits until at most `remaining` of a queue's requests have not ended. With 0, it waits for
@@ -908,8 +904,8 @@ vtcm_status vtcm_dma_cancel(struct vtcm_dma *dma);
 // Makes a wait give up after `polls` in a row find no progress. The default is 100 million.
 vtcm_status vtcm_dma_set_timeout(struct vtcm_dma *dma, uint32_t polls);
 
-// Checks the arguments of a `vtcm_dma_copy_tensor`, and keeps them for `vtcm_dma_repeat`. Each span
-// covers all the memory that the repeats will reach.
+// Checks the arguments of a `vtcm_dma_copy_tensor`, and keeps them for `vtcm_dma_repeat`. Each
+// span covers all the memory that the repeats will reach.
 vtcm_status vtcm_transfer_init(struct vtcm_dma *dma,
                                uint32_t queue,
                                const struct vtcm_tensor *dst,
@@ -953,30 +949,32 @@ vtcm_status vtcm_discard(struct vtcm_pool *pool, vtcm_buffer buffer);
 // Makes a buffer whose contents were lost usable again, with unspecified bytes.
 vtcm_status vtcm_revive(struct vtcm_pool *pool, vtcm_buffer buffer);
 
-// Sets the tile of each loop, unless one is set already, so that all fit in `budget` bytes of VTCM. Gives
-// the `size` of scratch that they need.
+// Sets the tile of each loop, unless one is set already, so that all fit in `budget` bytes of
+// VTCM. Gives the `size` of scratch that they need.
 //
-// Choosing is a search. Do it once for a layer that runs often, and before sharing one among threads.
+// Choosing is a search. Do it once for a layer that runs often, and before sharing one among
+// threads.
 vtcm_status vtcm_pipeline_fit(struct vtcm_pool *pool,
                               struct vtcm_pipeline *pipeline,
                               size_t budget,
                               size_t *size);
 
-// Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last. It
-// first waits for all of the DMA object's transfers, and returns when every output has arrived.
+// Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last.
+// It first waits for all of the DMA object's transfers, and returns when every output has arrived.
 //
-// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works.
+// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works. If it or
+// the engine fails, the outputs may be partly written.
 vtcm_status vtcm_pipeline_run(struct vtcm_dma *dma,
                               struct vtcm_pipeline *pipeline,
                               vtcm_kernel kernel,
                               void *context);
 
-// Checks that no two tensors that are alive together share a byte, and that every read of a schedule
-// finds its tensor. The tables are copied, and may then go.
+// Checks that no two tensors that are alive together share a byte, and that every read of a
+// schedule finds its tensor. The tables are copied, and may then go.
 //
-// The stays lie in `vtcm`, and the homes in `ddr`, which may be null if there are none. `storage` holds
-// `VTCM_PLAN_STORAGE(stay_count + home_count, use_count)` bytes at any alignment, and stays in place
-// while the plan is used.
+// The stays lie in `vtcm`, and the homes in `ddr`, which may be null if there are none. `storage`
+// holds `VTCM_PLAN_STORAGE(stay_count + home_count, use_count)` bytes at any alignment, and stays
+// in place while the plan is used.
 vtcm_status vtcm_plan_init(struct vtcm_pool *pool,
                            const struct vtcm_tables *tables,
                            const struct vtcm_span *vtcm,
@@ -994,18 +992,20 @@ vtcm_status vtcm_plan_tensor(struct vtcm_pool *pool,
                              struct vtcm_span *span);
 
 // Gives the `data` and `size` of a tensor's home: to write an input or a weight before a run of a
-// schedule, or to read an output after one. A run may reuse an input's home, so write the inputs before each.
+// schedule, or to read an output after one. A run may reuse an input's home, so write the inputs
+// before each.
 vtcm_status vtcm_plan_home(struct vtcm_pool *pool,
                            const struct vtcm_plan *plan,
                            size_t tensor,
                            struct vtcm_span *span);
 
-// Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is `VTCM_RUN_YIELD` or 0.
-// It first waits for all of the DMA object's transfers. Its own go through the cache.
+// Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is
+// `VTCM_RUN_YIELD` or 0. It first waits for all of the DMA object's transfers. Its own go through
+// the cache.
 //
-// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch, which may
-// yield with `VTCM_RUN_YIELD`. At any other,
-// fills run in the background, and of the calls on `dma` only `vtcm_dma_poll` works.
+// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch, which
+// may yield with `VTCM_RUN_YIELD`. At any other, fills run in the background, and of the calls on
+// `dma` only `vtcm_dma_poll` works.
 vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
                           const struct vtcm_plan *plan,
                           uint32_t flags,

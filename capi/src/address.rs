@@ -14,8 +14,8 @@ fn locate<const SHARED: bool>(pool: &vtcm_pool, addr: usize) -> Result<(vtcm_buf
     Ok((found.entry.handle(), found.offset))
 }
 
-/// Gives the buffer, in either scope, that has the byte at `address`, and that byte's offset in it. An
-/// address in no buffer gives `VTCM_ERROR_HANDLE`.
+/// Gives the buffer, in either scope, that has the byte at `address`, and that byte's offset in it.
+/// An address in no buffer gives `VTCM_ERROR_HANDLE`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_locate(
     pool: *const vtcm_pool,

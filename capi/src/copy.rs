@@ -21,7 +21,8 @@ unsafe fn copy_short<const SHARED: bool>(
         #[inline(always)]
         |sides @ [dst, src]| {
             Flat::hold_apart(sides, [size; 2]).then_some(())?;
-            // SAFETY: the bytes are there and apart. A buffer that a simulator watches has no flat ones.
+            // SAFETY: the bytes are there and apart. A buffer that a simulator watches has no flat
+            // ones.
             Some(unsafe { internal::copy(dst.addr, src.addr, size, src.scope) })
         },
         |(), _| (),

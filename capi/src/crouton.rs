@@ -100,8 +100,8 @@ pub unsafe extern "C" fn vtcm_unpack(
     unsafe { convert::<false>(pool, (form, None), [croutons, nhwc]) }
 }
 
-/// As `vtcm_pack`, for a window in a larger tensor of four `dims`. The window has the dimensions of `form`,
-/// and starts at the four indices `origin`.
+/// As `vtcm_pack`, for a window in a larger tensor of four `dims`. The window has the dimensions of
+/// `form`, and starts at the four indices `origin`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pack_window(
     pool: *mut vtcm_pool,

@@ -37,8 +37,8 @@ pub const VTCM_DMA_BYPASS: u32 = 1;
 /// A flag of a transfer: give `VTCM_ERROR_RING_FULL` rather than wait for room. Trying again is
 /// enough to make progress.
 pub const VTCM_DMA_NO_WAIT: u32 = 2;
-/// A flag of a transfer or of an input: `vtcm_dma_flush` has had the source, and nothing has written
-/// it since. A bypassing copy then does not flush it again.
+/// A flag of a transfer or of an input: `vtcm_dma_flush` has had the source, and nothing has
+/// written it since. A bypassing copy then does not flush it again.
 pub const VTCM_DMA_FLUSHED: u32 = 4;
 
 #[inline(always)]
@@ -231,8 +231,8 @@ pub unsafe extern "C" fn vtcm_dma_copy_tensor(
     }
 }
 
-/// Writes the first `size` bytes of `span` back from the cache, once, for `VTCM_DMA_FLUSHED`. That then
-/// holds on every thread's DMA object.
+/// Writes the first `size` bytes of `span` back from the cache, once, for `VTCM_DMA_FLUSHED`. That
+/// then holds on every thread's DMA object.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_dma_flush(
     dma: *mut vtcm_dma,
@@ -250,8 +250,8 @@ pub unsafe extern "C" fn vtcm_dma_flush(
 
 /// Gives the number of a queue's requests that have not ended, without waiting.
 ///
-/// A hardware engine stands still after a TLB miss until its thread polls or waits, so call this now
-/// and then in a long kernel. While a pipeline or a plan has the engine, it gives 0.
+/// A hardware engine stands still after a TLB miss until its thread polls or waits, so call this
+/// now and then in a long kernel. While a pipeline or a plan has the engine, it gives 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_dma_poll(
     dma: *mut vtcm_dma,

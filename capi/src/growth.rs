@@ -15,8 +15,8 @@ pub(crate) fn change<const SHARED: bool>(
     Ok(change(pool.table.own::<SHARED>(buffer)?.buffer())?)
 }
 
-/// Adds `segments` at the end, placed and zeroed as its layout asked. In this call and the next four,
-/// VTCM segments keep their addresses, and a DDR buffer may move.
+/// Adds `segments` at the end, placed and zeroed as its layout asked. In this call and the next
+/// four, VTCM segments keep their addresses, and a DDR buffer may move.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_grow(
     pool: *mut vtcm_pool,
@@ -68,8 +68,8 @@ pub unsafe extern "C" fn vtcm_split(
     }
 }
 
-/// Puts the segments of `back` after those of `buffer`, and ends the handle `back`. Both must have one
-/// scope, segment size, alignment and boundary.
+/// Puts the segments of `back` after those of `buffer`, and ends the handle `back`. Both must have
+/// one scope, segment size, alignment and boundary.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_join(
     pool: *mut vtcm_pool,

@@ -42,8 +42,8 @@ pub unsafe extern "C" fn vtcm_matrix_layout(
     status(describe())
 }
 
-/// Packs a matrix of a `VTCM_MATRIX_` kind into tiles of `VTCM_F16`, with zeros past its edges. It may have
-/// any type and pitch, and is converted as by `vtcm_convert`.
+/// Packs a matrix of a `VTCM_MATRIX_` kind into tiles of `VTCM_F16`, with zeros past its edges. It
+/// may have any type and pitch, and is converted as by `vtcm_convert`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pack_matrix(
     pool: *mut vtcm_pool,

@@ -181,11 +181,11 @@ pub unsafe extern "C" fn vtcm_pool_init(
     status(init())
 }
 
-/// As `vtcm_pool_init`, over the adjacent bytes of one of `parent`'s buffers. Give each thread its own,
-/// and they allocate with no lock.
+/// As `vtcm_pool_init`, over the adjacent bytes of one of `parent`'s buffers. Give each thread its
+/// own, and they allocate with no lock.
 ///
-/// It has the granule and the heap of `parent`, so `config` gives only the counts, flags and lock. Until
-/// the sub-pool is destroyed, `buffer` is in use, so `parent` cannot yield VTCM.
+/// It has the granule and the heap of `parent`, so `config` gives only the counts, flags and lock.
+/// Until the sub-pool is destroyed, `buffer` is in use, so `parent` cannot yield VTCM.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sub_pool_init(
     parent: *mut vtcm_pool,
@@ -195,8 +195,8 @@ pub unsafe extern "C" fn vtcm_sub_pool_init(
     config: *const vtcm_pool_config,
     pool: *mut *mut vtcm_pool,
 ) -> vtcm_status {
-    // SAFETY: the crate's contract. The sub-pool owns the buffer for as long as it lasts, and that keeps
-    // the parent from being destroyed.
+    // SAFETY: the crate's contract. The sub-pool owns the buffer for as long as it lasts, and that
+    // keeps the parent from being destroyed.
     unsafe {
         Object::call(parent, |parent| {
             let (pool, config) = (output(pool)?, &input(config)?);
@@ -216,9 +216,9 @@ pub unsafe extern "C" fn vtcm_sub_pool_init(
     }
 }
 
-/// Frees the pool's buffers and ends its lease. Destroy its DMA objects and sub-pools first, and let no
-/// other thread be using it. A simulated pool then prints any mistakes, buffers left unfreed among them,
-/// and gives `VTCM_ERROR_MISTAKE`; it is destroyed all the same.
+/// Frees the pool's buffers and ends its lease. Destroy its DMA objects and sub-pools first, and
+/// let no other thread be using it. A simulated pool then prints any mistakes, buffers left unfreed
+/// among them, and gives `VTCM_ERROR_MISTAKE`; it is destroyed all the same.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pool_destroy(pool: *mut vtcm_pool) -> vtcm_status {
     #[cfg(not(target_os = "none"))]

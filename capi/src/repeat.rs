@@ -60,8 +60,8 @@ impl Described {
     }
 }
 
-/// Checks the arguments of a `vtcm_dma_copy_tensor`, and keeps them for `vtcm_dma_repeat`. Each span
-/// covers all the memory that the repeats will reach.
+/// Checks the arguments of a `vtcm_dma_copy_tensor`, and keeps them for `vtcm_dma_repeat`. Each
+/// span covers all the memory that the repeats will reach.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_transfer_init(
     dma: *mut vtcm_dma,
@@ -71,7 +71,8 @@ pub unsafe extern "C" fn vtcm_transfer_init(
     flags: u32,
     transfer: *mut vtcm_transfer,
 ) -> vtcm_status {
-    // SAFETY: the crate's contract. A `vtcm_transfer` has the room and the alignment of a `Described`.
+    // SAFETY: the crate's contract. A `vtcm_transfer` has the room and the alignment of a
+    // `Described`.
     unsafe {
         Object::call(dma, |dma| {
             let (place, dst, src) = (output(transfer.cast())?, borrow(dst)?, borrow(src)?);

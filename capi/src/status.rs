@@ -99,7 +99,8 @@ pub(crate) enum Failure {
         len: usize,
         size: usize,
     },
-    /// What the caller's kernel or operator returned, or the status of a failure that has been kept.
+    /// What the caller's kernel or operator returned, or the status of a failure that has been
+    /// kept.
     PassedOn(vtcm_status),
 }
 
@@ -176,11 +177,13 @@ impl fmt::Display for Failure {
 pub(crate) struct Report {
     pub(crate) failure: Failure,
     pub(crate) argument: Option<(&'static str, Option<usize>)>,
+    /// Whether it came since the latest run began, and so may be what a callback passes on.
+    pub(crate) is_fresh: bool,
 }
 
 impl Report {
     pub(crate) fn of(failure: Failure) -> Self {
-        Self { failure, argument: None }
+        Self { failure, argument: None, is_fresh: true }
     }
 }
 

@@ -33,7 +33,7 @@ pub const VTCM_I64: u32 = 9;
 pub const VTCM_BF16: u32 = 10;
 
 /// A stride or a pitch of nothing. The header has it from `cbindgen.toml`.
-pub const VTCM_REPEAT: usize = usize::MAX;
+const VTCM_REPEAT: usize = usize::MAX;
 
 /// A stride or a pitch, which is `default` if it is not given.
 #[inline(always)]
@@ -118,8 +118,8 @@ impl vtcm_tensor {
     }
 }
 
-/// The bytes from the first element's start to the last one's end, of a shape that a tensor has been made
-/// of. It is 0 if there are none.
+/// The bytes from the first element's start to the last one's end, of a shape that a tensor has
+/// been made of. It is 0 if there are none.
 #[inline(always)]
 pub(crate) fn extent(element: ElementType, shape: Shape) -> usize {
     let (rows, columns) = (shape.rows(), shape.columns());
@@ -192,8 +192,8 @@ pub unsafe extern "C" fn vtcm_convert(
     }
 }
 
-/// As `vtcm_convert`, with the axes reordered. `src` is an array of four `dims`, and axis `i` of the result
-/// is its axis `order[i]`: NCHW to NHWC is {0, 2, 3, 1}. Neither tensor may have gaps.
+/// As `vtcm_convert`, with the axes reordered. `src` is an array of four `dims`, and axis `i` of
+/// the result is its axis `order[i]`: NCHW to NHWC is {0, 2, 3, 1}. Neither tensor may have gaps.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_permute(
     pool: *mut vtcm_pool,
@@ -248,8 +248,8 @@ unsafe fn indices_outside<'a>(dst: &Span, indices: *const u32, count: usize) -> 
     }
 }
 
-/// Sets row `i` of `dst` to row `indices[i]` of `src`, for `count` rows, converting as `vtcm_convert` does. If
-/// any index is too large, nothing is written.
+/// Sets row `i` of `dst` to row `indices[i]` of `src`, for `count` rows, converting as
+/// `vtcm_convert` does. If any index is too large, nothing is written.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_gather(
     pool: *mut vtcm_pool,

@@ -69,8 +69,8 @@ impl<'a> Position<'a> {
         let is_filled =
             |stay| self.has_filled_ahead && self.previous.is_some_and(|at| self.is_alive(stay, at));
         let due = fills(uses).filter(|&(_, stay)| !is_filled(stay));
-        // SAFETY: nothing is lent yet. The fills of a step have distinct stays, and none of those is
-        // in place of another (points 1 and 3 of `Schedule`).
+        // SAFETY: nothing is lent yet. The fills of a step have distinct stays, and none of those
+        // is in place of another (points 1 and 3 of `Schedule`).
         traffic.filled += dma.scope(|queue| unsafe { memory.fill(queue, due) })?;
 
         // SAFETY: both spans are borrowed mutably, and the operands cannot leave `operator`. This
@@ -82,8 +82,8 @@ impl<'a> Position<'a> {
         } else {
             let early = fills(first_step(later).0).filter(|&(_, stay)| self.is_alive(stay, step));
             let bytes = dma.try_scope(|queue| {
-                // SAFETY: each stay and home is alive at this step, which uses neither, so no operand
-                // has their bytes (points 3 and 4).
+                // SAFETY: each stay and home is alive at this step, which uses neither, so no
+                // operand has their bytes (points 3 and 4).
                 let bytes = unsafe { memory.fill(queue, early) }?;
                 operator(operands, None).map(|()| bytes)
             })?;
@@ -91,8 +91,8 @@ impl<'a> Position<'a> {
             traffic.filled_early += bytes;
         }
 
-        // SAFETY: the operands are gone. The spills of a step have distinct homes, and none of those
-        // is in place of another (points 1 and 4).
+        // SAFETY: the operands are gone. The spills of a step have distinct homes, and none of
+        // those is in place of another (points 1 and 4).
         traffic.spilled += dma.scope(|queue| unsafe { memory.spill(queue, uses) })?;
         (self.remaining, self.previous, self.traffic) = (later, Some(step), traffic);
         self.has_filled_ahead = fills_ahead;
@@ -151,7 +151,8 @@ impl Memory<'_> {
 /// Queues a copy of all of `from`, and returns its bytes.
 ///
 /// # Safety
-/// Until the copy is over, both spans are valid, nothing else touches `to`, and nothing writes `from`.
+/// Until the copy is over, both spans are valid, nothing else touches `to`, and nothing writes
+/// `from`.
 unsafe fn copy(queue: Queue<'_, '_>, to: RawSpan, from: RawSpan) -> Result<u64> {
     let len = from.len();
     // SAFETY: the caller keeps others from the bytes for as long as the queue has the views.

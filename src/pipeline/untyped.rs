@@ -59,7 +59,8 @@ pub fn loop_tiles(step: &Step<'_>) -> impl Iterator<Item = [usize; 2]> {
         .map(move |index| [starts.at(index), loops.tile_len(index, starts.at(index))])
 }
 
-/// One operand's tile, as [`OutputTile`](super::OutputTile) gives it. Entries past its axes mean nothing.
+/// One operand's tile, as [`OutputTile`](super::OutputTile) gives it. Entries past its axes mean
+/// nothing.
 #[derive(Debug)]
 pub struct RawTile<'a> {
     /// The address of its first element.

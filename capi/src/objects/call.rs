@@ -30,10 +30,11 @@ pub(crate) trait Object: Handle {
     }
 }
 
-/// As [`Object::call`], for `function::<SHARED>(object, arguments...)`. A pool with no lock gets code that
-/// has no hook to call and no users to count.
+/// As [`Object::call`], for `function::<SHARED>(object, arguments...)`. A pool with no lock gets
+/// code that has no hook to call and no users to count.
 ///
-/// With `else`, the function is a short path. If it gives `None`, the call goes to the general closure.
+/// With `else`, the function is a short path. If it gives `None`, the call goes to the general
+/// closure.
 macro_rules! quick_call {
     ($function:ident($handle:expr $(, $argument:expr)*)) => {
         $crate::objects::by_sharing(

@@ -149,7 +149,8 @@ impl vtcm_dma {
     /// Has `copy` queue one request between `sides`. It has descriptors unless the source is empty.
     ///
     /// # Safety
-    /// Plain memory is as the sides say, until the copy ends. A source is as flushed as `policy` says.
+    /// Plain memory is as the sides say, until the copy ends. A source is as flushed as `policy`
+    /// says.
     #[inline(never)]
     pub(crate) unsafe fn submit(
         &self,
@@ -178,7 +179,8 @@ impl vtcm_dma {
         }
     }
 
-    /// The short path of [`submit`](Self::submit). `copy` gives the ticket of one descriptor, if any.
+    /// The short path of [`submit`](Self::submit). `copy` gives the ticket of one descriptor, if
+    /// any.
     #[inline(always)]
     pub(crate) fn submit_short<const SHARED: bool>(
         &self,
@@ -211,13 +213,14 @@ impl vtcm_dma {
     /// Waits for every transfer, and gives `work` the driver. Meanwhile other calls are refused.
     pub(crate) fn lend<R>(&self, work: impl FnOnce(&mut Dma<'static>) -> Result<R>) -> Result<R> {
         self.drain()?;
+        self.pool.begin_run();
         let mut driver = self.driver.take().ok_or(LENT)?;
         self.loans.update(|loans| loans + 1);
         // SAFETY: every other way to the driver is through the cell, which is now empty.
         let result = work(unsafe { driver.as_mut() });
         self.loans.update(|loans| loans - 1);
         self.driver.set(Some(driver));
-        // What `give_back` let the caller queue is over by now, or was cancelled.
+        // Lets go of the buffers of what was queued during `give_back`.
         self.on_queue::<true, _>(0, |_| Ok(())).and(result)
     }
 

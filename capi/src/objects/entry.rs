@@ -13,8 +13,8 @@ pub(crate) type Stored = vtcm::Buffer<'static, vtcm_lock>;
 /// No table has this many entries, so a key with this bit is equal to no handle.
 const CLOSED: u64 = 1 << 31;
 
-/// A handle is a serial number, which is never 0, over the entry's index. The cells are touched only
-/// under the table's lock.
+/// A handle is a serial number, which is never 0, over the entry's index. The cells are touched
+/// only under the table's lock.
 ///
 /// | State | `key` | `buffer` |
 /// |---|---|---|

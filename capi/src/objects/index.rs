@@ -26,7 +26,8 @@ pub(crate) struct Found {
 
 /// The cells are touched only under the table's lock.
 pub(super) struct Index {
-    /// One for each entry. Buffers of one piece are at the front, in order, and the rest at the back.
+    /// One for each entry. Buffers of one piece are at the front, in order, and the rest at the
+    /// back.
     records: &'static [Cell<Record>],
     contiguous: Cell<usize>,
     scattered: Cell<usize>,
@@ -69,8 +70,8 @@ impl Index {
         self.meets_region(bytes) | (bytes.start.wrapping_sub(lowest) < len)
     }
 
-    /// Takes time logarithmic in the contiguous buffers, and linear in the others. After a change it is
-    /// linear in `entries`, which are all that have ever been used.
+    /// Takes time logarithmic in the contiguous buffers, and linear in the others. After a change
+    /// it is linear in `entries`, which are all that have ever been used.
     pub fn find(&self, entries: &'static [Entry], addr: usize) -> Option<Found> {
         if self.is_stale.replace(false) {
             self.update(entries);

@@ -36,7 +36,8 @@ impl Memory {
 /// A region of VTCM and its buffers.
 pub struct vtcm_pool {
     pub(crate) table: Table,
-    /// It is this object's own, and lies elsewhere in the storage so that the table is near the handle.
+    /// It is this object's own, and lies elsewhere in the storage so that the table is near the
+    /// handle.
     pub(crate) memory: NonNull<Memory>,
     /// The addresses of VTCM: its own, or for a sub-pool those of the outermost pool.
     pub(crate) scratchpad: Range<usize>,
@@ -89,13 +90,21 @@ impl vtcm_pool {
         let _guard = self.table.guard();
         match (failure, self.last_failure.get()) {
             // A status that is only passed on must not hide the numbers of its cause.
-            (Failure::PassedOn(status), last) if last.failure.status() == *status => {}
+            (Failure::PassedOn(status), last)
+                if last.is_fresh && last.failure.status() == *status => {}
             _ => self.last_failure.set(Report::of(*failure)),
         }
         failure.status()
     }
 
-    /// Keeps `failure` with the name of the argument at fault, and gives one that passes its status on.
+    /// Notes that no failure so far is one that the callbacks of a run can pass on.
+    pub(crate) fn begin_run(&self) {
+        let _guard = self.table.guard();
+        self.last_failure.update(|last| Report { is_fresh: false, ..last });
+    }
+
+    /// Keeps `failure` with the name of the argument at fault, and gives one that passes its status
+    /// on.
     #[cold]
     pub(crate) fn blame(
         &self,
@@ -104,7 +113,7 @@ impl vtcm_pool {
         failure: Failure,
     ) -> Failure {
         let _guard = self.table.guard();
-        self.last_failure.set(Report { failure, argument: Some((name, index)) });
+        self.last_failure.set(Report { argument: Some((name, index)), ..Report::of(failure) });
         Failure::PassedOn(failure.status())
     }
 
@@ -166,8 +175,8 @@ impl vtcm_pool {
         }
     }
 
-    /// Yields VTCM with its contents saved, and regains it, if it is wanted. Returns false if other code
-    /// is using it.
+    /// Yields VTCM with its contents saved, and regains it, if it is wanted. Returns false if other
+    /// code is using it.
     pub(crate) fn yield_unless_busy(&self, aside: Option<&Entry>) -> Result<bool> {
         match self
             .is_wanted()

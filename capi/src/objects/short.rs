@@ -47,10 +47,12 @@ impl Flat {
     /// Its first `len` bytes.
     ///
     /// # Safety
-    /// It has that many. The view is used only during [`transfer_short`], or by a transfer that keeps the entry in place.
+    /// It has that many. The view is used only during [`transfer_short`], or by a transfer that
+    /// keeps the entry in place.
     #[inline(always)]
     pub unsafe fn view<'a>(self, len: usize) -> ViewMut<'a> {
-        // SAFETY: the bytes stay in place. Which users touch which of them is the C caller's affair.
+        // SAFETY: the bytes stay in place. Which users touch which of them is the C caller's
+        // affair.
         unsafe { internal::flat(self.addr, len, self.scope) }
     }
 
@@ -64,7 +66,8 @@ impl Flat {
     }
 }
 
-/// As [`transfer_keeping`](super::side::transfer_keeping). `work` changes nothing if it gives `None`.
+/// As [`transfer_keeping`](super::side::transfer_keeping). `work` changes nothing if it gives
+/// `None`.
 #[inline(always)]
 pub(crate) fn transfer_short<const SHARED: bool, R>(
     table: &Table,

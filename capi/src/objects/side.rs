@@ -81,8 +81,8 @@ pub(super) enum Origin {
     Plain,
 }
 
-/// `len` bytes from `start`, which is an offset in a buffer or else an address. An address is not 0, and
-/// its bytes do not wrap.
+/// `len` bytes from `start`, which is an offset in a buffer or else an address. An address is not
+/// 0, and its bytes do not wrap.
 #[derive(Clone, Copy)]
 pub(crate) struct Side {
     pub(super) origin: Origin,
@@ -167,11 +167,12 @@ impl Place {
     /// Its bytes, which must be valid.
     ///
     /// # Safety
-    /// The lock is held. For `'a`, the entry has a user or cannot be reached, and plain memory is as its
-    /// span says.
+    /// The lock is held. For `'a`, the entry has a user or cannot be reached, and plain memory is
+    /// as its span says.
     #[inline(always)]
     unsafe fn view<'a>(self) -> Result<ViewMut<'a>> {
-        // SAFETY: the bytes stay in place. Which users touch which of them is the C caller's affair.
+        // SAFETY: the bytes stay in place. Which users touch which of them is the C caller's
+        // affair.
         unsafe {
             match self.entry {
                 Some(entry) => Ok(internal::alias(&*entry.buffer(), self.start, self.len)?),
@@ -223,8 +224,8 @@ pub(super) fn for_users([first, second]: Entries, change: impl Fn(&Entry)) {
     second.map(&change);
 }
 
-/// Gives `work` the two sides of a transfer, with the lock not held. If that succeeds, gives `keep` the
-/// entries, under the lock.
+/// Gives `work` the two sides of a transfer, with the lock not held. If that succeeds, gives `keep`
+/// the entries, under the lock.
 ///
 /// # Safety
 /// Plain memory is as the sides say.

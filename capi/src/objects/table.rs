@@ -1,6 +1,7 @@
 //! Maps handles to buffers, and counts who is using each, so that none is freed under a user.
 //!
-//! `SHARED` says whether the pool may have a lock. The calls that kernels make are compiled both ways.
+//! `SHARED` says whether the pool may have a lock. The calls that kernels make are compiled both
+//! ways.
 
 use core::cell::Cell;
 use core::mem::ManuallyDrop;
@@ -230,8 +231,8 @@ impl Table {
         Ok(work(unsafe { &*self.find(handle)?.buffer() }))
     }
 
-    /// Gives `work` every VTCM buffer, with the lock not held, if none is in use. One user of the entry that is
-    /// set `aside` does not count.
+    /// Gives `work` every VTCM buffer, with the lock not held, if none is in use. One user of the
+    /// entry that is set `aside` does not count.
     pub fn freeze(
         &self,
         aside: Option<&Entry>,
@@ -285,7 +286,8 @@ impl<const SHARED: bool> Owner<'_, SHARED> {
         unsafe { &mut *self.entry.buffer() }
     }
 
-    /// Gives the buffer to `work`, with the lock not held. The handle ends, unless that gives it back.
+    /// Gives the buffer to `work`, with the lock not held. The handle ends, unless that gives it
+    /// back.
     #[inline(always)]
     pub fn consume(self, work: impl FnOnce(Stored) -> Option<Stored>) {
         let place = self.entry.buffer();

@@ -16,8 +16,8 @@ pub const VTCM_MAX_AXES: usize = 6;
 /// The most operands of a pipeline.
 pub const VTCM_MAX_OPERANDS: usize = 8;
 
-/// A flag of `vtcm_operand`: the kernel writes it. The loops that it does not follow are reductions, and
-/// must be the innermost.
+/// A flag of `vtcm_operand`: the kernel writes it. The loops that it does not follow are
+/// reductions, and must be the innermost.
 pub const VTCM_OUTPUT: u32 = 8;
 /// A flag of an input: its halo may leave the tensor, and holds `border` there.
 pub const VTCM_PADDED: u32 = 16;
@@ -28,8 +28,8 @@ pub const VTCM_PADDED: u32 = 16;
 pub struct vtcm_loop {
     /// The number of its indices.
     pub extent: usize,
-    /// The indices in each tile; by default all. If no loop sets this, the library chooses the tiles that
-    /// fit with the least traffic to DDR.
+    /// The indices in each tile; by default all. If no loop sets this, the library chooses the
+    /// tiles that fit with the least traffic to DDR.
     pub tile: usize,
     /// What a tile that the library chooses is a multiple of; by default 1.
     pub multiple: usize,
@@ -37,8 +37,8 @@ pub struct vtcm_loop {
     pub reserved: [usize; 1],
 }
 
-/// One dimension of an operand, counted in elements. For the indices `first` to `last` of its loop, a
-/// tile covers the positions `first * step - before` to `last * step + after`.
+/// One dimension of an operand, counted in elements. For the indices `first` to `last` of its loop,
+/// a tile covers the positions `first * step - before` to `last * step + after`.
 #[repr(C)]
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct vtcm_axis {
@@ -58,7 +58,8 @@ pub struct vtcm_axis {
     pub reserved: [usize; 2],
 }
 
-/// A tensor that a pipeline takes through VTCM. An input that is in VTCM already is read where it is.
+/// A tensor that a pipeline takes through VTCM. An input that is in VTCM already is read where it
+/// is.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct vtcm_operand {
@@ -93,8 +94,8 @@ pub struct vtcm_pipeline {
     pub flags: u32,
     /// How many tiles of each operand are in VTCM at once: 2 to 8, by default 2.
     pub depth: u32,
-    /// Which share of the steps to run, from 0. Each thread needs its own copy of this struct, with the
-    /// same tiles, and its own scratch and DMA object.
+    /// Which share of the steps to run, from 0. Each thread needs its own copy of this struct, with
+    /// the same tiles, and its own scratch and DMA object.
     pub share: u16,
     /// How many shares there are; by default 1.
     pub shares: u16,
@@ -115,7 +116,8 @@ fn given<T: Default + PartialEq>(mut entries: &[T]) -> &[T] {
 }
 
 impl vtcm_operand {
-    /// Writes its axes to the start of `axes`. Returns those, and the elements that they reach over.
+    /// Writes its axes to the start of `axes`. Returns those, and the elements that they reach
+    /// over.
     fn axes<'a>(&self, axes: &'a mut [Axis; VTCM_MAX_AXES]) -> Result<(&'a [Axis], usize)> {
         let (given, mut dense, mut reach) = (given(&self.axes), 1, 1_usize);
         for (axis, it) in axes.iter_mut().zip(given).rev() {
@@ -233,7 +235,8 @@ impl vtcm_pipeline {
         // SAFETY: the table is as long as stated.
         let operands = unsafe { pointer::table(self.operands, self.operand_count) }?;
         for (index, operand) in operands.iter().enumerate() {
-            // SAFETY: the operand is as described, and the layer keeps the result beside the pipeline.
+            // SAFETY: the operand is as described, and the layer keeps the result beside the
+            // pipeline.
             let held = unsafe { operand.add_to(&mut layer.pipeline, pool) }
                 .and_then(|held| layer.check_apart(&held, operand.is_output()).map(|()| held))
                 .map_err(|failure| pool.blame("operands", Some(index), failure))?;

@@ -27,18 +27,19 @@ use crate::status::{
 /// That of the largest element.
 const SCRATCH_ALIGN: usize = 8;
 
-/// A flag of a run: between steps, yield VTCM with `VTCM_CONTENTS_SAVED` whenever it is wanted. If other
-/// code is using VTCM then, as other threads may be, the run goes on without yielding. A sub-pool refuses this
-/// flag and the next.
+/// A flag of a run: between steps, yield VTCM with `VTCM_CONTENTS_SAVED` whenever it is wanted. If
+/// other code is using VTCM then, as other threads may be, the run goes on without yielding. A
+/// sub-pool refuses this flag and the next.
 pub const VTCM_RUN_YIELD: u32 = 32;
-/// A flag of a pipeline: when VTCM is wanted, return `VTCM_ERROR_PAUSED`, with the tiles and `done` set.
-/// Yield, and run it again with nothing changed. This lets several threads stop together.
+/// A flag of a pipeline: when VTCM is wanted, return `VTCM_ERROR_PAUSED`, with the tiles and `done`
+/// set. Yield, and run it again with nothing changed. This lets several threads stop together.
 pub const VTCM_RUN_PAUSE: u32 = 64;
 
-/// Sets the tile of each loop, unless one is set already, so that all fit in `budget` bytes of VTCM. Gives
-/// the `size` of scratch that they need.
+/// Sets the tile of each loop, unless one is set already, so that all fit in `budget` bytes of
+/// VTCM. Gives the `size` of scratch that they need.
 ///
-/// Choosing is a search. Do it once for a layer that runs often, and before sharing one among threads.
+/// Choosing is a search. Do it once for a layer that runs often, and before sharing one among
+/// threads.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pipeline_fit(
     pool: *mut vtcm_pool,
@@ -62,10 +63,11 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
     }
 }
 
-/// Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last. It
-/// first waits for all of the DMA object's transfers, and returns when every output has arrived.
+/// Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last.
+/// It first waits for all of the DMA object's transfers, and returns when every output has arrived.
 ///
-/// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works.
+/// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works. If it or
+/// the engine fails, the outputs may be partly written.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pipeline_run(
     dma: *mut vtcm_dma,

@@ -13,12 +13,14 @@ use crate::status::vtcm_status;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct vtcm_tile {
-    /// Its first element. It is aligned to 128 if the scratch is, unless it is an input that is read in place.
+    /// Its first element. It is aligned to 128 if the scratch is, unless it is an input that is
+    /// read in place.
     pub data: *mut c_void,
-    /// Whether this step is the first to have the tile. An output's elements are then unspecified, and
-    /// else are as the last step left them.
+    /// Whether this step is the first to have the tile. An output's elements are then unspecified,
+    /// and else are as the last step left them.
     pub is_first: u16,
-    /// Whether this step is the last to have it. The kernel must by then have written all of an output's.
+    /// Whether this step is the last to have it. The kernel must by then have written all of an
+    /// output's.
     pub is_last: u16,
     /// Its positions on each axis. A last tile may have fewer.
     pub extent: [usize; VTCM_MAX_AXES],

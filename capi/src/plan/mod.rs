@@ -41,8 +41,8 @@ impl Handle for vtcm_plan {
     const KIND: usize = 0x2e47_d0b9;
 }
 
-/// Computes one step of a schedule, whose tensors `vtcm_plan_tensor` finds. `scratch` is null unless the
-/// step is streamed. Anything but `VTCM_OK` ends the run, which then returns that.
+/// Computes one step of a schedule, whose tensors `vtcm_plan_tensor` finds. `scratch` is null
+/// unless the step is streamed. Anything but `VTCM_OK` ends the run, which then returns that.
 pub type vtcm_operator = Option<
     unsafe extern "C" fn(
         context: *mut c_void,
@@ -80,7 +80,8 @@ impl vtcm_plan {
     #[cfg(not(target_os = "none"))]
     fn go_to(&self, pool: &vtcm_pool, step: usize) -> Result<()> {
         if self.schedule.uses().is_empty() {
-            // SAFETY: the memory is as `vtcm_plan_init` was told, and the view is used while it is held.
+            // SAFETY: the memory is as `vtcm_plan_init` was told, and the view is used while it is
+            // held.
             let (_held, vtcm) = unsafe { Held::new(&pool.table, self.vtcm) }?;
             let guard = pool.table.guard();
             let latest = &mut self.latest.replace(Some(step));
@@ -117,12 +118,12 @@ unsafe fn memory(
     }
 }
 
-/// Checks that no two tensors that are alive together share a byte, and that every read of a schedule
-/// finds its tensor. The tables are copied, and may then go.
+/// Checks that no two tensors that are alive together share a byte, and that every read of a
+/// schedule finds its tensor. The tables are copied, and may then go.
 ///
-/// The stays lie in `vtcm`, and the homes in `ddr`, which may be null if there are none. `storage` holds
-/// `VTCM_PLAN_STORAGE(stay_count + home_count, use_count)` bytes at any alignment, and stays in place
-/// while the plan is used.
+/// The stays lie in `vtcm`, and the homes in `ddr`, which may be null if there are none. `storage`
+/// holds `VTCM_PLAN_STORAGE(stay_count + home_count, use_count)` bytes at any alignment, and stays
+/// in place while the plan is used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_init(
     pool: *mut vtcm_pool,
@@ -189,7 +190,8 @@ pub unsafe extern "C" fn vtcm_plan_tensor(
 }
 
 /// Gives the `data` and `size` of a tensor's home: to write an input or a weight before a run of a
-/// schedule, or to read an output after one. A run may reuse an input's home, so write the inputs before each.
+/// schedule, or to read an output after one. A run may reuse an input's home, so write the inputs
+/// before each.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_home(
     pool: *mut vtcm_pool,
@@ -214,12 +216,13 @@ pub unsafe extern "C" fn vtcm_plan_home(
     }
 }
 
-/// Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is `VTCM_RUN_YIELD` or 0.
-/// It first waits for all of the DMA object's transfers. Its own go through the cache.
+/// Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is
+/// `VTCM_RUN_YIELD` or 0. It first waits for all of the DMA object's transfers. Its own go through
+/// the cache.
 ///
-/// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch, which may
-/// yield with `VTCM_RUN_YIELD`. At any other,
-/// fills run in the background, and of the calls on `dma` only `vtcm_dma_poll` works.
+/// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch, which
+/// may yield with `VTCM_RUN_YIELD`. At any other, fills run in the background, and of the calls on
+/// `dma` only `vtcm_dma_poll` works.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_run(
     dma: *mut vtcm_dma,

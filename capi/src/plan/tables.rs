@@ -50,7 +50,8 @@ pub struct vtcm_place {
     pub align: usize,
     /// What its size is padded to a multiple of; by default `align`.
     pub pad: usize,
-    /// If it takes over the bytes of a place at that one's last step, one more than that place's index.
+    /// If it takes over the bytes of a place at that one's last step, one more than that place's
+    /// index.
     pub replaces: usize,
     /// Zero.
     pub reserved: [usize; 1],

@@ -118,6 +118,11 @@ static int last_error_is(const char *expected) {
     return text[same] == expected[same];
 }
 
+/* Fails by itself, or with a context passes on the failure of a call. */
+static vtcm_status refuse(void *context, const vtcm_step *step) {
+    return (void)step, context ? vtcm_free(pool, 0) : VTCM_ERROR_ARGUMENT;
+}
+
 static void a_bad_layer_moves_nothing(void) {
     begin(VTCM_ENGINE_SOFTWARE);
     const vtcm_buffer in_vtcm = test_buffer(pool, 1, 4096, VTCM_SCOPE_VTCM), in_ddr = test_buffer(pool, 1, 4096, VTCM_SCOPE_DDR);
@@ -144,6 +149,8 @@ static void a_bad_layer_moves_nothing(void) {
     layer = product();
     FAILS(ARGUMENT, vtcm_pipeline_run(dma, &layer, NULL, NULL));
     CHECK(c[0][0] == 0x55555555);
+    CHECK(vtcm_pipeline_run(dma, &layer, refuse, NULL) == VTCM_ERROR_ARGUMENT && last_error_is("the callback returned 1"));
+    CHECK(vtcm_pipeline_run(dma, &layer, refuse, &layer) == VTCM_ERROR_HANDLE && last_error_is("null, stale or foreign handle"));
     CHECK(vtcm_pipeline_run(dma, &layer, multiply, &layer) == -7);
     CHECK(vtcm_pool_stats(pool, &stats) == VTCM_OK && stats.buffers == 1);
     end();
