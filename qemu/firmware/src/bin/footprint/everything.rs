@@ -439,6 +439,7 @@ fn plan() {
         vtcm::Arena::<L>::revive;
         vtcm::Pool::<L>::arena;
         vtcm::Pool::<L>::executor;
+        <vtcm::executor::Executor<L> as vtcm::lease::Holdings>::list;
         vtcm::executor::Executor::<L>::home;
         vtcm::executor::Executor::<L>::next_step;
         vtcm::executor::Executor::<L>::restart;
