@@ -24,7 +24,7 @@ pub(crate) use crouton::{CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS,
 pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
 #[cfg(not(target_feature = "hvx-length128b"))]
 pub(crate) use portable::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
-pub(crate) use repeats::{Repeat, indices};
+pub(crate) use repeats::{Repeat, indices, rolled};
 pub(crate) use scalar::{FillPattern, copy_elements};
 pub(crate) use stage::{STAGE, Stage};
 

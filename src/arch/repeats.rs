@@ -1,4 +1,6 @@
-//! Rows that repeat along several axes.
+//! Rows that repeat along several axes, and compact loops over them.
+
+use core::ops::Range;
 
 /// How often something comes again, and how far apart.
 #[derive(Clone, Copy)]
@@ -11,7 +13,15 @@ impl Repeat {
     pub(crate) const ONCE: Self = Self { count: 1, pitch: 0 };
 }
 
-/// Each pair of indices below `counts`, with the first the fastest. Neither count is zero.
+/// `range`, for a loop that is seldom run or that makes a call. The compiler does not unroll it.
+#[inline(always)]
+pub(crate) fn rolled(range: Range<usize>) -> impl Iterator<Item = usize> {
+    let (start, len) = (range.start, range.len());
+    indices([len, len.min(1)]).map(move |[i, _]| start + i)
+}
+
+/// Each pair of indices below `counts`, with the first the fastest. If the first count is zero,
+/// so is the second.
 ///
 /// Around a call, this is a fraction of the code of two loops, which the compiler would unroll.
 #[inline(always)]

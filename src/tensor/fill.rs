@@ -2,7 +2,7 @@
 #![expect(unsafe_code)]
 
 use super::{Element, ElementType, TensorMut};
-use crate::arch::{self, FillPattern};
+use crate::arch::{self, FillPattern, rolled};
 use crate::buffer::Chain;
 use crate::error::Result;
 use crate::hook::Access;
@@ -74,7 +74,7 @@ pub(super) unsafe fn fill(dst: Strided<Chain>, pattern: FillPattern, len: usize)
                 arch::fill_rows(dst, first.0 as u8, len, count);
                 continue;
             }
-            for row in 0..count {
+            for row in rolled(0..count) {
                 arch::repeat(dst.addr + row * dst.pitch, first.after(row * len), len);
             }
         }

@@ -4,7 +4,7 @@
 use super::lines::Lines;
 use super::stream::{self, LONG_PIECE, Transfer};
 use super::transpose;
-use crate::arch::{self, Converter, STAGE, Stage, indices};
+use crate::arch::{self, Converter, STAGE, Stage, rolled};
 use crate::buffer::{Chain, RawOperand};
 use crate::layout::{Grid, Side, Spacing, Strided};
 use crate::rows::Rows;
@@ -141,7 +141,7 @@ unsafe fn copy_flat(dst: usize, to: &Grid, src: usize, from: &Grid, cached: bool
             } else {
                 (columns, rows, [to.stride, from.stride], [to.pitch, from.pitch])
             };
-        for [line, _] in indices([lines, 1]) {
+        for line in rolled(0..lines) {
             let (dst, src) = (dst + line * dst_step, src + line * src_step);
             arch::copy_spaced(at(dst, dst_stride), at(src, src_stride), size, len, cached);
         }
@@ -201,7 +201,7 @@ unsafe fn collect(stage: usize, block: RawOperand<'_>) -> Grid {
         if is_ordered {
             stream::read(stage, &mut block.side(), rows * len, false);
         } else {
-            for row in 0..if pitch == 0 { 1 } else { rows } {
+            for row in rolled(0..if pitch == 0 { 1 } else { rows }) {
                 stream::read(stage + row * len, &mut block.row_side(row), len, false);
             }
         }

@@ -8,7 +8,7 @@ use super::ROW;
 use crate::arch::hvx::vector::{leading, load, rounds, select, splat, spread, store};
 use crate::arch::hvx::zip::shuffled;
 use crate::arch::hvx::{VECTOR, copy_rows};
-use crate::arch::{CROUTON, CROUTON_ROWS, FillPattern, Stage, Strip};
+use crate::arch::{CROUTON, CROUTON_ROWS, FillPattern, Stage, Strip, rolled};
 use crate::rows::Rows;
 
 /// A vector for each pixel of a group, row after row.
@@ -169,7 +169,7 @@ pub(super) unsafe fn unpack<const N: usize>(strip: &Strip<'_>) {
                     to.addr = to.addr.wrapping_add(to.pitch);
                 }
             }
-            (direct..count).for_each(|x| copy_rows(place(x), staged(x), len, rows, false));
+            rolled(direct..count).for_each(|x| copy_rows(place(x), staged(x), len, rows, false));
         },
     );
 }
