@@ -58,8 +58,20 @@ impl Transfer {
         let Self { to, from, cached } = *self;
         let (to_log2, from_log2) = (to.size_log2(), from.size_log2());
         let converter = Converter::new(to, from);
-        let (mut before, mut after) = (<Stage>::new(), <Stage>::new());
-        let (before, after) = (before.addr(), after.addr());
+        // Threads' stacks are small, so the sides share one stage. A side in one piece needs none.
+        let is_direct = |side: &mut Strided<Chain>, element: ElementType| {
+            let (addr, bytes) = side.piece();
+            bytes >= left << element.size_log2() && converter.can_address(addr, element)
+        };
+        let cut = if left == 0 || is_direct(dst, to) {
+            STAGE
+        } else if is_direct(src, from) {
+            0
+        } else {
+            STAGE / 2
+        };
+        let mut stage = <Stage>::new();
+        let (before, after) = ((stage.addr(), cut), (stage.addr() + cut, STAGE - cut));
         let (mut target, mut source) = (Stretch::NONE, Stretch::NONE);
         while left != 0 {
             // SAFETY: `target` has room for its elements, and `source` has its own ready.
@@ -78,7 +90,7 @@ impl Transfer {
                 source.pass(count << from_log2);
                 left -= count;
                 if target.left == 0 {
-                    target.store(dst, after);
+                    target.store(dst, after.0);
                 }
             }
         }
@@ -136,12 +148,13 @@ enum Route {
 impl Stretch {
     const NONE: Self = Self { addr: 0, left: 0, route: Route::Direct };
 
-    /// The first of the `len` bytes that `side` has left, which are whole elements.
+    /// The first of the `len` bytes that `side` has left, which are whole elements. `stage` is an
+    /// address and a length, which is 0 only if the side needs none.
     #[inline(always)]
     fn next(
         side: &mut Strided<Chain>,
         len: usize,
-        stage: usize,
+        stage: (usize, usize),
         element: ElementType,
         converter: &Converter,
     ) -> Self {
@@ -156,10 +169,15 @@ impl Stretch {
 
     /// As [`next`](Self::next), but always in the stage. The side's piece is at `addr`.
     #[inline(always)]
-    fn staged(side: &mut Strided<Chain>, addr: usize, len: usize, stage: usize) -> Self {
-        match side.take_units(addr, stage, len.min(STAGE)) {
+    fn staged(
+        side: &mut Strided<Chain>,
+        addr: usize,
+        len: usize,
+        (stage, room): (usize, usize),
+    ) -> Self {
+        match side.take_units(addr, stage, len.min(room)) {
             Some(run) => Self { addr: stage, left: run.len * run.count, route: Route::Rows(run) },
-            None => Self { addr: stage, left: len.min(STAGE), route: Route::Stream },
+            None => Self { addr: stage, left: len.min(room), route: Route::Stream },
         }
     }
 
@@ -219,7 +237,7 @@ pub(super) unsafe fn copy_staged(
     let mut stage = <Stage>::new();
     while len != 0 {
         let (addr, _) = src.piece();
-        let stretch = Stretch::staged(src, addr, len, stage.addr());
+        let stretch = Stretch::staged(src, addr, len, (stage.addr(), STAGE));
         // SAFETY: these are the next bytes of each side, and they fit the stage.
         unsafe {
             stretch.load(src, cached);

@@ -12,8 +12,8 @@ use crate::tensor::stream;
 
 /// The most croutons in a strip.
 const MOST: usize = 32;
-/// The most croutons in a strip that may need a stage.
-const MOST_STAGED: usize = STAGE.div_ceil(CROUTON);
+/// The most croutons in a strip that may need a stage. Its two forms take one stage in all.
+const MOST_STAGED: usize = (STAGE / 2).div_ceil(CROUTON);
 
 impl Croutons {
     /// # Safety

@@ -194,6 +194,10 @@ impl<'pool, D: Iterator<Item = u32>> Machine<'pool, D> {
 
     fn write(&mut self, Tracked { buffer, bytes, .. }: &mut Tracked<'_>) -> Option<()> {
         let (range, from) = (self.range(bytes.len())?, self.below(self.owned.len())?);
+        // Joined DDR buffers can be longer than the region.
+        while self.noise.len() < from + range.len() {
+            self.noise.extend_from_within(..);
+        }
         let payload = &self.noise[from..][..range.len()];
         let done = buffer.write_at(range.start, payload);
         assert_eq!(done.ok(), bytes.get_mut(range).map(|bytes| bytes.copy_from_slice(payload)));
