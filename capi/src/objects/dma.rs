@@ -4,7 +4,7 @@ use core::cell::Cell;
 use core::ptr::NonNull;
 
 use vtcm::dma::{Cache, Dma, Queue, Source, Ticket};
-use vtcm::{Span, internal};
+use vtcm::{Span, View, internal};
 
 use super::entry::Entry;
 use super::short::{Flat, transfer_short};
@@ -130,12 +130,11 @@ impl vtcm_dma {
     }
 
     /// Keeps `entries` in place until `ticket`, the newest request, is over. Under the lock.
+    ///
+    /// Every request that is over has been retired. Each other one has a descriptor in the ring, so
+    /// there is a place.
     #[inline(always)]
-    fn remember(&self, queue: Queue<'_, '_>, ticket: Ticket, entries: Entries) {
-        // Each request that is not over has a descriptor in the ring, so this frees a place.
-        if self.count.get() == self.requests.len() {
-            self.retire(queue);
-        }
+    fn remember(&self, ticket: Ticket, entries: Entries) {
         let index = self.oldest.get() + self.count.get();
         if let Some(request) = self.requests.get(index.min(index.wrapping_sub(self.requests.len())))
         {
@@ -159,24 +158,22 @@ impl vtcm_dma {
         copy: &Copier<'_>,
     ) -> Result<()> {
         let (queue, ticket) = (self.queue(policy.queue)?, Cell::new(Ticket::default()));
-        let keep = |entries| self.remember(queue, ticket.get(), entries);
+        let keep = |entries| {
+            // The copy may have waited for room.
+            self.retire(queue);
+            self.remember(ticket.get(), entries);
+        };
         let keep = (sides[1].len() != 0).then_some(&keep as _);
+        let work = &mut |to: &mut Span, from: View<'_>| {
+            // SAFETY: the source is as flushed as `policy` says.
+            let from = unsafe { self.pool.source(from, policy.is_flushed) };
+            let queue = self.queue(policy.queue)?.with_cache(policy.cache);
+            Ok(ticket.set(copy(queue, to, from.into())?))
+        };
         // SAFETY: the sides are as stated, and the request keeps the buffers in place.
-        unsafe {
-            transfer_keeping(
-                &self.pool.table,
-                sides,
-                &mut |to, from| {
-                    let queue = self.queue(policy.queue)?.with_cache(policy.cache);
-                    Ok(ticket.set(copy(
-                        queue,
-                        to,
-                        self.pool.source(from, policy.is_flushed).into(),
-                    )?))
-                },
-                keep,
-            )
-        }
+        let result = unsafe { transfer_keeping(&self.pool.table, sides, work, keep) };
+        // One that was refused may have polled too.
+        self.on_queue::<true, _>(policy.queue, |_| Ok(())).and(result)
     }
 
     /// The short path of [`submit`](Self::submit). `copy` gives the ticket of one descriptor, if
@@ -195,7 +192,7 @@ impl vtcm_dma {
             #[inline(always)]
             |sides| copy(queue.with_cache(policy.cache), sides),
             #[inline(always)]
-            |ticket, entries| self.remember(queue, ticket, entries),
+            |ticket, entries| self.remember(ticket, entries),
         )
     }
 
