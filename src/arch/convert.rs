@@ -5,6 +5,7 @@ use core::ptr;
 
 use half::{bf16, f16};
 
+use super::Stage;
 use super::number::{Exact, Number};
 use super::scalar::{ALIGNED_ELEMENTS, read, write};
 use crate::element::ElementType;
@@ -30,7 +31,8 @@ impl Converter {
     pub(crate) fn new(to: ElementType, from: ElementType) -> Self {
         match super::vector_kernel(to, from) {
             None => {
-                Self { to, from, own: scalar_kernel(to, from), needs_alignment: ALIGNED_ELEMENTS }
+                let needs_alignment = ALIGNED_ELEMENTS && vector_steps(to, from).is_none();
+                Self { to, from, own: scalar_kernel(to, from), needs_alignment }
             }
             own => Self { to, from, own, needs_alignment: false },
         }
@@ -51,9 +53,49 @@ impl Converter {
         unsafe {
             match self.own {
                 Some(own) => own(dst, src, count),
-                None => convert_any((dst, self.to), (src, self.from), count),
+                None => convert_rare((dst, self.to), (src, self.from), count),
             }
         }
+    }
+}
+
+/// Two vector kernels that convert by way of 32-bit elements, with the result of one rounding.
+#[inline(never)]
+fn vector_steps(to: ElementType, from: ElementType) -> Option<[Kernel; 2]> {
+    use ElementType::{BF16, F16, F32, I32};
+    let middle = match (to, from) {
+        // This would round twice.
+        (BF16, I32) => return None,
+        (F16 | BF16, _) | (_, F16 | BF16) => F32,
+        _ => I32,
+    };
+    Some([super::vector_kernel(middle, from)?, super::vector_kernel(to, middle)?])
+}
+
+/// Converts a pair that has no kernel of its own.
+///
+/// # Safety
+/// As for [`Converter::run`].
+#[inline(never)]
+unsafe fn convert_rare(
+    (mut dst, to): (usize, ElementType),
+    (mut src, from): (usize, ElementType),
+    mut left: usize,
+) {
+    const PART: usize = 512;
+    let Some([first, second]) = vector_steps(to, from) else {
+        // SAFETY: with no vector kernels, the caller has aligned the elements.
+        return unsafe { convert_any((dst, to), (src, from), left) };
+    };
+    let mut stage = Stage::<{ PART * size_of::<u32>() }>::new();
+    while left != 0 {
+        let count = left.min(PART);
+        // SAFETY: these are the next of the caller's elements, and the stage holds them.
+        unsafe {
+            first(stage.addr(), src, count);
+            second(dst, stage.addr(), count);
+        }
+        (dst, src, left) = (dst + count * to.size(), src + count * from.size(), left - count);
     }
 }
 

@@ -124,7 +124,14 @@ unsafe fn each_pixel<T>(
         if let (Some(padding), true) = (padding, strip.rows * columns * channels * size != CROUTON)
         {
             // SAFETY: the crouton is writable.
-            unsafe { super::repeat(crouton, padding, CROUTON) };
+            unsafe {
+                super::repeat_rows(
+                    crate::rows::Rows { addr: crouton, pitch: 0 },
+                    padding,
+                    CROUTON,
+                    1,
+                )
+            };
         }
         for y in 0..strip.rows {
             for x in 0..columns {

@@ -24,24 +24,24 @@ pub(crate) use crouton::{CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS,
 pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
 #[cfg(not(target_feature = "hvx-length128b"))]
 pub(crate) use portable::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
-pub(crate) use repeats::{Repeat, indices, rolled};
+pub(crate) use repeats::{Repeat, cut, indices, rolled};
 pub(crate) use scalar::{FillPattern, copy_elements};
 pub(crate) use stage::{STAGE, Stage};
 
 // The kernels of tensor transfers.
 #[cfg(target_feature = "hvx-length128b")]
 pub(crate) use self::hvx::{
-    collect_rows, copy_indexed, copy_spaced, fetch_rows, pack_strip, pair_rows, permute_directly,
-    place, repeat, transpose, transpose_pairs, unpack_strip, vector_kernel,
+    collect_rows, copy_indexed, copy_spaced, fetch_rows, is_worth_placing, pack_strip, pair_rows,
+    permute_directly, place, repeat_rows, transpose, transpose_pairs, unpack_strip, vector_kernel,
 };
 #[cfg(not(target_feature = "hvx-length128b"))]
 pub(crate) use self::{
     crouton::{pack_strip, unpack_strip},
     portable::{
-        collect_rows, copy_spaced, fetch_rows, pair_rows, permute_directly, place, transpose,
-        transpose_pairs, vector_kernel,
+        collect_rows, copy_spaced, fetch_rows, is_worth_placing, pair_rows, permute_directly,
+        place, transpose, transpose_pairs, vector_kernel,
     },
-    scalar::{copy_indexed, repeat},
+    scalar::{copy_indexed, repeat_rows},
 };
 
 /// A multiple of every cache line of the target. A DDR buffer owns whole units of it.

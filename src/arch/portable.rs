@@ -159,6 +159,12 @@ pub(crate) unsafe fn permute_directly(
     true
 }
 
+/// Whether [`place`] would take `count` rows to `pitch`.
+#[inline(always)]
+pub(crate) fn is_worth_placing(_pitch: usize, _count: usize) -> bool {
+    false
+}
+
 /// Spreads short rows over several pieces of memory at once, and says whether it did. That saves
 /// nothing here.
 ///

@@ -33,3 +33,14 @@ pub(crate) fn indices(counts: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
         (outer < counts[1]).then_some([inner, outer])
     })
 }
+
+/// The start and length of each part of `len`. Each is `part` long, but for a shorter last one.
+#[inline(always)]
+pub(crate) fn cut(len: usize, part: usize) -> impl Iterator<Item = (usize, usize)> {
+    let mut done = 0;
+    core::iter::from_fn(move || {
+        let (start, taken) = (done, part.min(len - done));
+        done += taken;
+        (taken != 0).then_some((start, taken))
+    })
+}

@@ -3,10 +3,18 @@
 
 use core::ptr;
 
+use super::rolled;
 use crate::rows::Rows;
 
 /// Whether typed accesses need aligned elements. Hexagon's scalar unit has no unaligned access.
 pub(crate) const ALIGNED_ELEMENTS: bool = cfg!(target_arch = "hexagon");
+
+/// Whether each row of `len`, on both sides, is one integer that the target can address.
+#[inline(always)]
+pub(super) fn are_elements(a: Rows, b: Rows, len: usize) -> bool {
+    matches!(len, 1 | 2 | 4 | 8)
+        && !(ALIGNED_ELEMENTS && (a.addr | a.pitch | b.addr | b.pitch) & (len - 1) != 0)
+}
 
 /// Copies `count` rows if each is one integer that the target can address, and says whether it did.
 /// For rows so short, a call or a vector for each would cost far more than the bytes.
@@ -22,7 +30,7 @@ pub(crate) unsafe fn copy_elements(dst: Rows, src: Rows, len: usize, count: usiz
         8 => copy_typed::<u64>,
         _ => return false,
     };
-    if ALIGNED_ELEMENTS && (dst.addr | dst.pitch | src.addr | src.pitch) & (len - 1) != 0 {
+    if !are_elements(dst, src, len) {
         return false;
     }
     // SAFETY: the rows are accessible, and each is one integer of the kernel's size and alignment.
@@ -38,6 +46,16 @@ unsafe fn copy_typed<T>(dst: Rows, src: Rows, count: usize) {
     for i in 0..count {
         // SAFETY: the caller vouches for each row, and for its alignment.
         unsafe { write(to.byte_add(i * dst.pitch), read(from.byte_add(i * src.pitch))) };
+    }
+}
+
+/// # Safety
+/// As for [`read`] and [`write()`].
+#[inline(always)]
+unsafe fn copy_one<T>(dst: usize, src: usize) {
+    // SAFETY: the same conditions.
+    unsafe {
+        write::<T>(ptr::with_exposed_provenance_mut(dst), read(ptr::with_exposed_provenance(src)))
     }
 }
 
@@ -62,6 +80,24 @@ pub(super) unsafe fn write<T>(to: *mut T, value: T) {
 pub(crate) struct FillPattern(pub(crate) u64);
 
 impl FillPattern {
+    /// The element of `size` bytes at `addr`, repeated.
+    ///
+    /// # Safety
+    /// The element is readable, at any alignment.
+    #[inline(always)]
+    pub(crate) unsafe fn of_element(addr: usize, size: usize) -> Self {
+        let from = ptr::with_exposed_provenance::<u8>(addr);
+        // SAFETY: each case reads `size` bytes.
+        Self(unsafe {
+            match size {
+                1 => u64::from(from.read()) * 0x0101_0101_0101_0101,
+                2 => u64::from(u16::from_le_bytes(*from.cast())) * 0x0001_0001_0001_0001,
+                4 => u64::from(u32::from_le_bytes(*from.cast())) * 0x0000_0001_0000_0001,
+                _ => u64::from_le_bytes(*from.cast()),
+            }
+        })
+    }
+
     /// The pattern as it goes on after `len` bytes.
     #[inline(always)]
     pub(crate) fn after(self, len: usize) -> Self {
@@ -75,12 +111,30 @@ impl FillPattern {
     }
 }
 
-/// Fills `len` bytes with `pattern`, over and over.
+/// Fills each of `count` rows of `len` bytes with `pattern`, over and over.
 ///
+/// # Safety
+/// `len` and `count` are not zero. The rows are writable, and each is after the one before it.
+#[inline(never)]
+pub(crate) unsafe fn repeat_rows(dst: Rows, pattern: FillPattern, len: usize, count: usize) {
+    let word = pattern.0.to_le();
+    let element = Rows { addr: (&raw const word).expose_provenance(), pitch: 0 };
+    // SAFETY: the rows are writable, and `word` is as long as any that is copied from it.
+    unsafe {
+        if copy_elements(dst, element, len, count) {
+            return;
+        }
+        if pattern.after(1).0 == pattern.0 {
+            return super::fill_rows(dst, pattern.0 as u8, len, count);
+        }
+        rolled(0..count).for_each(|row| repeat(dst.addr + row * dst.pitch, pattern, len));
+    }
+}
+
 /// # Safety
 /// The bytes are writable.
 #[inline]
-pub(crate) unsafe fn repeat(dst: usize, pattern: FillPattern, len: usize) {
+unsafe fn repeat(dst: usize, pattern: FillPattern, len: usize) {
     let start = ptr::with_exposed_provenance_mut::<u8>(dst);
     // SAFETY: the bytes are writable, and those of a span are initialised.
     let bytes = unsafe { &mut *ptr::slice_from_raw_parts_mut(start, len) };
@@ -107,11 +161,19 @@ pub(crate) unsafe fn copy_indexed<const GATHER: bool>(
     cached: bool,
 ) {
     debug_assert!(len != 0, "rows are not empty");
-    for (position, &index) in indices.iter().enumerate() {
+    let rows = indices.iter().enumerate().map(|(position, &index)| {
         let in_list = list.addr + position * list.pitch;
         let in_table = table.addr + index as usize * table.pitch;
-        let (dst, src) = if GATHER { (in_list, in_table) } else { (in_table, in_list) };
-        // SAFETY: the caller vouches for each row.
-        unsafe { super::copy(dst, src, len, cached) };
+        if GATHER { (in_list, in_table) } else { (in_table, in_list) }
+    });
+    // SAFETY: the caller vouches for each row, and `are_elements` for those that are typed.
+    unsafe {
+        match if are_elements(list, table, len) { len } else { 0 } {
+            1 => rows.for_each(|(dst, src)| copy_one::<u8>(dst, src)),
+            2 => rows.for_each(|(dst, src)| copy_one::<u16>(dst, src)),
+            4 => rows.for_each(|(dst, src)| copy_one::<u32>(dst, src)),
+            8 => rows.for_each(|(dst, src)| copy_one::<u64>(dst, src)),
+            _ => rows.for_each(|(dst, src)| super::copy(dst, src, len, cached)),
+        }
     }
 }

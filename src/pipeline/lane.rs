@@ -15,6 +15,7 @@ use crate::dma::{Queue, Source, Target, Ticket};
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::hook::Access;
+use crate::rows::Rows;
 
 pub(super) const MAX_DEPTH: usize = 8;
 
@@ -358,7 +359,7 @@ unsafe fn reshape(
     (slot.len, slot.version) = (last + 1, walk.version);
     if let (Some(pattern), false) = (operand.border(), is_full) {
         room.flat_at(slot.addr, len).announce(Access::Write, 0, len);
-        // SAFETY: the slot is writable.
-        unsafe { arch::repeat(slot.addr, pattern, len) };
+        // SAFETY: the slot is writable, and a tile is never empty.
+        unsafe { arch::repeat_rows(Rows { addr: slot.addr, pitch: len }, pattern, len, 1) };
     }
 }

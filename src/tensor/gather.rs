@@ -2,9 +2,9 @@
 #![expect(unsafe_code)]
 
 use super::grids::copy_grid;
-use super::stream::Transfer;
-use super::{Tensor, TensorMut};
-use crate::arch;
+use super::stream::{self, Transfer};
+use super::{ElementType, Tensor, TensorMut};
+use crate::arch::{self, Converter, STAGE, Stage};
 use crate::buffer::RawOperand;
 use crate::error::{Error, Result};
 use crate::hook::Access;
@@ -13,8 +13,6 @@ use crate::rows::Rows;
 impl TensorMut<'_> {
     /// Sets row `i` to row `indices[i]` of `table`, [converting](super#conversion) if the two types
     /// differ. Later rows are left alone.
-    ///
-    /// In a table that is scattered over many blocks, finding each row takes time linear in them.
     ///
     /// # Errors
     /// [`Error::RowsDiffer`], [`Error::TooManyRows`] or [`Error::BadIndex`], before anything is
@@ -90,6 +88,14 @@ unsafe fn move_rows(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32]
         return unsafe { kernel(list, table, indices, len, cached) };
     }
 
+    let is_short = columns * element.size().max(table.grid.element.size()) <= STAGE / 4;
+    if let (Some(rows), true) = (adjacent.1, is_short && list.grid.is_ordered && indices.len() > 1)
+    {
+        let (table, cached) = ((rows, table.grid.element), src.span.is_cached());
+        // SAFETY: every index names a row, and the tests are what it asks besides.
+        return unsafe { move_staged(list, table, indices, gathers, cached) };
+    }
+
     if !src.grid.is_ordered {
         for (position, &index) in indices.iter().enumerate() {
             let in_list = list.grid.block([position, 0], [1, columns]);
@@ -109,6 +115,58 @@ unsafe fn move_rows(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32]
         let (to, from) = if gathers { (&mut in_list, in_table) } else { (in_table, &mut in_list) };
         // SAFETY: the index names a row, and both rows are accessible and disjoint.
         unsafe { transfer.run(to, from, columns) };
+    }
+}
+
+/// Moves many rows at a time, as adjacent ones in a stage, so that none is converted or found alone.
+///
+/// # Safety
+/// As for [`move_rows`]. The list is ordered. A row has elements, and at most a quarter of a stage
+/// in either type.
+#[inline(never)]
+unsafe fn move_staged(
+    list: RawOperand<'_>,
+    (table, stored): (Rows, ElementType),
+    indices: &[u32],
+    gathers: bool,
+    cached: bool,
+) {
+    let (element, columns) = (list.grid.element, list.grid.columns);
+    let [list_len, len] = [element, stored].map(|element| columns * element.size());
+    let (to, from) = if gathers { (element, stored) } else { (stored, element) };
+    let converter = (to != from).then(|| Converter::new(to, from));
+    // The converter takes the list in place if it can, and else has the end of the stage for it.
+    let mut direct = plain_rows(list, indices.len()).and_then(|Rows { addr, pitch }| {
+        (pitch == list_len && converter?.can_address(addr, element)).then_some(addr)
+    });
+    let spare = if converter.is_some() && direct.is_none() { list_len } else { 0 };
+    let batch = STAGE.checked_div(len + spare).unwrap_or(0).max(1);
+    let mut stage = <Stage>::new();
+    let staged = Rows { addr: stage.addr(), pitch: len };
+    let streamed = if spare == 0 { staged.addr } else { staged.addr + STAGE - batch * spare };
+    let side = &mut list.side();
+
+    for indices in indices.chunks(batch) {
+        let (adjacent, count) = (direct.unwrap_or(streamed), indices.len());
+        // SAFETY: these are the next rows of the list, and the stage holds them in both types.
+        unsafe {
+            if gathers {
+                arch::copy_indexed::<true>(staged, table, indices, len, cached);
+            } else if direct.is_none() {
+                stream::read(adjacent, side, count * list_len, cached);
+            }
+            if let Some(converter) = converter {
+                let (dst, src) =
+                    if gathers { (adjacent, staged.addr) } else { (staged.addr, adjacent) };
+                converter.run(dst, src, count * columns);
+            }
+            if !gathers {
+                arch::copy_indexed::<false>(staged, table, indices, len, false);
+            } else if direct.is_none() {
+                stream::write(side, adjacent, count * list_len);
+            }
+        }
+        direct = direct.map(|addr| addr + count * list_len);
     }
 }
 

@@ -34,7 +34,8 @@ impl<'a> Lines<'a> {
     ///
     /// # Safety
     /// No count is zero. The source is readable, with the gaps between its rows. The rows of the
-    /// destination are writable, and overlap neither it nor each other.
+    /// destination are writable, and overlap neither it nor each other. Those of `flat` overlap only
+    /// if the span has no padding.
     #[inline(never)]
     pub(super) unsafe fn exchange(&self, flat: Rows, is_write: bool) {
         let Self { span, offset, len, repeats: repeats @ [rows, middle, outer] } = *self;

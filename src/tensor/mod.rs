@@ -20,9 +20,11 @@
 //! kept.
 
 mod batch;
+mod blocks;
 mod boxes;
 mod crouton;
 mod fill;
+mod flat;
 mod gather;
 mod grids;
 mod lines;

@@ -1,9 +1,8 @@
 //! Transposes whose sides are in segments or of different types, a block at a time on the stack.
 #![expect(unsafe_code)]
 
-use super::grids::cut;
 use super::lines::Lines;
-use crate::arch::{self, Converter, STAGE, Stage, VECTOR};
+use crate::arch::{self, Converter, STAGE, Stage, VECTOR, cut};
 use crate::buffer::RawOperand;
 use crate::layout::Grid;
 use crate::rows::Rows;

@@ -49,14 +49,18 @@ fn every_small_integer_converts(scratchpad: &mut [u8]) {
     for from in [U8, I8] {
         TYPES.into_iter().for_each(|to| check(scratchpad, to, from, &every_value(from)));
     }
-    [U8, I8, I32, F16, F32]
+    [U8, I8, U16, I32, F16, BF16, F32]
         .into_iter()
         .for_each(|to| check(scratchpad, to, I16, &every_value(I16)));
-    [I16, F16].into_iter().for_each(|to| check(scratchpad, to, U16, &every_value(U16)));
+    [U8, I8, I16, I32, F16, BF16, F32]
+        .into_iter()
+        .for_each(|to| check(scratchpad, to, U16, &every_value(U16)));
 }
 
 fn every_bfloat_converts(scratchpad: &mut [u8]) {
-    [F32, F16].into_iter().for_each(|to| check(scratchpad, to, BF16, &every_value(BF16)));
+    [U8, I8, U16, I16, I32, F16, F32]
+        .into_iter()
+        .for_each(|to| check(scratchpad, to, BF16, &every_value(BF16)));
 }
 
 fn every_half_survives_a_round_trip(scratchpad: &mut [u8]) {
@@ -82,6 +86,7 @@ fn every_bfloat_and_integer_rounding_boundary(scratchpad: &mut [u8]) {
     let ties =
         |count: u32| around(F32, (0..count).map(|whole| (whole as f32 + 0.5).to_bits().into()));
     check(scratchpad, I16, F32, &ties(0x8001));
+    check(scratchpad, U16, F32, &ties(0x1_0001));
     [U8, I8, I32].into_iter().for_each(|to| check(scratchpad, to, F32, &ties(300)));
 }
 

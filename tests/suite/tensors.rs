@@ -39,6 +39,22 @@ fn pitched_rows_match_the_reference(scratchpad: &mut [u8]) {
     repeat(scratchpad, 200, tensor_model::pitched);
 }
 
+fn two_strides_match_the_reference(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 60, tensor_model::two_strides);
+}
+
+fn broadcasts_match_the_reference(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 250, tensor_model::broadcast);
+}
+
+fn large_fills_match_the_reference(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 200, tensor_model::fill_many);
+}
+
+fn long_gathers_and_scatters_match_the_reference(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 200, tensor_model::gather_many);
+}
+
 fn transposes_match_the_reference(scratchpad: &mut [u8]) {
     repeat(scratchpad, 250, tensor_model::transpose);
 }
@@ -198,6 +214,10 @@ tests!(
     croutons_match_the_reference,
     spaced_rows_match_the_reference,
     pitched_rows_match_the_reference,
+    two_strides_match_the_reference,
+    broadcasts_match_the_reference,
+    large_fills_match_the_reference,
+    long_gathers_and_scatters_match_the_reference,
     transposes_match_the_reference,
     permutations_match_the_reference,
     matrix_tiles_match_the_reference,

@@ -53,6 +53,26 @@ fn pitched_rows_match_the_reference() {
 }
 
 #[test]
+fn two_strides_match_the_reference() {
+    holds(200, tensor_model::two_strides);
+}
+
+#[test]
+fn broadcasts_match_the_reference() {
+    holds(600, tensor_model::broadcast);
+}
+
+#[test]
+fn large_fills_match_the_reference() {
+    holds(400, tensor_model::fill_many);
+}
+
+#[test]
+fn long_gathers_and_scatters_match_the_reference() {
+    holds(400, tensor_model::gather_many);
+}
+
+#[test]
 fn transposes_match_the_reference() {
     holds(500, tensor_model::transpose);
 }

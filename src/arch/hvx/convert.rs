@@ -10,14 +10,14 @@ use super::{VECTOR, copy};
 use crate::arch::Stage;
 use crate::arch::convert::Kernel;
 use crate::element::Element;
-use crate::element::ElementType::{self, BF16, F16, F32, I8, I16, I32, U8};
+use crate::element::ElementType::{self, BF16, F16, F32, I8, I16, I32, U8, U16};
 
 /// The elements in a [`Block`]: a vector of bytes, or four of words. With fewer, too many
 /// operations would wait for the one before them.
 const BLOCK: usize = VECTOR;
 
 /// The vector kernel for two different types, if there is one. It needs no alignment.
-#[inline(always)]
+#[inline]
 pub(crate) fn vector_kernel(to: ElementType, from: ElementType) -> Option<Kernel> {
     macro_rules! pairs {
         ($($from:ty => $($to:ty),+;)+) => {
@@ -31,9 +31,10 @@ pub(crate) fn vector_kernel(to: ElementType, from: ElementType) -> Option<Kernel
         u8 => i8, i16, i32, f16, f32;
         i8 => u8, i16, i32, f16, f32;
         i16 => u8, i8, i32, f16, f32;
-        i32 => u8, i8, i16, f16, f32;
+        i32 => u8, i8, u16, i16, f16, f32;
         f16 => u8, i8, i16, i32, f32;
-        f32 => u8, i8, i16, i32, f16, bf16;
+        f32 => u8, i8, u16, i16, i32, f16, bf16;
+        u16 => i32, f32;
         bf16 => f32;
     }
 }
@@ -146,6 +147,7 @@ fn converted(to: ElementType, from: ElementType, block: Block) -> Block {
             (F32, F16) => return narrow!(block, super::half::narrow),
             (U8, _) => widen!(block, |v| halves(hvx::q6_wuh_vunpack_vub(v))),
             (I8, _) => widen!(block, |v| halves(hvx::q6_wh_vunpack_vb(v))),
+            (U16, _) => widen!(block, |v| halves(hvx::q6_wuw_vunpack_vuh(v))),
             (F16 | BF16, _) => widen!(block, |v| halves(hvx::q6_w_vshuff_vvr(v, splat(0), -2))),
             _ => block,
         };
@@ -159,7 +161,7 @@ fn converted(to: ElementType, from: ElementType, block: Block) -> Block {
             _ => block,
         };
         let block = match to {
-            F32 => each!(block, |v| SINGLE.nearest(v, is_short)),
+            F32 => each!(block, |v| SINGLE.nearest(v, from.size() <= 2)),
             F16 => each!(block, |v| HALF.nearest(v, from.size() == 1)),
             _ if wants_short && !is_short => narrow!(block, hvx::q6_vh_vpack_vwvw_sat),
             _ => block,
@@ -167,6 +169,7 @@ fn converted(to: ElementType, from: ElementType, block: Block) -> Block {
         match to {
             U8 => narrow!(block, hvx::q6_vub_vpack_vhvh_sat),
             I8 => narrow!(block, hvx::q6_vb_vpack_vhvh_sat),
+            U16 => narrow!(block, hvx::q6_vuh_vpack_vwvw_sat),
             F16 | BF16 => narrow!(block, hvx::q6_vh_vpacko_vwvw),
             _ => block,
         }

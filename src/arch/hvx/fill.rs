@@ -15,10 +15,18 @@ pub(crate) unsafe fn fill_rows(dst: Rows, byte: u8, len: usize, count: usize) {
     unsafe { splat_rows(dst.addr, u32::from_ne_bytes([byte; 4]), len, count, dst.pitch) }
 }
 
+/// Sets the rows' bytes to those that an aligned `word` has at their addresses.
+///
 /// # Safety
 /// As for [`fill_rows`].
 #[inline(never)]
-unsafe extern "C" fn splat_rows(dst: usize, word: u32, len: usize, count: usize, pitch: usize) {
+pub(super) unsafe extern "C" fn splat_rows(
+    dst: usize,
+    word: u32,
+    len: usize,
+    count: usize,
+    pitch: usize,
+) {
     // SAFETY: stores cover each row's vectors, masked by `q0` before the row and `q1` after it.
     // A row that ends on a vector boundary stores its empty tail at its last byte's vector.
     unsafe {

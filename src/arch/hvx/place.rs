@@ -13,15 +13,18 @@ use super::route::{self, FILLED, MAX_PITCH, ROWS_PER_ROUTE, quotient};
 use super::vector::store;
 use crate::arch::Stage;
 
-/// The phase of the vector that follows one, and the source bytes that it takes.
+/// The entries in each table. Each takes a vector of stack, and threads' stacks are small.
+const ENTRIES: usize = 16;
+
+/// The entry of the vector that follows one, and the source bytes that it takes.
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
 struct Link {
-    phase: usize,
+    entry: usize,
     taken: usize,
 }
 
-/// Where the next vector starts, and the tables that are indexed by phase.
+/// Where the next vector starts, and the tables, which have an entry for each phase.
 struct Position {
     /// The first source byte that the vector wants, which may lie before the source.
     src: usize,
@@ -32,10 +35,11 @@ struct Position {
     links: *const Link,
 }
 
-/// Whether there are enough rows to pay for a permutation for each phase.
+/// Whether the phases fit the tables, and there are enough rows to pay for a permutation for each.
 #[inline(always)]
-pub(super) fn is_worth_placing(pitch: usize, count: usize) -> bool {
-    (1..=MAX_PITCH).contains(&pitch) && count >= ROWS_PER_ROUTE * (pitch >> pitch.trailing_zeros())
+pub(crate) fn is_worth_placing(pitch: usize, count: usize) -> bool {
+    let phases = pitch.wrapping_shr(pitch.trailing_zeros());
+    (1..=MAX_PITCH).contains(&pitch) && phases <= ENTRIES && count >= ROWS_PER_ROUTE * phases
 }
 
 /// Copies `count` adjacent rows of `len` at `src` to a `pitch` that is longer, if they are close
@@ -54,14 +58,17 @@ pub(crate) unsafe fn place(
     if !is_worth_placing(pitch, count) {
         return false;
     }
-    let mut routes = Stage::<{ MAX_PITCH * VECTOR }>::new();
-    let mut links = [MaybeUninit::<Link>::uninit(); MAX_PITCH];
+    let mut routes = Stage::<{ ENTRIES * VECTOR }>::new();
+    let mut links = [MaybeUninit::<Link>::uninit(); ENTRIES];
     let (routes, links) = (routes.addr(), links.as_mut_ptr().cast::<Link>());
     let rows = quotient(VECTOR, pitch);
+    // An entry is a phase less the low bits that its whole cycle shares, as far as it must be to fit.
+    let shift = usize::from(pitch > ENTRIES) + usize::from(pitch > 2 * ENTRIES);
+    let mut low_bits = 0;
     let link_of = |phase: usize| {
         let next = phase + VECTOR - rows * pitch;
         let (rows, next) = if next < pitch { (rows, next) } else { (rows + 1, next - pitch) };
-        (Link { phase, taken: rows * len + next.min(len) - phase.min(len) }, next)
+        (Link { entry: phase >> shift, taken: rows * len + next.min(len) - phase.min(len) }, next)
     };
     let bounds = [src, src + count * len - 1];
     let mut at = Position { src, link: link_of(0).0, bounds, routes, links };
@@ -76,23 +83,28 @@ pub(crate) unsafe fn place(
     for Range { mut start, end } in pieces {
         if (past | start) % VECTOR != 0 || known == 0 {
             // Go back to the end of the last piece, and then to the start of this one's vector.
+            let mut first = at.link.entry << shift | low_bits;
             for back in [past, start % VECTOR].into_iter().filter(|&back| back != 0) {
-                let phase = at.link.phase;
-                let rows = quotient(back + pitch - 1 - phase, pitch);
-                at.link = link_of(phase + rows * pitch - back).0;
-                at.src = (at.src.wrapping_add(at.link.phase.min(len)))
-                    .wrapping_sub(rows * len + phase.min(len));
+                let (phase, rows) = (first, quotient(back + pitch - 1 - first, pitch));
+                first = phase + rows * pitch - back;
+                at.link = link_of(first).0;
+                at.src =
+                    at.src.wrapping_add(first.min(len)).wrapping_sub(rows * len + phase.min(len));
             }
-            let (cycle, mut phase) = (1 << (at.link.phase & (cycles - 1)), at.link.phase);
+            let wanted_bits = first & ((1 << shift) - 1);
+            if wanted_bits != low_bits {
+                (low_bits, known) = (wanted_bits, 0);
+            }
+            let (cycle, mut phase) = (1 << (first & (cycles - 1)), first);
             while known & cycle == 0 {
-                let next = link_of(phase).1;
-                // SAFETY: a phase is less than the pitch, so both tables have room for it.
+                let (entry, next) = (phase >> shift, link_of(phase).1);
+                // SAFETY: a phase is less than the pitch, so both tables have its entry.
                 unsafe {
-                    store::<true>(routes + phase * VECTOR, route::opening(len, pitch, phase));
-                    links.add(phase).write(link_of(next).0);
+                    store::<true>(routes + entry * VECTOR, route::opening(len, pitch, phase));
+                    links.add(entry).write(link_of(next).0);
                 }
                 phase = next;
-                known |= if phase == at.link.phase { cycle } else { 0 };
+                known |= if phase == first { cycle } else { 0 };
             }
         }
         while start != end {
@@ -150,7 +162,7 @@ unsafe extern "C" fn masked_vectors(dst: usize, end: usize, at: &mut Position) {
             next = out(reg) _,
             route = out(reg) _,
             inout("r6") at.src,
-            inout("r8") at.link.phase,
+            inout("r8") at.link.entry,
             inout("r9") at.link.taken,
             out("p0") _,
             options(nostack),

@@ -1,25 +1,122 @@
-//! Fills with elements wider than a byte.
+//! Fills with elements of any size, and of rows that are several to a vector.
+
+use core::arch::asm;
 
 use super::VECTOR;
+use super::fill::splat_rows;
+use super::route::{self, MAX_PITCH, quotient};
 use super::vector::{rounds, spread, store};
-use crate::arch::{FillPattern, scalar};
+use crate::arch::{FillPattern, Stage, rolled, scalar};
+use crate::rows::Rows;
 
-/// Fills `len` bytes with `pattern`, over and over.
+/// With fewer rows than this, working out a mask for several costs more than it saves.
+const MANY_ROWS: usize = 16;
+
+/// Fills each of `count` rows of `len` bytes with `pattern`, over and over.
 ///
 /// # Safety
-/// The bytes are writable.
-#[inline(never)]
-pub(crate) unsafe fn repeat(dst: usize, pattern: FillPattern, len: usize) {
-    // SAFETY: the range is writable. The first and last stores overlap the aligned ones between
-    // them, and none leaves the range.
+/// `len` and `count` are not zero. The rows are writable, and each is after the one before it.
+#[inline(always)]
+pub(crate) unsafe fn repeat_rows(dst: Rows, pattern: FillPattern, len: usize, count: usize) {
+    let word = pattern.0 as u32;
+    let after = |len: usize| (pattern.0 >> (8 * (len % 4))) as u32;
+    let is_one_word = (pattern.0 >> 32) as u32 == word && (count == 1 || after(dst.pitch) == word);
+    let word = after(dst.addr.wrapping_neg());
+    // SAFETY: the rows are writable, and the tests are what each kernel asks besides.
     unsafe {
-        let Some(last) = len.checked_sub(VECTOR) else { return scalar::repeat(dst, pattern, len) };
-        let head = dst.wrapping_neg() % VECTOR;
-        store::<false>(dst, spread(pattern));
-        let aligned = spread(pattern.after(head));
-        for i in rounds((len - head) / VECTOR) {
-            store::<true>(dst + head + i * VECTOR, aligned);
+        if !is_one_word {
+            wide_rows(dst, pattern, len, count);
+        } else if count >= MANY_ROWS && dst.pitch <= MAX_PITCH {
+            close_rows(dst, word, len, count);
+        } else if scalar::are_elements(dst, dst, len) {
+            scalar::repeat_rows(dst, pattern, len, count);
+        } else {
+            splat_rows(dst.addr, word, len, count, dst.pitch);
         }
-        store::<false>(dst + last, spread(pattern.after(last)));
+    }
+}
+
+/// For a pattern that no one word gives to every row.
+///
+/// # Safety
+/// As for [`repeat_rows`].
+#[inline(never)]
+unsafe fn wide_rows(rows: Rows, pattern: FillPattern, len: usize, count: usize) {
+    let Some(last) = len.checked_sub(VECTOR) else {
+        // SAFETY: the same conditions.
+        return unsafe { scalar::repeat_rows(rows, pattern, len, count) };
+    };
+    for dst in rolled(0..count).map(|row| rows.addr + row * rows.pitch) {
+        let head = dst.wrapping_neg() % VECTOR;
+        let aligned = spread(pattern.after(head));
+        // SAFETY: the row is writable. The first and last stores overlap the aligned ones between
+        // them, and none leaves the row.
+        unsafe {
+            store::<false>(dst, spread(pattern));
+            for i in rounds((len - head) / VECTOR) {
+                store::<true>(dst + head + i * VECTOR, aligned);
+            }
+            store::<false>(dst + last, spread(pattern.after(last)));
+        }
+    }
+}
+
+/// # Safety
+/// As for [`repeat_rows`]; the pitch is at most [`MAX_PITCH`].
+#[inline(never)]
+unsafe fn close_rows(dst: Rows, word: u32, len: usize, count: usize) {
+    let Rows { addr, pitch } = dst;
+    let lead = addr % VECTOR;
+    let phase = quotient(lead + pitch - 1, pitch) * pitch - lead;
+    let mut columns = Stage::<VECTOR>::new();
+    // SAFETY: the stage is an aligned vector, and the range is that of the caller's rows.
+    unsafe {
+        store::<true>(columns.addr(), route::places(pitch, phase)[1]);
+        masked_vectors(addr, addr + (count - 1) * pitch + len, word, len, pitch, columns.addr());
+    }
+}
+
+/// Stores `word` from `dst` to `end`, in the lanes whose column is below `len`.
+///
+/// # Safety
+/// The range is not empty, and those lanes of it are writable. `columns` is an aligned vector, with
+/// how far each lane of the first vector is into a `pitch` of at most [`MAX_PITCH`].
+#[inline(never)]
+unsafe extern "C" fn masked_vectors(
+    dst: usize,
+    end: usize,
+    word: u32,
+    len: usize,
+    pitch: usize,
+    columns: usize,
+) {
+    const BYTES: usize = 0x0101_0101;
+    let step = VECTOR - quotient(VECTOR, pitch) * pitch;
+    // SAFETY: stores are masked to the rows, and by `q1` and `q2` to the range. `v1` has the columns
+    // of the vector after the one that is stored. They wrap as the lesser of two unsigned sums.
+    unsafe {
+        asm!(
+            "{{ v1 = vmem({columns}+#0); v2 = vsplat({lens}); v3 = vsplat({step}) }}",
+            "{{ v4 = vsplat({wrapped}); v0 = vsplat({word}); q1 = vsetq({dst}) }}",
+            "{{ v5.b = vadd(v1.b, v3.b); v6.b = vadd(v1.b, v4.b); q0 = vcmp.gt(v2.ub, v1.ub)
+                loop0(2f, {more}) }}",
+            "{{ v1.ub = vmin(v5.ub, v6.ub); q2 = vsetq({end}); p0 = cmp.eq({more}, #0) }}",
+            "{{ q0 = and(q0, !q1); {end} = and({end}, #127); if (p0) jump:nt 3f }}",
+            "2: {{ if (q0) vmem({dst}++#1) = v0; v5.b = vadd(v1.b, v3.b); v6.b = vadd(v1.b, v4.b) }}",
+            "{{ q0 = vcmp.gt(v2.ub, v1.ub); v1.ub = vmin(v5.ub, v6.ub) }}:endloop0",
+            "3: {{ p0 = cmp.eq({end}, #0); if (p0.new) jump:t 4f }}",
+            "{{ q0 = and(q0, q2) }}",
+            "4: {{ if (q0) vmem({dst}+#0) = v0 }}",
+            dst = inout(reg) dst => _,
+            end = inout(reg) end => _,
+            more = in(reg) (end - 1) / VECTOR - dst / VECTOR,
+            columns = in(reg) columns,
+            word = in(reg) word,
+            lens = in(reg) len * BYTES,
+            step = in(reg) step * BYTES,
+            wrapped = in(reg) (256 + step - pitch) * BYTES,
+            out("p0") _,
+            options(nostack),
+        );
     }
 }

@@ -101,6 +101,25 @@ pub(super) fn closing(len: usize, pitch: usize, count: usize) -> HvxVector {
     control(unsafe { add(LANE_NUMBERS, gaps) }, leading(count * len), [64, 32, 16, 8, 4, 2, 1])
 }
 
+/// The row and the column of each lane, in a vector that starts `phase` bytes into a pitch.
+#[inline(always)]
+pub(super) fn places(pitch: usize, phase: usize) -> [HvxVector; 2] {
+    // SAFETY: the target has HVX.
+    unsafe {
+        let offsets = add(LANE_NUMBERS, splat_byte(phase));
+        let rows = quotients(offsets, pitch);
+        [rows, sub(offsets, times(rows, pitch))]
+    }
+}
+
+/// The offset that each lane of adjacent rows of `len` has among rows at a `pitch` that is less.
+#[inline(always)]
+pub(super) fn sources(len: usize, pitch: usize) -> HvxVector {
+    let [rows, columns] = places(len, 0);
+    // SAFETY: the target has HVX.
+    unsafe { add(times(rows, pitch), columns) }
+}
+
 /// The `vdelta` control that gives adjacent rows of `len` a pitch of `pitch`. The result starts
 /// `phase` bytes into a pitch, and the input with the first byte that is wanted.
 #[inline(never)]
@@ -108,9 +127,7 @@ pub(super) fn opening(len: usize, pitch: usize, phase: usize) -> HvxVector {
     debug_assert!(len <= pitch && phase < pitch);
     // SAFETY: the target has HVX.
     unsafe {
-        let offsets = add(LANE_NUMBERS, splat_byte(phase));
-        let rows = quotients(offsets, pitch);
-        let columns = sub(offsets, times(rows, pitch));
+        let [rows, columns] = places(pitch, phase);
         let mask = nonzero(hvx::q6_vub_vsub_vubvub_sat(splat_byte(len), columns));
         let sources = sub(add(times(rows, len), columns), splat_byte(phase.min(len)));
         or(control(sources, mask, [1, 2, 4, 8, 16, 32, 64]), and(mask, splat_byte(FILLED)))

@@ -4,6 +4,7 @@ use core::arch::hexagon::v128 as hvx;
 use core::iter;
 
 use super::copy::rows_by;
+use super::overlap::{MAX_WINDOW, double, windows};
 use super::place::{is_worth_placing, place};
 use super::prefetch::{WINDOW, fetch};
 use super::route::{self, MAX_PITCH, ROWS_PER_ROUTE, quotient};
@@ -86,6 +87,14 @@ unsafe fn any_short_rows(mut dst: Rows, mut src: Rows, len: usize, mut count: us
         let closes = (dst.pitch == len) & (src.pitch > len);
         if closes & (src.pitch <= MAX_PITCH) & (count >= 2 * ROWS_PER_ROUTE) {
             return take(dst.addr, src, len, count, cached);
+        }
+        if (dst.pitch == len) & (src.pitch < len) & (count >= 2 * MANY_ROWS) {
+            if src.pitch == 0 {
+                return double(dst.addr, src.addr, len, len * count);
+            }
+            if len <= MAX_WINDOW {
+                return windows(dst.addr, src, len, count);
+            }
         }
         if len <= ELEMENT && scalar::copy_elements(dst, src, len, count) {
             return;

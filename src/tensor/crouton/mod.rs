@@ -6,9 +6,8 @@ mod strips;
 use core::ops::Range;
 
 use super::fill::fill_pattern;
-use super::grids::cut;
 use super::{Element, ElementType};
-use crate::arch::{CROUTON, CROUTON_CHANNELS, CROUTON_ROWS, FillPattern};
+use crate::arch::{CROUTON, CROUTON_CHANNELS, CROUTON_ROWS, FillPattern, cut};
 use crate::buffer::{RawSpan, Span};
 use crate::error::{Error, Result, TensorError};
 use crate::hook::Access;

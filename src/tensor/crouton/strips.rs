@@ -2,12 +2,11 @@
 
 use super::Croutons;
 use crate::arch::{
-    self, CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS, STAGE, Stage, Strip,
+    self, CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS, STAGE, Stage, Strip, cut,
 };
 use crate::buffer::{Chain, RawSpan, copy_chains};
 use crate::layout::{Side, Spacing, Strided};
 use crate::rows::Rows;
-use crate::tensor::grids::cut;
 use crate::tensor::stream;
 
 /// The most croutons in a strip.

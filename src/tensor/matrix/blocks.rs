@@ -3,12 +3,12 @@
 use core::mem::replace;
 
 use super::{MatrixTiles, SIDE, TILE, exchanged};
-use crate::arch::{self, CROUTON_ALIGN, Stage};
+use crate::arch::{self, CROUTON_ALIGN, Stage, cut};
 use crate::buffer::{Chain, RawOperand, RawSpan, copy_chains};
 use crate::element::ElementType::F16;
 use crate::layout::{Grid, Seeker};
 use crate::rows::Rows;
-use crate::tensor::grids::{copy_grid, cut};
+use crate::tensor::grids::copy_grid;
 
 /// The columns in a block, and the bytes in one of its rows.
 const WIDTH: usize = 2 * SIDE;

@@ -7,6 +7,7 @@ use core::ops::Range;
 
 use super::{Tensor, TensorMut};
 use crate::arch::CROUTON as TILE;
+use crate::arch::cut;
 use crate::buffer::Span;
 use crate::error::{Error, Result, TensorError};
 use crate::hook::Access;
@@ -137,9 +138,9 @@ impl MatrixTiles {
     fn payload(&self) -> impl Iterator<Item = Range<usize>> {
         let ([rows, columns], [down, right]) = (self.counts, self.steps);
         let rows = if columns == 0 { 0 } else { rows };
-        super::grids::cut(rows, 2).flat_map(move |(row, paired)| {
+        cut(rows, 2).flat_map(move |(row, paired)| {
             // A row with no partner has a gap after each element.
-            let parts = super::grids::cut(columns, if paired == 2 { SIDE } else { 1 });
+            let parts = cut(columns, if paired == 2 { SIDE } else { 1 });
             parts.map(move |(column, len)| {
                 let tile = row / SIDE * down + column / SIDE * right;
                 let start = tile + 2 * (row % SIDE * SIDE + 2 * (column % SIDE));

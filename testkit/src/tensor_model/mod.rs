@@ -1,16 +1,18 @@
 //! Each tensor transfer beside a naive reference, on shapes and layouts drawn from a [`Case`].
 
+mod large;
 mod memory;
 pub mod number;
 mod tiles;
-mod unordered;
 
 use alloc::{vec, vec::Vec};
 
+pub use large::{
+    broadcast, fill_many, gather_many, permute, pitched, spaced, transpose, two_strides,
+};
 pub use memory::Case;
 use number::{TYPES, read, write};
 pub use tiles::{croutons, matrix_tiles};
-pub use unordered::{permute, pitched, spaced, transpose};
 use vtcm::tensor::{
     Batch, ElementType, ReadError, Shape, Tensor, TensorMut, Weights, bf16, f16, read_into,
 };
@@ -158,7 +160,11 @@ pub fn gather_or_scatter(case: &mut Case<'_>) {
 pub fn fill(case: &mut Case<'_>) {
     let ((to, from), rows, columns) = (draw_types(case), case.below(6), draw_columns(case));
     let dst = Naive::draw(case, to, rows, columns);
-    let mut value = case.noise(8);
+    check_fill(case, &dst, from);
+}
+
+fn check_fill(case: &mut Case<'_>, dst: &Naive, from: ElementType) {
+    let (to, mut value) = (dst.element, case.noise(8));
     if case.below(4) == 1 {
         value = vec![value[0]; 8];
     }

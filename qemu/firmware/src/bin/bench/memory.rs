@@ -9,11 +9,11 @@ use vtcm::{Buffer, Layout, Pool, Slot};
 use crate::harness::Case;
 
 const PAINT: u32 = 0x5a5a_c3c3;
-const PAINTED_WORDS: usize = 8192;
+const PAINTED_WORDS: usize = 16 << 10;
 
-/// Paints the free stack, runs `work`, and reports how deep the paint was disturbed.
+/// Paints the free stack, runs `work`, and returns how deep the paint was disturbed.
 #[inline(never)]
-fn measure_stack(case: Case, name: &str, work: &mut dyn FnMut()) {
+pub fn stack_bytes(work: &mut dyn FnMut()) -> u32 {
     let top: *mut u32;
     // SAFETY: it only reads the stack pointer.
     unsafe { asm!("{} = r29", out(reg) top, options(nomem, nostack)) };
@@ -24,7 +24,12 @@ fn measure_stack(case: Case, name: &str, work: &mut dyn FnMut()) {
     // SAFETY: as above.
     let deepest =
         (1..=PAINTED_WORDS).rfind(|&depth| unsafe { word(depth).read_volatile() } != PAINT);
-    case.report(name, 4 * deepest.unwrap_or(0) as u32);
+    assert!(deepest < Some(PAINTED_WORDS / 4 * 3), "a frame may have passed over the paint");
+    4 * deepest.unwrap_or(0) as u32
+}
+
+fn measure_stack(case: Case, name: &str, work: &mut dyn FnMut()) {
+    case.report(name, stack_bytes(work));
 }
 
 fn stack(case: Case, vtcm: &mut [u8]) {

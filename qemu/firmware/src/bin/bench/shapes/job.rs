@@ -7,6 +7,7 @@ use vtcm::{Layout, Pool, Result, Slot, Span, View, ViewMut};
 use vtcm_testkit::tensor_model::number;
 
 use crate::harness::{DdrBytes, Rng, count_packets};
+use crate::memory::stack_bytes;
 
 const SEGMENT: usize = 2048;
 /// The elements that are checked in each result. The test suite checks whole results.
@@ -30,10 +31,15 @@ pub struct Job {
     pub sample: Sample,
 }
 
+pub struct Cost {
+    pub packets: usize,
+    pub stack_bytes: u32,
+}
+
 impl Job {
     /// Runs between VTCM and a slice that is `misalignment` elements past a vector's start. If
     /// `is_scattered`, the VTCM side is segments of 2 KiB, no two of them adjacent.
-    pub fn packets(&self, vtcm: &mut [u8], misalignment: usize, is_scattered: bool) -> usize {
+    pub fn run(&self, vtcm: &mut [u8], misalignment: usize, is_scattered: bool) -> Cost {
         let [(to, _), (from, _)] = self.sides;
         let [(_, inner_len), (outer, outer_len)] =
             if self.is_outbound { [self.sides[1], self.sides[0]] } else { self.sides };
@@ -48,14 +54,11 @@ impl Job {
         let mut copy = DdrBytes::new(inner_len, 1);
         buffer.copy_from_slice(&copy).unwrap();
 
-        let (packets, result) = if self.is_outbound {
-            let view = &mut ViewMut::from(&mut *slice);
-            count_packets(|| (self.work)(view, &buffer))
+        let cost = if self.is_outbound {
+            self.cost(&mut ViewMut::from(&mut *slice), &buffer)
         } else {
-            let view = &View::from(&*slice);
-            count_packets(|| (self.work)(&mut buffer, view))
+            self.cost(&mut buffer, &View::from(&*slice))
         };
-        assert!(result.is_ok(), "{}", self.shape);
 
         buffer.copy_to_slice(&mut copy).unwrap();
         let (dst, src) = if self.is_outbound { (&slice, &copy) } else { (&copy, &slice) };
@@ -64,7 +67,17 @@ impl Job {
             let expected = number::convert(to, from, number::read(src, from, source));
             assert_eq!(number::read(dst, to, target), expected, "{}", self.shape);
         }
-        packets as usize
+        cost
+    }
+
+    fn cost(&self, dst: &mut Span, src: &Span) -> Cost {
+        let mut packets = 0;
+        let stack_bytes = stack_bytes(&mut || {
+            let (counted, result) = count_packets(|| (self.work)(dst, src));
+            assert!(result.is_ok(), "{}", self.shape);
+            packets = counted as usize;
+        });
+        Cost { packets, stack_bytes }
     }
 
     /// The job that undoes this one by `work`.

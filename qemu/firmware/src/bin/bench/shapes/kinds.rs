@@ -1,8 +1,8 @@
 //! The job of each kind of operation, for any shape.
 
-use alloc::{boxed::Box, format};
+use alloc::{boxed::Box, format, vec::Vec};
 
-use vtcm::tensor::{Croutons, ElementType, MatrixTiles, Shape, Tensor, TensorMut};
+use vtcm::tensor::{Croutons, Element, ElementType, MatrixTiles, Shape, Tensor, TensorMut};
 
 use super::job::Job;
 
@@ -64,6 +64,64 @@ pub fn convert(to: ElementType, from: ElementType, shape: Shape) -> Job {
 pub fn stride(element: ElementType, len: usize, strides: [usize; 2]) -> Job {
     let [to, from] = strides.map(|stride| (element, Shape::vector(len).with_stride(stride)));
     copy(to, from, |floor| 4 * floor + 300)
+}
+
+/// Copies a source that repeats or overlaps to rows with `gap` elements between them.
+pub fn broadcast(element: ElementType, source: Shape, gap: usize) -> Job {
+    let shape = Shape::matrix(source.rows(), source.columns()).with_pitch(source.columns() + gap);
+    let Job { floor, target, .. } = copy((element, shape), (element, shape), |floor| 4 * floor);
+    Job {
+        floor,
+        target: target + 5 * shape.rows(),
+        ..copy((element, shape), (element, source), |_| 0)
+    }
+}
+
+/// Fills `shape` with the source's one element, which is a `T`.
+pub fn fill<T: Element>(shape: Shape) -> Job {
+    let value = Shape::matrix(shape.rows(), shape.columns()).with_pitch(0).with_stride(0);
+    let Job { floor, target, .. } =
+        copy((T::TYPE, shape), (T::TYPE, shape), |floor| 4 * floor + 300);
+    Job {
+        floor,
+        target,
+        work: Box::new(move |dst, src| {
+            let value: T = bytemuck::pod_read_unaligned(src.as_slice()?);
+            TensorMut::new(dst, T::TYPE, shape)?.fill(value)
+        }),
+        ..copy((T::TYPE, shape), (T::TYPE, value), |_| 0)
+    }
+}
+
+/// Gathers every row of a table, in the `order` given, or scatters them back.
+pub fn gather(
+    [list, table]: [ElementType; 2],
+    order: Vec<u32>,
+    columns: usize,
+    scatters: bool,
+) -> Job {
+    let (rows, shape) = (order.len(), Shape::matrix(order.len(), columns));
+    let job = convert(list, table, shape);
+    let (floor, converting) = (job.floor.max(rows), if list == table { 0 } else { job.target });
+    let [forth, back] = [order.clone(), order.clone()];
+    let job = Job {
+        floor,
+        target: 5 * floor + converting,
+        work: Box::new(move |dst, src| {
+            TensorMut::new(dst, list, shape)?.gather(&Tensor::new(src, table, shape)?, &forth)
+        }),
+        sample: Box::new(move |rng| {
+            let (row, column) = (rng.below(rows), rng.below(columns));
+            [index(shape, row, column), index(shape, order[row] as usize, column)]
+        }),
+        ..job
+    };
+    if !scatters {
+        return job;
+    }
+    job.reversed(Box::new(move |dst, src| {
+        TensorMut::new(dst, table, shape)?.scatter(&Tensor::new(src, list, shape)?, &back)
+    }))
 }
 
 /// Transposes a stored matrix, whose rows have `gap` elements between them.

@@ -2,7 +2,7 @@
 
 use alloc::{format, vec::Vec};
 
-use vtcm::tensor::ElementType::{self, F16, F32, I8, I16, I32, U8};
+use vtcm::tensor::ElementType::{self, BF16, F16, F32, I8, I16, I32, U8, U16};
 use vtcm::tensor::Shape;
 
 use super::job::Job;
@@ -17,9 +17,12 @@ const SETUP: usize = 500;
 fn sweep(case: Case, vtcm: &mut [u8], draw: fn(&mut Rng) -> Job) {
     for (sides, shapes, is_scattered) in [("flat", 200, false), ("scattered", 50, true)] {
         let (name, mut rng) = (format!("{}/{sides}", case.0), Rng::new(13));
+        let mut deepest = 0;
         let measure = |_| {
             let (job, any) = (draw(&mut rng), rng.below(128));
-            (job.packets(vtcm, pick(&mut rng, &[0, any]), is_scattered), job)
+            let cost = job.run(vtcm, pick(&mut rng, &[0, any]), is_scattered);
+            deepest = cost.stack_bytes.max(deepest);
+            (cost.packets, job)
         };
         let mut results: Vec<_> = (0..shapes).map(measure).collect();
         let percent = |(packets, job): &(usize, Job), free: usize| {
@@ -32,6 +35,7 @@ fn sweep(case: Case, vtcm: &mut [u8], draw: fn(&mut Rng) -> Job) {
         Case(&name).report("vtcm-median", percent(&results[shapes / 2], 0));
         Case(&name).report("vtcm-worst", percent(worst, SETUP));
         Case(&name).report("missed", (100 * missed.count()).div_ceil(shapes) as u32);
+        Case(&name).report("vtcm-stack-bytes", deepest);
         let (packets, Job { shape, floor, .. }) = worst;
         defmt::println!(
             "{=str} is worst at {=str}: {} packets, floor {}",
@@ -74,6 +78,35 @@ fn stride(rng: &mut Rng) -> Job {
     kinds::stride(element, size(rng, 24_000), pick(rng, &[[1, stride], [stride, 1]]))
 }
 
+fn two_strides(rng: &mut Rng) -> Job {
+    let strides = [(); 2].map(|()| 2 + rng.below(3));
+    kinds::stride(pick(rng, &[U8, F16, F32]), size(rng, 24_000), strides)
+}
+
+/// `source` is given a matrix with no gaps.
+fn broadcast(rng: &mut Rng, source: fn(&mut Rng, Shape) -> Shape) -> Job {
+    let ([rows, columns], gap) = (counts(rng, 24_000), size(rng, 64));
+    let gap = if rows <= 512 { pick(rng, &[0, gap]) } else { 0 };
+    kinds::broadcast(pick(rng, &[U8, F16, F32]), source(rng, Shape::matrix(rows, columns)), gap)
+}
+
+fn fill(rng: &mut Rng) -> Job {
+    let ([rows, columns], gap) = (counts(rng, 24_000), size(rng, 64));
+    let pitched = Shape::matrix(rows.min(512), columns).with_pitch(columns + gap);
+    let strided = Shape::vector(rows * columns).with_stride(1 + rng.below(4));
+    pick(rng, &[kinds::fill::<u8>, kinds::fill::<i16>, kinds::fill::<i32>])(pick(
+        rng,
+        &[pitched, strided],
+    ))
+}
+
+fn gather(rng: &mut Rng, types: &[[ElementType; 2]], scatters: bool) -> Job {
+    let columns = size(rng, 1024);
+    let mut order = Vec::from_iter(0..1 + rng.below((24_000 / columns).min(1024)) as u32);
+    (1..order.len()).for_each(|i| order.swap(i, rng.below(i + 1)));
+    kinds::gather(pick(rng, types), order, columns, scatters)
+}
+
 fn transpose(rng: &mut Rng) -> Job {
     let ([rows, columns], gap) = (counts(rng, 40_000), size(rng, 64));
     let gap = if rows <= 1024 { pick(rng, &[0, gap]) } else { 0 };
@@ -106,11 +139,22 @@ fn matrix(rng: &mut Rng, unpacks: bool) -> Job {
 }
 
 const INTEGERS: &[ElementType] = &[U8, I8, I16, I32];
+const ALIKE: &[[ElementType; 2]] = &[[U8, U8], [F16, F16], [F32, F32]];
+const UNLIKE: &[[ElementType; 2]] = &[[F32, F16], [F16, F32], [F16, I8], [I16, U8]];
 
 cases! {
     "shapes-integers" => |case, vtcm| sweep(case, vtcm, |rng| conversion(rng, INTEGERS, INTEGERS)),
     "shapes-floats" => |case, vtcm| sweep(case, vtcm, |rng| conversion(rng, &[F16, F32], &NARROWER)),
+    "shapes-u16-bf16" => |case, vtcm| sweep(case, vtcm, |rng| conversion(rng, &[U16, BF16], &[U8, I8, I16, F16, F32])),
     "shapes-stride" => |case, vtcm| sweep(case, vtcm, stride),
+    "shapes-two-strides" => |case, vtcm| sweep(case, vtcm, two_strides),
+    "shapes-repeat-row" => |case, vtcm| sweep(case, vtcm, |rng| broadcast(rng, |_, shape| shape.with_pitch(0))),
+    "shapes-repeat-column" => |case, vtcm| sweep(case, vtcm, |rng| broadcast(rng, |_, shape| shape.with_pitch(1).with_stride(0))),
+    "shapes-windows" => |case, vtcm| sweep(case, vtcm, |rng| broadcast(rng, |rng, shape| shape.with_pitch(size(rng, shape.columns())))),
+    "shapes-fill" => |case, vtcm| sweep(case, vtcm, fill),
+    "shapes-gather" => |case, vtcm| sweep(case, vtcm, |rng| gather(rng, ALIKE, false)),
+    "shapes-scatter" => |case, vtcm| sweep(case, vtcm, |rng| gather(rng, ALIKE, true)),
+    "shapes-converting-gather" => |case, vtcm| sweep(case, vtcm, |rng| { let scatters = rng.below(2) == 1; gather(rng, UNLIKE, scatters) }),
     "shapes-transpose" => |case, vtcm| sweep(case, vtcm, transpose),
     "shapes-permute" => |case, vtcm| sweep(case, vtcm, permutation),
     "shapes-tile" => |case, vtcm| sweep(case, vtcm, tile),

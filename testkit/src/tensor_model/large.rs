@@ -1,10 +1,10 @@
-//! Strides, transposes and permutations that are large enough for every vector kernel.
+//! Strides, broadcasts, transposes, permutations, gathers and fills that are large enough for every vector kernel.
 
 use alloc::vec::Vec;
 
 use vtcm::tensor::ElementType::{self, F16, F32, F64, U8};
 
-use super::{Case, Naive, check_moves, draw_types};
+use super::{Case, Naive, check_fill, check_moves, draw_types};
 
 /// Mostly one type, as the kernels under test move elements and do not convert them.
 fn draw_sizes(case: &mut Case<'_>) -> (ElementType, ElementType) {
@@ -43,6 +43,67 @@ pub fn pitched(case: &mut Case<'_>) {
     let dst = Naive::strided(case, to, counts, [pitches[0], 1]);
     let src = Naive::strided(case, from, counts, [pitches[1], 1]);
     check_copy(case, &dst, &src);
+}
+
+/// Long rows with a stride on both sides.
+pub fn two_strides(case: &mut Case<'_>) {
+    let (to, from) = draw_sizes(case);
+    let size = to.size().max(from.size());
+    let rows = if size <= 2 { case.pick(&[1, 1, 2]) } else { 1 };
+    let columns = 1000 + case.below(9000 / rows / size);
+    let [dst, src] = [to, from].map(|element| {
+        let stride = 2 + case.below(if size == 8 { 2 } else { 4 });
+        let pitch = columns * stride + case.below(2);
+        Naive::strided(case, element, [rows, columns], [pitch, stride])
+    });
+    check_copy(case, &dst, &src);
+}
+
+/// Up to a few stages of rows, from one element to several vectors long, and how they are spaced.
+fn draw_rows(case: &mut Case<'_>, element: ElementType, size: usize) -> Naive {
+    let most = case.pick(&[4, 40, 140, 140, 600, 5000]);
+    let columns = 1 + case.below(most / size + 1);
+    let (stride, gap) = (case.pick(&[1, 1, 1, 1, 2, 3]), 1 + case.below(40));
+    let pitch = columns * stride + case.pick(&[0, 0, 1, gap]);
+    let rows = 1 + case.below((30_000 / (pitch * size) + 1).min(2000));
+    Naive::strided(case, element, [rows, columns], [pitch, stride])
+}
+
+/// A source that repeats a row, a column or an element, or whose rows overlap.
+pub fn broadcast(case: &mut Case<'_>) {
+    let (to, from) = draw_sizes(case);
+    let dst = draw_rows(case, to, to.size().max(from.size()));
+    let (rows, columns) = (dst.shape.rows(), dst.shape.columns());
+    let step = 1 + case.below(columns);
+    let distances = case.pick(&[[0, 1], [0, 1], [1, 0], [1, 0], [3, 0], [0, 0], [step, 1]]);
+    let src = Naive::strided(case, from, [rows, columns], distances);
+    check_copy(case, &dst, &src);
+}
+
+pub fn fill_many(case: &mut Case<'_>) {
+    let (to, from) = draw_sizes(case);
+    let dst = draw_rows(case, to, to.size());
+    check_fill(case, &dst, from);
+}
+
+pub fn gather_many(case: &mut Case<'_>) {
+    let (a, b) = case.pick(&[draw_sizes, draw_types])(case);
+    let list = draw_rows(case, a, a.size().max(b.size()));
+    let (rows, columns) = (1 + case.below(list.shape.rows()), list.shape.columns());
+    let pitch = columns + case.pick(&[0, 0, 3]);
+    let table = Naive::strided(case, b, [rows, columns], [pitch, 1]);
+    let count = list.shape.rows() - case.below(2);
+    let order = case.noise(count);
+    let indices = Vec::from_iter(order.iter().map(|&byte| (7 * byte as usize % rows) as u32));
+    let pairs =
+        indices.iter().enumerate().flat_map(|(i, &row)| list.row(i).zip(table.row(row as usize)));
+    if case.below(2) == 0 {
+        let moves = Some(pairs.collect());
+        check_moves(case, (&list, &table), moves, |list, table| list.gather(table, &indices));
+    } else {
+        let moves = Some(pairs.map(|(from, to)| (to, from)).collect());
+        check_moves(case, (&table, &list), moves, |table, list| table.scatter(list, &indices));
+    }
 }
 
 pub fn transpose(case: &mut Case<'_>) {
