@@ -3,10 +3,10 @@
 
 use super::{Element, ElementType, TensorMut};
 use crate::arch::{self, FillPattern, rolled};
-use crate::buffer::Chain;
+use crate::buffer::RawOperand;
 use crate::error::Result;
 use crate::hook::Access;
-use crate::layout::{Flat, Runs, Strided};
+use crate::layout::{Flat, Runs, Spacing};
 use crate::rows::{Rows, Run};
 
 impl TensorMut<'_> {
@@ -24,7 +24,7 @@ impl TensorMut<'_> {
         let dst = self.raw();
         dst.announce(Access::Write, dst.grid.byte_len());
         // SAFETY: `claim` succeeded, and the tensor is borrowed mutably.
-        unsafe { fill(dst.side(), pattern, dst.grid.byte_len()) };
+        unsafe { fill(dst, pattern) };
         Ok(())
     }
 }
@@ -47,18 +47,41 @@ pub(crate) fn fill_pattern<T: Element>(element: ElementType, value: T) -> FillPa
 }
 
 /// # Safety
-/// The next `len` bytes of `dst` are writable.
+/// The elements are writable.
 #[inline(never)]
-pub(super) unsafe fn fill(dst: Strided<Chain>, pattern: FillPattern, len: usize) {
-    // The source's addresses are the positions in the stream, which say where in the pattern it is.
-    for Run { src, dst, len, count } in Runs::new(Flat(0), dst, len) {
-        let first = pattern.after(src.addr);
-        let (calls, rows) =
-            if count == 1 || first.after(len).0 == first.0 { (1, count) } else { (count, 1) };
-        for call in rolled(0..calls) {
-            let dst = Rows { addr: dst.addr + call * dst.pitch, ..dst };
-            // SAFETY: the caller vouches for the run.
-            unsafe { arch::repeat_rows(dst, first.after(call * len), len, rows) };
+unsafe fn fill(dst: RawOperand<'_>, pattern: FillPattern) {
+    let (total, size) = (dst.grid.byte_len(), dst.grid.element.size());
+    if let Some(addr) = dst.addr() {
+        let Spacing { unit, gap, per_row, .. } = dst.grid.spacing();
+        if unit * per_row == total {
+            let rows = Rows { addr, pitch: unit + gap };
+            // SAFETY: these are all the elements, and an address means that there are some.
+            return unsafe { arch::repeat_rows(rows, pattern, unit, per_row) };
         }
+    }
+    // The source's addresses are the positions in the stream, which say where in the pattern it is.
+    for Run { src, dst, len, count } in Runs::new(Flat(0), dst.side(), total) {
+        // SAFETY: the caller vouches for the run.
+        unsafe {
+            if (src.addr | len) & (size - 1) == 0 {
+                arch::repeat_rows(dst, pattern, len, count);
+            } else {
+                fill_cut(dst, pattern.after(src.addr), len, count);
+            }
+        }
+    }
+}
+
+/// For rows that start or end inside an element, each going on where the last one stopped.
+///
+/// # Safety
+/// As for [`arch::repeat_rows`].
+#[cold]
+unsafe fn fill_cut(dst: Rows, pattern: FillPattern, len: usize, count: usize) {
+    let (calls, rows) = if pattern.after(len).0 == pattern.0 { (1, count) } else { (count, 1) };
+    for call in rolled(0..calls) {
+        let dst = Rows { addr: dst.addr + call * dst.pitch, ..dst };
+        // SAFETY: these are the caller's rows.
+        unsafe { arch::repeat_rows(dst, pattern.after(call * len), len, rows) };
     }
 }

@@ -43,10 +43,11 @@ pub(super) unsafe fn copy_grid(dst: RawOperand<'_>, src: RawOperand<'_>) {
             }
         }
         // Rows that repeat or overlap go straight to segments with no padding.
-        let is_plain = to.element == from.element && has_plain_rows(to, from);
-        if !from.is_ordered
-            && !(is_plain && source.is_some() && dst.span.seek(to.offset).unpadded().is_some())
-        {
+        let goes_by_rows = || {
+            let is_plain = to.element == from.element && has_plain_rows(to, from);
+            is_plain && source.is_some() && dst.span.seek(to.offset).unpadded().is_some()
+        };
+        if !from.is_ordered && !goes_by_rows() {
             match is_transpose(to, from) && from.stride >= from.rows * from.pitch {
                 true => transpose::by_blocks(dst, src),
                 false => copy_by_blocks(dst, src),

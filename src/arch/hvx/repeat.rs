@@ -16,7 +16,7 @@ const MANY_ROWS: usize = 16;
 ///
 /// # Safety
 /// `len` and `count` are not zero. The rows are writable, and each is after the one before it.
-#[inline(always)]
+#[inline(never)]
 pub(crate) unsafe fn repeat_rows(dst: Rows, pattern: FillPattern, len: usize, count: usize) {
     let word = pattern.0 as u32;
     let after = |len: usize| (pattern.0 >> (8 * (len % 4))) as u32;
