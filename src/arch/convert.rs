@@ -60,7 +60,7 @@ impl Converter {
 }
 
 /// Two vector kernels that convert by way of 32-bit elements, with the result of one rounding.
-#[inline(never)]
+#[inline]
 fn vector_steps(to: ElementType, from: ElementType) -> Option<[Kernel; 2]> {
     use ElementType::{BF16, F16, F32, I32};
     let middle = match (to, from) {

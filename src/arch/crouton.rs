@@ -123,15 +123,9 @@ unsafe fn each_pixel<T>(
         let columns = (strip.columns - column).min(width);
         if let (Some(padding), true) = (padding, strip.rows * columns * channels * size != CROUTON)
         {
+            let whole = crate::rows::Rows { addr: crouton, pitch: CROUTON };
             // SAFETY: the crouton is writable.
-            unsafe {
-                super::repeat_rows(
-                    crate::rows::Rows { addr: crouton, pitch: 0 },
-                    padding,
-                    CROUTON,
-                    1,
-                )
-            };
+            unsafe { super::repeat_rows(whole, padding, CROUTON, 1) };
         }
         for y in 0..strip.rows {
             for x in 0..columns {

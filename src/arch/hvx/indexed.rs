@@ -110,11 +110,13 @@ unsafe extern "C" fn short_rows<const GATHER: bool>(
 ) {
     // `r6` is the source and `r7` the destination, as `valign` can name only the first registers.
     macro_rules! rows {
-        ($in_list:literal, $in_table:literal) => {
+        ($in_list:literal, $in_table:literal, $first_dst:literal) => {
             asm!(
                 "{{ v8 = vsplat({ones}); v9 = vxor(v9, v9); {row} = memw({index}++#4); loop0(2f, {n}) }}",
                 "{{ v8 = valign(v9, v8, r6); {row} = add({table}, mpyi({row}, {pitch})) }}",
-                concat!("{{ ", $in_list, " = {list}; ", $in_table, " = {row}; q1 = xor(q1, q1); {n} = {list} }}"),
+                // The first store is empty, but still needs an address that may be written.
+                concat!("{{ ", $in_list, " = {list}; ", $in_table, " = {row}; q1 = xor(q1, q1)
+                            {n} = ", $first_dst, " }}"),
                 // The second store of each row waits for the next row's first load.
                 "2: {{ v0 = vmem(r6+#0); if (q1) vmem({n}+#0) = v3; v5 = vlalign(v8, v9, r7)
                        {list} = add(r6, {reach}) }}",
@@ -144,5 +146,5 @@ unsafe extern "C" fn short_rows<const GATHER: bool>(
     }
     // SAFETY: no load passes the last index. Accesses are to the vectors of a row's first and last
     // bytes, and stores are masked by `v8`, which is a row's lanes, moved as the row is.
-    unsafe { if GATHER { rows!("r7", "r6") } else { rows!("r6", "r7") } }
+    unsafe { if GATHER { rows!("r7", "r6", "{list}") } else { rows!("r6", "r7", "{row}") } }
 }
