@@ -14,9 +14,14 @@ const PAINTED_WORDS: usize = 16 << 10;
 /// Paints the free stack, runs `work`, and returns how deep the paint was disturbed.
 #[inline(never)]
 pub fn stack_bytes(work: &mut dyn FnMut()) -> u32 {
+    // Stages align the stack, so their depth repeats only if it starts aligned too.
+    #[repr(align(128))]
+    struct Aligned(#[expect(dead_code)] u8);
+    black_box(&Aligned(black_box(0)));
     let top: *mut u32;
     // SAFETY: it only reads the stack pointer.
     unsafe { asm!("{} = r29", out(reg) top, options(nomem, nostack)) };
+    assert!(top.addr().is_multiple_of(align_of::<Aligned>()));
     let word = |depth: usize| top.wrapping_sub(depth);
     // SAFETY: QEMU maps megabytes of stack, and nothing lives below the stack pointer.
     (1..=PAINTED_WORDS).for_each(|depth| unsafe { word(depth).write_volatile(PAINT) });

@@ -73,6 +73,10 @@ fn conversion(rng: &mut Rng, from: &[ElementType], to: &[ElementType]) -> Job {
     kinds::convert(to, from, pick(rng, &[Shape::vector(rows * columns), pitched]))
 }
 
+fn rare_conversion(rng: &mut Rng) -> Job {
+    conversion(rng, &[U16, BF16], &[U8, I8, I16, F16, F32])
+}
+
 fn stride(rng: &mut Rng) -> Job {
     let (element, stride) = (pick(rng, &[U8, F16, F32]), 2 + rng.below(3));
     kinds::stride(element, size(rng, 24_000), pick(rng, &[[1, stride], [stride, 1]]))
@@ -90,14 +94,24 @@ fn broadcast(rng: &mut Rng, source: fn(&mut Rng, Shape) -> Shape) -> Job {
     kinds::broadcast(pick(rng, &[U8, F16, F32]), source(rng, Shape::matrix(rows, columns)), gap)
 }
 
+fn repeated_row(rng: &mut Rng) -> Job {
+    broadcast(rng, |_, shape| shape.with_pitch(0))
+}
+
+fn repeated_column(rng: &mut Rng) -> Job {
+    broadcast(rng, |_, shape| shape.with_pitch(1).with_stride(0))
+}
+
+fn windows(rng: &mut Rng) -> Job {
+    broadcast(rng, |rng, shape| shape.with_pitch(size(rng, shape.columns())))
+}
+
 fn fill(rng: &mut Rng) -> Job {
     let ([rows, columns], gap) = (counts(rng, 24_000), size(rng, 64));
     let pitched = Shape::matrix(rows.min(512), columns).with_pitch(columns + gap);
     let strided = Shape::vector(rows * columns).with_stride(1 + rng.below(4));
-    pick(rng, &[kinds::fill::<u8>, kinds::fill::<i16>, kinds::fill::<i32>])(pick(
-        rng,
-        &[pitched, strided],
-    ))
+    let fill = pick(rng, &[kinds::fill::<u8>, kinds::fill::<i16>, kinds::fill::<i32>]);
+    fill(pick(rng, &[pitched, strided]))
 }
 
 fn gather(rng: &mut Rng, types: &[[ElementType; 2]], scatters: bool) -> Job {
@@ -105,6 +119,11 @@ fn gather(rng: &mut Rng, types: &[[ElementType; 2]], scatters: bool) -> Job {
     let mut order = Vec::from_iter(0..1 + rng.below((24_000 / columns).min(1024)) as u32);
     (1..order.len()).for_each(|i| order.swap(i, rng.below(i + 1)));
     kinds::gather(pick(rng, types), order, columns, scatters)
+}
+
+fn converting_gather(rng: &mut Rng) -> Job {
+    let scatters = rng.below(2) == 1;
+    gather(rng, &[[F32, F16], [F16, F32], [F16, I8], [I16, U8]], scatters)
 }
 
 fn transpose(rng: &mut Rng) -> Job {
@@ -140,21 +159,20 @@ fn matrix(rng: &mut Rng, unpacks: bool) -> Job {
 
 const INTEGERS: &[ElementType] = &[U8, I8, I16, I32];
 const ALIKE: &[[ElementType; 2]] = &[[U8, U8], [F16, F16], [F32, F32]];
-const UNLIKE: &[[ElementType; 2]] = &[[F32, F16], [F16, F32], [F16, I8], [I16, U8]];
 
 cases! {
     "shapes-integers" => |case, vtcm| sweep(case, vtcm, |rng| conversion(rng, INTEGERS, INTEGERS)),
     "shapes-floats" => |case, vtcm| sweep(case, vtcm, |rng| conversion(rng, &[F16, F32], &NARROWER)),
-    "shapes-u16-bf16" => |case, vtcm| sweep(case, vtcm, |rng| conversion(rng, &[U16, BF16], &[U8, I8, I16, F16, F32])),
+    "shapes-u16-bf16" => |case, vtcm| sweep(case, vtcm, rare_conversion),
     "shapes-stride" => |case, vtcm| sweep(case, vtcm, stride),
     "shapes-two-strides" => |case, vtcm| sweep(case, vtcm, two_strides),
-    "shapes-repeat-row" => |case, vtcm| sweep(case, vtcm, |rng| broadcast(rng, |_, shape| shape.with_pitch(0))),
-    "shapes-repeat-column" => |case, vtcm| sweep(case, vtcm, |rng| broadcast(rng, |_, shape| shape.with_pitch(1).with_stride(0))),
-    "shapes-windows" => |case, vtcm| sweep(case, vtcm, |rng| broadcast(rng, |rng, shape| shape.with_pitch(size(rng, shape.columns())))),
+    "shapes-repeat-row" => |case, vtcm| sweep(case, vtcm, repeated_row),
+    "shapes-repeat-column" => |case, vtcm| sweep(case, vtcm, repeated_column),
+    "shapes-windows" => |case, vtcm| sweep(case, vtcm, windows),
     "shapes-fill" => |case, vtcm| sweep(case, vtcm, fill),
     "shapes-gather" => |case, vtcm| sweep(case, vtcm, |rng| gather(rng, ALIKE, false)),
     "shapes-scatter" => |case, vtcm| sweep(case, vtcm, |rng| gather(rng, ALIKE, true)),
-    "shapes-converting-gather" => |case, vtcm| sweep(case, vtcm, |rng| { let scatters = rng.below(2) == 1; gather(rng, UNLIKE, scatters) }),
+    "shapes-converting-gather" => |case, vtcm| sweep(case, vtcm, converting_gather),
     "shapes-transpose" => |case, vtcm| sweep(case, vtcm, transpose),
     "shapes-permute" => |case, vtcm| sweep(case, vtcm, permutation),
     "shapes-tile" => |case, vtcm| sweep(case, vtcm, tile),
