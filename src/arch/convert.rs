@@ -5,9 +5,9 @@ use core::ptr;
 
 use half::{bf16, f16};
 
-use super::Stage;
 use super::number::{Exact, Number};
 use super::scalar::{ALIGNED_ELEMENTS, read, write};
+use super::{Stage, cut};
 use crate::element::ElementType;
 
 /// Converts adjacent elements, given as `(dst, src, count)`.
@@ -78,24 +78,22 @@ fn vector_steps(to: ElementType, from: ElementType) -> Option<[Kernel; 2]> {
 /// As for [`Converter::run`].
 #[inline(never)]
 unsafe fn convert_rare(
-    (mut dst, to): (usize, ElementType),
-    (mut src, from): (usize, ElementType),
-    mut left: usize,
+    (dst, to): (usize, ElementType),
+    (src, from): (usize, ElementType),
+    count: usize,
 ) {
     const PART: usize = 512;
     let Some([first, second]) = vector_steps(to, from) else {
         // SAFETY: with no vector kernels, the caller has aligned the elements.
-        return unsafe { convert_any((dst, to), (src, from), left) };
+        return unsafe { convert_any((dst, to), (src, from), count) };
     };
     let mut stage = Stage::<{ PART * size_of::<u32>() }>::new();
-    while left != 0 {
-        let count = left.min(PART);
+    for (start, len) in cut(count, PART) {
         // SAFETY: these are the next of the caller's elements, and the stage holds them.
         unsafe {
-            first(stage.addr(), src, count);
-            second(dst, stage.addr(), count);
+            first(stage.addr(), src + start * from.size(), len);
+            second(dst + start * to.size(), stage.addr(), len);
         }
-        (dst, src, left) = (dst + count * to.size(), src + count * from.size(), left - count);
     }
 }
 

@@ -158,6 +158,13 @@ impl Grid {
         (self.byte_len() == self.extent) & self.is_ordered
     }
 
+    /// The [`spacing`](Self::spacing), if all the units make one row.
+    #[inline(always)]
+    pub(crate) fn even_spacing(&self) -> Option<Spacing> {
+        let spacing = self.spacing();
+        (spacing.unit * spacing.per_row == self.byte_len()).then_some(spacing)
+    }
+
     /// The same elements in the longest units and rows, so that they make the fewest runs.
     #[inline(always)]
     pub(crate) fn spacing(&self) -> Spacing {

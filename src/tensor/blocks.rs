@@ -24,12 +24,12 @@ pub(super) fn has_two_strides(to: &Grid, from: &Grid) -> bool {
 /// The grid's elements are writable. As many are readable at `src`, and disjoint from them.
 #[inline(always)]
 pub(super) unsafe fn place(dst: RawOperand<'_>, src: usize, cached: bool) -> bool {
-    let Spacing { unit, gap, per_row, .. } = dst.grid.spacing();
-    gap != 0 && unit * per_row == dst.grid.byte_len() && {
-        let pieces = &mut dst.span.seek(dst.grid.offset).pieces(dst.grid.extent);
-        // SAFETY: the pieces hold the grid's elements and the gaps between them.
-        unsafe { arch::place(pieces, unit + gap, src, [unit, per_row], cached) }
-    }
+    let Some(Spacing { unit, gap: gap @ 1.., per_row, .. }) = dst.grid.even_spacing() else {
+        return false;
+    };
+    let pieces = &mut dst.span.seek(dst.grid.offset).pieces(dst.grid.extent);
+    // SAFETY: the pieces hold the grid's elements and the gaps between them.
+    unsafe { arch::place(pieces, unit + gap, src, [unit, per_row], cached) }
 }
 
 /// Makes the elements of a block of the source adjacent in a stage, and sends them on.

@@ -51,13 +51,12 @@ pub(crate) fn fill_pattern<T: Element>(element: ElementType, value: T) -> FillPa
 #[inline(never)]
 unsafe fn fill(dst: RawOperand<'_>, pattern: FillPattern) {
     let (total, size) = (dst.grid.byte_len(), dst.grid.element.size());
-    if let Some(addr) = dst.addr() {
-        let Spacing { unit, gap, per_row, .. } = dst.grid.spacing();
-        if unit * per_row == total {
-            let rows = Rows { addr, pitch: unit + gap };
-            // SAFETY: these are all the elements, and an address means that there are some.
-            return unsafe { arch::repeat_rows(rows, pattern, unit, per_row) };
-        }
+    if let Some(addr) = dst.addr()
+        && let Some(Spacing { unit, gap, per_row, .. }) = dst.grid.even_spacing()
+    {
+        let rows = Rows { addr, pitch: unit + gap };
+        // SAFETY: these are all the elements, and an address means that there are some.
+        return unsafe { arch::repeat_rows(rows, pattern, unit, per_row) };
     }
     // The source's addresses are the positions in the stream, which say where in the pattern it is.
     for Run { src, dst, len, count } in Runs::new(Flat(0), dst.side(), total) {

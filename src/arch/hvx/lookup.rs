@@ -4,7 +4,7 @@
 
 use core::arch::hexagon::v128::{self as hvx, HvxVector};
 
-use super::vector::{LANE_NUMBERS, load, rounds, splat, store};
+use super::vector::{LANE_NUMBERS, load, lookup_table, or_looked_up, rounds, splat, store};
 use super::{VECTOR, copy};
 use crate::arch::{Repeat, Stage};
 
@@ -79,9 +79,8 @@ unsafe fn look_up(dst: usize, src: usize, size: usize, axes: &[Repeat; 4], len: 
 
     // SAFETY: the target has HVX. Each access is of a vector of the stage, and `dst` is writable.
     unsafe {
-        // `vlut32` takes a table's first half from the even bytes.
         for addr in rounds(vectors).map(|vector| table + vector * VECTOR) {
-            store::<true>(addr, hvx::q6_vb_vshuff_vb(load::<true>(addr)));
+            store::<true>(addr, lookup_table(load::<true>(addr)));
         }
         let source_of = |offsets: HvxVector| {
             // The multiplication drops 15 bits, so its input is doubled.
@@ -105,9 +104,7 @@ unsafe fn look_up(dst: usize, src: usize, size: usize, axes: &[Repeat; 4], len: 
                 let within = |offsets| hvx::q6_v_vxor_vv(offsets, halves(first));
                 let (lanes, bytes) =
                     (hvx::q6_vub_vsat_vhvh(within(odd), within(even)), load::<true>(table + first));
-                for quarter in 0..4 {
-                    found = hvx::q6_vb_vlut32or_vbvbvbr(found, lanes, bytes, quarter);
-                }
+                found = or_looked_up(found, lanes, bytes);
                 first += VECTOR;
             }
             store::<true>(table + MOST + start, found);

@@ -1,10 +1,8 @@
 //! Makes adjacent rows of short ones that repeat or overlap.
 
-use core::arch::hexagon::v128 as hvx;
-
 use super::prefetch::WINDOW;
 use super::route::{self, quotient};
-use super::vector::{load, splat, store};
+use super::vector::{load, lookup_table, or_looked_up, splat, store};
 use super::{VECTOR, copy};
 use crate::arch::Stage;
 use crate::rows::Rows;
@@ -47,11 +45,7 @@ pub(super) unsafe fn windows(mut dst: usize, src: Rows, len: usize, count: usize
                 copy(stage, from, end - from, false);
                 (from, end) = (stage, stage + 2 * VECTOR);
             }
-            // `vlut32` takes a table's first half from the even bytes.
-            let (table, mut rows) = (hvx::q6_vb_vshuff_vb(load::<false>(from)), splat(0));
-            for quarter in 0..4 {
-                rows = hvx::q6_vb_vlut32or_vbvbvbr(rows, lanes, table, quarter);
-            }
+            let rows = or_looked_up(splat(0), lanes, lookup_table(load::<false>(from)));
             if left < VECTOR {
                 store::<true>(stage, rows);
                 return copy(dst, stage, left, false);

@@ -71,6 +71,23 @@ pub(super) fn over(value: HvxVector, limit: u32) -> HvxVector {
     unsafe { hvx::q6_vw_vasr_vwr(hvx::q6_vw_vsub_vwvw(splat(limit), value), 31) }
 }
 
+/// `bytes` as a table for [`or_looked_up`]. `vlut32` takes a table's first half from the even bytes.
+#[inline(always)]
+pub(super) fn lookup_table(bytes: HvxVector) -> HvxVector {
+    // SAFETY: the target has HVX.
+    unsafe { hvx::q6_vb_vshuff_vb(bytes) }
+}
+
+/// Adds to `found` the byte of `table` that each of `lanes` names. One past the table adds nothing.
+#[inline(always)]
+pub(super) fn or_looked_up(mut found: HvxVector, lanes: HvxVector, table: HvxVector) -> HvxVector {
+    for quarter in 0..4 {
+        // SAFETY: the target has HVX.
+        found = unsafe { hvx::q6_vb_vlut32or_vbvbvbr(found, lanes, table, quarter) };
+    }
+    found
+}
+
 /// The bytes 0 to 127.
 pub(super) static LANE_NUMBERS: HvxVector = {
     let mut bytes = [0u8; VECTOR];

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use vtcm::tensor::ElementType::{self, F16, F32, F64, U8};
 
-use super::{Case, Naive, check_fill, check_moves, draw_types};
+use super::{Case, Naive, check_fill, check_indexed, check_moves, draw_types};
 
 /// Mostly one type, as the kernels under test move elements and do not convert them.
 fn draw_sizes(case: &mut Case<'_>) -> (ElementType, ElementType) {
@@ -95,15 +95,8 @@ pub fn gather_many(case: &mut Case<'_>) {
     let count = list.shape.rows() - case.below(2);
     let order = case.noise(count);
     let indices = Vec::from_iter(order.iter().map(|&byte| (7 * byte as usize % rows) as u32));
-    let pairs =
-        indices.iter().enumerate().flat_map(|(i, &row)| list.row(i).zip(table.row(row as usize)));
-    if case.below(2) == 0 {
-        let moves = Some(pairs.collect());
-        check_moves(case, (&list, &table), moves, |list, table| list.gather(table, &indices));
-    } else {
-        let moves = Some(pairs.map(|(from, to)| (to, from)).collect());
-        check_moves(case, (&table, &list), moves, |table, list| table.scatter(list, &indices));
-    }
+    let gathers = case.below(2) == 0;
+    check_indexed(case, (&list, &table), &indices, gathers);
 }
 
 pub fn transpose(case: &mut Case<'_>) {

@@ -145,15 +145,25 @@ pub fn gather_or_scatter(case: &mut Case<'_>) {
     if let (1, Some(last)) = (case.below(8), indices.last_mut()) {
         *last = case.pick(&[table_rows as u32, u32::MAX]);
     }
-    let allowed = count <= list_rows && indices.iter().all(|&index| index < table_rows as u32);
+    check_indexed(case, (&list, &table), &indices, gathers);
+}
+
+fn check_indexed(
+    case: &mut Case<'_>,
+    (list, table): (&Naive, &Naive),
+    indices: &[u32],
+    gathers: bool,
+) {
+    let allowed = indices.len() <= list.shape.rows()
+        && indices.iter().all(|&index| index < table.shape.rows() as u32);
     let pairs =
         indices.iter().enumerate().flat_map(|(i, &row)| list.row(i).zip(table.row(row as usize)));
     if gathers {
         let moves = allowed.then(|| pairs.collect());
-        check_moves(case, (&list, &table), moves, |list, table| list.gather(table, &indices));
+        check_moves(case, (list, table), moves, |list, table| list.gather(table, indices));
     } else {
         let moves = allowed.then(|| pairs.map(|(from, to)| (to, from)).collect());
-        check_moves(case, (&table, &list), moves, |table, list| table.scatter(list, &indices));
+        check_moves(case, (table, list), moves, |table, list| table.scatter(list, indices));
     }
 }
 

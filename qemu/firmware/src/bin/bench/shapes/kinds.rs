@@ -16,6 +16,13 @@ fn side(element: ElementType, shape: Shape) -> (ElementType, usize) {
     (element, (index(shape, shape.rows() - 1, shape.columns() - 1) + 1) * element.size())
 }
 
+fn floor_of((element, shape): (ElementType, Shape)) -> usize {
+    let (rows, columns) = (shape.rows(), shape.columns());
+    let stride = if shape.stride() <= shape.pitch() { shape.stride() } else { 1 };
+    let has_gaps = shape.pitch() > columns * shape.stride();
+    (rows * columns * stride * element.size()).div_ceil(VECTOR).max(if has_gaps { rows } else { 0 })
+}
+
 /// A copy between two shapes of equal rows and columns. `target` is given the floor.
 fn copy(
     to: (ElementType, Shape),
@@ -23,15 +30,6 @@ fn copy(
     target: impl Fn(usize) -> usize,
 ) -> Job {
     let (rows, columns) = (from.1.rows(), from.1.columns());
-    let floor_of = |(element, shape): (ElementType, Shape)| {
-        let stride = if shape.stride() <= shape.pitch() { shape.stride() } else { 1 };
-        let has_gaps = shape.pitch() > columns * shape.stride();
-        (rows * columns * stride * element.size()).div_ceil(VECTOR).max(if has_gaps {
-            rows
-        } else {
-            0
-        })
-    };
     let floor = floor_of(to).max(floor_of(from));
     let text = |(element, shape): (ElementType, Shape)| {
         format!("{element:?} (pitch {}, stride {})", shape.pitch(), shape.stride())
@@ -69,10 +67,10 @@ pub fn stride(element: ElementType, len: usize, strides: [usize; 2]) -> Job {
 /// Copies a source that repeats or overlaps to rows with `gap` elements between them.
 pub fn broadcast(element: ElementType, source: Shape, gap: usize) -> Job {
     let shape = Shape::matrix(source.rows(), source.columns()).with_pitch(source.columns() + gap);
-    let Job { floor, target, .. } = copy((element, shape), (element, shape), |floor| 4 * floor);
+    let floor = floor_of((element, shape));
     Job {
         floor,
-        target: target + 5 * shape.rows(),
+        target: 4 * floor + 5 * shape.rows(),
         ..copy((element, shape), (element, source), |_| 0)
     }
 }
@@ -80,11 +78,10 @@ pub fn broadcast(element: ElementType, source: Shape, gap: usize) -> Job {
 /// Fills `shape` with the source's one element, which is a `T`.
 pub fn fill<T: Element>(shape: Shape) -> Job {
     let value = Shape::matrix(shape.rows(), shape.columns()).with_pitch(0).with_stride(0);
-    let Job { floor, target, .. } =
-        copy((T::TYPE, shape), (T::TYPE, shape), |floor| 4 * floor + 300);
+    let floor = floor_of((T::TYPE, shape));
     Job {
         floor,
-        target,
+        target: 4 * floor + 300,
         work: Box::new(move |dst, src| {
             let value: T = bytemuck::pod_read_unaligned(src.as_slice()?);
             TensorMut::new(dst, T::TYPE, shape)?.fill(value)
