@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use cpu_time::ProcessTime;
 use vtcm::plan::{Plan, Planner, Status};
-use vtcm_model::{Format, Lifetimes, Options, Source};
+use vtcm_graph::{Format, Lifetimes, Options, Source};
 use vtcm_schedule::{Schedule, Settings};
 use vtcm_trace::{Dataflow, Trace};
 

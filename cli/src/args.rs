@@ -86,7 +86,7 @@ pub struct PlanArgs {
     #[arg(long, value_name = "OUT.tflite", conflicts_with_all = ["float_bytes", "weights", "spill"])]
     pub tflite: Option<PathBuf>,
     #[command(flatten)]
-    pub model: vtcm_model::Options,
+    pub model: vtcm_graph::Options,
 }
 
 #[derive(Debug, clap::Args)]
@@ -100,7 +100,7 @@ pub struct ReplayArgs {
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
-    pub model: vtcm_model::Options,
+    pub model: vtcm_graph::Options,
 }
 
 impl PlanArgs {

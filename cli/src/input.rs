@@ -1,7 +1,7 @@
 //! Reads the trace or the model in the way that the flags ask.
 
 use anyhow::{Result, ensure};
-use vtcm_model::{Format, Lifetimes, Source};
+use vtcm_graph::{Format, Lifetimes, Source};
 use vtcm_trace::Dataflow;
 
 use crate::args::Command;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use vtcm::plan::Tensor;
-use vtcm_model::Source;
+use vtcm_graph::Source;
 use vtcm_trace::{Row, Trace};
 
 use crate::text;

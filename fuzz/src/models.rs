@@ -1,6 +1,6 @@
 //! The ONNX and TFLite readers, and the writer of offline plans.
 
-use vtcm_model::{Format, Lifetimes, Options, Source};
+use vtcm_graph::{Format, Lifetimes, Options, Source};
 
 /// A model that is accepted gives a valid trace, and a TFLite one gives it again with a plan added.
 pub fn model_readers(input: &[u8]) -> usize {

@@ -1,6 +1,6 @@
 //! A quick run of each fuzz target on seeded input. It needs neither libFuzzer nor nightly Rust.
 
-use vtcm_model::samples::{branching_tflite, residual_onnx};
+use vtcm_graph::samples::{branching_tflite, residual_onnx};
 use vtcm_testkit::Rng;
 
 fn accepted(target: fn(&[u8]) -> usize, runs: u64, input: impl Fn(&mut Rng) -> Vec<u8>) -> usize {

@@ -1,4 +1,4 @@
-//! The schedule's checker and the executor. `cli/schedule` runs generated schedules through both.
+//! The schedule's checker and the executor. `crates/schedule` runs generated schedules through both.
 
 use vtcm::dma::{Descriptor, Dma};
 use vtcm::lease::Contents;

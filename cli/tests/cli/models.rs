@@ -1,6 +1,6 @@
 //! Model files in place of a trace.
 
-use vtcm_model::samples::{branching_tflite, residual_onnx};
+use vtcm_graph::samples::{branching_tflite, residual_onnx};
 
 use crate::{Folder, KWS, highest_byte};
 

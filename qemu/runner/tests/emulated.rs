@@ -65,7 +65,7 @@ fn the_demo_spills_and_fills_what_its_schedule_says() {
     assert!(moved == 59_609_088 && report["streamed_steps"] == 89, "{report}");
 
     let model = tempfile::Builder::new().suffix(".onnx").tempfile().unwrap();
-    std::fs::write(&model, vtcm_model::samples::residual_onnx().encode()).unwrap();
+    std::fs::write(&model, vtcm_graph::samples::residual_onnx().encode()).unwrap();
     let flags =
         ["--dim", "batch=4", "--weights", "--spill", "--in-place", "--vtcm", "24KiB", "--dma"];
     for target in ["hexagon", "host"] {

@@ -10,7 +10,7 @@ use vtcm::Pool;
 use vtcm::dma::Engine;
 use vtcm::sim::Device;
 use vtcm_demo::{Job, Report, SEGMENT, Shortfall, Tensor, execute};
-use vtcm_model::{Lifetimes, Source};
+use vtcm_graph::{Lifetimes, Source};
 use vtcm_trace::{Dataflow, Trace, parse_size};
 
 use crate::emulator::Image;
@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long, value_name = "SIZE", requires = "spill", value_parser = parse_size)]
     tile_bytes: Option<u64>,
     #[command(flatten)]
-    model: vtcm_model::Options,
+    model: vtcm_graph::Options,
 }
 
 /// A finished run.

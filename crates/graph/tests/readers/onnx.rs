@@ -1,7 +1,7 @@
 //! Steps, lifetimes, sharing and refusals in ONNX models.
 
-use vtcm_model::samples::{Onnx, branching_tflite, residual_onnx};
-use vtcm_model::{Format, MAX_FIELDS, Options, Source};
+use vtcm_graph::samples::{Onnx, branching_tflite, residual_onnx};
+use vtcm_graph::{Format, MAX_FIELDS, Options, Source};
 
 use crate::{assert_refused, lines};
 

@@ -1,7 +1,7 @@
 //! Each shape rule, against the definitions in ONNX's operator reference.
 
-use vtcm_model::samples::Onnx;
-use vtcm_model::{Format, Options};
+use vtcm_graph::samples::Onnx;
+use vtcm_graph::{Format, Options};
 
 /// The bytes of `y`, after `nodes` that are separated by semicolons.
 fn bytes_of_y(nodes: &str) -> Result<u64, String> {

@@ -4,7 +4,7 @@ mod onnx;
 mod shapes;
 mod tflite;
 
-use vtcm_model::{Format, Lifetimes, Options, Source};
+use vtcm_graph::{Format, Lifetimes, Options, Source};
 
 fn read(bytes: Vec<u8>, format: Format, options: &Options) -> Result<Source, String> {
     let source = Source::parse("m", bytes, format, options, Lifetimes::Scratchpad);

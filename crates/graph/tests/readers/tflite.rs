@@ -1,7 +1,7 @@
 //! Reading TFLite models, and writing offline plans into them.
 
-use vtcm_model::samples::{Tflite, branching_tflite, residual_onnx};
-use vtcm_model::{Format, Options, Source};
+use vtcm_graph::samples::{Tflite, branching_tflite, residual_onnx};
+use vtcm_graph::{Format, Options, Source};
 
 use crate::{assert_refused, lines};
 
