@@ -48,3 +48,15 @@ fn the_new_columns_count_only_under_the_new_flags() {
     let refusal = folder.run("plan t.csv --spill --capacity 1K").stderr;
     assert!(refusal.contains("line 2: the use at step 7 is outside the life [0, 2)"), "{refusal}");
 }
+
+#[test]
+fn state_keeps_its_bytes_under_any_flags() {
+    let rows = "a,0,1,128,,\nh,0,2,128,state,a\nb,1,3,128,,h\nc,2,3,256,,";
+    let folder = Folder::with(&format!("id,lower,upper,size,kind,alias\n{rows}\n"));
+    for flags in ["", " --in-place"] {
+        let json = folder.run(&format!("plan t.csv -o out.csv --json{flags}")).json(0);
+        assert_eq!(json["peak_bytes"], 512);
+        assert!(folder.read("out.csv").contains("\nh,0,3,128,state,a,"));
+        assert_eq!(crate::highest_byte(&folder.read("out.csv")), 512);
+    }
+}

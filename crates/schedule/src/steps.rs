@@ -24,6 +24,9 @@ pub struct Steps<'a> {
 impl<'a> Steps<'a> {
     pub fn new(trace: &'a Trace, tensors: &'a [Tensor], settings: &Settings) -> Result<Self> {
         let rows = trace.rows();
+        if let Some(row) = rows.iter().find(|row| row.kind == Some(Kind::State)) {
+            return Err(trace.error_at(row, "--spill cannot keep state from run to run").into());
+        }
         let count = |row: &Row| {
             if row.uses.is_empty() { row.upper - row.lower } else { row.uses.len() as u64 }
         };

@@ -43,7 +43,11 @@ pub fn share_in_place(rows: &[Row], tensors: &mut [Tensor]) -> Vec<(usize, &'sta
         // A tensor that lives for one step cannot both take bytes and pass them on.
         let is_relayed = (tensors[donor].donor().is_some() && given.lower == row.lower)
             || (has_heir[heir] && given.upper == row.upper);
-        let reason = if given.upper > row.lower + 1 {
+        let reason = if given.kind == Some(Kind::State) {
+            "is state"
+        } else if row.kind == Some(Kind::State) {
+            "cannot be replaced by state"
+        } else if given.upper > row.lower + 1 {
             "is still needed"
         } else if given.upper <= row.lower {
             "is dead by then"

@@ -1,11 +1,12 @@
 //! The columns `uses`, `kind` and `alias`. They are read only on request, because older traces may
-//! have columns of these names that mean something else.
+//! have columns of these names that mean something else. State is the exception: a plan that
+//! overlooked it would lose it.
 
 use std::collections::HashMap;
 
 use crate::columns::Field;
 use crate::text::quoted;
-use crate::{Error, Row, Trace, formula, number};
+use crate::{Csv, Error, Row, Trace, formula, number};
 
 /// Why a tensor is in DDR whatever the schedule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +17,9 @@ pub enum Kind {
     Weight,
     /// The caller receives it.
     Output,
+    /// It lasts from one run to the next, and any step that uses it may read and write it. It is
+    /// alive at every step of the trace.
+    State,
 }
 
 impl Kind {
@@ -25,6 +29,7 @@ impl Kind {
             Self::Input => "input",
             Self::Weight => "weight",
             Self::Output => "output",
+            Self::State => "state",
         }
     }
 }
@@ -41,7 +46,9 @@ pub struct Dataflow {
 impl Trace {
     /// Fills in the rows from the `wanted` columns. A model's rows are filled in already.
     pub fn read_dataflow(mut self, wanted: Dataflow) -> Result<Self, Error> {
-        let Some(csv) = self.csv.as_mut().filter(|_| wanted.uses || wanted.alias) else {
+        let Some(csv) =
+            self.csv.as_mut().filter(|csv| wanted.uses || wanted.alias || has_state(csv))
+        else {
             return Ok(self);
         };
         let columns = [
@@ -62,7 +69,27 @@ impl Trace {
             row.kind = kind(cell(Field::Kind)).map_err(at)?;
             row.alias = alias(formula::unguard(cell(Field::Alias)), row, &indices).map_err(at)?;
         }
+        keep_state_alive(&mut self.rows);
         Ok(self)
+    }
+}
+
+/// Whether the `kind` column names some state, and has no word that is foreign to this format.
+fn has_state(csv: &Csv) -> bool {
+    let Some(column) = csv.columns.names().position(|name| name.eq_ignore_ascii_case("kind"))
+    else {
+        return false;
+    };
+    let mut kinds = csv.records().map(|cells| kind(cells.get(column).unwrap_or("")));
+    kinds.try_fold(false, |found, kind| kind.map(|it| found || it == Some(Kind::State))) == Ok(true)
+}
+
+/// Extends the life of each state to all the steps of `rows`.
+pub fn keep_state_alive(rows: &mut [Row]) {
+    let lower = rows.iter().map(|row| row.lower).min().unwrap_or(0);
+    let upper = rows.iter().map(|row| row.upper).max().unwrap_or(0);
+    for row in rows.iter_mut().filter(|row| row.kind == Some(Kind::State)) {
+        (row.lower, row.upper) = (lower, upper);
     }
 }
 
@@ -80,10 +107,10 @@ fn uses(cell: &str, row: &Row) -> Result<Vec<u64>, String> {
 }
 
 fn kind(cell: &str) -> Result<Option<Kind>, String> {
-    let kinds = [Kind::Input, Kind::Weight, Kind::Output];
+    let kinds = [Kind::Input, Kind::Weight, Kind::Output, Kind::State];
     match kinds.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(cell)) {
         None if !cell.is_empty() => {
-            Err(format!("kind {} is not input, weight, output or empty", quoted(cell)))
+            Err(format!("kind {} is not input, weight, output, state or empty", quoted(cell)))
         }
         kind => Ok(kind),
     }

@@ -10,7 +10,7 @@ use csv::StringRecord;
 use crate::columns::{Columns, Field, REQUIRED};
 use crate::records::{Record, Records, TooLong};
 use crate::text::{self, quoted};
-use crate::{Csv, Error, Row, Trace, formula, gaps, number};
+use crate::{Csv, Error, Row, Trace, dataflow, formula, gaps, number};
 use crate::{MAX_FILE_BYTES, MAX_GAPS, MAX_ROW_BYTES, MAX_TENSORS};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -69,11 +69,13 @@ impl Trace {
     }
 
     /// A trace of rows that were derived from a model. Each must be as [`Row`] describes.
-    pub fn from_rows(name: &str, rows: Vec<Row>) -> Result<Self, Error> {
+    /// State is made alive at every step.
+    pub fn from_rows(name: &str, mut rows: Vec<Row>) -> Result<Self, Error> {
         if rows.len() > MAX_TENSORS {
             let cause = format!("it has {} tensors, and the limit is {MAX_TENSORS}", rows.len());
             return Err(Error::new(name, None, cause));
         }
+        dataflow::keep_state_alive(&mut rows);
         let trace = Self { name: name.to_owned(), rows, csv: None };
         trace.check_across_rows()?;
         Ok(trace)

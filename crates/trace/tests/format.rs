@@ -1,5 +1,6 @@
 //! The trace format, as people save it and as they get it wrong.
 
+use vtcm_trace::{Dataflow, Kind, Row};
 use vtcm_trace::{MAX_COLUMNS, MAX_GAPS, MAX_ROW_BYTES, MAX_TENSORS, Trace, parse_size};
 
 fn parse(text: &str) -> Trace {
@@ -193,4 +194,25 @@ fn sizes_take_binary_units() {
     for text in ["", "MiB", "-1", "4MB", "1.5M", "9007199254740992K"] {
         assert!(parse_size(text).is_err(), "{text}");
     }
+}
+
+#[test]
+fn state_is_alive_throughout_and_reads_back() {
+    let lives =
+        |trace: &Trace| Vec::from_iter(trace.rows().iter().map(|r| (r.lower, r.upper, r.kind)));
+    let read = |text: &str| parse(text).read_dataflow(Dataflow::default()).unwrap();
+    let expected = [(1, 3, None), (1, 9, Some(Kind::State)), (5, 9, None)];
+    let text = "id,lower,upper,size,kind\na,1,3,8,\nh,3,4,8,State\nb,5,9,8,\n";
+    assert_eq!(lives(&read(text)), expected);
+    assert_eq!(lives(&read(&written(&read(text), &[]))), expected);
+
+    let mut rows =
+        [("a", 1..3), ("h", 3..4), ("b", 5..9)].map(|(id, life)| Row::new(id.into(), life, 8));
+    rows[1].kind = Some(Kind::State);
+    let derived = Trace::from_rows("model", rows.into()).unwrap();
+    assert_eq!(lives(&derived), expected);
+    assert_eq!(lives(&read(&written(&derived, &[]))), expected);
+
+    let foreign = read(&text.replace("a,1,3,8,", "a,1,3,8,activation"));
+    assert_eq!(lives(&foreign)[1], (3, 4, None), "this `kind` column means something else");
 }
