@@ -13,15 +13,17 @@ const TRACE: &str = "id,lower,upper,size\na,0,2,4096\nb,1,3,4096\n";
 const BAD_TRACE: &str = "id,lower,upper,size\na,0,2,many\n";
 
 /// The program, its arguments, the trace and the exit status.
-const RUNS: [(Program, &str, &str, i32); 8] = [
+const RUNS: [(Program, &str, &str, i32); 10] = [
     (VTCM, "plan --capacity 8K", TRACE, 0),
     (VTCM, "plan --capacity 4K", TRACE, 1),
+    (VTCM, "plan --capacity 4K --spill", TRACE, 0),
     (VTCM, "plan", BAD_TRACE, 2),
     (VTCM, "replay --capacity 8K --segment 2K", TRACE, 0),
     (VTCM, "replay --capacity 4K", TRACE, 1),
     (VTCM, "replay --capacity 8K", BAD_TRACE, 2),
     (CARGO_QEMU, "demo --target host --vtcm 8K --dma", TRACE, 0),
     (CARGO_QEMU, "demo --target host --vtcm 4K", TRACE, 1),
+    (CARGO_QEMU, "demo --target host --vtcm 8K --spill", TRACE, 0),
 ];
 
 /// Scripts branch on the values of these keys.

@@ -1,7 +1,7 @@
-//! `cargo compat`: checks that nothing of the last release is gone or changed.
+//! `cargo compat`: checks that programs that follow the last release's docs keep working.
 //!
 //! Each part of the interface is listed as facts, one to a line. The release's facts are kept in
-//! `compat/release/`, and every one of them must still hold.
+//! `compat/release/`, and each must still hold, unless [`promise`] lets it go.
 
 mod c;
 mod facts;
@@ -9,8 +9,10 @@ mod flags;
 mod json;
 mod no_panic;
 mod project;
+mod promise;
 mod rust;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,12 +23,18 @@ use vtcm_qemu::cargo;
 
 use crate::facts::Facts;
 use crate::project::Project;
+use crate::promise::{Promise, Verdict};
+
+/// The names in the records that the release's pages show.
+const SHOWN: &str = "compat/release/shown.txt";
+/// The version is raised when a release is recorded.
+const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// Guards the interface of the last release.
 #[derive(Parser)]
 #[command(bin_name = "cargo compat")]
 enum Command {
-    /// Fail if anything of the release is gone or changed
+    /// Fail if anything that the release shows is gone or changed, and has no upgrade step
     Check {
         /// What to check [default: all]
         parts: Vec<Part>,
@@ -69,28 +77,62 @@ impl Part {
     }
 }
 
+fn read(path: &str) -> Result<String> {
+    let text = fs::read_to_string(cargo::root().join(path))
+        .with_context(|| format!("cannot read {path}"))?;
+    ensure!(!text.is_empty(), "{path} is empty");
+    Ok(text)
+}
+
+fn write(path: &str, text: &str) -> Result<()> {
+    fs::write(cargo::root().join(path), text).with_context(|| format!("cannot write {path}"))?;
+    println!("wrote {path}");
+    Ok(())
+}
+
 fn check(parts: &[Part], project: &Project) -> Result<()> {
+    let (shown, changelog) = (read(SHOWN)?, read("CHANGELOG.md")?);
+    let promise = Promise {
+        shown: shown.lines().collect(),
+        upgraded: promise::upgraded(&changelog, RELEASE),
+    };
     let mut broken_count = 0;
-    for part in parts {
-        let path = part.record();
-        let record = fs::read_to_string(cargo::root().join(&path))
-            .with_context(|| format!("cannot read {path}"))?;
-        ensure!(!record.is_empty(), "{path} is empty");
-        let broken = part.facts(project)?.broken(&record);
-        println!("{path}: {} of {} lines are broken", broken.len(), record.lines().count());
-        broken.iter().for_each(|fact| println!("  gone or changed: {fact}"));
-        broken_count += broken.len();
+    for &part in parts {
+        let (path, record) = (part.record(), read(&part.record())?);
+        let changed = part.facts(project)?.broken(&record);
+        let verdicts = promise.judge(part, &record, &changed);
+        let count = |wanted| verdicts.iter().filter(|&&verdict| verdict == wanted).count();
+        println!(
+            "{path}: {} of {} lines are broken ({} dropped as never shown, {} with an upgrade step)",
+            count(Verdict::Breaks),
+            record.lines().count(),
+            count(Verdict::NeverShown),
+            count(Verdict::HasUpgradeStep)
+        );
+        for (fact, _) in changed.iter().zip(&verdicts).filter(|(_, it)| **it == Verdict::Breaks) {
+            println!("  gone or changed: {fact}");
+        }
+        broken_count += count(Verdict::Breaks);
     }
-    ensure!(broken_count == 0, "this breaks the release: see docs/development.md, Compatibility");
+    ensure!(
+        broken_count == 0,
+        "this breaks the release. Restore each item, or name it in the first column of the table \
+         under `### From {RELEASE}` in CHANGELOG.md: see docs/development.md, Compatibility"
+    );
     Ok(())
 }
 
 fn record(project: &Project) -> Result<()> {
-    for part in Part::value_variants() {
-        fs::write(cargo::root().join(part.record()), part.facts(project)?.to_string())?;
-        println!("wrote {}", part.record());
+    let pages = project.pages()?;
+    let in_pages = BTreeSet::from_iter(pages.iter().flat_map(|page| promise::shown_in(page)));
+    let mut shown = BTreeSet::new();
+    for &part in Part::value_variants() {
+        let record = part.facts(project)?.to_string();
+        let names = record.lines().flat_map(|line| promise::subjects(part, line)).flatten();
+        shown.extend(names.filter(|name| in_pages.contains(name)).map(|name| format!("{name}\n")));
+        write(&part.record(), &record)?;
     }
-    Ok(())
+    write(SHOWN, &String::from_iter(shown))
 }
 
 fn run(command: Command) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Runs tools on a copy of the project.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -30,6 +31,16 @@ impl Project {
         let mut cargo = cargo::host(subcommand);
         cargo.current_dir(&self.root).arg("--quiet");
         cargo
+    }
+
+    /// The text of the README and of each page in `docs/`.
+    pub fn pages(&self) -> Result<Vec<String>> {
+        let mut paths = vec![self.root.join("README.md")];
+        for entry in fs::read_dir(self.root.join("docs"))? {
+            paths.push(entry?.path());
+        }
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+        Ok(paths.iter().map(fs::read_to_string).collect::<Result<_, _>>()?)
     }
 
     /// Builds the program when it is run.
