@@ -8,6 +8,7 @@ mod models;
 mod outputs;
 mod plan;
 mod proofs;
+mod release_0_2_0;
 mod replay;
 mod sharing;
 mod spill;
