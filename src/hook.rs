@@ -36,11 +36,22 @@ pub(crate) enum Access {
     /// The library reads them, and some may rightly be unwritten.
     ReadPadded,
     /// They held a tensor of an arena, whose life has ended.
+    #[cfg_attr(not(feature = "sim"), expect(dead_code))]
     Expire,
     /// They lie between or after a batch's samples, so a copy may read them unwritten.
     Pad,
     /// They are no longer such padding.
     Unpad,
+}
+
+/// A tensor of an arena.
+#[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "sim"), expect(dead_code))]
+pub(crate) struct Lifetime {
+    pub(crate) steps: Range<usize>,
+    pub(crate) bytes: Range<usize>,
+    /// Whether it takes over the bytes of another.
+    pub(crate) is_in_place: bool,
 }
 
 /// Watches a pool and its buffers. No method is called under the pool's lock.
@@ -63,6 +74,16 @@ pub(crate) trait Hook: Sync {
 
     /// The CPU is about to access these bytes.
     fn accessed(&self, access: Access, bytes: Ranges<'_>);
+
+    /// An arena of `tensors` goes from step `before` to `step`. It is known by the addresses of its
+    /// memory and of its table, and is new if there is no step before.
+    fn stepped(
+        &self,
+        arena: [usize; 2],
+        tensors: &mut dyn Iterator<Item = Lifetime>,
+        before: Option<usize>,
+        step: usize,
+    );
 }
 
 /// The work of one DMA descriptor.

@@ -2,8 +2,7 @@
 //! may change it.
 #![expect(unsafe_code)]
 
-use core::ops::Range;
-
+pub use crate::arch::regions::is_in_live_pool;
 use crate::arch::{self, user_dma};
 use crate::buffer::{Buffer, Chain, RawSpan, Rewrite, Span, View, ViewMut};
 use crate::dma::{Dma, Flushed, Queue, Source, Target, Ticket, Transfer};
@@ -17,18 +16,14 @@ pub use crate::pipeline::untyped::{
 use crate::pool::Lock;
 pub use crate::pool::{announce_expiry, bytes_of};
 
-/// `bytes` as [`Dma::flush_once`] gives them if they are `flushed`, and else as memory that needs
-/// maintenance. `vtcm` has the addresses that are not DDR.
+/// `bytes` as [`Dma::flush_once`] gives them if a `Dma` has flushed them, and else as memory that
+/// needs maintenance.
 ///
 /// # Safety
-/// If `flushed`, they have been [flushed](Dma::flush), and not written since.
+/// If there is one, they have been [flushed](Dma::flush), and not written since.
 #[inline(always)]
-pub unsafe fn assume_flushed<'a>(
-    bytes: View<'a>,
-    flushed: bool,
-    vtcm: &Range<usize>,
-) -> Flushed<'a> {
-    Flushed { bytes, is_in_ddr: flushed && !vtcm.contains(&bytes.raw().start().addr()) }
+pub unsafe fn assume_flushed<'a>(bytes: View<'a>, by: Option<&Dma<'_>>) -> Flushed<'a> {
+    Flushed { bytes, is_in_ddr: by.is_some_and(|dma| dma.is_in_ddr(&bytes)) }
 }
 
 /// [`Queue::copy`], if the copy is one descriptor and nothing is in the way.

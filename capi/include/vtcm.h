@@ -39,7 +39,7 @@
 #define VTCM_POOL_WORDS 1536
 
 // For `VTCM_POOL_STORAGE`.
-#define VTCM_BUFFER_WORDS 24
+#define VTCM_BUFFER_WORDS 34
 
 // For `VTCM_POOL_STORAGE`.
 #define VTCM_BLOCK_WORDS 12
@@ -47,6 +47,21 @@
 // A flag of `vtcm_pool_config`: bound the time of a flat allocation, which may then miss a hole
 // that only just fits.
 #define VTCM_POOL_NO_LAST_LOOK 1
+
+#if !defined(VTCM_NO_SIMULATOR)
+// A fault of the simulator: a DMA engine stops on an error, in place of finishing a descriptor.
+#define VTCM_FAULT_DMA 0
+#endif
+
+#if !defined(VTCM_NO_SIMULATOR)
+// An engine hangs in place of finishing a descriptor, until its transfers are cancelled.
+#define VTCM_FAULT_STALL 1
+#endif
+
+#if !defined(VTCM_NO_SIMULATOR)
+// The provider refuses an acquire.
+#define VTCM_FAULT_ACQUIRE 2
+#endif
 
 // The scratchpad that the pool manages.
 #define VTCM_SCOPE_VTCM 0
@@ -103,14 +118,14 @@
 #define VTCM_DMA_WORDS 448
 
 // For `VTCM_DMA_STORAGE`.
-#define VTCM_DESCRIPTOR_WORDS 32
+#define VTCM_DESCRIPTOR_WORDS 36
 
 // An engine: the CPU, which moves bytes when it is polled. A simulated pool has its own instead.
 #define VTCM_ENGINE_SOFTWARE 0
 
 // An engine: this thread's user DMA on v68 and later, and else the software one. Nothing else on
-// the thread may use user DMA. This code has run under QEMU against a model of the engine, and
-// never on silicon.
+// the thread may use user DMA. A second such object on a thread is refused, and so is a call from
+// another thread. This code has run under QEMU against a model of the engine, and never on silicon.
 #define VTCM_ENGINE_HARDWARE 1
 
 // A flag of a transfer: go past the cache. The library flushes before, and invalidates after.
@@ -137,7 +152,8 @@
 #define VTCM_RUN_YIELD 32
 
 // A flag of a pipeline: when VTCM is wanted, return `VTCM_ERROR_PAUSED`, with the tiles and `done`
-// set. Yield, and run it again with nothing changed. This lets several threads stop together.
+// set. Yield, and run it again. That is refused if its loops, operands or share have changed, or an
+// output has lost its contents. This lets several threads stop together.
 #define VTCM_RUN_PAUSE 64
 
 // The most loops in a pipeline.
@@ -157,10 +173,10 @@
 #define VTCM_PADDED 16
 
 // For `VTCM_PLAN_STORAGE`. These numbers may change between releases.
-#define VTCM_PLAN_WORDS 64
+#define VTCM_PLAN_WORDS 128
 
 // For `VTCM_PLAN_STORAGE`.
-#define VTCM_PLACE_WORDS 13
+#define VTCM_PLACE_WORDS 14
 
 // For `VTCM_PLAN_STORAGE`.
 #define VTCM_USE_WORDS 4
@@ -322,16 +338,16 @@ typedef struct vtcm_info {
     uint32_t scope;
 } vtcm_info;
 
-// Where some bytes are. Set either `buffer`, or `data` and `size`.
+// Where some bytes are. Set either `buffer` or `data`.
 typedef struct vtcm_span {
     // A buffer of the call's pool.
     vtcm_buffer buffer;
     // Plain memory. It is not written when it is a source. An address inside one of the pool's
     // buffers stands for that buffer, and the bytes used must then be adjacent bytes of it.
     void *data;
-    // The bytes at `data`.
+    // The bytes at `data`. For a `buffer`, how many of its first bytes may be used; by default all.
     size_t size;
-    // The bytes to leave out at the start of either.
+    // How many of those bytes to leave out at the start.
     size_t offset;
 } vtcm_span;
 
@@ -445,7 +461,9 @@ typedef struct vtcm_pipeline {
     // The steps that a run had done when it paused. Start with 0.
     size_t done;
     // Zero.
-    size_t reserved[4];
+    size_t reserved[3];
+    // Set with `done`, so that the next run can tell that it has the same layer.
+    size_t seal;
 } vtcm_pipeline;
 
 // One operand's tile in VTCM, halo and border included.
@@ -575,7 +593,7 @@ typedef vtcm_status (*vtcm_operator)(void *context, size_t step, const struct vt
 // Something has overwritten the pool's storage.
 #define VTCM_ERROR_CORRUPT 10
 
-// The contents were lost when VTCM was yielded, and have not been rewritten.
+// The contents were lost in a yield or overwritten by a run, and have not been rewritten.
 #define VTCM_ERROR_LOST 11
 
 // VTCM is yielded to another client.
@@ -607,10 +625,10 @@ extern "C" {
 const char *vtcm_status_text(vtcm_status status);
 
 // Makes a pool in `storage`, which holds `VTCM_POOL_STORAGE(max_buffers, max_blocks)` bytes at
-// any alignment, is not in VTCM, and stays in place until `vtcm_pool_destroy`.
+// any alignment, is outside VTCM, and stays in place until `vtcm_pool_destroy`.
 //
-// `VTCM_ERROR_ARGUMENT` means that `max_buffers` is 0, a hook is half set, or `config` has no
-// usable region or provider, or has both.
+// `VTCM_ERROR_ARGUMENT` means that `max_buffers` is 0, a hook is half set, the storage or the
+// provider's flag is in VTCM, or `config` has no usable region or provider, or has both.
 vtcm_status vtcm_pool_init(void *storage,
                            size_t storage_size,
                            const struct vtcm_pool_config *config,
@@ -620,7 +638,8 @@ vtcm_status vtcm_pool_init(void *storage,
 // own, and they allocate with no lock.
 //
 // It has the granule and the heap of `parent`, so `config` gives only the counts, flags and lock.
-// Until the sub-pool is destroyed, `buffer` is in use, so `parent` cannot yield VTCM.
+// Until the sub-pool is destroyed, `buffer` is in use, so `parent` cannot yield VTCM. Its transfers
+// and runs may name the parent's other buffers by address, which are then in use too.
 vtcm_status vtcm_sub_pool_init(struct vtcm_pool *parent,
                                vtcm_buffer buffer,
                                void *storage,
@@ -664,6 +683,12 @@ vtcm_status vtcm_sim_check(struct vtcm_pool *pool, char *text, size_t size);
 #if !defined(VTCM_NO_SIMULATOR)
 // Has the simulated device ask for its VTCM back, as a client of higher priority would.
 vtcm_status vtcm_sim_request_release(struct vtcm_pool *pool);
+#endif
+
+#if !defined(VTCM_NO_SIMULATOR)
+// Makes a `VTCM_FAULT_` happen once, `after` so many more descriptors or acquires have succeeded.
+// To try a recovery at every point of a program, count up until it runs with no error.
+vtcm_status vtcm_sim_inject(struct vtcm_pool *pool, uint32_t fault, uint32_t after);
 #endif
 
 // Reads TVM's name of a scope: "global.vtcm", or for DDR "global", "global.ddr", "" or null.
@@ -846,7 +871,7 @@ vtcm_status vtcm_unpack_matrix(struct vtcm_pool *pool,
 
 // Makes a DMA object for a pool's buffers, with a `VTCM_ENGINE_` and a ring of `descriptors`.
 //
-// `storage` holds `VTCM_DMA_STORAGE(descriptors)` bytes at any alignment, is in DDR, and stays in
+// `storage` holds `VTCM_DMA_STORAGE(descriptors)` bytes at any alignment, is outside VTCM, and stays in
 // place until `vtcm_dma_destroy`.
 vtcm_status vtcm_dma_init(struct vtcm_pool *pool,
                           uint32_t engine,
@@ -905,7 +930,8 @@ vtcm_status vtcm_dma_cancel(struct vtcm_dma *dma);
 vtcm_status vtcm_dma_set_timeout(struct vtcm_dma *dma, uint32_t polls);
 
 // Checks the arguments of a `vtcm_dma_copy_tensor`, and keeps them for `vtcm_dma_repeat`. Each
-// span covers all the memory that the repeats will reach.
+// span covers all the memory that the repeats will reach. Bytes of a buffer that are named by
+// address give `VTCM_ERROR_HANDLE` once they have another address or offset.
 vtcm_status vtcm_transfer_init(struct vtcm_dma *dma,
                                uint32_t queue,
                                const struct vtcm_tensor *dst,
@@ -963,7 +989,7 @@ vtcm_status vtcm_pipeline_fit(struct vtcm_pool *pool,
 // It first waits for all of the DMA object's transfers, and returns when every output has arrived.
 //
 // The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works. If it or
-// the engine fails, the outputs may be partly written.
+// the engine fails, the outputs may be partly written, and the next run starts at the first step.
 vtcm_status vtcm_pipeline_run(struct vtcm_dma *dma,
                               struct vtcm_pipeline *pipeline,
                               vtcm_kernel kernel,
@@ -984,28 +1010,35 @@ vtcm_status vtcm_plan_init(struct vtcm_pool *pool,
                            struct vtcm_plan **plan);
 
 // Gives the `data` and `size` of a tensor during `step`, at which a plan must have it alive and a
-// schedule must use it. It is in VTCM, unless that step streams it.
+// schedule must use it. It is in VTCM, unless that step streams it. While a schedule runs, any step
+// but the operator's own is refused.
 vtcm_status vtcm_plan_tensor(struct vtcm_pool *pool,
                              const struct vtcm_plan *plan,
                              size_t step,
                              size_t tensor,
                              struct vtcm_span *span);
 
+// Says that a plain plan's own loop has come to `step`. The simulator then poisons the tensors that
+// have died since the last such call. On a device it changes nothing.
+vtcm_status vtcm_plan_at(struct vtcm_pool *pool, const struct vtcm_plan *plan, size_t step);
+
 // Gives the `data` and `size` of a tensor's home: to write an input or a weight before a run of a
-// schedule, or to read an output after one. A run may reuse an input's home, so write the inputs
-// before each.
+// schedule, or to read an output after one.
 vtcm_status vtcm_plan_home(struct vtcm_pool *pool,
                            const struct vtcm_plan *plan,
                            size_t tensor,
                            struct vtcm_span *span);
 
-// Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is
+// Runs a schedule from its first step: at each its fills, `operation`, and its spills. `flags` is
 // `VTCM_RUN_YIELD` or 0. It first waits for all of the DMA object's transfers. Its own go through
 // the cache.
 //
 // At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch, which
 // may yield with `VTCM_RUN_YIELD`. At any other, fills run in the background, and of the calls on
 // `dma` only `vtcm_dma_poll` works.
+//
+// If the tables reuse an input's home, a later run gives `VTCM_ERROR_LOST` until that input has
+// been written again.
 vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
                           const struct vtcm_plan *plan,
                           uint32_t flags,

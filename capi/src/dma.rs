@@ -6,7 +6,7 @@ use vtcm::dma::{Cache, Descriptor, Dma, Engine, Queue, Source, Target, Ticket};
 use vtcm::internal;
 
 use crate::objects::{
-    Flat, Held, Object, Policy, Request, quick_call, vtcm_dma, vtcm_pool, vtcm_span,
+    Flat, Held, Object, Policy, Request, Thread, quick_call, vtcm_dma, vtcm_pool, vtcm_span,
 };
 use crate::pointer::{borrow, output};
 use crate::status::{Result, VTCM_OK, bad, vtcm_status};
@@ -16,7 +16,7 @@ use crate::tensor::{extent, vtcm_tensor};
 /// For `VTCM_DMA_STORAGE`. These numbers may change between releases.
 pub const VTCM_DMA_WORDS: usize = 448;
 /// For `VTCM_DMA_STORAGE`.
-pub const VTCM_DESCRIPTOR_WORDS: usize = 32;
+pub const VTCM_DESCRIPTOR_WORDS: usize = 36;
 
 const _: () = {
     let fixed =
@@ -28,8 +28,8 @@ const _: () = {
 /// An engine: the CPU, which moves bytes when it is polled. A simulated pool has its own instead.
 pub const VTCM_ENGINE_SOFTWARE: u32 = 0;
 /// An engine: this thread's user DMA on v68 and later, and else the software one. Nothing else on
-/// the thread may use user DMA. This code has run under QEMU against a model of the engine, and
-/// never on silicon.
+/// the thread may use user DMA. A second such object on a thread is refused, and so is a call from
+/// another thread. This code has run under QEMU against a model of the engine, and never on silicon.
 pub const VTCM_ENGINE_HARDWARE: u32 = 1;
 
 /// A flag of a transfer: go past the cache. The library flushes before, and invalidates after.
@@ -72,7 +72,7 @@ unsafe fn engine(_pool: &vtcm_pool, kind: u32) -> Result<Engine> {
 
 /// Makes a DMA object for a pool's buffers, with a `VTCM_ENGINE_` and a ring of `descriptors`.
 ///
-/// `storage` holds `VTCM_DMA_STORAGE(descriptors)` bytes at any alignment, is in DDR, and stays in
+/// `storage` holds `VTCM_DMA_STORAGE(descriptors)` bytes at any alignment, is outside VTCM, and stays in
 /// place until `vtcm_dma_destroy`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_dma_init(
@@ -90,12 +90,18 @@ pub unsafe extern "C" fn vtcm_dma_init(
             storage.require(
                 VTCM_DESCRIPTOR_WORDS.saturating_mul(descriptors).saturating_add(VTCM_DMA_WORDS),
             )?;
+            pool.check_storage(&storage)?;
             let (place, driver) = (storage.one()?, storage.one()?);
             let requests = storage.many(descriptors, |_| Request::default())?;
             let ring = storage.many(descriptors, |_| Descriptor::EMPTY)?;
+            // Before the engine is made, which stops whatever this thread's is doing.
+            let thread = match engine {
+                VTCM_ENGINE_HARDWARE => Thread::take_engine(storage.bounds().start)?,
+                _ => Thread::default(),
+            };
             let driver = driver.write(Dma::new(self::engine(pool, engine)?, ring)?);
             pool.count_engines(1);
-            handle.write(Sealed::install(place, vtcm_dma::new(pool, driver, requests)));
+            handle.write(Sealed::install(place, vtcm_dma::new(pool, driver, requests, thread)));
             Ok(())
         })
     }
@@ -150,7 +156,7 @@ pub unsafe extern "C" fn vtcm_dma_copy(
                 #[inline(always)]
                 |queue, sides @ [dst, src]| {
                     Flat::hold_apart(sides, [size; 2]).then_some(())?;
-                    let from = dma.pool.source(src.view(size).into(), policy.is_flushed);
+                    let from = dma.source(src.view(size).into(), policy.is_flushed);
                     internal::copy_short(queue, dst.view(size).into(), from.into(), size)
                 },
             )
@@ -203,7 +209,7 @@ pub unsafe extern "C" fn vtcm_dma_copy_tensor(
                 |queue, sides @ [to, from]| {
                     let ((dst_type, dst_shape), (src_type, src_shape)) =
                         (dst.form().ok()?, src.form().ok()?);
-                    let source = dma.pool.source(from.view(from.room).into(), policy.is_flushed);
+                    let source = dma.source(from.view(from.room).into(), policy.is_flushed);
                     let source = Source::from(source).shaped(src_type, src_shape).ok()?;
                     let target = Target::from(to.view(to.room)).shaped(dst_type, dst_shape).ok()?;
                     let extents = [extent(dst_type, dst_shape), extent(src_type, src_shape)];

@@ -3,6 +3,7 @@
 use core::alloc::{GlobalAlloc, Layout};
 use core::ffi::c_void;
 use core::ptr;
+use core::sync::atomic::{AtomicU32, Ordering};
 
 /// Lets threads share a pool. Set both functions, or neither for a pool of one thread.
 ///
@@ -31,6 +32,21 @@ unsafe impl vtcm::Lock for vtcm_lock {
 pub(crate) struct Guard<'a>(&'a vtcm_lock);
 
 impl vtcm_lock {
+    /// A lock that spins on `word`, which is 0.
+    pub(crate) fn spinning(word: &'static AtomicU32) -> Self {
+        unsafe extern "C" fn lock(word: *mut c_void) {
+            // SAFETY: it is this lock's context.
+            while unsafe { AtomicU32::from_ptr(word.cast()) }.swap(1, Ordering::Acquire) != 0 {
+                core::hint::spin_loop();
+            }
+        }
+        unsafe extern "C" fn unlock(word: *mut c_void) {
+            // SAFETY: it is this lock's context.
+            unsafe { AtomicU32::from_ptr(word.cast()) }.store(0, Ordering::Release);
+        }
+        Self { lock: Some(lock), unlock: Some(unlock), context: word.as_ptr().cast() }
+    }
+
     #[inline(always)]
     pub(crate) fn guard(&self) -> Guard<'_> {
         // SAFETY: the hook takes its own context.

@@ -91,7 +91,7 @@ pub unsafe extern "C" fn vtcm_lease_yield_if_wanted(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_discard(pool: *mut vtcm_pool, buffer: vtcm_buffer) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe { Object::call(pool, |pool| change::<true>(pool, buffer, |it| Ok(it.discard()))) }
+    unsafe { Object::call(pool, |pool| Ok(pool.table.own::<true>(buffer)?.discard())) }
 }
 
 /// Makes a buffer whose contents were lost usable again, with unspecified bytes.

@@ -6,11 +6,13 @@
 //! size. No thread accesses bytes that the call or its transfer writes, or writes those that it
 //! reads. Hooks do what their fields say.
 #![cfg_attr(target_os = "none", no_std)]
+#![cfg_attr(target_arch = "hexagon", feature(asm_experimental_arch))]
 #![warn(missing_docs, clippy::indexing_slicing, clippy::unwrap_used, clippy::panic)]
 #![expect(non_camel_case_types, reason = "these are C's names")]
 #![expect(clippy::unit_arg, reason = "`Ok(call())` keeps a wrapper to one line")]
 #![expect(clippy::missing_safety_doc, reason = "all functions share the contract above")]
 
+mod digest;
 mod pointer;
 mod storage;
 

@@ -14,12 +14,12 @@ use crate::status::{
     BUSY, Failure, Report, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, VTCM_OK, bad, status,
     vtcm_status,
 };
-use crate::storage::{Sealed, Storage, WORD};
+use crate::storage::{Sealed, Storage, WORD, check_outside};
 
 /// For `VTCM_POOL_STORAGE`. These numbers may change between releases.
 pub const VTCM_POOL_WORDS: usize = 1536;
 /// For `VTCM_POOL_STORAGE`.
-pub const VTCM_BUFFER_WORDS: usize = 24;
+pub const VTCM_BUFFER_WORDS: usize = 34;
 /// For `VTCM_POOL_STORAGE`.
 pub const VTCM_BLOCK_WORDS: usize = 12;
 
@@ -114,9 +114,17 @@ pub(crate) fn create(
     storage.require(VTCM_POOL_WORDS.saturating_add(buffer_words).saturating_add(block_words))?;
     let (place, memory_place) = (storage.one()?, storage.one()?);
     let entries = storage.many(max_buffers as usize, Entry::vacant)?;
-    let records = storage.many(max_buffers as usize, |_| Cell::new(Record::default()))?;
+    let records = storage.many(max_buffers as usize, |_| Record::default())?;
+    let bounds = storage.bounds();
     let memory = memory_place.write(memory(storage)?);
     let region = memory.pool().addresses();
+    // A provider's region is known only now.
+    let flag = config.provider.wanted.addr();
+    if let Err(failure) = check_outside(bounds, &region).and(check_outside(flag..flag + 1, &region)) {
+        // SAFETY: it was just written, and is never used again.
+        unsafe { core::ptr::drop_in_place(memory) };
+        return Err(failure);
+    }
     memory.pool().set_last_look(flags & VTCM_POOL_NO_LAST_LOOK == 0);
     let pool = vtcm_pool {
         table: Table::new(lock, entries, records, region.clone()),
@@ -160,10 +168,10 @@ unsafe fn memory(mut storage: Storage, config: &vtcm_pool_config) -> Result<Memo
 }
 
 /// Makes a pool in `storage`, which holds `VTCM_POOL_STORAGE(max_buffers, max_blocks)` bytes at
-/// any alignment, is not in VTCM, and stays in place until `vtcm_pool_destroy`.
+/// any alignment, is outside VTCM, and stays in place until `vtcm_pool_destroy`.
 ///
-/// `VTCM_ERROR_ARGUMENT` means that `max_buffers` is 0, a hook is half set, or `config` has no
-/// usable region or provider, or has both.
+/// `VTCM_ERROR_ARGUMENT` means that `max_buffers` is 0, a hook is half set, the storage or the
+/// provider's flag is in VTCM, or `config` has no usable region or provider, or has both.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pool_init(
     storage: *mut c_void,
@@ -175,6 +183,9 @@ pub unsafe extern "C" fn vtcm_pool_init(
     let init = || unsafe {
         let (pool, config) = (output(pool)?, &input(config)?);
         let storage = Storage::new(storage, storage_size)?;
+        if let base @ 1.. = config.base.addr() {
+            check_outside(storage.bounds(), &(base..base.saturating_add(config.size)))?;
+        }
         pool.write(create(storage, config, |storage| memory(storage, config))?);
         Ok(())
     };
@@ -185,7 +196,8 @@ pub unsafe extern "C" fn vtcm_pool_init(
 /// own, and they allocate with no lock.
 ///
 /// It has the granule and the heap of `parent`, so `config` gives only the counts, flags and lock.
-/// Until the sub-pool is destroyed, `buffer` is in use, so `parent` cannot yield VTCM.
+/// Until the sub-pool is destroyed, `buffer` is in use, so `parent` cannot yield VTCM. Its transfers
+/// and runs may name the parent's other buffers by address, which are then in use too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sub_pool_init(
     parent: *mut vtcm_pool,
@@ -200,14 +212,19 @@ pub unsafe extern "C" fn vtcm_sub_pool_init(
     unsafe {
         Object::call(parent, |parent| {
             let (pool, config) = (output(pool)?, &input(config)?);
+            let storage = Storage::new(storage, storage_size)?;
+            parent.check_storage(&storage)?;
             let mut owner = parent.table.own::<true>(buffer)?;
             let bytes = &mut *core::ptr::from_mut(owner.buffer());
-            let handle = create(Storage::new(storage, storage_size)?, config, |mut storage| {
+            bytes.addresses().try_for_each(|region| check_outside(storage.bounds(), &region))?;
+            let handle = create(storage, config, |mut storage| {
                 Ok(Memory::Fixed(
                     bytes.sub_pool(config.slots(&mut storage)?)?.with_lock(config.lock),
                 ))
             })?;
             let child = Sealed::value(handle);
+            parent.table.share_with_sub_pools();
+            child.table.parent = Some(&parent.table);
             (child.parent, child.scratchpad) = (Some(owner), parent.scratchpad.clone());
             #[cfg(not(target_os = "none"))]
             child.device.clone_from(&parent.device);

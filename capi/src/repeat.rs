@@ -61,7 +61,8 @@ impl Described {
 }
 
 /// Checks the arguments of a `vtcm_dma_copy_tensor`, and keeps them for `vtcm_dma_repeat`. Each
-/// span covers all the memory that the repeats will reach.
+/// span covers all the memory that the repeats will reach. Bytes of a buffer that are named by
+/// address give `VTCM_ERROR_HANDLE` once they have another address or offset.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_transfer_init(
     dma: *mut vtcm_dma,
@@ -116,7 +117,7 @@ pub unsafe extern "C" fn vtcm_dma_repeat(
                 #[inline(always)]
                 |queue, sides @ [dst, src]| {
                     Flat::hold_apart(sides, [*written, *read]).then_some(())?;
-                    let from = dma.pool.source(src.view(*read).into(), policy.is_flushed);
+                    let from = dma.source(src.view(*read).into(), policy.is_flushed);
                     internal::repeat_short(queue, transfer, dst.view(*written).into(), from.into())
                 },
             )

@@ -3,14 +3,14 @@
 use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
 
-use vtcm::sim::Device;
+use vtcm::sim::{Device, Fault};
 
 use crate::objects::device::{SharedDevice, with};
 use crate::objects::{Memory, Object, vtcm_pool};
 use crate::pointer::{input, output, write_text};
 use crate::pool::{create, vtcm_pool_config};
 use crate::status::{
-    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_MISTAKE, status, vtcm_status,
+    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_MISTAKE, bad, status, vtcm_status,
 };
 use crate::storage::{Sealed, Storage};
 
@@ -95,4 +95,29 @@ pub unsafe extern "C" fn vtcm_sim_check(
 pub unsafe extern "C" fn vtcm_sim_request_release(pool: *mut vtcm_pool) -> vtcm_status {
     // SAFETY: the crate's contract.
     unsafe { Object::call(pool, |pool| Ok(with(device(pool)?, Device::request_release))) }
+}
+
+/// A fault of the simulator: a DMA engine stops on an error, in place of finishing a descriptor.
+pub const VTCM_FAULT_DMA: u32 = 0;
+/// An engine hangs in place of finishing a descriptor, until its transfers are cancelled.
+pub const VTCM_FAULT_STALL: u32 = 1;
+/// The provider refuses an acquire.
+pub const VTCM_FAULT_ACQUIRE: u32 = 2;
+
+/// Makes a `VTCM_FAULT_` happen once, `after` so many more descriptors or acquires have succeeded.
+/// To try a recovery at every point of a program, count up until it runs with no error.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_sim_inject(pool: *mut vtcm_pool, fault: u32, after: u32) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe {
+        Object::call(pool, |pool| {
+            let fault = match fault {
+                VTCM_FAULT_DMA => Fault::Dma,
+                VTCM_FAULT_STALL => Fault::Stall,
+                VTCM_FAULT_ACQUIRE => Fault::Acquire,
+                _ => return Err(bad("fault", fault)),
+            };
+            Ok(with(device(pool)?, |device| device.inject(fault, after)))
+        })
+    }
 }

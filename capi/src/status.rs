@@ -7,6 +7,7 @@ use vtcm::Error;
 use vtcm::dma::DmaError;
 use vtcm::lease::LeaseError;
 use vtcm::pipeline::PipelineError;
+use vtcm::plan::PlanError;
 
 /// `VTCM_OK`, or a `VTCM_ERROR_` code. Later releases may add codes.
 pub type vtcm_status = i32;
@@ -34,7 +35,7 @@ pub const VTCM_ERROR_STORAGE: vtcm_status = 8;
 pub const VTCM_ERROR_HEAP: vtcm_status = 9;
 /// Something has overwritten the pool's storage.
 pub const VTCM_ERROR_CORRUPT: vtcm_status = 10;
-/// The contents were lost when VTCM was yielded, and have not been rewritten.
+/// The contents were lost in a yield or overwritten by a run, and have not been rewritten.
 pub const VTCM_ERROR_LOST: vtcm_status = 11;
 /// VTCM is yielded to another client.
 pub const VTCM_ERROR_YIELDED: vtcm_status = 12;
@@ -63,7 +64,7 @@ const TEXTS: [&CStr; 19] = [
     c"out of bookkeeping storage",
     c"out of DDR, or no DDR heap",
     c"the pool's bookkeeping is corrupt",
-    c"contents lost when VTCM was yielded",
+    c"contents lost, and not rewritten",
     c"VTCM is yielded to another client",
     c"the provider did not give the VTCM",
     c"the DMA ring is full",
@@ -142,7 +143,10 @@ impl Failure {
             }
             Error::HeapExhausted { .. } | Error::NoHeap { .. } => VTCM_ERROR_HEAP,
             Error::Corrupt { .. } => VTCM_ERROR_CORRUPT,
-            Error::Lost { .. } => VTCM_ERROR_LOST,
+            Error::Lost { .. }
+            | Error::Plan(PlanError::Spoiled { .. } | PlanError::Overwritten { .. }) => {
+                VTCM_ERROR_LOST
+            }
             Error::Yielded { .. } => VTCM_ERROR_YIELDED,
             Error::Lease(LeaseError::Refused { .. } | LeaseError::Moved { .. }) => {
                 VTCM_ERROR_PROVIDER

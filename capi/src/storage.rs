@@ -2,16 +2,18 @@
 
 use core::ffi::c_void;
 use core::mem::{self, MaybeUninit};
+use core::ops::Range;
 use core::{ptr, slice};
 
 use crate::pointer;
-use crate::status::{Failure, Result, VTCM_ERROR_HANDLE, VTCM_ERROR_STORAGE};
+use crate::status::{Failure, Result, VTCM_ERROR_HANDLE, VTCM_ERROR_STORAGE, invalid};
 
 pub(crate) const WORD: usize = size_of::<usize>();
 
 /// What is left of the bytes that the caller gave.
 pub struct Storage {
     rest: &'static mut [MaybeUninit<u8>],
+    start: usize,
     size: usize,
 }
 
@@ -20,7 +22,12 @@ impl Storage {
     /// The bytes are writable, and are left alone until what is put in them is destroyed.
     pub unsafe fn new(start: *mut c_void, size: usize) -> Result<Self> {
         // SAFETY: the bytes are writable, and left to us.
-        Ok(Self { rest: unsafe { pointer::array(start.cast(), size) }?, size })
+        Ok(Self { rest: unsafe { pointer::array(start.cast(), size) }?, start: start.addr(), size })
+    }
+
+    /// The addresses of all that the caller gave.
+    pub fn bounds(&self) -> Range<usize> {
+        self.start..self.start + self.size
     }
 
     /// Insists on the header's size, even where less would do: other targets may need it all.
@@ -64,6 +71,17 @@ impl Storage {
         // SAFETY: all were just written.
         Ok(unsafe { &mut *(ptr::from_mut(items) as *mut [T]) })
     }
+}
+
+/// Refuses `bytes` of bookkeeping that meet a pool's `region`, or the VTCM of any other pool. Atomics
+/// do not work there, and a buffer or a yield would overwrite them.
+#[inline(never)]
+pub fn check_outside(bytes: Range<usize>, region: &Range<usize>) -> Result<()> {
+    let meets = bytes.start.max(region.start) < bytes.end.min(region.end);
+    if meets || vtcm::internal::is_in_live_pool(bytes.start) {
+        return Err(invalid("the storage is in VTCM"));
+    }
+    Ok(())
 }
 
 /// An object that C knows by its address.

@@ -21,35 +21,16 @@ pub(crate) fn line_log2(format: Format) -> u32 {
 }
 
 #[cfg(target_arch = "hexagon")]
-pub(crate) use hexagon::{maintain, note_uncached, synchronise, uncached};
+pub(crate) use hexagon::{maintain, synchronise};
 #[cfg(not(target_arch = "hexagon"))]
-pub(crate) use others::{maintain, note_uncached, synchronise, uncached};
+pub(crate) use others::{maintain, synchronise};
 
 #[cfg(target_arch = "hexagon")]
 mod hexagon {
     use core::arch::asm;
-    use core::ops::Range;
-    use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
     use super::CacheOp;
     use crate::rows::Rows;
-
-    /// The lowest and the highest address of any pool. A core has one VTCM, which never moves.
-    static LOWEST: AtomicUsize = AtomicUsize::new(usize::MAX);
-    static HIGHEST: AtomicUsize = AtomicUsize::new(0);
-
-    /// Records that a pool manages `region`, so that DMA knows a plain slice of it for VTCM.
-    #[inline]
-    pub(crate) fn note_uncached(region: Range<usize>) {
-        LOWEST.fetch_min(region.start, Relaxed);
-        HIGHEST.fetch_max(region.end, Relaxed);
-    }
-
-    /// The addresses that count as VTCM. Taking DDR for it is harmless: DMA then uses the cache.
-    #[inline(always)]
-    pub(crate) fn uncached() -> Range<usize> {
-        LOWEST.load(Relaxed)..HIGHEST.load(Relaxed)
-    }
 
     /// Starts `op` on every line that holds a byte of `count` rows of `len` bytes.
     ///
@@ -116,18 +97,8 @@ mod hexagon {
 /// Elsewhere the only engine is the CPU, which nothing can take past its own cache.
 #[cfg(not(target_arch = "hexagon"))]
 mod others {
-    use core::ops::Range;
-
     use super::CacheOp;
     use crate::rows::Rows;
-
-    #[inline(always)]
-    pub(crate) fn note_uncached(_region: Range<usize>) {}
-
-    #[inline(always)]
-    pub(crate) fn uncached() -> Range<usize> {
-        0..0
-    }
 
     /// # Safety
     /// As on Hexagon.

@@ -12,6 +12,7 @@ mod hvx;
 mod number;
 #[cfg(not(target_feature = "hvx-length128b"))]
 mod portable;
+pub(crate) mod regions;
 mod repeats;
 mod scalar;
 mod stage;

@@ -4,7 +4,7 @@ use core::ops::{Deref, DerefMut};
 
 use super::{Chain, RawSpan, Span, View, ViewMut};
 use crate::element::{Element, ElementType};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::hook::Access;
 use crate::layout::{Grid, Shape, Side, Strided};
 
@@ -45,10 +45,15 @@ impl<B: Deref<Target = Span>> Operand<B> {
         Ok(Self { grid: Grid::new(element, shape, bytes.len())?, bytes })
     }
 
-    /// Other elements of the same span.
+    /// Other elements of the same span, after its first `skipped` bytes.
     #[inline(always)]
-    pub(crate) fn reshaped(self, element: ElementType, shape: Shape) -> Result<Self> {
-        Self::new(self.bytes, element, shape)
+    pub(crate) fn reshaped(self, skipped: usize, element: ElementType, shape: Shape) -> Result<Self> {
+        let (grid, capacity) = (Grid::new(element, shape, self.bytes.len())?, self.bytes.len());
+        let offset = grid.offset.saturating_add(skipped);
+        if offset > capacity - grid.extent {
+            return Err(Error::OutOfBounds { offset, len: grid.extent, capacity });
+        }
+        Ok(Self { grid: Grid { offset, ..grid }, ..self })
     }
 
     /// The elements of `grid`, which lies within this one's extent.

@@ -75,11 +75,10 @@ impl Flags {
     /// Drops the policy of a side that turns out to be VTCM by its address, as a slice may.
     #[inline(always)]
     pub(super) fn for_addresses(mut self, engine: &Engine, dst: usize, src: usize) -> Self {
-        let vtcm = engine.vtcm();
-        if vtcm.contains(&src) {
+        if self.contains(Self::LOCATE_SRC) && engine.is_vtcm(src) {
             self -= Self::SRC_POLICY;
         }
-        if vtcm.contains(&dst) {
+        if self.contains(Self::DST_BYPASS) && engine.is_vtcm(dst) {
             self -= Self::DST_POLICY;
         }
         self
@@ -153,8 +152,9 @@ pub(super) unsafe fn finish(engine: &Engine, slot: &Descriptor) {
     unsafe { engine.maintain(true, op, dst, len, count) };
 }
 
+#[inline(always)]
 pub(super) fn is_in_ddr(engine: &Engine, bytes: &Span) -> bool {
-    bytes.raw().is_cached() && !engine.vtcm().contains(&bytes.raw().start().addr())
+    bytes.raw().is_cached() && !engine.is_vtcm(bytes.raw().start().addr())
 }
 
 /// Does `op` on `bytes` for the program, and waits for it. An invalidate leaves out the lines that

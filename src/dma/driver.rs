@@ -151,7 +151,13 @@ impl<'ring> Dma<'ring> {
     pub fn flush_once<'a>(&self, bytes: impl Into<View<'a>>) -> Flushed<'a> {
         let bytes = bytes.into();
         self.flush(&bytes);
-        Flushed { bytes, is_in_ddr: is_in_ddr(&self.scheduler.engine, &bytes) }
+        Flushed { bytes, is_in_ddr: self.is_in_ddr(&bytes) }
+    }
+
+    /// Whether `bytes` are behind the cache, and so are flushed and bypassed.
+    #[inline(always)]
+    pub(crate) fn is_in_ddr(&self, bytes: &Span) -> bool {
+        is_in_ddr(&self.scheduler.engine, bytes)
     }
 
     /// Drops the cache lines that lie wholly in `bytes`. Only transfers

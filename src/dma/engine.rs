@@ -4,11 +4,10 @@
 use core::cell::Cell;
 use core::fmt;
 use core::marker::PhantomData;
-use core::ops::Range;
 
 use super::Format;
 use super::ring::{Descriptor, Flags, Record, Ring};
-use crate::arch::{self, CacheOp, cache, user_dma};
+use crate::arch::{self, CacheOp, cache, regions, user_dma};
 use crate::buffer::copy_run;
 use crate::hook::{DmaHook, Move, Pace};
 use crate::layout::row_ranges;
@@ -92,10 +91,14 @@ impl Engine {
         self.is_hardware() || self.hook().is_some()
     }
 
-    /// The addresses that are VTCM, whatever the caller takes them for.
+    /// Whether `addr` is in VTCM, whatever the caller takes it for. Flushes and transfers must agree
+    /// on that, so nothing else decides it.
     #[inline(always)]
-    pub(super) fn vtcm(&self) -> Range<usize> {
-        self.hook().map_or_else(cache::uncached, |hook| hook.vtcm())
+    pub(super) fn is_vtcm(&self, addr: usize) -> bool {
+        match self.hook() {
+            Some(hook) => hook.vtcm().contains(&addr),
+            None => regions::is_vtcm(addr),
+        }
     }
 
     /// Gives it the `count` chained descriptors from `first` to `last`, under one link.

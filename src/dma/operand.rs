@@ -60,15 +60,15 @@ macro_rules! selectors {
             self
         }
 
-        /// Takes the elements of `shape` from the memory, in place of any earlier choice. This
-        /// gives a strided view of [`Lent`] memory without waiting for it.
+        /// Takes the elements of `shape` from the memory, in place of any earlier shape. It starts
+        /// after the bytes that [`at`](Self::at) has left out. This gives a strided view of [`Lent`]
+        /// memory without waiting for it.
         ///
         /// # Errors
-        /// Those of [`TensorMut::new`].
+        /// Those of [`TensorMut::new`], or [`ShapedTwice`](super::DmaError::ShapedTwice).
         #[inline(always)]
         pub fn shaped(self, element: ElementType, shape: Shape) -> Result<Self> {
-            let operand = self.bytes.operand.reshaped(element, shape)?;
-            Ok(Self { bytes: Selection::new(operand, true, self.bytes.loan), ..self })
+            Ok(Self { bytes: self.bytes.shaped(element, shape)?, ..self })
         }
     };
 }

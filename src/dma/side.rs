@@ -7,7 +7,7 @@ use super::schedule::Scheduler;
 use crate::buffer::{Chain, Operand, Span};
 use crate::element::ElementType;
 use crate::error::{DmaError, Error, Result};
-use crate::layout::{Grid, Side, Strided};
+use crate::layout::{Grid, Shape, Side, Strided};
 
 /// Where the short path finds one side.
 ///
@@ -164,6 +164,16 @@ impl<'loan, B: Deref<Target = Span>> Selection<'loan, B> {
         };
         let side = Strided::new(start, raw.grid.spacing());
         Ok((if further == 0 { side } else { skipped_by(side, further) }, hull))
+    }
+
+    /// The elements of `shape`, from the first byte of the span that is not skipped.
+    #[inline(always)]
+    pub(super) fn shaped(self, element: ElementType, shape: Shape) -> Result<Self> {
+        let (skipped, own) = (self.skipped, self.operand.raw().grid);
+        if skipped != 0 && (own.offset != 0 || !own.is_dense()) {
+            return Err(DmaError::ShapedTwice { skipped }.into());
+        }
+        Ok(Self::new(self.operand.reshaped(skipped, element, shape)?, true, self.loan))
     }
 
     /// The elements of `grid`, laid over these bytes.

@@ -59,6 +59,11 @@ pub enum DmaError {
     #[non_exhaustive]
     StridedSide { len: usize, extent: usize },
 
+    /// A side was given a new shape after `skipped` bytes of an earlier one were left out.
+    #[error("a new shape cannot start {skipped} B into an earlier one: give it an offset")]
+    #[non_exhaustive]
+    ShapedTwice { skipped: usize },
+
     /// A stream's tile buffer has only `segments`.
     #[error("double buffering needs 2 segments, one for each tile, not {segments}")]
     #[non_exhaustive]

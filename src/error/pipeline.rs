@@ -80,4 +80,9 @@ pub enum PipelineError {
     #[error("operand {operand} is not this pipeline's, or its tile was taken already")]
     #[non_exhaustive]
     NoSuchTile { operand: usize },
+
+    /// An earlier run has done every step, up to `steps`.
+    #[error("all steps up to {steps} have been run: restart the pipeline, or make a new stream")]
+    #[non_exhaustive]
+    AlreadyRun { steps: usize },
 }

@@ -74,4 +74,14 @@ pub enum PlanError {
     #[error("tensor {tensor} is not an operand of step {step}")]
     #[non_exhaustive]
     NotAnOperand { tensor: usize, step: usize },
+
+    /// The operator of `step` failed while it was writing in place of `tensor`, which it reads.
+    #[error("step {step} failed while writing over its input, tensor {tensor}: restart the run")]
+    #[non_exhaustive]
+    Spoiled { tensor: usize, step: usize },
+
+    /// `step` of an earlier run reused the home of `tensor`, an input that was not written since.
+    #[error("step {step} of an earlier run overwrote input {tensor}: write it again")]
+    #[non_exhaustive]
+    Overwritten { tensor: usize, step: usize },
 }

@@ -1,6 +1,7 @@
 //! Runs a checked [`Schedule`]: a model whose tensors move between VTCM and DDR.
 #![expect(unsafe_code)]
 
+mod inputs;
 mod operands;
 pub(crate) mod position;
 
@@ -65,8 +66,9 @@ impl<L: Lock> Executor<'_, L> {
     /// # Errors
     /// [`Error::NotAlive`] if the home is not alive at the step that ran last, or else at step 0.
     pub fn home(&mut self, tensor: usize) -> Result<ViewMut<'_>> {
-        let Position { schedule, previous, .. } = self.position;
-        let raw = locate(self.ddr.raw(), schedule.homes(), tensor, previous.unwrap_or(0))?;
+        let homes = self.position.schedule.homes();
+        let raw = locate(self.ddr.raw(), homes, tensor, self.position.home_step())?;
+        self.position.lend_home(tensor);
         // SAFETY: the bytes are part of `ddr`, which the view borrows mutably.
         Ok(unsafe { ViewMut::from_raw(raw) })
     }
@@ -81,20 +83,26 @@ impl<L: Lock> Executor<'_, L> {
     ///
     /// # Errors
     /// That of `operator`, of a transfer or of a yielded buffer. The step is then still the next, and
-    /// the tensors that it writes hold unspecified bytes.
+    /// calling this again goes on with it: an operator that has succeeded is not called again.
+    ///
+    /// Where a tensor that the step needs is gone, it is refused until a [`restart`](Self::restart):
+    /// [`Error::Lost`] after a yield, or [`Spoiled`](crate::plan::PlanError::Spoiled) after an
+    /// operator failed while writing in its place. A run is refused with
+    /// [`Overwritten`](crate::plan::PlanError::Overwritten) until every input whose home was reused
+    /// has been written again.
     pub fn step<'ring, E: From<Error>>(
         &mut self,
         dma: &mut Dma<'ring>,
         operator: impl FnOnce(Operands<'_>, Option<Tiles<'_, 'ring>>) -> Result<(), E>,
     ) -> Result<(), E> {
-        if self.position.previous.is_none() {
-            // A run starts with nothing in VTCM.
+        if self.position.is_at_start() {
             self.vtcm.revive()?;
         }
         self.position.step([&mut self.vtcm, &mut self.ddr], dma, operator)
     }
 
-    /// Goes back to before the first step, for another run. Weights whose homes last are kept.
+    /// Goes back to before the first step, for another run. Inputs and weights keep their bytes,
+    /// unless the tables reuse their homes.
     pub fn restart(&mut self) {
         self.position.restart();
     }

@@ -115,13 +115,13 @@ impl<'step> Operands<'step> {
             || Operand { tensor: 0, view: ViewMut::from(&mut [0; 0][..]), is_streamed: false };
         Ok(found.map(|slot| slot.unwrap_or_else(empty)))
     }
+}
 
-    /// Whether this step writes another stay in place of `stay`.
-    fn is_replaced(&self, stay: usize) -> bool {
-        let stays = self.memory.schedule.stays().tensors();
-        let mut used = self.all.iter().filter_map(|(_, usage)| stays.get(usage.stay()?));
-        used.any(|other| other.donor() == Some(stay))
-    }
+/// Whether the step of `uses` writes another stay in place of `stay`.
+pub(super) fn is_replaced(schedule: Schedule<'_>, uses: Uses<'_>, stay: usize) -> bool {
+    let stays = schedule.stays().tensors();
+    let mut used = uses.iter().filter_map(|(_, usage)| stays.get(usage.stay()?));
+    used.any(|other| other.donor() == Some(stay))
 }
 
 impl<'step> Iterator for Operands<'step> {
@@ -133,7 +133,7 @@ impl<'step> Iterator for Operands<'step> {
             let Some(tensor) = usage.tensor() else { continue };
             // The checker has proved that both are alive, so neither fails.
             let raw = match usage.stay() {
-                Some(stay) if self.is_replaced(stay) => continue,
+                Some(stay) if is_replaced(self.memory.schedule, self.all, stay) => continue,
                 Some(stay) => self.memory.stay(stay).ok()?,
                 None => self.memory.home(tensor).ok()?,
             };

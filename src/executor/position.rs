@@ -1,27 +1,41 @@
 //! How far a schedule has run, and the transfers of its next step.
 #![expect(unsafe_code)]
 
-use super::operands::{Memory, Uses};
+use super::inputs::Inputs;
+use super::operands::{Memory, Uses, is_replaced};
 use super::{Operands, Tiles, Traffic};
 use crate::buffer::{RawSpan, Span, View, ViewMut};
 use crate::dma::{Dma, Queue};
-use crate::error::{Error, Result};
+use crate::error::{Error, PlanError, Result};
 use crate::plan::{Schedule, Use};
 use crate::pool::announce_expiry;
 
 /// An [`Executor`](super::Executor) without its memory.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Position<'a> {
     pub(super) schedule: Schedule<'a>,
     /// The uses of the steps that are still to run.
     remaining: Uses<'a>,
     /// The step that ran last.
-    pub(super) previous: Option<usize>,
+    previous: Option<usize>,
+    /// How far the next step got before it failed.
+    stage: Stage,
     /// The step that was last begun, in this run or an earlier one. Only the simulator needs it.
-    begun: Option<usize>,
-    /// Whether the previous step made the fills of the next one whose stays were alive.
+    announced: Option<usize>,
+    /// Whether the latest operator ran with the early fills of the step after it, and they arrived.
     has_filled_ahead: bool,
+    inputs: Inputs,
     pub(super) traffic: Traffic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    /// The operator has not been called.
+    Waiting,
+    /// The operator was called and did not succeed, so what it writes holds anything.
+    Interrupted,
+    /// The operator has succeeded, and only the spills are left.
+    Computed,
 }
 
 impl<'a> Position<'a> {
@@ -31,8 +45,10 @@ impl<'a> Position<'a> {
             schedule,
             remaining: schedule.uses(),
             previous: None,
-            begun: None,
+            stage: Stage::Waiting,
+            announced: None,
             has_filled_ahead: false,
+            inputs: Inputs::default(),
             traffic: Traffic::default(),
         }
     }
@@ -44,7 +60,30 @@ impl<'a> Position<'a> {
 
     /// See [`Executor::restart`](super::Executor::restart).
     pub fn restart(&mut self) {
-        (self.remaining, self.previous) = (self.schedule.uses(), None);
+        (self.remaining, self.previous, self.stage) = (self.schedule.uses(), None, Stage::Waiting);
+    }
+
+    /// Whether the run needs nothing that is in VTCM.
+    pub(super) fn is_at_start(&self) -> bool {
+        self.previous.is_none() && self.stage != Stage::Computed
+    }
+
+    /// The step whose homes hold their tensors.
+    pub(super) fn home_step(&self) -> usize {
+        let begun = self.next_step().filter(|_| self.stage != Stage::Waiting);
+        self.previous.map_or(0, |previous| begun.unwrap_or(previous))
+    }
+
+    /// The inputs whose homes the last run has reused.
+    pub fn overwritten(&self) -> impl Iterator<Item = usize> {
+        self.inputs.overwritten(self.schedule).map(|(tensor, _)| tensor)
+    }
+
+    /// Notes that the caller has the home of `tensor`. Before a run, that is to write it.
+    pub fn lend_home(&mut self, tensor: usize) {
+        if self.previous.is_none() {
+            self.inputs.rewrite(self.schedule, tensor);
+        }
     }
 
     /// [`Executor::step`](super::Executor::step), with the stays in `vtcm` and the homes in `ddr`.
@@ -63,45 +102,87 @@ impl<'a> Position<'a> {
         // An operand that is lost would otherwise just be missing.
         memory.vtcm.check(0, self.schedule.stays().peak())?;
         memory.ddr.check(0, self.schedule.homes().peak())?;
-        announce_expiry(vtcm, self.schedule.stays(), &mut self.begun, step);
-        let mut traffic = self.traffic;
-
-        let is_filled =
-            |stay| self.has_filled_ahead && self.previous.is_some_and(|at| self.is_alive(stay, at));
-        let due = fills(uses).filter(|&(_, stay)| !is_filled(stay));
-        // SAFETY: nothing is lent yet. The fills of a step have distinct stays, and none of those
-        // is in place of another (points 1 and 3 of `Schedule`).
-        traffic.filled += dma.scope(|queue| unsafe { memory.fill(queue, due) })?;
-
-        // SAFETY: both spans are borrowed mutably, and the operands cannot leave `operator`. This
-        // step's fills are over, and the early ones below touch other bytes.
-        let (operands, tiles) = unsafe { Operands::new(memory, uses) }?;
-        let fills_ahead = tiles.is_none();
-        if let Some(view) = tiles {
-            operator(operands, Some(Tiles { view, dma }))?;
-        } else {
-            let early = fills(first_step(later).0).filter(|&(_, stay)| self.is_alive(stay, step));
-            let bytes = dma.try_scope(|queue| {
-                // SAFETY: each stay and home is alive at this step, which uses neither, so no
-                // operand has their bytes (points 3 and 4).
-                let bytes = unsafe { memory.fill(queue, early) }?;
-                operator(operands, None).map(|()| bytes)
-            })?;
-            traffic.filled += bytes;
-            traffic.filled_early += bytes;
+        if self.stage != Stage::Computed {
+            self.check_operands(uses, step)?;
+            announce_expiry(vtcm, self.schedule.stays(), &mut self.announced, step);
+            // SAFETY: both spans are borrowed mutably.
+            unsafe { self.compute(memory, [uses, first_step(later).0], dma, operator) }?;
         }
-
         // SAFETY: the operands are gone. The spills of a step have distinct homes, and none of
-        // those is in place of another (points 1 and 4).
-        traffic.spilled += dma.scope(|queue| unsafe { memory.spill(queue, uses) })?;
-        (self.remaining, self.previous, self.traffic) = (later, Some(step), traffic);
-        self.has_filled_ahead = fills_ahead;
+        // those is in place of another (points 1 and 4 of `Schedule`).
+        self.traffic.spilled += dma.scope(|queue| unsafe { memory.spill(queue, uses) })?;
+        (self.remaining, self.previous, self.stage) = (later, Some(step), Stage::Waiting);
         Ok(())
     }
 
-    fn is_alive(&self, stay: usize, step: usize) -> bool {
-        self.schedule.stays().tensors().get(stay).is_some_and(|stay| stay.steps().contains(&step))
+    /// Refuses to call the operator if something that it reads has been overwritten.
+    fn check_operands(&mut self, uses: Uses<'_>, step: usize) -> Result<()> {
+        if self.previous.is_none() {
+            self.inputs.check(self.schedule)?;
+        }
+        self.inputs.begin(step);
+        if self.stage != Stage::Interrupted {
+            return Ok(());
+        }
+        // A tensor that this step fills is filled again.
+        for &(_, usage) in uses {
+            if let Use::Read { tensor, stay } = usage
+                && is_replaced(self.schedule, uses, stay)
+            {
+                return Err(PlanError::Spoiled { tensor, step }.into());
+            }
+        }
+        Ok(())
     }
+
+    /// Makes the step's fills, and calls `operator` while the early fills of the `next` step run.
+    ///
+    /// # Safety
+    /// `uses` are those of the step of `memory`, whose bytes nothing else touches during the call.
+    unsafe fn compute<'ring, E: From<Error>>(
+        &mut self,
+        memory: Memory<'_>,
+        [uses, next]: [Uses<'_>; 2],
+        dma: &mut Dma<'ring>,
+        operator: impl FnOnce(Operands<'_>, Option<Tiles<'_, 'ring>>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let schedule = self.schedule;
+        let filled_at = self.previous.filter(|_| self.has_filled_ahead);
+        let due =
+            fills(uses).filter(|&(_, stay)| !filled_at.is_some_and(|at| is_alive(schedule, stay, at)));
+        // SAFETY: nothing is lent yet. The fills of a step have distinct stays, and none of those
+        // is in place of another (points 1 and 3 of `Schedule`).
+        let filled = dma.scope(|queue| unsafe { memory.fill(queue, due) })?;
+
+        // SAFETY: the operands cannot leave `operator`. This step's fills are over, and the early
+        // ones below touch other bytes.
+        let (operands, tiles) = unsafe { Operands::new(memory, uses) }?;
+        let operate = |this: &mut Self, tiles| {
+            // Set first, since the operator may unwind.
+            (this.stage, this.has_filled_ahead) = (Stage::Interrupted, false);
+            operator(operands, tiles)?;
+            (this.stage, this.traffic.filled) = (Stage::Computed, this.traffic.filled + filled);
+            Ok::<_, E>(())
+        };
+        if let Some(view) = tiles {
+            return operate(self, Some(Tiles { view, dma }));
+        }
+        let early = fills(next).filter(|&(_, stay)| is_alive(schedule, stay, memory.step));
+        let bytes = dma.try_scope(|queue| {
+            // SAFETY: each stay and home is alive at this step, which uses neither, so no operand
+            // has their bytes (points 3 and 4).
+            let bytes = unsafe { memory.fill(queue, early) }?;
+            operate(self, None).map(|()| bytes)
+        })?;
+        self.has_filled_ahead = true;
+        self.traffic.filled += bytes;
+        self.traffic.filled_early += bytes;
+        Ok(())
+    }
+}
+
+fn is_alive(schedule: Schedule<'_>, stay: usize, step: usize) -> bool {
+    schedule.stays().tensors().get(stay).is_some_and(|stay| stay.steps().contains(&step))
 }
 
 /// The uses of the first step, and the rest.

@@ -4,6 +4,9 @@ use super::{Shape, Spacing};
 use crate::element::ElementType;
 use crate::error::{Error, Result};
 
+/// The most rows or columns that an empty grid counts.
+const LONGEST_EMPTY: usize = isize::MAX as usize / 8;
+
 /// A shape in bytes, whose elements are known to lie within a span.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grid {
@@ -31,9 +34,11 @@ impl Grid {
         let bytes = |elements: Option<usize>| elements?.checked_mul(element.size());
 
         let offset = bytes(Some(offset)).ok_or(overflow)?;
-        let mut grid = Self { rows, offset, ..Self::dense(element, 0) };
-        grid.columns = columns;
-        if rows != 0 && columns != 0 {
+        let mut grid = Self { rows, columns, offset, ..Self::dense(element, 0) };
+        if rows == 0 || columns == 0 {
+            // No span bounds the other count, and it must not overflow when it is taken for bytes.
+            (grid.rows, grid.columns) = (rows.min(LONGEST_EMPTY), columns.min(LONGEST_EMPTY));
+        } else {
             // A distance that separates no two elements is neither checked nor kept.
             let stride = if columns == 1 && (rows == 1 || pitch.is_some()) { 1 } else { stride };
             let row = (columns - 1).checked_mul(stride).and_then(|last| last.checked_add(1));

@@ -36,7 +36,10 @@ impl<P: Provider> Reservation<P> {
     fn acquire(&self) -> Result<NonNull<[u8]>> {
         // Before, never after: a request that comes during the acquire is for the new reservation.
         self.provider.flag().clear();
-        let region = self.provider.acquire().map_err(|code| LeaseError::Refused { code })?;
+        let region = self.provider.acquire().map_err(|code| {
+            self.provider.flag().set();
+            LeaseError::Refused { code }
+        })?;
         self.is_held.set(true);
         Ok(region)
     }
@@ -45,6 +48,8 @@ impl<P: Provider> Reservation<P> {
     /// Nothing uses the memory from now on.
     unsafe fn release(&self) {
         if self.is_held.replace(false) {
+            // Workers see only the flag, and must keep coming back until the memory is regained.
+            self.provider.flag().set();
             // SAFETY: it was acquired, and nothing uses it any more.
             unsafe { self.provider.release() };
         }

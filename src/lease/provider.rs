@@ -63,7 +63,7 @@ impl ReleaseFlag {
         self.0.store(true, Ordering::SeqCst);
     }
 
-    /// Whether another client has asked for the memory since it was last acquired.
+    /// Whether another client has asked for the memory since it was last acquired, or has it now.
     #[inline]
     pub fn is_set(&self) -> bool {
         self.0.load(Ordering::SeqCst)

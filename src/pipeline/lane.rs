@@ -18,6 +18,8 @@ use crate::hook::Access;
 use crate::rows::Rows;
 
 pub(super) const MAX_DEPTH: usize = 8;
+/// Later than any step.
+const NO_STEP: usize = usize::MAX;
 
 /// Room for one tile.
 #[derive(Clone, Copy, Default)]
@@ -25,7 +27,7 @@ pub(super) struct Slot {
     pub(super) addr: usize,
     /// Its latest transfer.
     pub(super) ticket: Ticket,
-    /// For an output, a step of the tile that it last stored.
+    /// For an output, the last step of the tile whose store `ticket` ends, or [`NO_STEP`].
     pub(super) stored: usize,
     /// Its tile's positions on each axis, and the elements from the first to the last.
     pub(super) extent: [usize; MAX_AXES],
@@ -97,7 +99,7 @@ impl<'a> Lane<'a> {
         addresses: impl Iterator<Item = usize>,
     ) -> Result<Self> {
         let mut slots = Vec::new();
-        addresses.for_each(|addr| _ = slots.push(Slot { addr, stored: step, ..Slot::default() }));
+        addresses.for_each(|addr| _ = slots.push(Slot { addr, stored: NO_STEP, ..Slot::default() }));
         if operand.is_in_place() {
             _ = slots.push(Slot::default());
         }
@@ -167,8 +169,13 @@ impl<'a> Lane<'a> {
         // the load that the first step waited for.
         let stored = unsafe { self.transfer::<false>(queue, self.current) };
         self.announce_if(is_partial, Access::Unpad);
-        stored?;
-        self.slots.get_mut(self.current).into_iter().for_each(|slot| slot.stored = step);
+        let Some(slot) = self.slots.get_mut(self.current) else { return stored };
+        if let Err(error) = stored {
+            // Its earlier tile had arrived before the kernel got the slot.
+            slot.stored = NO_STEP;
+            return Err(error);
+        }
+        slot.stored = step;
         Ok(())
     }
 

@@ -3,7 +3,6 @@
 
 use core::fmt;
 use core::marker::PhantomData;
-use core::ops::Range;
 
 use heapless::Vec;
 
@@ -11,7 +10,7 @@ use super::data::{Memory, Resident};
 use super::lane::MAX_DEPTH;
 use super::loops::{Loops, PerLoop, ceil_div};
 use super::operand::{Operand, Role, ddr_bytes, vtcm_bytes};
-use super::run::{Tiling, run_yielding};
+use super::run::{Remaining, Tiling, run_yielding};
 use super::{Axis, Input, InputData, Output, OutputData, Progress, Share, Step, fit};
 use crate::buffer::{Buffer, Span};
 use crate::dma::{Cache, Dma};
@@ -36,8 +35,7 @@ pub struct Pipeline<'a, const N: usize = 4> {
     owners: [Option<&'a mut dyn Resident>; N],
     depth: usize,
     cache: Cache,
-    /// The steps that are left.
-    pub(super) steps: Range<usize>,
+    pub(super) remaining: Remaining,
 }
 
 impl Pipeline<'_> {
@@ -64,7 +62,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
             owners,
             depth: 2,
             cache: Cache::default(),
-            steps: 0..1,
+            remaining: Remaining::new(0..1),
         })
     }
 
@@ -178,7 +176,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
 
     /// Goes back to the first step, to run again.
     pub fn restart(&mut self) {
-        self.steps = 0..self.step_count();
+        self.remaining = Remaining::new(0..self.step_count());
     }
 
     /// The indices in a whole tile of each loop.
@@ -214,7 +212,8 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     /// never to yield.
     ///
     /// # Errors
-    /// Before anything moves: [`PipelineError::DoesNotFit`], those of [`Yield::check`], or those of
+    /// Before anything moves: [`PipelineError::DoesNotFit`], [`PipelineError::AlreadyRun`] after
+    /// the last step and before a [`restart`](Self::restart), those of [`Yield::check`], or those of
     /// a yielded buffer. Later: the kernel's, or those of [`Dma::scope`] or of a yield. Running it
     /// again goes on from the first output tile that is not known to have arrived.
     pub fn run<L: Lock, E: From<Error>>(
@@ -244,9 +243,9 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         pause: impl FnMut() -> bool,
         kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
     ) -> Result<Progress, E> {
-        let (tiling, steps) = self.tiling();
+        let (tiling, remaining) = self.tiling();
         // SAFETY: the pipeline has the operands' memory borrowed, and is borrowed mutably.
-        unsafe { tiling.run::<N, E>(steps, dma, tiles, pause, kernel) }
+        remaining.run(|steps| unsafe { tiling.run::<N, E>(steps, dma, tiles, pause, kernel) })
     }
 
     /// Divides all the steps into `count` shares, for as many threads. No reduction is divided, so
@@ -266,12 +265,12 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     }
 
     /// The tiling as it is after any yield, and the steps that are left.
-    fn tiling(&mut self) -> (Tiling<'_>, &mut Range<usize>) {
+    fn tiling(&mut self) -> (Tiling<'_>, &mut Remaining) {
         for (operand, owner) in self.operands.iter_mut().zip(&self.owners) {
             operand.span = owner.as_ref().map_or(operand.span, |owner| *owner.span().raw());
         }
-        let Self { operands, loops, depth, cache, steps, .. } = self;
-        (Tiling { operands, loops, depth: *depth, cache: *cache }, steps)
+        let Self { operands, loops, depth, cache, remaining, .. } = self;
+        (Tiling { operands, loops, depth: *depth, cache: *cache }, remaining)
     }
 }
 
@@ -287,7 +286,7 @@ impl<const N: usize> fmt::Debug for Pipeline<'_, N> {
         f.debug_struct("Pipeline")
             .field("operands", &self.operands.len())
             .field("tiles", &self.tiles())
-            .field("steps_left", &self.steps)
+            .field("steps_left", &self.remaining.steps)
             .finish()
     }
 }

@@ -118,28 +118,91 @@ impl<'a> Tiling<'a> {
         let level = loops.level_at(&starts);
         let mut cursor =
             Cursor { loops, step: start, end, starts, next: starts, entered: level, leaving: 0 };
+        let mut failed_in = Phase::Other;
         let result = dma.try_scope(|queue| {
             let queue = queue.with_cache(self.cache);
             // SAFETY: no slot is in use yet, and the scope stops the engine before the lanes end.
-            unsafe { cursor.begin(queue, lanes) }?;
+            unsafe { cursor.begin(queue, lanes) }.inspect_err(|_| failed_in = Phase::Begin)?;
             loop {
                 kernel(&Step::new(&cursor, lanes, is_hardware))?;
                 // SAFETY: the kernel has given its tiles back.
-                if !unsafe { cursor.go_on(queue, lanes, pause()) }? {
-                    return Ok(());
-                }
+                let has_more = unsafe { cursor.go_on(queue, lanes, pause()) };
+                let error = match has_more {
+                    Ok(true) => continue,
+                    Ok(false) => None,
+                    // It pauses if it still can, so that this step need not be repeated.
+                    // SAFETY: as above.
+                    Err(error) if unsafe { cursor.stop(queue, lanes) }.is_ok() => Some(error),
+                    Err(error) => return Err(error.into()),
+                };
+                failed_in = Phase::Transfers;
+                // After a fault in this wait, the scope's own starts the descriptor again.
+                return Ok(error.map_or_else(|| queue.wait(), Err)?);
             }
         });
         if let Err(error) = result {
-            let stores =
-                lanes.iter().filter(|lane| lane.operand.is_output()).flat_map(|lane| &lane.slots);
-            let lost = stores.filter(|slot| dma.was_cancelled(slot.ticket)).map(|slot| slot.stored);
-            let unfinished = lost.fold(cursor.step, usize::min);
-            steps.start = self.group_start(unfinished);
+            steps.start = self.first_to_repeat(dma, lanes, [start, cursor.step], failed_in);
             return Err(error);
         }
         steps.start = cursor.step;
         Ok(if cursor.step == end { Progress::Finished } else { Progress::Paused })
+    }
+
+    /// Where to go on after a run from `start` has failed with its cursor at `step`. A finished step
+    /// is repeated only if an output of it, or a partial sum, has not arrived.
+    #[cold]
+    fn first_to_repeat(
+        &self,
+        dma: &Dma<'_>,
+        lanes: &[Lane<'_>],
+        [start, step]: [usize; 2],
+        failed_in: Phase,
+    ) -> usize {
+        let outputs = lanes.iter().filter(|lane| lane.operand.is_output());
+        let cancelled = outputs.flat_map(|lane| &lane.slots).filter(|it| dma.was_cancelled(it.ticket));
+        let first_lost = cancelled.map(|slot| slot.stored).fold(step, usize::min);
+        match failed_in {
+            Phase::Begin => start,
+            Phase::Transfers if first_lost == step => step,
+            _ => self.group_start(first_lost),
+        }
+    }
+}
+
+/// The part of a run that failed.
+#[derive(Clone, Copy)]
+enum Phase {
+    /// The first loads, which change no output.
+    Begin,
+    /// The transfers after a step. Every output's tile has been queued, as for a pause.
+    Transfers,
+    /// Anything else, after which partial sums cannot be trusted.
+    Other,
+}
+
+/// The steps that a pipeline, a share or a stream has yet to run.
+#[derive(Clone, Debug)]
+pub(super) struct Remaining {
+    pub(super) steps: Range<usize>,
+    /// Whether a run has reported the end. After an error there may be no step left, and no report.
+    is_over: bool,
+}
+
+impl Remaining {
+    pub(super) fn new(steps: Range<usize>) -> Self {
+        Self { steps, is_over: false }
+    }
+
+    /// Has `run` go on with the steps. A run after the last would do nothing, so it is refused.
+    #[inline(always)]
+    pub(super) fn run<E: From<Error>>(
+        &mut self,
+        run: impl FnOnce(&mut Range<usize>) -> Result<Progress, E>,
+    ) -> Result<Progress, E> {
+        if self.is_over {
+            return Err(Error::from(PipelineError::AlreadyRun { steps: self.steps.end }).into());
+        }
+        run(&mut self.steps).inspect(|&progress| self.is_over = progress == Progress::Finished)
     }
 }
 
@@ -235,13 +298,16 @@ impl Cursor<'_> {
         Ok(true)
     }
 
-    /// Stores every output's tile, finished or not, and so ends the step.
+    /// Stores every output's tile that this step has not stored, finished or not, and so ends the step.
     ///
     /// # Safety
     /// As for [`go_on`](Self::go_on).
     #[inline(never)]
     unsafe fn stop(&mut self, queue: Queue<'_, '_>, lanes: &mut [Lane<'_>]) -> Result<()> {
-        for lane in lanes.iter_mut().filter(|lane| lane.kind.is_output()) {
+        let is_due = |lane: &&mut Lane<'_>| {
+            lane.kind.is_output() && lane.slots.iter().all(|slot| slot.stored != self.step)
+        };
+        for lane in lanes.iter_mut().filter(is_due) {
             // SAFETY: the kernel has no tile.
             unsafe { lane.store(queue, self.step, self.leaving > lane.walk.level) }?;
         }

@@ -5,7 +5,7 @@ use core::fmt;
 use core::ops::Range;
 
 use super::Step;
-use super::run::{Tiling, run_yielding};
+use super::run::{Remaining, Tiling, run_yielding};
 use crate::buffer::Buffer;
 use crate::dma::Dma;
 use crate::error::{Error, Result};
@@ -18,7 +18,7 @@ use crate::pool::Lock;
 /// It cannot list the pipeline's operands, so to yield, keep those in DDR.
 pub struct Share<'a, const N: usize = 4> {
     tiling: Tiling<'a>,
-    pub(super) steps: Range<usize>,
+    pub(super) remaining: Remaining,
 }
 
 impl<'a, const N: usize> Share<'a, N> {
@@ -26,7 +26,7 @@ impl<'a, const N: usize> Share<'a, N> {
     /// `steps` are whole groups of `tiling`, which has at most `N` operands. For `'a` their memory is
     /// borrowed, and nothing else uses the output tiles of `steps`.
     pub(super) unsafe fn new(tiling: Tiling<'a>, steps: Range<usize>) -> Self {
-        Self { tiling, steps }
+        Self { tiling, remaining: Remaining::new(steps) }
     }
 
     /// As [`Pipeline::run`](super::Pipeline::run). Workers yield together through a
@@ -43,13 +43,15 @@ impl<'a, const N: usize> Share<'a, N> {
     ) -> Result<(), E> {
         run_yielding(&mut (), tiles, yielder, |(), tiles, pause| {
             // SAFETY: promised in `new`.
-            unsafe { self.tiling.run::<N, E>(&mut self.steps, dma, tiles, pause, &mut kernel) }
+            self.remaining.run(|steps| unsafe {
+                self.tiling.run::<N, E>(steps, dma, tiles, pause, &mut kernel)
+            })
         })
     }
 }
 
 impl<const N: usize> fmt::Debug for Share<'_, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Share").field("steps_left", &self.steps).finish()
+        f.debug_struct("Share").field("steps_left", &self.remaining.steps).finish()
     }
 }

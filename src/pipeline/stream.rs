@@ -8,7 +8,7 @@ use heapless::Vec;
 use super::lane::Lane;
 use super::loops::{Loops, ceil_div};
 use super::operand::{Operand, Role};
-use super::run::Tiling;
+use super::run::{Remaining, Tiling};
 use super::{Axis, Input, Output, Progress};
 use crate::arch::user_dma;
 use crate::buffer::{Buffer, RawSpan, View, ViewMut};
@@ -43,9 +43,9 @@ pub struct Stream<'a> {
     src: View<'a>,
     dst: ViewMut<'a>,
     cache: Cache,
-    /// The tiles whose output is known to be in `dst`.
-    done: usize,
-    /// The sizes of the input and output tiles that `done` counts.
+    /// It starts after the tiles whose output is known to be in `dst`.
+    remaining: Remaining,
+    /// The sizes of the input and output tiles that `remaining` counts.
     tiles: [usize; 2],
 }
 
@@ -76,7 +76,8 @@ impl Tile<'_> {
 impl<'a> Stream<'a> {
     /// A stream from `src` to `dst`. `dst` may be empty.
     pub fn new(src: impl Into<View<'a>>, dst: impl Into<ViewMut<'a>>) -> Self {
-        Self { src: src.into(), dst: dst.into(), cache: Cache::default(), done: 0, tiles: [0; 2] }
+        let (cache, remaining) = (Cache::default(), Remaining::new(0..0));
+        Self { src: src.into(), dst: dst.into(), cache, remaining, tiles: [0; 2] }
     }
 
     /// A stream with no output, such as a sum over `src`.
@@ -96,7 +97,8 @@ impl<'a> Stream<'a> {
     /// What they hold does not matter, even if it was lost in a yield.
     ///
     /// # Errors
-    /// [`DmaError::TooFewTiles`], [`DmaError::TileCounts`], [`DmaError::TileResized`], the
+    /// [`DmaError::TooFewTiles`], [`DmaError::TileCounts`], [`DmaError::TileResized`],
+    /// [`AlreadyRun`](super::PipelineError::AlreadyRun) after the last tile, the
     /// kernel's, or those of [`Dma::scope`]. Running it again goes on from the first tile whose
     /// output is not known to have arrived.
     pub fn run<L: Lock>(
@@ -185,8 +187,10 @@ impl<'a> Stream<'a> {
         let count = self.count([tile_len(inputs)?, out_len])?;
         inputs.revive()?;
         outputs.as_mut().map_or(Ok(()), |outputs| outputs.revive())?;
-        if count == 0 {
-            return Ok(Progress::Finished);
+        let done = self.remaining.steps.start;
+        self.remaining.steps.end = count;
+        if done == count {
+            return self.remaining.run(|_| Ok(Progress::Finished));
         }
         let mut loops = Loops::new(&[count])?;
         loops.cut(0, 1);
@@ -207,15 +211,15 @@ impl<'a> Stream<'a> {
             // SAFETY: the slots are two segments of a buffer that is borrowed mutably, and each
             // holds a tile. The stream has its two sides borrowed.
             _ = lanes.push(unsafe {
-                Lane::new(operand, &loops, self.done, (room, len), segments(room, len))
+                Lane::new(operand, &loops, done, (room, len), segments(room, len))
             }?);
         }
 
-        let (mut steps, has_output) = (self.done..count, operands.len() == 2);
+        let has_output = operands.len() == 2;
         let tiling = Tiling { operands: &operands, loops: &loops, depth: 2, cache: self.cache };
         // SAFETY: the lanes are those of the operands, and every step is a group.
-        let result = unsafe {
-            tiling.run_lanes(&mut steps, dma, &mut lanes, pause, |step| {
+        self.remaining.run(|steps| unsafe {
+            tiling.run_lanes(steps, dma, &mut lanes, pause, |step| {
                 let input = step.input(Input::<u8, 1>(0, PhantomData))?;
                 let mut output =
                     has_output.then(|| step.output(Output::<u8, 1>(1, PhantomData))).transpose()?;
@@ -227,9 +231,7 @@ impl<'a> Stream<'a> {
                     is_hardware: step.is_hardware(),
                 })
             })
-        };
-        self.done = steps.start;
-        result
+        })
     }
 
     /// Takes on tiles of these sizes, and returns how many each side makes.
@@ -240,7 +242,7 @@ impl<'a> Stream<'a> {
             return Err(DmaError::TileCounts { inputs, outputs }.into());
         }
         for (before, now) in self.tiles.into_iter().zip(tiles) {
-            if self.done != 0 && before != now {
+            if self.remaining.steps.start != 0 && before != now {
                 return Err(DmaError::TileResized { before, now }.into());
             }
         }

@@ -41,14 +41,14 @@ pub fn resume_share<const N: usize>(
     [index, count]: [usize; 2],
     done: usize,
 ) -> bool {
-    let steps = pipeline.split(count).nth(index).map(|share| share.steps);
+    let steps = pipeline.split(count).nth(index).map(|share| share.remaining.steps);
     let left = steps.filter(|all| done <= all.len()).map(|all| all.start + done..all.end);
-    left.map(|left| pipeline.steps = left).is_some()
+    left.map(|left| pipeline.remaining.steps = left).is_some()
 }
 
 /// The steps that have yet to run.
 pub fn steps_left<const N: usize>(pipeline: &Pipeline<'_, N>) -> Range<usize> {
-    pipeline.steps.clone()
+    pipeline.remaining.steps.clone()
 }
 
 /// The first index of each loop's tile at `step`, and the number of its indices.

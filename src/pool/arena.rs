@@ -6,7 +6,7 @@ use core::fmt;
 use super::{Lock, NoLock, Pool};
 use crate::buffer::{Buffer, RawSpan, Span, View, ViewMut};
 use crate::error::{Error, PlanError, Result};
-use crate::hook::Access;
+use crate::hook::Lifetime;
 use crate::layout::Layout;
 use crate::plan::{Plan, Tensor};
 
@@ -170,22 +170,19 @@ pub(crate) fn arena_layout(plan: Plan<'_>) -> Result<Layout> {
 /// `step`. Only then is `latest` kept up to date.
 #[inline]
 pub fn announce_expiry(memory: &Span, plan: Plan<'_>, latest: &mut Option<usize>, step: usize) {
-    if let Some(hook) = memory.raw().hook()
-        && let Some(before) = latest.replace(step).filter(|&before| before != step)
-        && !memory.raw().is_yielded()
-    {
-        let start = memory.raw().start().addr();
-        let placed = plan.tensors().iter().zip(plan.offsets());
-        let is_passed_on = |offset: &usize| {
-            let mut heirs = placed.clone().filter(|(it, at)| it.donor().is_some() && *at == offset);
-            heirs.any(|(heir, _)| heir.steps().contains(&step))
-        };
-        let mut dead = (placed.clone())
-            .filter(|(it, _)| it.steps().contains(&before) && !it.steps().contains(&step))
-            .filter(|(tensor, offset)| tensor.size() != 0 && !is_passed_on(offset))
-            .map(|(tensor, offset)| start + offset..start + offset + tensor.size());
-        hook.accessed(Access::Expire, &mut dead);
+    let Some(hook) = memory.raw().hook() else { return };
+    let before = latest.replace(step);
+    if before.is_some_and(|before| before == step || memory.raw().is_yielded()) {
+        return;
     }
+    let start = memory.raw().start().addr();
+    let mut tensors = plan.tensors().iter().zip(plan.offsets()).map(|(tensor, &offset)| {
+        // An empty tensor can be pinned beyond the peak.
+        let first = start.wrapping_add(offset);
+        let (steps, is_in_place) = (tensor.steps(), tensor.donor().is_some());
+        Lifetime { steps, bytes: first..first + tensor.size(), is_in_place }
+    });
+    hook.stepped([start, plan.tensors().as_ptr().addr()], &mut tensors, before, step);
 }
 
 /// The bytes of `tensor`, in `memory` that is laid out by `plan`.

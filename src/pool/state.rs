@@ -5,10 +5,11 @@ use core::alloc::GlobalAlloc;
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
+use core::ops::Range;
 use core::{fmt, ptr, slice};
 
 use super::{Lock, NoLock};
-use crate::arch::cache;
+use crate::arch::regions::Region;
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use crate::hook::Probe;
@@ -66,6 +67,7 @@ pub struct Pool<'memory, L: Lock = NoLock> {
     lock: L,
     pub(crate) heap: Option<&'memory (dyn GlobalAlloc + Sync)>,
     pub(crate) probe: Probe,
+    region: Region,
     memory: PhantomData<&'memory mut [u8]>,
 }
 
@@ -100,26 +102,31 @@ impl<'memory> Pool<'memory> {
         slots: &'memory mut [Slot],
         granule: usize,
     ) -> Result<Self> {
-        let addresses = region.as_ptr_range();
-        cache::note_uncached(addresses.start.addr()..addresses.end.addr());
-        Self::over(region, slots, granule)
+        let Range { start, end } = region.as_ptr_range();
+        Self::over(region, slots, granule, Region::new(start.addr()..end.addr()))
     }
 
     /// A pool that may lie in DDR, as a sub-pool can.
-    fn over(region: &'memory mut [u8], slots: &'memory mut [Slot], granule: usize) -> Result<Self> {
+    fn over(
+        bytes: &'memory mut [u8],
+        slots: &'memory mut [Slot],
+        granule: usize,
+        region: Region,
+    ) -> Result<Self> {
         for slot in slots.iter_mut() {
             slot.0.write(Node::new());
         }
         // SAFETY: a slot is a node, and all were just initialised. They stay borrowed for
         // `'memory`, and no reference to one outlives the pool or a buffer that borrows it.
         let nodes = unsafe { slice::from_raw_parts(slots.as_mut_ptr().cast(), slots.len()) };
-        let start = region.as_mut_ptr().expose_provenance();
-        let checked = CheckedRegion::new(start..start + region.len(), granule, nodes)?;
+        let start = bytes.as_mut_ptr().expose_provenance();
+        let checked = CheckedRegion::new(start..start + bytes.len(), granule, nodes)?;
         Ok(Self {
             placement: UnsafeCell::new(Placement::new(checked)),
             lock: NoLock::default(),
             heap: None,
             probe: Probe::NONE,
+            region,
             memory: PhantomData,
         })
     }
@@ -145,8 +152,8 @@ impl<'memory> Pool<'memory> {
     /// Lets threads or interrupt handlers share the pool, through `lock`.
     #[inline]
     pub fn with_lock<L: Lock>(self, lock: L) -> Pool<'memory, L> {
-        let Self { placement, heap, probe, memory, lock: _ } = self;
-        Pool { placement, lock, heap, probe, memory }
+        let Self { placement, heap, probe, region, memory, lock: _ } = self;
+        Pool { placement, lock, heap, probe, region, memory }
     }
 }
 
@@ -201,7 +208,7 @@ impl<L: Lock> Buffer<'_, L> {
     pub fn sub_pool<'a>(&'a mut self, slots: &'a mut [Slot]) -> Result<Pool<'a>> {
         let Pool { heap, probe, .. } = *self.pool();
         let granule = self.pool().granule();
-        Ok(Pool { heap, probe, ..Pool::over(self.as_mut_slice()?, slots, granule)? })
+        Ok(Pool { heap, probe, ..Pool::over(self.as_mut_slice()?, slots, granule, Region::NONE)? })
     }
 }
 

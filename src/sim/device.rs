@@ -14,7 +14,7 @@ use std::{env, eprintln, format, thread};
 use super::engine::Port;
 use super::model::{Model, Settings};
 use super::random::Random;
-use super::{Mistake, Report};
+use super::{Fault, Mistake, Report};
 use crate::buffer::Span;
 use crate::dma::Engine;
 use crate::hook::Probe;
@@ -177,7 +177,15 @@ impl Device {
 
     /// Makes the next engine that is polled with work to do stop on an error, once.
     pub fn fail_dma(&self) {
-        self.model.state().settings.fails_dma = true;
+        self.inject(Fault::Dma, 0);
+    }
+
+    /// Makes `fault` happen once, `after` so many more descriptors or acquires have succeeded. To
+    /// try a recovery at every point of a program, count up until it runs with no error.
+    ///
+    /// A wait on a stalled engine lasts until its [timeout](crate::dma::Dma::set_timeout).
+    pub fn inject(&self, fault: Fault, after: u32) {
+        self.model.state().faults.set(fault, after);
     }
 
     /// Looks for stray writes, and gives the reports made since the last call: the first of each

@@ -1,16 +1,16 @@
 //! What the model does when a DMA queue calls it.
 #![expect(unsafe_code)]
 
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::vec::Vec;
 
 use rangemap::RangeSet;
 
-use super::Mistake;
 use super::memory::{Addresses, bytes, bytes_mut};
 use super::model::{Flight, Model, State};
+use super::{Fault, Mistake};
 use crate::arch::{CACHE_ISOLATION, CacheOp};
 use crate::hook::{DmaHook, Move, Pace};
 use crate::layout::row_ranges;
@@ -29,6 +29,7 @@ pub(super) struct Port {
     chain: RefCell<VecDeque<Option<Move>>>,
     /// The bytes of the descriptor that is being done.
     in_transit: RefCell<Vec<u8>>,
+    is_hung: Cell<bool>,
 }
 
 impl Port {
@@ -38,7 +39,8 @@ impl Port {
             state.engines += 1;
             state.engines
         };
-        Self { model, number, chain: RefCell::default(), in_transit: RefCell::default() }
+        let (chain, in_transit, is_hung) = Default::default();
+        Self { model, number, chain, in_transit, is_hung }
     }
 
     /// Whether `range` belongs to a request of this engine whose memory was freed or yielded.
@@ -118,12 +120,16 @@ impl DmaHook for Port {
 
     fn poll(&self, blocked: bool) -> Pace {
         let state = &mut *self.model.state();
-        if core::mem::take(&mut state.settings.fails_dma) {
+        if state.faults.take_if_due(Fault::Dma) {
             return Pace::Failed;
         }
-        if state.settings.stalls_dma || !(blocked || state.random.one_in(POLLS_PER_STEP)) {
+        self.is_hung.update(|is_hung| is_hung || state.faults.take_if_due(Fault::Stall));
+        let is_stalled = state.settings.stalls_dma || self.is_hung.get();
+        if is_stalled || !(blocked || state.random.one_in(POLLS_PER_STEP)) {
             return Pace::Rested;
         }
+        state.faults.pass(Fault::Dma);
+        state.faults.pass(Fault::Stall);
         // Later descriptors with no order bit may overtake. They are still reported in order, as
         // late as is legal.
         let mut chain = self.chain.borrow_mut();
@@ -141,6 +147,7 @@ impl DmaHook for Port {
 
     fn paused(&self) {
         self.chain.borrow_mut().clear();
+        self.is_hung.set(false);
     }
 
     fn retired(&self, ticket: u64, cancelled: bool) {

@@ -22,6 +22,8 @@
 mod cache;
 mod device;
 mod engine;
+mod fault;
+mod lifetimes;
 mod memory;
 mod model;
 mod random;
@@ -31,4 +33,5 @@ mod shadow;
 mod watch;
 
 pub use device::Device;
+pub use fault::Fault;
 pub use report::{Mistake, Report};

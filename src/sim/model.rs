@@ -2,12 +2,15 @@
 #![expect(unsafe_code)]
 
 use std::backtrace::Backtrace;
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::vec::Vec;
 
 use rangemap::RangeSet;
 
 use super::cache::Cache;
+use super::fault::Injected;
+use super::lifetimes::Lifetimes;
 use super::memory::{Addresses, Vtcm, clip, first_in};
 use super::random::Random;
 use super::registry::Registry;
@@ -54,7 +57,6 @@ pub(super) struct Settings {
     pub(super) failure_odds: u32,
     pub(super) preemption_odds: u32,
     pub(super) stalls_dma: bool,
-    pub(super) fails_dma: bool,
 }
 
 pub(super) struct State {
@@ -65,6 +67,9 @@ pub(super) struct State {
     pub(super) shadow: Shadow,
     pub(super) cache: Cache,
     pub(super) registry: Registry,
+    /// By the addresses of their memory and of their table.
+    pub(super) arenas: BTreeMap<[usize; 2], Lifetimes>,
+    pub(super) faults: Injected,
     pub(super) flights: Vec<Flight>,
     /// What cancelled transfers were to write, and nothing has written since.
     pub(super) cancelled: RangeSet<usize>,
@@ -86,6 +91,8 @@ impl Model {
             shadow: unsafe { Shadow::new(vtcm.region.clone()) },
             cache: Cache::default(),
             registry: Registry::default(),
+            arenas: BTreeMap::new(),
+            faults: Injected::default(),
             flights: Vec::new(),
             cancelled: RangeSet::new(),
             work_since_sweep: 0,

@@ -6,11 +6,12 @@ use std::vec::Vec;
 
 use rangemap::RangeSet;
 
-use super::Mistake;
+use super::lifetimes::Lifetimes;
 use super::memory::Addresses;
 use super::model::{Model, State};
 use super::shadow::Cause;
-use crate::hook::{Access, Attempt, Hook, Ranges};
+use super::{Fault, Mistake};
+use crate::hook::{Access, Attempt, Hook, Lifetime, Ranges};
 use crate::layout::{Layout, Scope};
 use crate::lease::{Provider, ReleaseFlag};
 
@@ -97,6 +98,21 @@ impl Hook for Model {
             state.check_written(&ranges);
         }
     }
+
+    fn stepped(
+        &self,
+        arena: [usize; 2],
+        tensors: &mut dyn Iterator<Item = Lifetime>,
+        before: Option<usize>,
+        step: usize,
+    ) {
+        let Some(before) = before else { return drop(self.state().arenas.remove(&arena)) };
+        let mut state = self.state();
+        let lifetimes = state.arenas.entry(arena).or_insert_with(|| Lifetimes::new(tensors));
+        let dead = lifetimes.dead(before, step);
+        drop(state);
+        self.accessed(Access::Expire, &mut dead.into_iter());
+    }
 }
 
 impl State {
@@ -151,6 +167,9 @@ impl State {
         self.shadow.end_writes();
         for piece in pieces {
             self.cancelled.remove(piece.clone());
+            while let Some((&arena, _)) = self.arenas.range([piece.start, 0]..[piece.end, 0]).next() {
+                self.arenas.remove(&arena);
+            }
             self.take_from_dma(piece, "memory was freed while DMA had it");
             if !self.is_vtcm(piece) {
                 self.check_fresh(piece);
@@ -190,6 +209,10 @@ impl State {
 unsafe impl Provider for Model {
     fn acquire(&self) -> Result<NonNull<[u8]>, i32> {
         let state = &mut *self.call([]);
+        if state.faults.take_if_due(Fault::Acquire) {
+            return Err(-1);
+        }
+        state.faults.pass(Fault::Acquire);
         self.find_all_strays(state);
         state.is_yielded = false;
         state.shadow.wake();

@@ -112,7 +112,7 @@ impl<'a> TensorMut<'a> {
     /// As for [`new`](Self::new).
     #[inline(always)]
     pub fn from_slice<T: Element>(slice: &'a mut [T], shape: Shape) -> Result<Self> {
-        Ok(Self { operand: Self::from(slice).operand.reshaped(T::TYPE, shape)?, shape })
+        Ok(Self { operand: Self::from(slice).operand.reshaped(0, T::TYPE, shape)?, shape })
     }
 
     /// The same elements, to read.

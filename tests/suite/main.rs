@@ -26,6 +26,8 @@ mod growth;
 mod growth_cache;
 mod kernels;
 mod lease;
+#[cfg(target_arch = "hexagon")]
+mod live_pools;
 mod lost;
 mod model;
 mod pipeline_layers;

@@ -3,13 +3,13 @@
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use vtcm::dma::{Cache, Dma, Queue, Source, Ticket};
+use vtcm::dma::{Cache, Dma, Flushed, Queue, Source, Ticket};
 use vtcm::{Span, View, internal};
 
-use super::entry::Entry;
+use super::entry::{Entry, Loan};
 use super::short::{Flat, transfer_short};
 use super::side::{Entries, Side, for_users, transfer_keeping};
-use super::{Object, vtcm_pool};
+use super::{Object, Thread, vtcm_pool};
 use crate::status::{Failure, Result, VTCM_ERROR_BUSY};
 use crate::storage::Handle;
 
@@ -33,6 +33,18 @@ type Copier<'c> =
 pub(crate) struct Request {
     ticket: Cell<Ticket>,
     entries: Cell<Entries>,
+    /// Those of the pools above a sub-pool.
+    has_loans: Cell<bool>,
+    loans: Cell<[Option<Loan>; 2]>,
+}
+
+impl Request {
+    #[cold]
+    #[inline(never)]
+    fn return_loans(&self) {
+        self.has_loans.set(false);
+        self.loans.take();
+    }
 }
 
 /// A DMA engine and its ring, with queues 0 to 15. It belongs to the thread that made it.
@@ -40,6 +52,7 @@ pub struct vtcm_dma {
     pub(crate) pool: &'static vtcm_pool,
     /// The driver, which is this object's own, unless it is [lent](Self::lend).
     driver: Cell<Option<NonNull<Dma<'static>>>>,
+    thread: Thread,
     /// The calls of `lend` that are under way.
     loans: Cell<usize>,
     /// The buffer of the schedule that has given the driver back. A pipeline may yield it.
@@ -69,12 +82,14 @@ impl vtcm_dma {
         pool: &'static vtcm_pool,
         driver: &'static mut Dma<'static>,
         requests: &'static [Request],
+        thread: Thread,
     ) -> Self {
         let (poller, (loans, aside, oldest, count)) =
             (internal::poller(driver), Default::default());
         Self {
             pool,
             driver: Cell::new(Some(driver.into())),
+            thread,
             loans,
             aside,
             poller,
@@ -86,8 +101,22 @@ impl vtcm_dma {
 
     #[inline(always)]
     pub(crate) fn driver(&self) -> Result<&Dma<'static>> {
+        self.thread.check()?;
         // SAFETY: it is not lent, and no caller lends it while it has this borrow.
         self.driver.get().map(|driver| unsafe { driver.as_ref() }).ok_or(LENT)
+    }
+
+    /// `bytes`, as a source that needs no flush if it `is_flushed`.
+    ///
+    /// # Safety
+    /// If `is_flushed`, they have been flushed, and not written since.
+    #[inline(always)]
+    pub(crate) unsafe fn source<'a>(&self, bytes: View<'a>, is_flushed: bool) -> Flushed<'a> {
+        // SAFETY: the same contract, and the driver is borrowed as in `driver`.
+        unsafe {
+            let driver = self.driver.get().filter(|_| is_flushed).map(|driver| driver.as_ref());
+            internal::assume_flushed(bytes, driver)
+        }
     }
 
     #[inline(always)]
@@ -123,6 +152,9 @@ impl vtcm_dma {
     fn retire(&self, queue: Queue<'_, '_>) {
         while let Some(request) = self.oldest_if_over(queue) {
             for_users(request.entries.get(), Entry::remove_user);
+            if request.has_loans.get() {
+                request.return_loans();
+            }
             let next = self.oldest.get() + 1;
             self.oldest.set(if next == self.requests.len() { 0 } else { next });
             self.count.set(self.count.get() - 1);
@@ -134,15 +166,14 @@ impl vtcm_dma {
     /// Every request that is over has been retired. Each other one has a descriptor in the ring, so
     /// there is a place.
     #[inline(always)]
-    fn remember(&self, ticket: Ticket, entries: Entries) {
+    fn remember(&self, ticket: Ticket, entries: Entries) -> Option<&Request> {
         let index = self.oldest.get() + self.count.get();
-        if let Some(request) = self.requests.get(index.min(index.wrapping_sub(self.requests.len())))
-        {
-            for_users(entries, Entry::add_user);
-            request.ticket.set(ticket);
-            request.entries.set(entries);
-            self.count.set(self.count.get() + 1);
-        }
+        let request = self.requests.get(index.min(index.wrapping_sub(self.requests.len())))?;
+        for_users(entries, Entry::add_user);
+        request.ticket.set(ticket);
+        request.entries.set(entries);
+        self.count.set(self.count.get() + 1);
+        Some(request)
     }
 
     /// Has `copy` queue one request between `sides`. It has descriptors unless the source is empty.
@@ -158,20 +189,25 @@ impl vtcm_dma {
         copy: &Copier<'_>,
     ) -> Result<()> {
         let (queue, ticket) = (self.queue(policy.queue)?, Cell::new(Ticket::default()));
+        let ([dst, src], table) = (sides, &self.pool.table);
+        let loans = Cell::new([dst.borrow(table)?, src.borrow(table)?]);
         let keep = |entries| {
             // The copy may have waited for room.
             self.retire(queue);
-            self.remember(ticket.get(), entries);
+            if let Some(request) = self.remember(ticket.get(), entries) {
+                request.has_loans.set(table.parent.is_some());
+                request.loans.set(loans.take());
+            }
         };
-        let keep = (sides[1].len() != 0).then_some(&keep as _);
+        let keep = (src.len() != 0).then_some(&keep as _);
         let work = &mut |to: &mut Span, from: View<'_>| {
             // SAFETY: the source is as flushed as `policy` says.
-            let from = unsafe { self.pool.source(from, policy.is_flushed) };
+            let from = unsafe { self.source(from, policy.is_flushed) };
             let queue = self.queue(policy.queue)?.with_cache(policy.cache);
             Ok(ticket.set(copy(queue, to, from.into())?))
         };
         // SAFETY: the sides are as stated, and the request keeps the buffers in place.
-        let result = unsafe { transfer_keeping(&self.pool.table, sides, work, keep) };
+        let result = unsafe { transfer_keeping(table, sides, work, keep) };
         // One that was refused may have polled too.
         self.on_queue::<true, _>(policy.queue, |_| Ok(())).and(result)
     }
@@ -185,14 +221,18 @@ impl vtcm_dma {
         sides: [Side; 2],
         copy: impl FnOnce(Queue<'_, 'static>, [Flat; 2]) -> Option<Ticket>,
     ) -> Option<()> {
-        let queue = self.queue(policy.queue).ok()?;
+        let (queue, table) = (self.queue(policy.queue).ok()?, &self.pool.table);
+        let may_borrow = |side: Side| side.addresses().is_some_and(|it| table.may_borrow(it));
+        if table.parent.is_some() && (may_borrow(sides[0]) || may_borrow(sides[1])) {
+            return None;
+        }
         transfer_short::<SHARED, _>(
-            &self.pool.table,
+            table,
             sides,
             #[inline(always)]
             |sides| copy(queue.with_cache(policy.cache), sides),
             #[inline(always)]
-            |ticket, entries| self.remember(ticket, entries),
+            |ticket, entries| _ = self.remember(ticket, entries),
         )
     }
 

@@ -2,6 +2,7 @@
 
 use core::cell::{Cell, UnsafeCell};
 use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicU32, Ordering};
 
 use crate::hooks::vtcm_lock;
 
@@ -25,12 +26,17 @@ pub(crate) struct Entry {
     key: Cell<u64>,
     /// The calls and transfers that keep its buffer from being freed, moved or yielded.
     users: Cell<u32>,
+    /// Those of sub-pools. They come under the lock, and go without it.
+    borrowers: AtomicU32,
+    /// How often its contents were lost or discarded. It wraps.
+    pub(super) losses: Cell<u16>,
     /// A yield leaves DDR buffers alone, so their users do not stop one.
     pub(super) is_ddr: Cell<bool>,
     /// Whether the latest yield had its buffer. Only that yield touches this.
     pub(super) is_frozen: Cell<bool>,
     /// Whether its addresses may differ from those in the table's index.
     pub(super) has_changed: Cell<bool>,
+    pub(super) next_changed: Cell<Option<&'static Entry>>,
     pub(super) next_vacant: Cell<Option<&'static Entry>>,
     buffer: UnsafeCell<MaybeUninit<Stored>>,
 }
@@ -40,9 +46,12 @@ impl Entry {
         Self {
             key: Cell::new(index as u64 | CLOSED),
             users: Cell::new(0),
+            borrowers: AtomicU32::new(0),
+            losses: Cell::new(0),
             is_ddr: Cell::new(false),
             is_frozen: Cell::new(false),
             has_changed: Cell::new(false),
+            next_changed: Cell::new(None),
             next_vacant: Cell::new(None),
             buffer: UnsafeCell::new(MaybeUninit::uninit()),
         }
@@ -74,12 +83,17 @@ impl Entry {
 
     /// Whether it has a user besides the one, if any, that has set it `aside`.
     pub(super) fn is_used_besides(&self, aside: Option<&Self>) -> bool {
-        self.users.get() > u32::from(aside.is_some_and(|aside| core::ptr::eq(aside, self)))
+        let own = u32::from(aside.is_some_and(|aside| core::ptr::eq(aside, self)));
+        self.users.get() > own || self.borrowers.load(Ordering::Relaxed) != 0
     }
 
     #[inline(always)]
     pub(super) fn is_used(&self) -> bool {
-        self.users.get() != 0
+        self.users.get() | self.borrowers.load(Ordering::Relaxed) != 0
+    }
+
+    pub(super) fn count_loss(&self) {
+        self.losses.update(|losses| losses.wrapping_add(1));
     }
 
     #[inline(always)]
@@ -98,7 +112,7 @@ impl Entry {
         self.users.set(1);
     }
 
-    /// Gives it to one user. It has none.
+    /// Takes exclusive ownership. The user count must be 0.
     #[inline(always)]
     pub(super) fn close(&self) {
         self.key.set(self.key.get() | CLOSED);
@@ -122,5 +136,23 @@ impl Entry {
     #[inline(always)]
     pub fn buffer(&self) -> *mut Stored {
         self.buffer.get().cast()
+    }
+}
+
+/// A sub-pool's use of a buffer of a pool above it.
+pub(super) struct Loan(&'static Entry);
+
+impl Loan {
+    /// Under the lock of the entry's table.
+    pub fn new(entry: &'static Entry) -> Self {
+        entry.borrowers.fetch_add(1, Ordering::Relaxed);
+        Self(entry)
+    }
+}
+
+impl Drop for Loan {
+    #[inline(never)]
+    fn drop(&mut self) {
+        self.0.borrowers.fetch_sub(1, Ordering::Release);
     }
 }

@@ -1,18 +1,33 @@
 //! Finds the buffer that an address is in.
 //!
-//! Allocating and freeing only mark an entry. The next search brings the records up to date.
+//! Allocating and freeing only put an entry on a list. The next search brings its record up to date.
+//! The records form a treap, ordered by the address of each buffer's first byte.
 
 use core::cell::Cell;
 use core::ops::Range;
+use core::ptr;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::Relaxed;
 
 use super::entry::Entry;
 
-/// The lowest address of an open entry's buffer, and the end of its highest.
-#[derive(Clone, Copy, Default)]
+type Link = Cell<Option<&'static Record>>;
+
+/// What the index knows of one entry's buffer.
+#[derive(Default)]
 pub(crate) struct Record {
-    start: usize,
-    end: usize,
-    entry: Option<&'static Entry>,
+    /// Its first piece. It is empty if the record is not in the tree.
+    start: Cell<usize>,
+    end: Cell<usize>,
+    /// The subtrees of lower and of higher addresses.
+    children: [Link; 2],
+    entry: Cell<Option<&'static Entry>>,
+    /// If it has several pieces, a range that covers them. Else an empty one.
+    lowest: Cell<usize>,
+    highest: Cell<usize>,
+    /// The list of records that had several pieces when they joined it.
+    next_scattered: Link,
+    is_listed: Cell<bool>,
 }
 
 /// Where an address is.
@@ -26,36 +41,38 @@ pub(crate) struct Found {
 
 /// The cells are touched only under the table's lock.
 pub(super) struct Index {
-    /// One for each entry. Buffers of one piece are at the front, in order, and the rest at the
-    /// back.
-    records: &'static [Cell<Record>],
-    contiguous: Cell<usize>,
-    scattered: Cell<usize>,
-    is_stale: Cell<bool>,
     region: Range<usize>,
-    /// The start and the length of a range that covers every DDR buffer that there has been.
-    ddr: Cell<(usize, usize)>,
+    /// A range that covers every DDR buffer that there has been. Sub-pools read it with no lock.
+    ddr: [AtomicUsize; 2],
+    /// The entries whose records are out of date.
+    first_changed: Cell<Option<&'static Entry>>,
+    root: Link,
+    first_scattered: Link,
+    /// One for each entry.
+    records: &'static [Record],
 }
 
 impl Index {
-    pub fn new(records: &'static [Cell<Record>], region: Range<usize>) -> Self {
-        let (contiguous, scattered, is_stale) = Default::default();
-        Self { records, contiguous, scattered, is_stale, region, ddr: Cell::default() }
+    pub fn new(records: &'static [Record], region: Range<usize>) -> Self {
+        let (first_changed, root, first_scattered) = Default::default();
+        let ddr = [usize::MAX, 0].map(AtomicUsize::new);
+        Self { region, ddr, first_changed, root, first_scattered, records }
     }
 
     /// Notes that `entry` was opened or closed.
     #[inline(always)]
-    pub fn mark(&self, entry: &Entry) {
-        entry.has_changed.set(true);
-        self.is_stale.set(true);
+    pub fn mark(&self, entry: &'static Entry) {
+        if !entry.has_changed.replace(true) {
+            entry.next_changed.set(self.first_changed.replace(Some(entry)));
+        }
     }
 
     /// Notes the addresses of `entry`, which is open and in DDR.
     #[inline(never)]
     pub fn cover_ddr(&self, entry: &'static Entry) {
-        let (Record { start, end, .. }, _) = record_of(entry);
-        let (lowest, len) = Some(self.ddr.get()).filter(|&(_, len)| len != 0).unwrap_or((start, 0));
-        self.ddr.set((lowest.min(start), end.max(lowest + len) - lowest.min(start)));
+        let ([lowest, highest], all) = (&self.ddr, bounds(entry));
+        lowest.store(lowest.load(Relaxed).min(all.start), Relaxed);
+        highest.store(highest.load(Relaxed).max(all.end), Relaxed);
     }
 
     #[inline(always)]
@@ -63,104 +80,158 @@ impl Index {
         (bytes.start < self.region.end) & (self.region.start < bytes.end)
     }
 
-    /// Whether `bytes` may be in a buffer.
+    /// Whether `bytes` may be in a buffer. It needs no lock.
     #[inline(always)]
     pub fn may_hold(&self, bytes: &Range<usize>) -> bool {
-        let (lowest, len) = self.ddr.get();
-        self.meets_region(bytes) | (bytes.start.wrapping_sub(lowest) < len)
+        let [lowest, highest] = self.ddr.each_ref().map(|bound| bound.load(Relaxed));
+        self.meets_region(bytes) | ((lowest <= bytes.start) & (bytes.start < highest))
     }
 
-    /// Takes time logarithmic in the contiguous buffers, and linear in the others. After a change
-    /// it is linear in `entries`, which are all that have ever been used.
-    pub fn find(&self, entries: &'static [Entry], addr: usize) -> Option<Found> {
-        if self.is_stale.replace(false) {
-            self.update(entries);
+    /// Takes time logarithmic in the buffers, and as much for each that has changed since the last
+    /// search. An address outside every buffer's first block is also compared with the scattered ones.
+    pub fn find(&self, addr: usize) -> Option<Found> {
+        if self.first_changed.get().is_some() {
+            self.update();
         }
-        let (contiguous, scattered) = self.parts();
-        let below = contiguous.partition_point(|record| record.get().start <= addr);
-        if let Some(Record { start, end, entry }) =
-            contiguous.get(below.wrapping_sub(1)).map(Cell::get)
-            && addr < end
-        {
-            return Some(Found { entry: entry?, offset: addr - start, room: end - addr });
+        let (mut below, mut next) = (None, self.root.get());
+        while let Some(record) = next {
+            let is_below = record.start.get() <= addr;
+            below = if is_below { next } else { below };
+            next = record.child(is_below).get();
         }
-        let around =
-            scattered.iter().map(Cell::get).filter(|it| (it.start..it.end).contains(&addr));
-        around.filter_map(|record| record.entry).find_map(|entry| find_in_pieces(entry, addr))
+        match below {
+            Some(it) if addr < it.end.get() => Some(Found {
+                entry: it.entry.get()?,
+                offset: addr - it.start.get(),
+                room: it.end.get() - addr,
+            }),
+            _ => self.find_scattered(below, addr),
+        }
     }
 
-    fn parts(&self) -> (&[Cell<Record>], &[Cell<Record>]) {
-        let back = self.records.len() - self.scattered.get();
-        let part = |range| self.records.get(range).unwrap_or_default();
-        (part(0..self.contiguous.get()), part(back..self.records.len()))
+    /// Looks in `likely` first. It drops from the list the records that no longer belong there.
+    #[inline(never)]
+    fn find_scattered(&self, likely: Option<&Record>, addr: usize) -> Option<Found> {
+        let (mut found, mut link) = (likely.and_then(|it| it.find(addr)), &self.first_scattered);
+        while let (None, Some(record)) = (found, link.get()) {
+            if record.highest.get() == 0 {
+                record.is_listed.set(false);
+                link.set(record.next_scattered.get());
+            } else {
+                (found, link) = (record.find(addr), &record.next_scattered);
+            }
+        }
+        found
     }
 
     #[inline(never)]
-    fn update(&self, entries: &'static [Entry]) {
-        let (contiguous, scattered) = self.parts();
-        self.contiguous.set(drop_changed(contiguous.iter()));
-        self.scattered.set(drop_changed(scattered.iter().rev()));
-        for entry in entries.iter().filter(|entry| entry.has_changed.replace(false)) {
+    fn update(&self) {
+        let changed = core::iter::successors(self.first_changed.take(), |it| it.next_changed.get());
+        let records = changed.filter_map(|entry| {
+            Some((entry, self.records.get(Entry::index_of(entry.handle()))?))
+        });
+        // A new buffer may have the address of an old record, so all of those go first.
+        records.clone().for_each(|(_, record)| self.remove(record));
+        for (entry, record) in records {
+            entry.has_changed.set(false);
             if entry.is_open() {
-                self.insert(entry);
+                self.add(entry, record);
             }
         }
     }
 
-    fn insert(&self, entry: &'static Entry) {
-        let (record, is_contiguous) = record_of(entry);
-        let count = if is_contiguous { &self.contiguous } else { &self.scattered };
-        count.update(|count| count + 1);
-        let (contiguous, scattered) = self.parts();
-        if !is_contiguous {
-            return scattered.iter().take(1).for_each(|first| first.set(record));
+    fn add(&self, entry: &'static Entry, record: &'static Record) {
+        // SAFETY: the entry is open, and this runs under the lock.
+        let Some(first) = unsafe { &*entry.buffer() }.addresses().next() else { return };
+        let all = bounds(entry);
+        record.entry.set(Some(entry));
+        record.start.set(first.start);
+        record.end.set(first.end);
+        if all != first {
+            record.lowest.set(all.start);
+            record.highest.set(all.end);
+            if !record.is_listed.replace(true) {
+                record.next_scattered.set(self.first_scattered.replace(Some(record)));
+            }
         }
-        let mut places = contiguous.iter().rev();
-        let Some(mut place) = places.next() else { return };
-        for before in places.take_while(|before| before.get().start > record.start) {
-            place.set(before.get());
-            place = before;
+        // It takes the place of the first record of a lower rank, whose subtree it splits.
+        let mut rest = self.link_to(record).replace(Some(record));
+        let [mut lower, mut higher] = record.children.each_ref();
+        while let Some(other) = rest {
+            let is_below = other.start.get() < first.start;
+            let side = if is_below { &mut lower } else { &mut higher };
+            side.set(rest);
+            *side = other.child(is_below);
+            rest = side.get();
         }
-        place.set(record);
+        lower.set(None);
+        higher.set(None);
+    }
+
+    /// Takes `record` out of the tree, if it is there, and merges its subtrees.
+    fn remove(&self, record: &'static Record) {
+        record.highest.set(0);
+        if record.end.replace(0) == 0 {
+            return;
+        }
+        let (mut link, [mut lower, mut higher]) =
+            (self.link_to(record), record.children.each_ref().map(Cell::get));
+        while let (Some(low), Some(high)) = (lower, higher) {
+            let low_is_first = low.rank() > high.rank();
+            let (first, side) = if low_is_first { (low, &mut lower) } else { (high, &mut higher) };
+            link.set(Some(first));
+            link = first.child(low_is_first);
+            *side = link.get();
+        }
+        link.set(lower.or(higher));
+    }
+
+    /// The link that `record` has in the tree, or would have.
+    fn link_to(&self, record: &Record) -> &Link {
+        let (mut link, rank) = (&self.root, record.rank());
+        while let Some(other) = link.get().filter(|other| other.rank() > rank) {
+            link = other.child(other.start.get() < record.start.get());
+        }
+        link
     }
 }
 
-/// Moves the records that are still true to the first `places`, and counts them.
-fn drop_changed<'a>(places: impl Iterator<Item = &'a Cell<Record>> + Clone) -> usize {
-    let is_true = |record: &Record| record.entry.is_some_and(|entry| !entry.has_changed.get());
-    let kept = places.clone().map(Cell::get).filter(is_true);
-    let mut count = 0;
-    for (record, place) in kept.zip(places) {
-        place.set(record);
-        count += 1;
+impl Record {
+    #[inline(always)]
+    fn child(&self, is_higher: bool) -> &Link {
+        let [lower, higher] = &self.children;
+        if is_higher { higher } else { lower }
     }
-    count
+
+    /// A parent outranks its children. No two records of a table have the same rank.
+    #[inline(always)]
+    fn rank(&self) -> u32 {
+        let mixed = ((ptr::from_ref(self).addr() >> 2) as u32).wrapping_mul(0x9e37_79b9);
+        (mixed ^ mixed >> 16).wrapping_mul(0x85eb_ca6b)
+    }
+
+    /// Looks through its pieces, if it has several. It is up to date.
+    fn find(&self, addr: usize) -> Option<Found> {
+        let is_around = (self.lowest.get()..self.highest.get()).contains(&addr);
+        let (entry, mut offset) = (self.entry.get().filter(|_| is_around)?, 0);
+        // SAFETY: the entry of a record that covers any address is open, and the lock is held.
+        for piece in unsafe { &*entry.buffer() }.addresses() {
+            if piece.contains(&addr) {
+                let (offset, room) = (offset + addr - piece.start, piece.end - addr);
+                return Some(Found { entry, offset, room });
+            }
+            offset += piece.len();
+        }
+        None
+    }
 }
 
-/// The record of an open entry, and whether its buffer is one piece.
-fn record_of(entry: &'static Entry) -> (Record, bool) {
-    // SAFETY: the entry is open, and this runs under the lock.
-    let buffer = unsafe { &*entry.buffer() };
-    let (start, end, pieces) =
-        buffer.addresses().fold((usize::MAX, 0, 0), |(start, end, pieces), it| {
-            (it.start.min(start), it.end.max(end), pieces + 1)
-        });
-    (Record { start, end, entry: Some(entry) }, pieces == 1)
-}
-
+/// From the lowest address of an open entry's buffer to the end of its highest.
 #[inline(never)]
-fn find_in_pieces(entry: &'static Entry, addr: usize) -> Option<Found> {
-    let mut offset = 0;
-    // SAFETY: an entry with a true record is open, and this runs under the lock.
-    for piece in unsafe { &*entry.buffer() }.addresses() {
-        if piece.contains(&addr) {
-            return Some(Found {
-                entry,
-                offset: offset + addr - piece.start,
-                room: piece.end - addr,
-            });
-        }
-        offset += piece.len();
-    }
-    None
+fn bounds(entry: &Entry) -> Range<usize> {
+    // SAFETY: the entry is open, and this runs under the lock.
+    let pieces = unsafe { &*entry.buffer() }.addresses();
+    let (start, end) =
+        pieces.fold((usize::MAX, 0), |(start, end), it| (it.start.min(start), it.end.max(end)));
+    start..end
 }

@@ -1,5 +1,6 @@
 //! The objects behind the handles. The modules of `extern` functions are built on these.
 
+mod ancestors;
 mod call;
 #[cfg(not(target_os = "none"))]
 pub(crate) mod device;
@@ -10,6 +11,7 @@ mod pool;
 mod short;
 mod side;
 mod table;
+mod thread;
 
 pub(crate) use call::{Object, by_sharing, general, or_else, quick_call};
 pub use dma::vtcm_dma;
@@ -23,3 +25,4 @@ pub(crate) use short::{Flat, transfer_short};
 pub use side::vtcm_span;
 pub(crate) use side::{Held, Side, transfer};
 pub(crate) use table::{Table, in_no_buffer};
+pub(crate) use thread::Thread;

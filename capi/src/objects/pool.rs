@@ -4,9 +4,8 @@ use core::cell::Cell;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use vtcm::dma::Flushed;
 use vtcm::lease::{Contents, Lease, Provider};
-use vtcm::{Pool, Span, View, internal};
+use vtcm::{Pool, Span};
 
 use super::table::Owner;
 use super::{Entry, Object, Table};
@@ -14,7 +13,7 @@ use crate::hooks::vtcm_lock;
 use crate::status::{
     Failure, Report, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, invalid, vtcm_status,
 };
-use crate::storage::Handle;
+use crate::storage::{Handle, Storage, check_outside};
 
 type Leased = Lease<'static, &'static dyn Provider, vtcm_lock>;
 
@@ -74,14 +73,10 @@ impl vtcm_pool {
         self.memory().pool()
     }
 
-    /// `bytes`, as a source that needs no flush if it `is_flushed`.
-    ///
-    /// # Safety
-    /// If `is_flushed`, they have been flushed, and not written since.
-    #[inline(always)]
-    pub(crate) unsafe fn source<'a>(&self, bytes: View<'a>, is_flushed: bool) -> Flushed<'a> {
-        // SAFETY: the same contract.
-        unsafe { internal::assume_flushed(bytes, is_flushed, &self.scratchpad) }
+    /// Refuses storage that is in its VTCM, or for a sub-pool of DDR in its region.
+    pub(crate) fn check_storage(&self, storage: &Storage) -> Result<()> {
+        check_outside(storage.bounds(), &self.scratchpad)?;
+        check_outside(storage.bounds(), &self.allocator().addresses())
     }
 
     /// Keeps `failure` for `vtcm_last_error`.
@@ -163,7 +158,10 @@ impl vtcm_pool {
     pub(crate) fn release(&self, contents: Contents, aside: Option<&Entry>) -> Result<()> {
         let lease =
             self.lease().ok_or(Failure::Value(VTCM_ERROR_ARGUMENT, "the pool's provider", 0));
-        self.table.freeze(aside, |all| Ok(lease?.release(all, contents)?))
+        self.table.freeze(aside, |all| {
+            lease?.release(all, contents)?;
+            Ok(if contents == Contents::Lost { self.table.count_loss() })
+        })
     }
 
     pub(crate) fn regain(&self, aside: Option<&Entry>) -> Result<()> {
@@ -173,6 +171,11 @@ impl vtcm_pool {
             }
             _ => Ok(()),
         }
+    }
+
+    /// As [`regain`](Self::regain), but leaves it to any other thread that is yielding.
+    pub(crate) fn regain_unless_busy(&self, aside: Option<&Entry>) -> Result<()> {
+        self.regain(aside).or_else(|it| if it.status() == VTCM_ERROR_BUSY { Ok(()) } else { Err(it) })
     }
 
     /// Yields VTCM with its contents saved, and regains it, if it is wanted. Returns false if other

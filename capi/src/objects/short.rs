@@ -5,7 +5,7 @@
 use vtcm::{Scope, ViewMut, internal};
 
 use super::entry::Entry;
-use super::side::{Entries, Origin, Side, for_users};
+use super::side::{ANYWHERE, Entries, Origin, Side, for_users};
 use super::table::Table;
 
 /// Where a side starts, and its bytes that are valid and adjacent there.
@@ -22,11 +22,11 @@ impl Flat {
     #[inline(always)]
     pub fn of(table: &Table, Side { origin, start, len }: Side) -> Option<Self> {
         let plain = Self { addr: start, room: len, scope: Scope::Ddr, entry: None };
-        let (entry, offset) = match origin {
-            Origin::Buffer(handle) => (table.get(handle)?, start),
+        let (entry, offset, base) = match origin {
+            Origin::Buffer { handle, base } => (table.get(handle)?, start, base),
             Origin::LikelyPlain => return (!table.may_hold(start..start + len)).then_some(plain),
             Origin::Address if table.may_hold(start..start + len) => match table.get_at(start) {
-                Some(found) => found,
+                Some((entry, offset)) => (entry, offset, ANYWHERE),
                 None => return table.is_plain(start..start + len).then_some(plain),
             },
             Origin::Address | Origin::Plain => return Some(plain),
@@ -34,7 +34,8 @@ impl Flat {
         // SAFETY: the entry is open, and the lock is held.
         let buffer = unsafe { &*entry.buffer() };
         let (addr, direct) = internal::direct(buffer);
-        let room = direct.checked_sub(offset)?.min(len);
+        let is_unmoved = (base == ANYWHERE) | (base == addr);
+        let room = direct.checked_sub(offset).filter(|_| is_unmoved)?.min(len);
         Some(Self { addr: addr + offset, room, scope: buffer.scope(), entry: Some(entry) })
     }
 

@@ -5,23 +5,23 @@ use core::ops::Range;
 
 use vtcm::{Rewrite, Scope, Span, View, ViewMut, internal};
 
-use super::entry::{Entry, vtcm_buffer};
+use super::entry::{Entry, Loan, vtcm_buffer};
 use super::table::Table;
 use crate::pointer;
-use crate::status::{Failure, Result, VTCM_ERROR_BOUNDS, VTCM_ERROR_OVERLAP, invalid};
+use crate::status::{Failure, Result, VTCM_ERROR_HANDLE, VTCM_ERROR_OVERLAP, invalid};
 
-/// Where some bytes are. Set either `buffer`, or `data` and `size`.
+/// Where some bytes are. Set either `buffer` or `data`.
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct vtcm_span {
     /// A buffer of the call's pool.
     pub buffer: vtcm_buffer,
     /// Plain memory. It is not written when it is a source. An address inside one of the pool's
     /// buffers stands for that buffer, and the bytes used must then be adjacent bytes of it.
     pub data: *mut c_void,
-    /// The bytes at `data`.
+    /// The bytes at `data`. For a `buffer`, how many of its first bytes may be used; by default all.
     pub size: usize,
-    /// The bytes to leave out at the start of either.
+    /// How many of those bytes to leave out at the start.
     pub offset: usize,
 }
 
@@ -35,21 +35,29 @@ impl vtcm_span {
         self.buffer == 0 && self.data.is_null()
     }
 
+    /// The most bytes that it has of a buffer, its offset included.
+    #[inline(always)]
+    fn buffer_limit(&self) -> usize {
+        if self.size == 0 { usize::MAX } else { self.size }
+    }
+
     /// Its first `len` bytes.
     #[inline(always)]
     pub(crate) fn side(&self, len: usize) -> Result<Side> {
         match (self.buffer, self.data.is_null()) {
-            (buffer, true) => Ok(Side::of_buffer(buffer, self.offset, len)),
+            (buffer, true) if self.size == 0 => Ok(Side::of_buffer(buffer, self.offset, len)),
+            (buffer, true) => Side::of_buffer(buffer, 0, self.size).part(self.offset, len),
             (0, false) => Side::of_memory(self.data, self.size, self.offset, len),
             _ => Err(invalid("a span has both `buffer` and `data`")),
         }
     }
 
-    /// All its bytes, for the short path. Those of a buffer have no limit yet.
+    /// All its bytes, for the short path. They may be more than a buffer has.
     #[inline(always)]
     pub(crate) fn rest(&self) -> Option<Side> {
         if self.data.is_null() {
-            return Some(Side::of_buffer(self.buffer, self.offset, usize::MAX));
+            let len = self.buffer_limit().checked_sub(self.offset)?;
+            return Some(Side::of_buffer(self.buffer, self.offset, len));
         }
         let Side { origin, start, len } = Side::of_address(self.data, self.size)?;
         let (start, len) = (start.wrapping_add(self.offset), len.checked_sub(self.offset)?);
@@ -59,20 +67,25 @@ impl vtcm_span {
     /// All its bytes, with any address looked up once and for all.
     pub(crate) fn whole(&self, table: &Table) -> Result<Side> {
         let size = match self.data.is_null() {
-            true => table.inspect(self.buffer, |buffer| buffer.len())?,
+            true => table.inspect(self.buffer, |it| it.len().min(self.buffer_limit()))?,
             false => self.size,
         };
         let side = self.side(size.saturating_sub(self.offset))?;
         let _guard = table.guard();
         let Place { entry, start, len } = side.place(table)?;
-        let plain = Side { origin: Origin::Plain, start, len };
-        Ok(entry.map_or(plain, |entry| Side::of_buffer(entry.handle(), start, len)))
+        let base = if self.data.is_null() { ANYWHERE } else { side.start.wrapping_sub(start) };
+        let origin = entry.map_or(Origin::Plain, |it| Origin::Buffer { handle: it.handle(), base });
+        Ok(Side { origin, start, len })
     }
 }
 
+/// The `base` of bytes that were named by handle and offset.
+pub(super) const ANYWHERE: usize = 0;
+
 #[derive(Clone, Copy)]
 pub(super) enum Origin {
-    Buffer(vtcm_buffer),
+    /// If the bytes were named by address, `base` plus an offset must still be that of the byte there.
+    Buffer { handle: vtcm_buffer, base: usize },
     /// An address that may be in a buffer.
     Address,
     /// As `Address`, but seldom in one, so that the short path does not search.
@@ -96,7 +109,7 @@ impl Side {
 
     #[inline(always)]
     pub fn of_buffer(buffer: vtcm_buffer, offset: usize, len: usize) -> Self {
-        Self { origin: Origin::Buffer(buffer), start: offset, len }
+        Self { origin: Origin::Buffer { handle: buffer, base: ANYWHERE }, start: offset, len }
     }
 
     /// The `size` bytes at `data`, for the short path.
@@ -134,24 +147,49 @@ impl Side {
         Ok(Self { start: self.start + offset, len, ..self })
     }
 
+    /// Its bytes, if it has any and names them by address.
+    #[inline(always)]
+    pub(super) fn addresses(&self) -> Option<Range<usize>> {
+        let is_address = self.len != 0 && !matches!(self.origin, Origin::Buffer { .. });
+        is_address.then(|| self.start..self.start + self.len)
+    }
+
+    /// Borrows its buffer, if a pool above `table` has that. No lock is held.
+    #[inline(always)]
+    pub(super) fn borrow(&self, table: &Table) -> Result<Option<Loan>> {
+        self.addresses().filter(|_| table.parent.is_some()).map_or(Ok(None), |it| table.borrow(it))
+    }
+
     /// Under the lock.
     #[inline(always)]
     fn place(self, table: &Table) -> Result<Place> {
         let Self { origin, start, len } = self;
         let found = match origin {
-            Origin::Buffer(handle) => {
-                return Ok(Place { entry: Some(table.find(handle)?), start, len });
+            Origin::Buffer { handle, base } => {
+                let entry = table.find(handle)?;
+                if base != ANYWHERE {
+                    check_unmoved(table, entry, base.wrapping_add(start), start, len)?;
+                }
+                return Ok(Place { entry: Some(entry), start, len });
             }
-            Origin::Address | Origin::LikelyPlain => table.locate(start..start + len)?,
+            Origin::Address | Origin::LikelyPlain => table.locate_all(start..start + len)?,
             Origin::Plain => None,
         };
-        match found {
-            None => Ok(Place { entry: None, start, len }),
-            Some(it) if len <= it.room => {
-                Ok(Place { entry: Some(it.entry), start: it.offset, len })
-            }
-            Some(it) => Err(Failure::Value(VTCM_ERROR_BOUNDS, "the room at the address", it.room)),
-        }
+        Ok(match found {
+            None => Place { entry: None, start, len },
+            Some(it) => Place { entry: Some(it.entry), start: it.offset, len },
+        })
+    }
+}
+
+/// Refuses the `len` bytes at `offset` of a buffer unless they are still those at `addr`. Under the
+/// lock.
+#[inline(never)]
+fn check_unmoved(table: &Table, entry: &Entry, addr: usize, offset: usize, len: usize) -> Result<()> {
+    match table.locate_all(addr..addr + len) {
+        _ if len == 0 => Ok(()),
+        Ok(Some(found)) if core::ptr::eq(found.entry, entry) && found.offset == offset => Ok(()),
+        _ => Err(Failure::Value(VTCM_ERROR_HANDLE, "an address whose buffer has changed", addr)),
     }
 }
 
@@ -271,6 +309,7 @@ pub(crate) unsafe fn transfer(
 pub(crate) struct Held<'a> {
     table: &'a Table,
     place: Place,
+    _loan: Option<Loan>,
 }
 
 impl<'a> Held<'a> {
@@ -278,16 +317,22 @@ impl<'a> Held<'a> {
     /// Plain memory is as the side says, and the view is not used once the other result is dropped.
     #[inline(never)]
     pub unsafe fn new(table: &'a Table, side: Side) -> Result<(Self, ViewMut<'a>)> {
+        let _loan = side.borrow(table)?;
         let _guard = table.guard();
         let place = side.place(table)?;
         // SAFETY: the entry gets a user here.
         let view = unsafe { place.view() }?;
         place.entry.map(Entry::add_user);
-        Ok((Self { table, place }, view))
+        Ok((Self { table, place, _loan }, view))
     }
 
     pub fn entry(&self) -> Option<&'static Entry> {
         self.place.entry
+    }
+
+    /// How often the contents of its buffer were lost. That cannot change while it is held.
+    pub fn losses(&self) -> u16 {
+        self.place.entry.map_or(0, |entry| entry.losses.get())
     }
 
     pub fn check_apart(&self, other: &Self) -> Result<()> {

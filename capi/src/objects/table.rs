@@ -3,7 +3,7 @@
 //! `SHARED` says whether the pool may have a lock. The calls that kernels make are compiled both
 //! ways.
 
-use core::cell::Cell;
+use core::cell::{Cell, UnsafeCell};
 use core::mem::ManuallyDrop;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering};
@@ -14,7 +14,7 @@ use vtcm::lease::{Holdings, Roll};
 use super::entry::{Entry, Stored, vtcm_buffer};
 use super::index::{Found, Index, Record};
 use crate::hooks::{Guard, vtcm_lock};
-use crate::status::{BUSY, Failure, Result, VTCM_ERROR_HANDLE, VTCM_ERROR_STORAGE};
+use crate::status::{BUSY, Failure, Result, VTCM_ERROR_BOUNDS, VTCM_ERROR_HANDLE, VTCM_ERROR_STORAGE};
 
 /// Pools take their serial numbers from here, so that one's handle means nothing to another.
 static NEXT_BATCH: AtomicU32 = AtomicU32::new(0);
@@ -26,14 +26,19 @@ const BATCH: u32 = 64;
 pub(crate) struct Table {
     /// All of `entries`, or none while someone has all the VTCM buffers at once.
     reachable: Cell<&'static [Entry]>,
-    lock: vtcm_lock,
+    /// Replaced only by [`share_with_sub_pools`](Self::share_with_sub_pools).
+    lock: UnsafeCell<vtcm_lock>,
     index: Index,
+    /// The table of the pool that this one lies in.
+    pub(crate) parent: Option<&'static Table>,
     first_vacant: Cell<Option<&'static Entry>>,
     /// The next serial number, unless it is a multiple of `BATCH`.
     serial: Cell<u32>,
     /// How many of the leading entries have ever been used. The rest are vacant, and in no list.
     used: Cell<usize>,
     entries: &'static [Entry],
+    /// The word of the spin lock, if it has that one.
+    spin: AtomicU32,
 }
 
 impl Table {
@@ -41,23 +46,38 @@ impl Table {
     pub fn new(
         lock: vtcm_lock,
         entries: &'static [Entry],
-        records: &'static [Cell<Record>],
+        records: &'static [Record],
         region: Range<usize>,
     ) -> Self {
-        let (index, (first_vacant, serial, used)) =
-            (Index::new(records, region), Default::default());
-        Self { reachable: Cell::new(entries), lock, index, first_vacant, serial, used, entries }
+        let (reachable, index) = (Cell::new(entries), Index::new(records, region));
+        let (parent, first_vacant, serial, used, spin) = Default::default();
+        Self { reachable, lock: lock.into(), index, parent, first_vacant, serial, used, entries, spin }
+    }
+
+    #[inline(always)]
+    fn lock(&self) -> &vtcm_lock {
+        // SAFETY: it is replaced only when no guard has it, and no other thread has the table.
+        unsafe { &*self.lock.get() }
+    }
+
+    /// Gives it a spin lock if it has no lock, since its sub-pools may search it from other threads.
+    /// The caller holds no guard.
+    pub fn share_with_sub_pools(&'static self) {
+        if !self.is_shared() {
+            // SAFETY: with no lock and no sub-pool yet, only this thread has the table.
+            unsafe { *self.lock.get() = vtcm_lock::spinning(&self.spin) };
+        }
     }
 
     #[inline(always)]
     pub fn is_shared(&self) -> bool {
-        self.lock.lock.is_some()
+        self.lock().lock.is_some()
     }
 
     /// Takes the lock.
     #[inline(always)]
     pub fn guard(&self) -> Guard<'_> {
-        self.lock.guard()
+        self.lock().guard()
     }
 
     #[inline(always)]
@@ -99,7 +119,12 @@ impl Table {
         if is_live || self.check_thawed().is_err() { BUSY.status() } else { VTCM_ERROR_HANDLE }
     }
 
-    /// Whether `bytes` may be in a buffer. Under the lock.
+    #[inline(always)]
+    pub fn meets_region(&self, bytes: Range<usize>) -> bool {
+        self.index.meets_region(&bytes)
+    }
+
+    /// Whether `bytes` may be in a buffer.
     #[inline(always)]
     pub fn may_hold(&self, bytes: Range<usize>) -> bool {
         self.index.may_hold(&bytes)
@@ -109,7 +134,7 @@ impl Table {
     #[inline(never)]
     pub fn get_at(&self, addr: usize) -> Option<(&'static Entry, usize)> {
         self.check_thawed().ok()?;
-        self.index.find(self.used_entries(), addr).map(|found| (found.entry, found.offset))
+        self.index.find(addr).map(|found| (found.entry, found.offset))
     }
 
     /// Whether `bytes`, for whose start [`get_at`](Self::get_at) found nothing, are not the pool's.
@@ -124,8 +149,18 @@ impl Table {
             return Ok(None);
         }
         self.check_thawed()?;
-        match self.index.find(self.used_entries(), bytes.start) {
+        match self.index.find(bytes.start) {
             None if self.index.meets_region(&bytes) => Err(in_no_buffer(bytes.start)),
+            found => Ok(found),
+        }
+    }
+
+    /// As [`locate`](Self::locate), for bytes that must all be adjacent ones of the buffer.
+    pub fn locate_all(&self, bytes: Range<usize>) -> Result<Option<Found>> {
+        match self.locate(bytes.clone())? {
+            Some(Found { room, .. }) if room < bytes.len() => {
+                Err(Failure::Value(VTCM_ERROR_BOUNDS, "the room at the address", room))
+            }
             found => Ok(found),
         }
     }
@@ -253,6 +288,12 @@ impl Table {
         result
     }
 
+    /// Notes that a yield has lost the contents of every VTCM buffer.
+    pub fn count_loss(&self) {
+        let _guard = self.guard();
+        self.used_entries().iter().filter(|it| it.is_frozen.get()).for_each(Entry::count_loss);
+    }
+
     /// Whether any buffer has a user. Under the lock.
     pub fn is_in_use(&self) -> bool {
         self.used_entries().iter().any(Entry::is_used)
@@ -284,6 +325,12 @@ impl<const SHARED: bool> Owner<'_, SHARED> {
     pub fn buffer(&mut self) -> &mut Stored {
         // SAFETY: the entry is owned, and this is its user.
         unsafe { &mut *self.entry.buffer() }
+    }
+
+    /// Gives up the buffer's contents.
+    pub fn discard(&mut self) {
+        self.buffer().discard();
+        self.entry.count_loss();
     }
 
     /// Gives the buffer to `work`, with the lock not held. The handle ends, unless that gives it

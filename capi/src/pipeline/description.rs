@@ -1,8 +1,10 @@
 //! What a caller says of a layer, and the library's pipeline of it.
 
+use vtcm::dma::Dma;
 use vtcm::pipeline::{Axis, Pipeline};
 use vtcm::{ViewMut, internal};
 
+use crate::digest::Digest;
 use crate::dma::{VTCM_DMA_FLUSHED, cache_policy};
 use crate::objects::{Held, vtcm_pool, vtcm_span};
 use crate::pointer::{self, check_reserved};
@@ -24,7 +26,7 @@ pub const VTCM_PADDED: u32 = 16;
 
 /// One of a pipeline's nested loops.
 #[repr(C)]
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Hash)]
 pub struct vtcm_loop {
     /// The number of its indices.
     pub extent: usize,
@@ -40,7 +42,7 @@ pub struct vtcm_loop {
 /// One dimension of an operand, counted in elements. For the indices `first` to `last` of its loop,
 /// a tile covers the positions `first * step - before` to `last * step + after`.
 #[repr(C)]
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Hash)]
 pub struct vtcm_axis {
     /// The number of its positions.
     pub extent: usize,
@@ -102,7 +104,9 @@ pub struct vtcm_pipeline {
     /// The steps that a run had done when it paused. Start with 0.
     pub done: usize,
     /// Zero.
-    pub reserved: [usize; 4],
+    pub reserved: [usize; 3],
+    /// Set with `done`, so that the next run can tell that it has the same layer.
+    pub seal: usize,
 }
 
 /// The entries before the trailing ones that are all zeros.
@@ -147,6 +151,7 @@ impl vtcm_operand {
         &self,
         pipeline: &mut Pipeline<'a, VTCM_MAX_OPERANDS>,
         pool: &'a vtcm_pool,
+        driver: Option<&Dma<'_>>,
     ) -> Result<Held<'a>> {
         check_reserved(&self.reserved)?;
         if self.flags != VTCM_OUTPUT && self.flags & !(VTCM_PADDED | VTCM_DMA_FLUSHED) != 0 {
@@ -166,7 +171,7 @@ impl vtcm_operand {
         }
         let (bytes, is_flushed) = (vtcm::View::from(bytes), self.flags & VTCM_DMA_FLUSHED != 0);
         // SAFETY: the input is as flushed as its flags say.
-        let flushed = unsafe { pool.source(bytes, is_flushed) };
+        let flushed = unsafe { internal::assume_flushed(bytes, driver.filter(|_| is_flushed)) };
         let border = (self.flags & VTCM_PADDED != 0).then_some(self.border);
         internal::add_input(pipeline, flushed.into(), element, axes, border)?;
         Ok(held)
@@ -198,7 +203,26 @@ impl vtcm_pipeline {
         self.loops.iter().any(|it| it.tile != 0)
     }
 
+    /// A digest of all that a paused run relies on to go on after `done` steps of `layer`.
+    ///
+    /// # Safety
+    /// The table of operands is as long as stated.
+    #[cold]
+    pub(super) unsafe fn seal(&self, layer: &Layer<'_>, done: usize) -> Result<usize> {
+        let mut digest = Digest::new();
+        digest.add((&self.loops, self.share, self.shares.max(1), done));
+        // SAFETY: the same contract.
+        for it in unsafe { pointer::table(self.operands, self.operand_count) }? {
+            digest.add((it.span, it.element, it.flags, it.border.to_bits(), &it.axes));
+        }
+        // The steps that are done are in the outputs.
+        let outputs = layer.held.iter().flatten().filter(|(_, is_output)| *is_output);
+        outputs.for_each(|(held, _)| digest.add(held.losses()));
+        Ok(digest.value())
+    }
+
     /// Gives `work` the layer, with its tiles set. If it has none, they are chosen to fit `budget`.
+    /// Inputs count as flushed only for a run's `driver`, which `work` gets too.
     ///
     /// # Safety
     /// It and its operands are as described.
@@ -206,13 +230,14 @@ impl vtcm_pipeline {
     pub(super) unsafe fn with_layer<R>(
         &mut self,
         pool: &vtcm_pool,
+        driver: Option<&mut Dma<'_>>,
         budget: impl FnOnce() -> usize,
-        work: impl FnOnce(&mut Layer<'_>) -> Result<R>,
+        work: impl FnOnce(&Self, &mut Layer<'_>, Option<&mut Dma<'_>>) -> Result<R>,
     ) -> Result<R> {
         let pipeline = self.per_loop(|it| it.extent, Pipeline::with_operands)?;
         let layer = &mut Layer { pipeline, held: [const { None }; VTCM_MAX_OPERANDS] };
         // SAFETY: the operands are as described, and the layer keeps them in place.
-        unsafe { self.describe(layer, pool) }?;
+        unsafe { self.describe(layer, pool, driver.as_deref()) }?;
         if !self.has_tiles() {
             self.per_loop(|it| it.multiple.max(1), |it| layer.pipeline.fit(budget(), it))?;
             self.loops
@@ -220,13 +245,13 @@ impl vtcm_pipeline {
                 .zip(layer.pipeline.tiles())
                 .for_each(|(it, &tile)| it.tile = tile);
         }
-        work(layer)
+        work(self, layer, driver)
     }
 
     /// # Safety
     /// As for [`with_layer`](Self::with_layer).
     #[inline(never)]
-    unsafe fn describe<'a>(&self, layer: &mut Layer<'a>, pool: &'a vtcm_pool) -> Result<()> {
+    unsafe fn describe<'a>(&self, layer: &mut Layer<'a>, pool: &'a vtcm_pool, driver: Option<&Dma<'_>>) -> Result<()> {
         check_reserved(&self.reserved)?;
         self.loops.iter().try_for_each(|it| check_reserved(&it.reserved))?;
         if !(1..=VTCM_MAX_OPERANDS).contains(&self.operand_count) {
@@ -237,7 +262,7 @@ impl vtcm_pipeline {
         for (index, operand) in operands.iter().enumerate() {
             // SAFETY: the operand is as described, and the layer keeps the result beside the
             // pipeline.
-            let held = unsafe { operand.add_to(&mut layer.pipeline, pool) }
+            let held = unsafe { operand.add_to(&mut layer.pipeline, pool, driver) }
                 .and_then(|held| layer.check_apart(&held, operand.is_output()).map(|()| held))
                 .map_err(|failure| pool.blame("operands", Some(index), failure))?;
             if let Some(place) = layer.held.get_mut(index) {

@@ -20,7 +20,7 @@ use crate::dma::VTCM_DMA_BYPASS;
 use crate::objects::{Held, Object, Side, transfer, vtcm_dma, vtcm_pool};
 use crate::pointer::{input, output};
 use crate::status::{
-    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_EXHAUSTED, VTCM_ERROR_PAUSED, callback,
+    BUSY, Failure, Result, VTCM_ERROR_EXHAUSTED, VTCM_ERROR_PAUSED, bad, callback,
     invalid, vtcm_status,
 };
 
@@ -32,7 +32,8 @@ const SCRATCH_ALIGN: usize = 8;
 /// sub-pool refuses this flag and the next.
 pub const VTCM_RUN_YIELD: u32 = 32;
 /// A flag of a pipeline: when VTCM is wanted, return `VTCM_ERROR_PAUSED`, with the tiles and `done`
-/// set. Yield, and run it again with nothing changed. This lets several threads stop together.
+/// set. Yield, and run it again. That is refused if its loops, operands or share have changed, or an
+/// output has lost its contents. This lets several threads stop together.
 pub const VTCM_RUN_PAUSE: u32 = 64;
 
 /// Sets the tile of each loop, unless one is set already, so that all fit in `budget` bytes of
@@ -51,13 +52,13 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
     unsafe {
         Object::call(pool, |pool| {
             let (mut fitted, size) = (input(pipeline)?, output(size)?);
-            let needed = |layer: &mut Layer<'_>| match layer.pipeline.vtcm_bytes() {
+            let needed = |_: &_, layer: &mut Layer<'_>, _: Option<&mut Dma<'_>>| match layer.pipeline.vtcm_bytes() {
                 bytes if bytes <= budget => Ok(bytes.max(1)),
                 bytes => {
                     Err(Failure::Value(VTCM_ERROR_EXHAUSTED, "the size of the given tiles", bytes))
                 }
             };
-            size.write(fitted.with_layer(pool, || budget, needed)?);
+            size.write(fitted.with_layer(pool, None, || budget, needed)?);
             Ok(pipeline.write(fitted))
         })
     }
@@ -67,7 +68,7 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
 /// It first waits for all of the DMA object's transfers, and returns when every output has arrived.
 ///
 /// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works. If it or
-/// the engine fails, the outputs may be partly written.
+/// the engine fails, the outputs may be partly written, and the next run starts at the first step.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pipeline_run(
     dma: *mut vtcm_dma,
@@ -120,6 +121,10 @@ unsafe fn run_yielding(
     pipeline: &mut vtcm_pipeline,
     kernel: Kernel,
 ) -> Result<Progress> {
+    if pipeline.flags & VTCM_RUN_YIELD != 0 {
+        // The last run may have failed in a yield.
+        dma.pool.regain_unless_busy(dma.aside.get())?;
+    }
     loop {
         // SAFETY: the crate's contract.
         let progress = unsafe { run(dma.pool, driver, pipeline, kernel) }?;
@@ -151,14 +156,19 @@ unsafe fn run(
     let budget = || given.map_or_else(|| pool.allocator().stats().largest_hole, |it| it.len());
     let lease = pool.lease().filter(|_| flags & (VTCM_RUN_YIELD | VTCM_RUN_PAUSE) != 0);
     let pause = &|| lease.is_some_and(|lease| lease.flag().is_set());
-    let work = |layer: &mut Layer<'_>| {
+    let work = |described: &vtcm_pipeline, layer: &mut Layer<'_>, driver: Option<&mut Dma<'_>>| {
+        // SAFETY: the crate's contract.
+        let seal_of = |layer: &Layer<'_>, done| unsafe { described.seal(layer, done) };
+        if done != 0 && seal_of(layer, done)? != described.seal {
+            return Err(invalid("`done` is set, but the layer or an output is not as at the pause"));
+        }
+        let driver = driver.ok_or(BUSY)?;
         if !internal::resume_share(
             &mut layer.pipeline,
             [share, shares.max(1)].map(Into::into),
             done,
         ) {
-            let (name, value) = if done == 0 { ("share", share.into()) } else { ("done", done) };
-            return Err(Failure::Value(VTCM_ERROR_ARGUMENT, name, value));
+            return Err(bad("share", share.into()));
         }
         let (first, layout) =
             (internal::steps_left(&layer.pipeline).start, layer.pipeline.layout()?);
@@ -175,11 +185,12 @@ unsafe fn run(
                 }
             }
         }?;
-        Ok((progress, done + internal::steps_left(&layer.pipeline).start - first))
+        let done = done + internal::steps_left(&layer.pipeline).start - first;
+        Ok((progress, done, if progress == Progress::Paused { seal_of(layer, done)? } else { 0 }))
     };
     // SAFETY: the crate's contract.
-    let (progress, done) = unsafe { pipeline.with_layer(pool, budget, work) }?;
-    pipeline.done = done;
+    let (progress, done, seal) = unsafe { pipeline.with_layer(pool, Some(driver), budget, work) }?;
+    (pipeline.done, pipeline.seal) = (done, seal);
     Ok(progress)
 }
 

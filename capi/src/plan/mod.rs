@@ -1,11 +1,13 @@
 //! Checked plans and schedules at run time.
 
+mod run;
 mod tables;
 
 use core::cell::Cell;
 use core::ffi::c_void;
 use core::ptr;
 
+pub use run::{vtcm_operator, vtcm_plan_run};
 pub use tables::{
     VTCM_PLACE_WORDS, VTCM_PLAN_WORDS, VTCM_USE_FILL, VTCM_USE_READ, VTCM_USE_SCRATCH,
     VTCM_USE_SPILL, VTCM_USE_STREAM_IN, VTCM_USE_STREAM_OUT, VTCM_USE_WORDS, VTCM_USE_WRITE,
@@ -15,12 +17,9 @@ use vtcm::Span;
 use vtcm::internal::{self, Position};
 use vtcm::plan::{Plan, Schedule};
 
-use crate::objects::{Held, Object, Side, transfer, vtcm_dma, vtcm_pool, vtcm_span};
-use crate::pipeline::VTCM_RUN_YIELD;
+use crate::objects::{Held, Object, Side, transfer, vtcm_pool, vtcm_span};
 use crate::pointer::{borrow, input, output};
-use crate::status::{
-    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_HANDLE, callback, invalid, vtcm_status,
-};
+use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_HANDLE, invalid, vtcm_status};
 use crate::storage::{Handle, Sealed, Storage, WORD};
 
 /// Checked tables, and the memory that they lay out. It owns no memory, and needs no destroying.
@@ -30,8 +29,14 @@ pub struct vtcm_plan {
     schedule: Schedule<'static>,
     vtcm: Side,
     ddr: Side,
-    /// For the simulator, the step that was last asked for. Under the pool's lock.
-    #[cfg_attr(target_os = "none", expect(dead_code))]
+    /// For each overwritten input, a digest of what the last run left in its home. Only a run
+    /// touches them.
+    digests: &'static [Cell<usize>],
+    /// What lasts from one run to the next. The cells from here on are under the pool's lock.
+    position: Cell<Position<'static>>,
+    /// The step of the run that is under way.
+    running: Cell<Option<usize>>,
+    /// For the simulator, the step that `vtcm_plan_at` was last given.
     latest: Cell<Option<usize>>,
 }
 
@@ -40,16 +45,6 @@ const _: () = assert!(size_of::<Sealed<vtcm_plan>>() + 8 * WORD <= VTCM_PLAN_WOR
 impl Handle for vtcm_plan {
     const KIND: usize = 0x2e47_d0b9;
 }
-
-/// Computes one step of a schedule, whose tensors `vtcm_plan_tensor` finds. `scratch` is null
-/// unless the step is streamed. Anything but `VTCM_OK` ends the run, which then returns that.
-pub type vtcm_operator = Option<
-    unsafe extern "C" fn(
-        context: *mut c_void,
-        step: usize,
-        scratch: *const vtcm_span,
-    ) -> vtcm_status,
->;
 
 impl vtcm_plan {
     /// # Safety
@@ -76,19 +71,9 @@ impl vtcm_plan {
         }
     }
 
-    /// Tells the simulator, if there is one, which tensors of a plan die on the way to `step`.
-    #[cfg(not(target_os = "none"))]
-    fn go_to(&self, pool: &vtcm_pool, step: usize) -> Result<()> {
-        if self.schedule.uses().is_empty() {
-            // SAFETY: the memory is as `vtcm_plan_init` was told, and the view is used while it is
-            // held.
-            let (_held, vtcm) = unsafe { Held::new(&pool.table, self.vtcm) }?;
-            let guard = pool.table.guard();
-            let latest = &mut self.latest.replace(Some(step));
-            drop(guard);
-            internal::announce_expiry(&vtcm, self.schedule.stays(), latest, step);
-        }
-        Ok(())
+    fn running(&self, pool: &vtcm_pool) -> Option<usize> {
+        let _guard = pool.table.guard();
+        self.running.get()
     }
 }
 
@@ -140,6 +125,7 @@ pub unsafe extern "C" fn vtcm_plan_init(
             let (handle, tables) = (output(plan)?, input(tables)?);
             let mut storage = Storage::new(storage, storage_size)?;
             storage.require(tables.words())?;
+            pool.check_storage(&storage)?;
             // An earlier plan in this storage is about to lose its tables.
             let place = Sealed::unseal(storage.one()?);
             let schedule = tables.checked(&mut storage)?;
@@ -151,7 +137,9 @@ pub unsafe extern "C" fn vtcm_plan_init(
                 is_flat(it).then_some(()).ok_or(invalid("its bytes are not adjacent"))
             })
             .map_err(|failure| pool.blame("ddr", None, failure))?;
-            let plan = vtcm_plan { pool, schedule, vtcm, ddr, latest: Cell::new(None) };
+            let digests = storage.many(tables.home_count, |_| Cell::new(0))?;
+            let (position, (running, latest)) = (Position::new(schedule).into(), Default::default());
+            let plan = vtcm_plan { pool, schedule, vtcm, ddr, digests, position, running, latest };
             Ok(_ = handle.write(Sealed::install(place, plan)))
         })
     }
@@ -168,7 +156,8 @@ unsafe fn expose(pool: &vtcm_pool, side: Side, span: *mut vtcm_span) -> Result<(
 }
 
 /// Gives the `data` and `size` of a tensor during `step`, at which a plan must have it alive and a
-/// schedule must use it. It is in VTCM, unless that step streams it.
+/// schedule must use it. It is in VTCM, unless that step streams it. While a schedule runs, any step
+/// but the operator's own is refused.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_tensor(
     pool: *mut vtcm_pool,
@@ -181,17 +170,40 @@ pub unsafe extern "C" fn vtcm_plan_tensor(
     unsafe {
         Object::call(pool, |pool| {
             let plan = vtcm_plan::open(plan, pool)?;
-            let side = plan.tensor(step, tensor)?;
-            #[cfg(not(target_os = "none"))]
-            plan.go_to(pool, step)?;
-            expose(pool, side, span)
+            if let Some(running) = plan.running(pool).filter(|&running| running != step) {
+                return Err(Failure::Value(VTCM_ERROR_ARGUMENT, "the step being run", running));
+            }
+            expose(pool, plan.tensor(step, tensor)?, span)
+        })
+    }
+}
+
+/// Says that a plain plan's own loop has come to `step`. The simulator then poisons the tensors that
+/// have died since the last such call. On a device it changes nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_plan_at(
+    pool: *mut vtcm_pool,
+    plan: *const vtcm_plan,
+    step: usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract. The view is used only while it is held.
+    unsafe {
+        Object::call(pool, |pool| {
+            let plan = vtcm_plan::open(plan, pool)?;
+            if !plan.schedule.uses().is_empty() {
+                return Err(invalid("the steps of a schedule are vtcm_plan_run's"));
+            }
+            let (_held, vtcm) = Held::new(&pool.table, plan.vtcm)?;
+            let guard = pool.table.guard();
+            let latest = &mut plan.latest.replace(Some(step));
+            drop(guard);
+            Ok(internal::announce_expiry(&vtcm, plan.schedule.stays(), latest, step))
         })
     }
 }
 
 /// Gives the `data` and `size` of a tensor's home: to write an input or a weight before a run of a
-/// schedule, or to read an output after one. A run may reuse an input's home, so write the inputs
-/// before each.
+/// schedule, or to read an output after one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_home(
     pool: *mut vtcm_pool,
@@ -202,7 +214,7 @@ pub unsafe extern "C" fn vtcm_plan_home(
     // SAFETY: the crate's contract.
     unsafe {
         Object::call(pool, |pool| {
-            let vtcm_plan { schedule, ddr, .. } = vtcm_plan::open(plan, pool)?;
+            let plan @ vtcm_plan { schedule, ddr, .. } = vtcm_plan::open(plan, pool)?;
             let last = schedule.uses().last().map_or(0, |&(step, _)| step);
             let home = |step| place(*ddr, schedule.homes(), tensor, step);
             let lasting = home(0).or_else(|_| home(last)).ok().filter(|home| home.len() != 0);
@@ -211,62 +223,13 @@ pub unsafe extern "C" fn vtcm_plan_home(
                 "the tensor with no home before or after a run",
                 tensor,
             );
-            expose(pool, lasting.ok_or(none)?, span)
-        })
-    }
-}
-
-/// Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is
-/// `VTCM_RUN_YIELD` or 0. It first waits for all of the DMA object's transfers. Its own go through
-/// the cache.
-///
-/// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch, which
-/// may yield with `VTCM_RUN_YIELD`. At any other, fills run in the background, and of the calls on
-/// `dma` only `vtcm_dma_poll` works.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn vtcm_plan_run(
-    dma: *mut vtcm_dma,
-    plan: *const vtcm_plan,
-    flags: u32,
-    operation: vtcm_operator,
-    context: *mut c_void,
-) -> vtcm_status {
-    // SAFETY: the crate's contract. Each view is used only while it is held.
-    unsafe {
-        Object::call(dma, |dma| {
-            let (pool, plan) = (dma.pool, vtcm_plan::open(plan, dma.pool)?);
-            let operation = operation.ok_or(invalid("the operator is null"))?;
-            match flags {
-                0 => {}
-                VTCM_RUN_YIELD => pool.check_may_yield()?,
-                _ => return Err(invalid("flags takes only VTCM_RUN_YIELD")),
-            }
-            if plan.schedule.uses().is_empty() {
-                return Err(invalid("the tables have no uses, so there is no schedule to run"));
-            }
-            // A run starts with nothing in VTCM, so that may have been lost.
-            transfer(&pool.table, [plan.vtcm, plan.ddr], |it, _| Ok(internal::revive(it)?))?;
-            let mut position = Position::new(plan.schedule);
-            while let Some(step) = position.next_step() {
-                dma.lend(|driver| {
-                    if flags == VTCM_RUN_YIELD {
-                        pool.yield_unless_busy(dma.aside.get())?;
-                    }
-                    let (stays, mut vtcm) = Held::new(&pool.table, plan.vtcm)?;
-                    let (_homes, mut ddr) = Held::new(&pool.table, plan.ddr)?;
-                    position.step([&mut vtcm, &mut ddr], driver, |_, tiles| {
-                        let Some(mut tiles) = tiles else {
-                            return callback(operation(context, step, ptr::null()));
-                        };
-                        let scratch = vtcm_span::exposing(&mut tiles.view)?;
-                        let operate = || operation(context, step, &scratch);
-                        callback(dma.give_back(tiles.dma, stays.entry(), operate))?;
-                        // The operator may have ignored a yield that failed to regain VTCM.
-                        Held::new(&pool.table, plan.vtcm).map(drop)
-                    })
-                })?;
-            }
-            Ok(())
+            let lasting = lasting.ok_or(none)?;
+            // During a run, another tensor may have the bytes.
+            expose(pool, plan.running(pool).map_or(Ok(lasting), home)?, span)?;
+            let _guard = pool.table.guard();
+            let mut position = plan.position.get();
+            position.lend_home(tensor);
+            Ok(plan.position.set(position))
         })
     }
 }

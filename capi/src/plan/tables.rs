@@ -7,15 +7,15 @@ use crate::status::{Result, bad};
 use crate::storage::{Storage, WORD};
 
 /// For `VTCM_PLAN_STORAGE`. These numbers may change between releases.
-pub const VTCM_PLAN_WORDS: usize = 64;
+pub const VTCM_PLAN_WORDS: usize = 128;
 /// For `VTCM_PLAN_STORAGE`.
-pub const VTCM_PLACE_WORDS: usize = 13;
+pub const VTCM_PLACE_WORDS: usize = 14;
 /// For `VTCM_PLAN_STORAGE`.
 pub const VTCM_USE_WORDS: usize = 4;
 
 const _: () = {
-    // A place also has an offset, and a little over two words of scratch for the check.
-    assert!(size_of::<Tensor>() + 4 * WORD <= VTCM_PLACE_WORDS * WORD);
+    // A place also has an offset, a digest, and a little over two words of scratch for the check.
+    assert!(size_of::<Tensor>() + 5 * WORD <= VTCM_PLACE_WORDS * WORD);
     assert!(size_of::<(usize, Use)>() <= VTCM_USE_WORDS * WORD);
 };
 

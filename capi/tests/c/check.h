@@ -32,6 +32,8 @@ vtcm_buffer test_buffer(vtcm_pool *pool, size_t segments, size_t segment_size, u
 /* Destroys the pool, and checks that the heap has all its blocks back. */
 void test_end(vtcm_pool *pool);
 void count_up(uint8_t *bytes, size_t size);
+/* Returns when `work` has. */
+void run_on_other_thread(void *(*work)(void *), void *argument);
 
 void test_provider(void);
 void test_buffers(void);
@@ -41,6 +43,8 @@ void test_growth(void);
 void test_tensors(void);
 void test_runs(void);
 void test_owners(void);
+void test_misuse(void);
+void test_recovery(void);
 void test_host(void);
 
 #endif

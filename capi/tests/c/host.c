@@ -11,6 +11,11 @@ static vtcm_buffer shared;
 static void lock(void *mutex) { pthread_mutex_lock(mutex); }
 static void unlock(void *mutex) { pthread_mutex_unlock(mutex); }
 
+void run_on_other_thread(void *(*work)(void *), void *argument) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, work, argument) == 0 && pthread_join(thread, NULL) == 0);
+}
+
 /* Works in a buffer of its own, and in its own quarter of the shared one. */
 static void *work(void *index) {
     const size_t quarter = *(size_t *)index;
@@ -102,7 +107,69 @@ static void the_simulator_runs_out_of_blocks_as_a_device_does(void) {
     }
 }
 
+static void a_plan_poisons_only_what_it_is_told_is_dead(void) {
+    static uint8_t plan_storage[VTCM_PLAN_STORAGE(2, 0)];
+    const vtcm_place places[] = {{.upper = 1, .size = 128}, {.lower = 1, .upper = 2, .size = 128, .offset = 128}};
+    const vtcm_tables tables = {.stays = places, .stay_count = 2};
+    const vtcm_pool_config config = {.size = 8192, .max_buffers = 1};
+    vtcm_span input, later;
+    vtcm_plan *plan;
+    char text[400];
+
+    OK(vtcm_sim_pool_init(storage, sizeof storage, &config, &(vtcm_sim_config){0}, &pool));
+    const vtcm_span arena = {.buffer = test_buffer(pool, 1, 256, VTCM_SCOPE_VTCM)};
+    OK(vtcm_plan_init(pool, &tables, &arena, NULL, plan_storage, sizeof plan_storage, &plan));
+    OK(vtcm_plan_at(pool, plan, 0));
+    OK(vtcm_plan_tensor(pool, plan, 0, 0, &input));
+    memset(input.data, 7, input.size);
+    OK(vtcm_plan_tensor(pool, plan, 1, 1, &later));
+    OK(vtcm_read(pool, arena.buffer, 0, text, 128));
+    CHECK(text[0] == 7 && !memcmp(text, text + 1, 127));
+    OK(vtcm_sim_check(pool, text, sizeof text));
+
+    OK(vtcm_plan_at(pool, plan, 1));
+    OK(vtcm_read(pool, arena.buffer, 0, text, 128));
+    FAILS(MISTAKE, vtcm_sim_check(pool, text, sizeof text));
+    OK(vtcm_free(pool, arena.buffer));
+    OK(vtcm_pool_destroy(pool));
+}
+
+/* Flat, padded and scattered buffers come and go, and a table of owners says where each granule is. */
+static void every_address_is_found(void) {
+    enum { BUFFERS = 300, GRANULES = 2048 };
+    static uint8_t large[VTCM_POOL_STORAGE(BUFFERS, GRANULES)], region[GRANULES][128] IN_VTCM;
+    static struct { vtcm_buffer buffer; size_t offset; } owners[GRANULES];
+    static vtcm_buffer live[BUFFERS];
+    const vtcm_pool_config config = {.base = region, .size = sizeof region, .max_buffers = BUFFERS, .max_blocks = GRANULES};
+    uint32_t random = 1;
+    OK(vtcm_pool_init(large, sizeof large, &config, &pool));
+    for (int round = 0; round < 20000; round++) {
+        vtcm_buffer *buffer = &live[(random = random * 1664525 + 1013904223) / 65536 % BUFFERS], found;
+        const vtcm_layout layout = {.segments = 1 + random / 16 % 3, .segment_size = random / 256 % 2 ? 128 : 100};
+        void *table[64];
+        vtcm_info info;
+        size_t offset, granule = random / 1024 % GRANULES;
+        for (int i = 0; i < GRANULES; i++) owners[i].buffer *= owners[i].buffer != *buffer;
+        if (!*buffer) OK(vtcm_alloc(pool, &layout, buffer));
+        else if (random / 4096 % 3 == 0) OK(vtcm_grow(pool, *buffer, 1));
+        else OK(vtcm_free(pool, *buffer)), *buffer = 0;
+        if (*buffer) OK(vtcm_buffer_info(pool, *buffer, &info)), OK(vtcm_pointer_table(pool, *buffer, table, 64));
+        for (size_t i = 0; *buffer && i < info.segments; i++) {
+            const size_t at = (size_t)((uint8_t *)table[i] - region[0]) / 128;
+            owners[at].buffer = *buffer, owners[at].offset = i * info.segment_size + 99;
+        }
+        for (int search = 0; search < round % 7 / 4 * 20; search++, granule = (granule + 101) % GRANULES) {
+            const vtcm_status status = vtcm_locate(pool, &region[granule][99], &found, &offset);
+            CHECK(status == (owners[granule].buffer ? VTCM_OK : VTCM_ERROR_HANDLE));
+            CHECK(status != VTCM_OK || (found == owners[granule].buffer && offset == owners[granule].offset));
+        }
+    }
+    OK(vtcm_pool_destroy(pool));
+}
+
 void test_host(void) {
+    a_plan_poisons_only_what_it_is_told_is_dead();
+    every_address_is_found();
     the_simulator_runs_out_of_blocks_as_a_device_does();
     storage_is_sized_for_the_default_blocks();
     threads_share_a_pool_and_a_buffer();

@@ -72,7 +72,17 @@ void count_up(uint8_t *bytes, size_t size) {
     for (size_t i = 0; i < size; i++) bytes[i] = (uint8_t)(i + i / 256);
 }
 
+#ifdef __hexagon__
+/* QEMU gives this image one thread, so it acts as another by changing the thread pointer. */
+static void set_thread(uint32_t pointer) { __asm__ volatile("ugp = %0" : : "r"(pointer) : "memory"); }
+
+void run_on_other_thread(void *(*work)(void *), void *argument) { set_thread(0x2000), work(argument), set_thread(0x1000); }
+#endif
+
 int main(void) {
+#ifdef __hexagon__
+    set_thread(0x1000);
+#endif
     test_provider();
     /* A pool with no lock has its own code. */
     for (has_lock = 0; has_lock < 2; has_lock++) {
@@ -83,9 +93,11 @@ int main(void) {
         test_leases();
         test_runs();
         test_owners();
+        test_misuse();
     }
 #if __STDC_HOSTED__
     test_host();
+    test_recovery();
 #endif
     print("all C checks hold\n");
     return 0;

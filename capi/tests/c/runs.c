@@ -110,6 +110,25 @@ static void shares_pause_and_lose_their_scratch(uint32_t engine) {
     end();
 }
 
+static void a_pause_goes_on_only_with_the_same_layer(void) {
+    begin(VTCM_ENGINE_SOFTWARE);
+    vtcm_pipeline layer;
+    static int32_t other[M][N];
+#define CHANGED(change) \
+    (layer = product(), layer.flags = VTCM_RUN_PAUSE, FAILS(PAUSED, vtcm_pipeline_run(dma, &layer, multiply, NULL)), \
+     OK(vtcm_lease_yield_if_wanted(pool, dma, VTCM_CONTENTS_LOST)), change, FAILS(ARGUMENT, vtcm_pipeline_run(dma, &layer, multiply, NULL)))
+    CHANGED(layer.loops[2].tile = 32);
+    CHANGED(layer.loops[0].extent--);
+    CHANGED(layer.done--);
+    CHANGED(layer.shares = 2);
+    CHANGED(operands[2].span.data = other);
+    CHANGED(operands[0].element = VTCM_U16);
+    layer = product();
+    OK(vtcm_pipeline_run(dma, &layer, multiply, NULL));
+    check_product();
+    end();
+}
+
 static int last_error_is(const char *expected) {
     char text[200];
     size_t same = 0;
@@ -287,6 +306,7 @@ void test_runs(void) {
         a_schedule_fills_yields_and_streams(engine);
     }
     a_bad_layer_moves_nothing();
+    a_pause_goes_on_only_with_the_same_layer();
     a_sub_pool_refuses_to_yield();
     a_plan_is_checked_and_lends_what_is_alive();
 }

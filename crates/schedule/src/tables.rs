@@ -5,7 +5,6 @@ use std::ops::{ControlFlow, Range};
 
 use anyhow::Result;
 use vtcm::plan::{self, Plan, Planner, Tensor, Use};
-use vtcm_trace::Kind;
 
 use crate::stays::{Stay, during};
 use crate::steps::Steps;
@@ -121,9 +120,8 @@ fn homes(steps: &Steps<'_>, uses: &[(usize, Use)]) -> Vec<Tensor> {
     for tensor in moves.filter_map(|(_, usage)| usage.tensor()) {
         let (row, uses) = (&steps.rows[tensor], &steps.uses[tensor]);
         let first = if steps.starts_in_ddr(tensor) { 0 } else { steps.numbers[uses[0]] };
-        // Outputs are read after the run, and weights serve the next one.
-        let last = if row.kind.is_some_and(|kind| kind != Kind::Input) || row.upper as usize >= end
-        {
+        // Outputs are read after the run. Weights and inputs serve the next one, or a restart.
+        let last = if row.kind.is_some() || row.upper as usize >= end {
             end
         } else {
             steps.numbers[uses[uses.len() - 1]] + 1

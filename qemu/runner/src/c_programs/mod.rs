@@ -10,13 +10,14 @@ use anyhow::{Context, Result, ensure};
 use self::workbench::Workbench;
 use crate::{Options, cargo};
 
-const SUITE: [&str; 11] = [
+const SUITE: [&str; 12] = [
     "capi/tests/c/main.c",
     "capi/tests/c/buffers.c",
     "capi/tests/c/growth.c",
     "capi/tests/c/transfers.c",
     "capi/tests/c/tensors.c",
     "capi/tests/c/runs.c",
+    "capi/tests/c/misuse.c",
     "capi/tests/c/owners.cpp",
     "capi/tests/c/leases.c",
     "capi/tests/c/provider.c",
@@ -48,7 +49,7 @@ pub fn links_for_cortex_m(options: Options) -> Result<()> {
 pub fn on_the_host(options: Options) -> Result<()> {
     let bench = Workbench::new("host", options)?;
     bench.check_symbols(true)?;
-    let suite = [&["capi/tests/c/host.c"], &SUITE[..]].concat();
+    let suite = [&["capi/tests/c/host.c", "capi/tests/c/recovery.c"], &SUITE[..]].concat();
     ensure!(bench.run_on_host(&suite)? == SUCCESS, "the program ended early");
     examples::on_the_host(&bench)?;
     PAGES.iter().try_for_each(|page| run_page(&bench, page).context(*page))
