@@ -22,7 +22,9 @@ impl Digest {
 impl Hasher for Digest {
     #[inline(never)]
     fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|&byte| self.0 = (self.0 ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+        bytes
+            .iter()
+            .for_each(|&byte| self.0 = (self.0 ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     }
 
     fn finish(&self) -> u64 {

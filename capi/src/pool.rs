@@ -120,7 +120,8 @@ pub(crate) fn create(
     let region = memory.pool().addresses();
     // A provider's region is known only now.
     let flag = config.provider.wanted.addr();
-    if let Err(failure) = check_outside(bounds, &region).and(check_outside(flag..flag + 1, &region)) {
+    if let Err(failure) = check_outside(bounds, &region).and(check_outside(flag..flag + 1, &region))
+    {
         // SAFETY: it was just written, and is never used again.
         unsafe { core::ptr::drop_in_place(memory) };
         return Err(failure);

@@ -107,7 +107,11 @@ pub const VTCM_FAULT_ACQUIRE: u32 = 2;
 /// Makes a `VTCM_FAULT_` happen once, `after` so many more descriptors or acquires have succeeded.
 /// To try a recovery at every point of a program, count up until it runs with no error.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vtcm_sim_inject(pool: *mut vtcm_pool, fault: u32, after: u32) -> vtcm_status {
+pub unsafe extern "C" fn vtcm_sim_inject(
+    pool: *mut vtcm_pool,
+    fault: u32,
+    after: u32,
+) -> vtcm_status {
     // SAFETY: the crate's contract.
     unsafe {
         Object::call(pool, |pool| {

@@ -47,7 +47,12 @@ impl<B: Deref<Target = Span>> Operand<B> {
 
     /// Other elements of the same span, after its first `skipped` bytes.
     #[inline(always)]
-    pub(crate) fn reshaped(self, skipped: usize, element: ElementType, shape: Shape) -> Result<Self> {
+    pub(crate) fn reshaped(
+        self,
+        skipped: usize,
+        element: ElementType,
+        shape: Shape,
+    ) -> Result<Self> {
         let (grid, capacity) = (Grid::new(element, shape, self.bytes.len())?, self.bytes.len());
         let offset = grid.offset.saturating_add(skipped);
         if offset > capacity - grid.extent {

@@ -148,8 +148,8 @@ impl<'a> Position<'a> {
     ) -> Result<(), E> {
         let schedule = self.schedule;
         let filled_at = self.previous.filter(|_| self.has_filled_ahead);
-        let due =
-            fills(uses).filter(|&(_, stay)| !filled_at.is_some_and(|at| is_alive(schedule, stay, at)));
+        let due = fills(uses)
+            .filter(|&(_, stay)| !filled_at.is_some_and(|at| is_alive(schedule, stay, at)));
         // SAFETY: nothing is lent yet. The fills of a step have distinct stays, and none of those
         // is in place of another (points 1 and 3 of `Schedule`).
         let filled = dma.scope(|queue| unsafe { memory.fill(queue, due) })?;

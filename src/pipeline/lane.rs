@@ -99,7 +99,8 @@ impl<'a> Lane<'a> {
         addresses: impl Iterator<Item = usize>,
     ) -> Result<Self> {
         let mut slots = Vec::new();
-        addresses.for_each(|addr| _ = slots.push(Slot { addr, stored: NO_STEP, ..Slot::default() }));
+        addresses
+            .for_each(|addr| _ = slots.push(Slot { addr, stored: NO_STEP, ..Slot::default() }));
         if operand.is_in_place() {
             _ = slots.push(Slot::default());
         }

@@ -223,6 +223,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         yielder: &mut dyn Yield,
         mut kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.remaining.check()?;
         run_yielding(self, tiles, yielder, |this, tiles, pause| {
             this.run_until(dma, tiles, pause, &mut kernel)
         })
@@ -235,7 +236,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     /// [`Tiles`](crate::executor::Tiles).
     ///
     /// # Errors
-    /// As for `run`.
+    /// As for `run`, but after the last step it only gives [`Progress::Finished`] again.
     pub fn run_until<E: From<Error>>(
         &mut self,
         dma: &mut Dma<'_>,

@@ -159,7 +159,8 @@ impl<'a> Tiling<'a> {
         failed_in: Phase,
     ) -> usize {
         let outputs = lanes.iter().filter(|lane| lane.operand.is_output());
-        let cancelled = outputs.flat_map(|lane| &lane.slots).filter(|it| dma.was_cancelled(it.ticket));
+        let cancelled =
+            outputs.flat_map(|lane| &lane.slots).filter(|it| dma.was_cancelled(it.ticket));
         let first_lost = cancelled.map(|slot| slot.stored).fold(step, usize::min);
         match failed_in {
             Phase::Begin => start,
@@ -193,15 +194,21 @@ impl Remaining {
         Self { steps, is_over: false }
     }
 
-    /// Has `run` go on with the steps. A run after the last would do nothing, so it is refused.
+    /// Refuses a run after the last, for a call that would do nothing and could not say so.
+    pub(super) fn check(&self) -> Result<()> {
+        if self.is_over {
+            Err(PipelineError::AlreadyRun { steps: self.steps.end }.into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Has `run` go on with the steps.
     #[inline(always)]
-    pub(super) fn run<E: From<Error>>(
+    pub(super) fn run<E>(
         &mut self,
         run: impl FnOnce(&mut Range<usize>) -> Result<Progress, E>,
     ) -> Result<Progress, E> {
-        if self.is_over {
-            return Err(Error::from(PipelineError::AlreadyRun { steps: self.steps.end }).into());
-        }
         run(&mut self.steps).inspect(|&progress| self.is_over = progress == Progress::Finished)
     }
 }

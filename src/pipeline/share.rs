@@ -41,6 +41,7 @@ impl<'a, const N: usize> Share<'a, N> {
         yielder: &mut dyn Yield,
         mut kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.remaining.check()?;
         run_yielding(&mut (), tiles, yielder, |(), tiles, pause| {
             // SAFETY: promised in `new`.
             self.remaining.run(|steps| unsafe {

@@ -122,6 +122,7 @@ impl<'a> Stream<'a> {
         outputs: &mut Buffer<'_, L>,
         kernel: impl FnMut(Tile<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.remaining.check()?;
         self.try_run_until(dma, inputs, outputs, || false, kernel).map(drop)
     }
 
@@ -129,7 +130,7 @@ impl<'a> Stream<'a> {
     /// VTCM can then be yielded. Go on with tiles of the same sizes.
     ///
     /// # Errors
-    /// As for `run`.
+    /// As for `run`, but after the last tile it only gives [`Progress::Finished`] again.
     pub fn run_until<L: Lock>(
         &mut self,
         dma: &mut Dma<'_>,

@@ -33,7 +33,9 @@ impl Lifetimes {
             between(&self.by_start, step..before, |steps| steps.start)
         };
         let dead = passed.iter().filter(|tensor| tensor.steps.contains(&before));
-        dead.map(|tensor| tensor.bytes.clone()).filter(|it| !self.has_heir(it.start, step)).collect()
+        dead.map(|tensor| tensor.bytes.clone())
+            .filter(|it| !self.has_heir(it.start, step))
+            .collect()
     }
 
     /// Whether a tensor that took over the bytes at `addr` is alive at `step`.
@@ -43,7 +45,11 @@ impl Lifetimes {
 }
 
 /// The `sorted` tensors whose `key` is over the start of `range`, and at most its end.
-fn between(sorted: &[Lifetime], range: Range<usize>, key: fn(&Range<usize>) -> usize) -> &[Lifetime] {
+fn between(
+    sorted: &[Lifetime],
+    range: Range<usize>,
+    key: fn(&Range<usize>) -> usize,
+) -> &[Lifetime] {
     let up_to = |step| sorted.partition_point(|tensor| key(&tensor.steps) <= step);
     &sorted[up_to(range.start)..up_to(range.end)]
 }

@@ -167,7 +167,8 @@ impl State {
         self.shadow.end_writes();
         for piece in pieces {
             self.cancelled.remove(piece.clone());
-            while let Some((&arena, _)) = self.arenas.range([piece.start, 0]..[piece.end, 0]).next() {
+            while let Some((&arena, _)) = self.arenas.range([piece.start, 0]..[piece.end, 0]).next()
+            {
                 self.arenas.remove(&arena);
             }
             self.take_from_dma(piece, "memory was freed while DMA had it");

@@ -43,7 +43,9 @@ impl Trial {
     fn at_every_point(seed: u64, program: impl Fn(&Trial) -> Result<()>) -> u32 {
         let troubles = [Fault::Dma, Fault::Stall].map(Trouble::Dma).into_iter();
         let mut errors = 0;
-        for trouble in troubles.chain([Trouble::Kernel, Trouble::LossyYield, Trouble::RefusedAcquire]) {
+        for trouble in
+            troubles.chain([Trouble::Kernel, Trouble::LossyYield, Trouble::RefusedAcquire])
+        {
             for point in 0.. {
                 let device = Device::with_vtcm(8192).with_seed(seed);
                 if let Trouble::Dma(fault) = trouble {

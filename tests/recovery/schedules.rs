@@ -70,7 +70,8 @@ impl Model {
                 home_end.get_or_insert(step + 1);
             }
             let is_early = !is_written && step != 0 && !used.contains(&(step - 1));
-            self.stays.extend((!streams).then(|| Tensor::new(step - usize::from(is_early)..end, LEN)));
+            self.stays
+                .extend((!streams).then(|| Tensor::new(step - usize::from(is_early)..end, LEN)));
             stay_end = None;
         }
         let home = home_end.map(|end| Tensor::new(born.unwrap_or(0)..end, LEN));
@@ -83,7 +84,8 @@ impl Model {
         let mut resident = own.filter_map(|(_, usage)| usage.tensor().zip(usage.stay()));
         let (_, heir) = resident.clone().find(|&(tensor, _)| tensor == INPUTS + step)?;
         let ends = |stay: usize| stay != heir && self.stays[stay].steps().end == step + 1;
-        let (tensor, donor) = resident.find(|&(_, stay)| ends(stay)).filter(|_| rng.below(4) != 0)?;
+        let (tensor, donor) =
+            resident.find(|&(_, stay)| ends(stay)).filter(|_| rng.below(4) != 0)?;
         self.stays[heir] = self.stays[heir].in_place_of(donor);
         Some(tensor)
     }
@@ -144,7 +146,12 @@ fn offsets(tensors: &[Tensor]) -> Result<Vec<usize>> {
 
 /// Runs `model` twice, writing its inputs only at first and when told to. With `loses_more`, a
 /// lossy yield also follows each error. Counts the refusals of each kind in `refusals`.
-fn run_twice(trial: &Trial, model: &Model, loses_more: bool, refusals: &mut [u32; 3]) -> Result<()> {
+fn run_twice(
+    trial: &Trial,
+    model: &Model,
+    loses_more: bool,
+    refusals: &mut [u32; 3],
+) -> Result<()> {
     let (scratch, mut inputs) = (&mut [0; 200], [[0; LEN]; INPUTS]);
     Rng::new(7).fill(inputs.as_flattened_mut());
     let (stay_offsets, home_offsets) = (offsets(&model.stays)?, offsets(&model.homes)?);
@@ -198,7 +205,8 @@ fn a_schedule_gives_the_right_output_or_says_what_to_do() {
     let refusals = std::cell::RefCell::new([0; 3]);
     for seed in 0..60 {
         let model = Model::random(&mut Rng::new(seed));
-        let run = |trial: &Trial| run_twice(trial, &model, seed % 2 == 1, &mut refusals.borrow_mut());
+        let run =
+            |trial: &Trial| run_twice(trial, &model, seed % 2 == 1, &mut refusals.borrow_mut());
         assert!(Trial::at_every_point(seed, run) > 10);
     }
     assert!(refusals.take().iter().all(|&count| count > 20));
@@ -219,7 +227,8 @@ fn any_number_of_overwritten_inputs_must_all_be_written_again() -> Result<()> {
     let (device, mut ring) = (vtcm::sim::Device::v66(), [Descriptor::EMPTY; 8]);
     let (pool, mut ddr) = (device.pool(), vec![0; COUNT * LEN]);
     let mut dma = vtcm::dma::Dma::new(device.engine(), &mut ring)?;
-    let mut executor = pool.executor(Schedule::check(plan, plan, &uses, scratch)?, (&mut ddr[..]).into())?;
+    let mut executor =
+        pool.executor(Schedule::check(plan, plan, &uses, scratch)?, (&mut ddr[..]).into())?;
     for left_out in [0, 200, COUNT - 1] {
         while executor.next_step().is_some() {
             executor.step(&mut dma, |mut all, _| all.try_for_each(|mut it| it.view.fill(1)))?;

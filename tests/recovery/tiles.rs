@@ -74,7 +74,8 @@ fn pipeline(trial: &Trial, seed: u64) -> Result<()> {
     let mut pipeline = Pipeline::new(&extents)?;
     let x = pipeline.input(&input[..], axes)?;
     let y = (seed & 1 != 0).then(|| pipeline.output(&mut copy[..], axes)).transpose()?;
-    let z = (seed & 2 != 0).then(|| pipeline.output(&mut sums[..], [axes[0], axes[1]])).transpose()?;
+    let z =
+        (seed & 2 != 0).then(|| pipeline.output(&mut sums[..], [axes[0], axes[1]])).transpose()?;
     pipeline.set_tiles(&[1 + rng.below(2), 2, 2 + rng.below(3)])?;
     pipeline.set_depth(2 + rng.below(2))?;
     pipeline.set_cache([Cache::Coherent, Cache::Bypass][rng.below(2)]);

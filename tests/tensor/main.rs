@@ -1,5 +1,6 @@
 //! Tensor transfers.
 
 mod errors;
+mod extremes;
 mod properties;
 mod simulated;

@@ -127,9 +127,8 @@ impl Index {
     #[inline(never)]
     fn update(&self) {
         let changed = core::iter::successors(self.first_changed.take(), |it| it.next_changed.get());
-        let records = changed.filter_map(|entry| {
-            Some((entry, self.records.get(Entry::index_of(entry.handle()))?))
-        });
+        let records = changed
+            .filter_map(|entry| Some((entry, self.records.get(Entry::index_of(entry.handle()))?)));
         // A new buffer may have the address of an old record, so all of those go first.
         records.clone().for_each(|(_, record)| self.remove(record));
         for (entry, record) in records {

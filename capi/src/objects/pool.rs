@@ -160,7 +160,9 @@ impl vtcm_pool {
             self.lease().ok_or(Failure::Value(VTCM_ERROR_ARGUMENT, "the pool's provider", 0));
         self.table.freeze(aside, |all| {
             lease?.release(all, contents)?;
-            Ok(if contents == Contents::Lost { self.table.count_loss() })
+            Ok(if contents == Contents::Lost {
+                self.table.count_loss()
+            })
         })
     }
 
@@ -175,7 +177,8 @@ impl vtcm_pool {
 
     /// As [`regain`](Self::regain), but leaves it to any other thread that is yielding.
     pub(crate) fn regain_unless_busy(&self, aside: Option<&Entry>) -> Result<()> {
-        self.regain(aside).or_else(|it| if it.status() == VTCM_ERROR_BUSY { Ok(()) } else { Err(it) })
+        self.regain(aside)
+            .or_else(|it| if it.status() == VTCM_ERROR_BUSY { Ok(()) } else { Err(it) })
     }
 
     /// Yields VTCM with its contents saved, and regains it, if it is wanted. Returns false if other

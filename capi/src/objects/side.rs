@@ -185,7 +185,13 @@ impl Side {
 /// Refuses the `len` bytes at `offset` of a buffer unless they are still those at `addr`. Under the
 /// lock.
 #[inline(never)]
-fn check_unmoved(table: &Table, entry: &Entry, addr: usize, offset: usize, len: usize) -> Result<()> {
+fn check_unmoved(
+    table: &Table,
+    entry: &Entry,
+    addr: usize,
+    offset: usize,
+    len: usize,
+) -> Result<()> {
     match table.locate_all(addr..addr + len) {
         _ if len == 0 => Ok(()),
         Ok(Some(found)) if core::ptr::eq(found.entry, entry) && found.offset == offset => Ok(()),

@@ -14,7 +14,9 @@ use vtcm::lease::{Holdings, Roll};
 use super::entry::{Entry, Stored, vtcm_buffer};
 use super::index::{Found, Index, Record};
 use crate::hooks::{Guard, vtcm_lock};
-use crate::status::{BUSY, Failure, Result, VTCM_ERROR_BOUNDS, VTCM_ERROR_HANDLE, VTCM_ERROR_STORAGE};
+use crate::status::{
+    BUSY, Failure, Result, VTCM_ERROR_BOUNDS, VTCM_ERROR_HANDLE, VTCM_ERROR_STORAGE,
+};
 
 /// Pools take their serial numbers from here, so that one's handle means nothing to another.
 static NEXT_BATCH: AtomicU32 = AtomicU32::new(0);
@@ -51,7 +53,17 @@ impl Table {
     ) -> Self {
         let (reachable, index) = (Cell::new(entries), Index::new(records, region));
         let (parent, first_vacant, serial, used, spin) = Default::default();
-        Self { reachable, lock: lock.into(), index, parent, first_vacant, serial, used, entries, spin }
+        Self {
+            reachable,
+            lock: lock.into(),
+            index,
+            parent,
+            first_vacant,
+            serial,
+            used,
+            entries,
+            spin,
+        }
     }
 
     #[inline(always)]

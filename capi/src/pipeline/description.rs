@@ -251,7 +251,12 @@ impl vtcm_pipeline {
     /// # Safety
     /// As for [`with_layer`](Self::with_layer).
     #[inline(never)]
-    unsafe fn describe<'a>(&self, layer: &mut Layer<'a>, pool: &'a vtcm_pool, driver: Option<&Dma<'_>>) -> Result<()> {
+    unsafe fn describe<'a>(
+        &self,
+        layer: &mut Layer<'a>,
+        pool: &'a vtcm_pool,
+        driver: Option<&Dma<'_>>,
+    ) -> Result<()> {
         check_reserved(&self.reserved)?;
         self.loops.iter().try_for_each(|it| check_reserved(&it.reserved))?;
         if !(1..=VTCM_MAX_OPERANDS).contains(&self.operand_count) {

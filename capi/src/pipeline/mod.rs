@@ -20,8 +20,8 @@ use crate::dma::VTCM_DMA_BYPASS;
 use crate::objects::{Held, Object, Side, transfer, vtcm_dma, vtcm_pool};
 use crate::pointer::{input, output};
 use crate::status::{
-    BUSY, Failure, Result, VTCM_ERROR_EXHAUSTED, VTCM_ERROR_PAUSED, bad, callback,
-    invalid, vtcm_status,
+    BUSY, Failure, Result, VTCM_ERROR_EXHAUSTED, VTCM_ERROR_PAUSED, bad, callback, invalid,
+    vtcm_status,
 };
 
 /// That of the largest element.
@@ -52,7 +52,10 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
     unsafe {
         Object::call(pool, |pool| {
             let (mut fitted, size) = (input(pipeline)?, output(size)?);
-            let needed = |_: &_, layer: &mut Layer<'_>, _: Option<&mut Dma<'_>>| match layer.pipeline.vtcm_bytes() {
+            let needed = |_: &_, layer: &mut Layer<'_>, _: Option<&mut Dma<'_>>| match layer
+                .pipeline
+                .vtcm_bytes()
+            {
                 bytes if bytes <= budget => Ok(bytes.max(1)),
                 bytes => {
                     Err(Failure::Value(VTCM_ERROR_EXHAUSTED, "the size of the given tiles", bytes))
@@ -160,7 +163,9 @@ unsafe fn run(
         // SAFETY: the crate's contract.
         let seal_of = |layer: &Layer<'_>, done| unsafe { described.seal(layer, done) };
         if done != 0 && seal_of(layer, done)? != described.seal {
-            return Err(invalid("`done` is set, but the layer or an output is not as at the pause"));
+            return Err(invalid(
+                "`done` is set, but the layer or an output is not as at the pause",
+            ));
         }
         let driver = driver.ok_or(BUSY)?;
         if !internal::resume_share(

@@ -19,7 +19,9 @@ use vtcm::plan::{Plan, Schedule};
 
 use crate::objects::{Held, Object, Side, transfer, vtcm_pool, vtcm_span};
 use crate::pointer::{borrow, input, output};
-use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_HANDLE, invalid, vtcm_status};
+use crate::status::{
+    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_HANDLE, invalid, vtcm_status,
+};
 use crate::storage::{Handle, Sealed, Storage, WORD};
 
 /// Checked tables, and the memory that they lay out. It owns no memory, and needs no destroying.
@@ -138,7 +140,8 @@ pub unsafe extern "C" fn vtcm_plan_init(
             })
             .map_err(|failure| pool.blame("ddr", None, failure))?;
             let digests = storage.many(tables.home_count, |_| Cell::new(0))?;
-            let (position, (running, latest)) = (Position::new(schedule).into(), Default::default());
+            let (position, (running, latest)) =
+                (Position::new(schedule).into(), Default::default());
             let plan = vtcm_plan { pool, schedule, vtcm, ddr, digests, position, running, latest };
             Ok(_ = handle.write(Sealed::install(place, plan)))
         })

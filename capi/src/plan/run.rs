@@ -118,7 +118,9 @@ impl vtcm_plan {
                             return callback(operate(step, ptr::null()));
                         };
                         let scratch = vtcm_span::exposing(&mut tiles.view)?;
-                        callback(dma.give_back(tiles.dma, stays.entry(), || operate(step, &scratch)))?;
+                        callback(
+                            dma.give_back(tiles.dma, stays.entry(), || operate(step, &scratch)),
+                        )?;
                         // The operator may have ignored a yield that failed to regain VTCM.
                         Held::new(table, self.vtcm).map(drop)
                     })
@@ -153,7 +155,9 @@ impl vtcm_plan {
             let mut at = 0;
             while at < len {
                 // SAFETY: the homes are adjacent bytes of `ddr`, and no transfer has them.
-                digest.add(unsafe { ptr::with_exposed_provenance::<u8>(all.start + offset + at).read() });
+                digest.add(unsafe {
+                    ptr::with_exposed_provenance::<u8>(all.start + offset + at).read()
+                });
                 at += (len / SAMPLES) | 1;
             }
         }
