@@ -32,7 +32,7 @@
 // For `vtcm_axis`: it follows loop `index`, counted from 0.
 #define VTCM_LOOP(index) ((index) + 1)
 
-// A stride or a pitch of nothing, which repeats an element or a row of a source.
+// A zero stride or pitch, since 0 selects the default. It repeats an element or a row of a source.
 #define VTCM_REPEAT ((size_t)-1)
 
 // For `VTCM_POOL_STORAGE`. These numbers may change between releases.
@@ -214,7 +214,7 @@ typedef struct vtcm_pool vtcm_pool;
 // `VTCM_OK`, or a `VTCM_ERROR_` code. Later releases may add codes.
 typedef int32_t vtcm_status;
 
-// Says that another client wants VTCM. Keep it out of VTCM.
+// Says that another client wants VTCM. A pool refuses one that is in VTCM.
 typedef struct vtcm_release_flag {
     // Only the library reads or writes this.
     uint8_t opaque;
@@ -446,7 +446,8 @@ typedef struct vtcm_pipeline {
     const struct vtcm_operand *operands;
     // How many there are.
     size_t operand_count;
-    // Adjacent bytes of the pool's VTCM for the tiles, aligned to 8 at least.
+    // Adjacent bytes of the pool's VTCM for the tiles, aligned to 8 at least. Those that
+    // another run has are refused.
     // By default, a run allocates its own, in the largest hole.
     struct vtcm_span scratch;
     // `VTCM_DMA_BYPASS`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.

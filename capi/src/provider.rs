@@ -5,7 +5,7 @@ use core::ptr::{self, NonNull};
 
 use vtcm::lease::{Provider, ReleaseFlag};
 
-/// Says that another client wants VTCM. Keep it out of VTCM.
+/// Says that another client wants VTCM. A pool refuses one that is in VTCM.
 #[repr(C)]
 pub struct vtcm_release_flag {
     /// Only the library reads or writes this.

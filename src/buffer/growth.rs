@@ -285,7 +285,8 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
     }
 }
 
-/// A buffer that [`Buffer::join`] refused, and the reason. `?` frees the buffer and gives the reason.
+/// A buffer that [`Buffer::join`] refused, and the reason. Dropping it frees the buffer, and so
+/// does `?`: to keep the contents, take [`into_buffer`](Self::into_buffer).
 pub struct Unjoined<'pool, L: Lock = NoLock> {
     error: Error,
     buffer: Buffer<'pool, L>,

@@ -45,7 +45,7 @@ pub struct Traffic {
 }
 
 impl<L: Lock> Pool<'_, L> {
-    /// Allocates the VTCM of `schedule`. Its homes are in `ddr`, which should have their alignment.
+    /// Allocates the VTCM of `schedule`. Its homes are in `ddr`, at any alignment.
     ///
     /// # Errors
     /// [`Error::OutOfBounds`] if `ddr` is under the homes' peak, or those of [`alloc`](Self::alloc).

@@ -53,3 +53,39 @@ fn between(
     let up_to = |step| sorted.partition_point(|tensor| key(&tensor.steps) <= step);
     &sorted[up_to(range.start)..up_to(range.end)]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Lifetime, Lifetimes, between};
+
+    /// A chain in two places, where every third tensor takes over the bytes of the one before it.
+    fn chain(len: usize) -> impl Iterator<Item = Lifetime> + Clone {
+        (0..len).map(|index| {
+            let start = (index - index / 3) % 2 * 128;
+            let is_in_place = index % 3 == 0 && index != 0;
+            Lifetime { steps: index..index + 2, bytes: start..start + 128, is_in_place }
+        })
+    }
+
+    #[test]
+    fn the_dead_are_those_that_a_full_search_finds() {
+        let (all, lifetimes) = (chain(12), Lifetimes::new(chain(12)));
+        for (before, step) in (0..15).flat_map(|before| (0..15).map(move |step| (before, step))) {
+            let is_passed_on = |dead: &Lifetime| {
+                (all.clone())
+                    .any(|it| it.is_in_place && it.bytes == dead.bytes && it.steps.contains(&step))
+            };
+            let dead =
+                all.clone().filter(|it| it.steps.contains(&before) && !it.steps.contains(&step));
+            let expected = dead.filter(|it| !is_passed_on(it)).map(|it| it.bytes);
+            assert!(expected.eq(lifetimes.dead(before, step)), "from {before} to {step}");
+        }
+    }
+
+    #[test]
+    fn a_run_looks_at_each_tensor_once() {
+        let Lifetimes { by_end, .. } = Lifetimes::new(chain(4000));
+        let looks = (0..=4000).map(|step| between(&by_end, step..step + 1, |it| it.end).len());
+        assert_eq!(looks.sum::<usize>(), 4000);
+    }
+}

@@ -258,7 +258,33 @@ fn yielding_drains_dma(scratchpad: &mut [u8]) {
     });
 }
 
+fn regaining_in_any_order_costs_the_same(scratchpad: &mut [u8]) {
+    let system = System { base: Cell::new(scratchpad.as_mut_ptr()), ..System::default() };
+    let mut slots = vec![Slot::EMPTY; 251];
+    let lease = Lease::new(&system, &mut slots).unwrap().with_ddr(ddr());
+    let alloc = |byte| {
+        let mut buffer = lease.pool().alloc(Layout::flat(128).unwrap()).unwrap();
+        buffer.fill(byte).map(|()| buffer).unwrap()
+    };
+    let mut buffers = Vec::from_iter((0..250).map(alloc));
+    let _packets = [false, true].map(|is_reversed| {
+        lease.release(&mut buffers[..], Contents::Saved).unwrap();
+        if is_reversed {
+            buffers.reverse();
+        }
+        let mut regain = || lease.regain(&mut buffers[..]).unwrap();
+        #[cfg(target_arch = "hexagon")]
+        return vtcm_firmware::board::count_packets(&mut regain).0;
+        #[cfg(not(target_arch = "hexagon"))]
+        regain()
+    });
+    assert!(buffers.iter().rev().zip(0..250).all(|(buffer, byte)| is_all(buffer, byte)));
+    #[cfg(target_arch = "hexagon")]
+    assert!(_packets[1] < _packets[0] * 11 / 10 && _packets[0] < 250 * 400, "{_packets:?}");
+}
+
 tests!(
+    regaining_in_any_order_costs_the_same,
     saved_buffers_keep_their_places_and_bytes,
     an_arena_is_saved_or_lost_as_a_whole,
     lost_bytes_are_refused_until_rewritten,

@@ -11,7 +11,7 @@ impl Table {
     /// The pools above this one that may have a buffer at `bytes`. It takes no lock.
     #[inline(always)]
     fn lenders(&self, bytes: Range<usize>) -> impl Iterator<Item = &'static Self> {
-        let parent = self.parent.filter(|_| !self.meets_region(bytes.clone()));
+        let parent = self.parent.filter(|_| !self.meets_region(bytes.start..bytes.start + 1));
         successors(parent, |table| table.parent).filter(move |it| it.may_hold(bytes.clone()))
     }
 

@@ -8,6 +8,7 @@ mod dma;
 mod entry;
 mod index;
 mod pool;
+mod scratch;
 mod short;
 mod side;
 mod table;

@@ -6,6 +6,7 @@
 use core::cell::{Cell, UnsafeCell};
 use core::mem::ManuallyDrop;
 use core::ops::Range;
+use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use vtcm::Scope;
@@ -23,6 +24,12 @@ static NEXT_BATCH: AtomicU32 = AtomicU32::new(0);
 /// A pool takes so many at once, and does not use the first. So none is 0.
 const BATCH: u32 = 64;
 
+/// The tiles of a run, in the frame of [`Table::with_scratch`]. It is listed for just as long.
+pub(super) struct Scratch {
+    pub bytes: Range<usize>,
+    pub next: Cell<Option<NonNull<Scratch>>>,
+}
+
 /// The cells are touched only under `lock`.
 #[repr(C)] // What every call reads comes first, where one instruction can address it.
 pub(crate) struct Table {
@@ -39,6 +46,7 @@ pub(crate) struct Table {
     /// How many of the leading entries have ever been used. The rest are vacant, and in no list.
     used: Cell<usize>,
     entries: &'static [Entry],
+    pub(super) first_scratch: Cell<Option<NonNull<Scratch>>>,
     /// The word of the spin lock, if it has that one.
     spin: AtomicU32,
 }
@@ -52,7 +60,7 @@ impl Table {
         region: Range<usize>,
     ) -> Self {
         let (reachable, index) = (Cell::new(entries), Index::new(records, region));
-        let (parent, first_vacant, serial, used, spin) = Default::default();
+        let (parent, first_vacant, serial, used, first_scratch, spin) = Default::default();
         Self {
             reachable,
             lock: lock.into(),
@@ -62,6 +70,7 @@ impl Table {
             serial,
             used,
             entries,
+            first_scratch,
             spin,
         }
     }

@@ -89,7 +89,8 @@ pub struct vtcm_pipeline {
     pub operands: *const vtcm_operand,
     /// How many there are.
     pub operand_count: usize,
-    /// Adjacent bytes of the pool's VTCM for the tiles, aligned to 8 at least.
+    /// Adjacent bytes of the pool's VTCM for the tiles, aligned to 8 at least. Those that
+    /// another run has are refused.
     /// By default, a run allocates its own, in the largest hole.
     pub scratch: vtcm_span,
     /// `VTCM_DMA_BYPASS`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.

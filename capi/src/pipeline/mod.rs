@@ -221,12 +221,18 @@ unsafe fn run_in(
     };
     let (_held, mut tiles) = hold().map_err(|failure| pool.blame("scratch", None, failure))?;
     let (mut for_kernel, mut has_begun) = (vtcm_step::empty(), false);
-    layer.pipeline.run_until(driver, &mut tiles, pause, |step| {
-        if !core::mem::replace(&mut has_begun, true) {
-            for_kernel.begin(step);
-        }
-        for_kernel.update(step);
-        // SAFETY: the kernel takes its own context.
-        callback(unsafe { (kernel.function)(kernel.context, &for_kernel) })
+    let used = tiles
+        .addresses()
+        .next()
+        .map_or(0..0, |it| it.start..it.start + layer.pipeline.vtcm_bytes().min(it.len()));
+    pool.table.with_scratch(used, || {
+        layer.pipeline.run_until(driver, &mut tiles, pause, |step| {
+            if !core::mem::replace(&mut has_begun, true) {
+                for_kernel.begin(step);
+            }
+            for_kernel.update(step);
+            // SAFETY: the kernel takes its own context.
+            callback(unsafe { (kernel.function)(kernel.context, &for_kernel) })
+        })
     })
 }

@@ -8,7 +8,7 @@ use vtcm::internal::{self, Position};
 
 use super::vtcm_plan;
 use crate::digest::Digest;
-use crate::objects::{Held, Object, Side, transfer, vtcm_dma, vtcm_pool, vtcm_span};
+use crate::objects::{Held, Object, transfer, vtcm_dma, vtcm_pool, vtcm_span};
 use crate::pipeline::VTCM_RUN_YIELD;
 use crate::status::{Failure, Result, VTCM_ERROR_BUSY, callback, invalid, vtcm_status};
 
@@ -100,7 +100,7 @@ impl vtcm_plan {
         // SAFETY: the memory is as stated, and each view is used only while it is held.
         unsafe {
             // A run starts with nothing in VTCM, so that may have been lost.
-            transfer(table, [self.vtcm, Side::NONE], |it, _| Ok(internal::revive(it)?))?;
+            transfer(table, [self.vtcm, self.ddr], |it, _| Ok(internal::revive(it)?))?;
             let (_homes, mut ddr) = Held::new(table, self.ddr)?;
             self.notice_new_inputs(position, &ddr);
             let mut result = Ok(());

@@ -61,6 +61,26 @@ static void a_size_bounds_a_span_of_a_buffer(void) {
     test_end(pool);
 }
 
+/* Runs another pipeline from inside a kernel, as a second thread would beside it. */
+static vtcm_status run_beside(void *context, const vtcm_step *step) {
+    const vtcm_span from = {.data = in, .size = 128}, to = {.data = out + 128, .size = 128};
+    FAILS(BUSY, run_copy(context, to, from, 128, (vtcm_span){.data = step->tiles[0].data, .size = 1024}, NULL));
+    return run_copy(context, to, from, 128, (vtcm_span){.data = (uint8_t *)step->tiles[0].data + 128, .size = 256}, NULL);
+}
+
+static void two_runs_cannot_share_a_scratch(void) {
+    vtcm_pool *pool = test_pool(0);
+    vtcm_dma *dma = software_dma(pool), *other;
+    const vtcm_operand input = {.span = {.data = in, .size = 128}, .axes = {{.extent = 128}}};
+    vtcm_pipeline layer = {.loops = {{.extent = 1}}, .operands = &input, .operand_count = 1};
+    layer.scratch.buffer = test_buffer(pool, 1, 1024, VTCM_SCOPE_VTCM);
+    OK(vtcm_dma_init(pool, VTCM_ENGINE_SOFTWARE, 4, dma_storage[1], sizeof dma_storage[1], &other));
+    for (int run = 0; run < 2; run++) OK(vtcm_pipeline_run(dma, &layer, run_beside, other));
+    OK(vtcm_dma_destroy(other));
+    OK(vtcm_dma_destroy(dma));
+    test_end(pool);
+}
+
 static void a_transfer_by_address_keeps_to_its_bytes(void) {
     for (int change = 0; change < 3; change++) {
         vtcm_pool *pool = test_pool(0);
@@ -183,14 +203,46 @@ static void a_thread_has_one_hardware_engine(void) {
 }
 
 #ifdef __hexagon__
-/* QEMU's count of packets. A flush of VTCM does nothing, so it shows which bytes count as that. */
+/* QEMU's count. */
+static uint32_t packets(void) {
+    register uint32_t count __asm__("r0");
+    __asm__ volatile(".word 0x6a14c000" : "=r"(count) : : "memory");
+    return count;
+}
+
+/* A flush of VTCM does nothing, so its packets show which bytes count as that. */
 static int is_flushed(vtcm_dma *dma, uint8_t *bytes, size_t size) {
-    register uint32_t packets __asm__("r0");
-    __asm__ volatile(".word 0x6a14c000" : "=r"(packets));
-    const uint32_t before = packets;
+    const uint32_t before = packets();
     OK(vtcm_dma_flush(dma, &(vtcm_span){.data = bytes, .size = size}, size));
-    __asm__ volatile(".word 0x6a14c000" : "=r"(packets));
-    return packets - before > size / 32;
+    return packets() - before > size / 32;
+}
+
+/* Gives the packets of the first search among `count` buffers, and of freeing them all by address. */
+static void search_and_free(size_t count, size_t segments, uint32_t costs[2]) {
+    enum { MOST = 2000 };
+    static uint8_t storage[VTCM_POOL_STORAGE(MOST, 0)], memory[MOST * 32] __attribute__((aligned(16)));
+    static void *addresses[MOST];
+    const vtcm_pool_config config = {.base = memory, .size = sizeof memory, .granule = 16, .max_buffers = MOST};
+    const vtcm_layout layout = {.segments = segments, .segment_size = 8, .align = 16};
+    vtcm_pool *pool;
+    vtcm_buffer buffer;
+    size_t offset;
+    OK(vtcm_pool_init(storage, sizeof storage, &config, &pool));
+    for (size_t i = 0; i < count; i++) OK(vtcm_alloc(pool, &layout, &buffer)), addresses[i] = segment(pool, buffer, 0);
+    const uint32_t start = packets();
+    OK(vtcm_locate(pool, addresses[0], &buffer, &offset));
+    const uint32_t searched = packets();
+    for (size_t i = 0; i < count; i++) OK(vtcm_free_address(pool, addresses[i]));
+    costs[0] = searched - start, costs[1] = packets() - searched;
+    OK(vtcm_pool_destroy(pool));
+}
+
+static void ten_times_the_addresses_cost_about_ten_times_as_much(void) {
+    for (size_t segments = 1; segments <= 2; segments++) {
+        uint32_t few[2], many[2];
+        search_and_free(200, segments, few), search_and_free(2000, segments, many);
+        CHECK(many[0] < 15 * few[0] && many[1] < 15 * few[1]);
+    }
 }
 
 static void weights_between_two_pools_are_flushed(void) {
@@ -211,6 +263,7 @@ static void weights_between_two_pools_are_flushed(void) {
 
 void test_misuse(void) {
     a_size_bounds_a_span_of_a_buffer();
+    two_runs_cannot_share_a_scratch();
     a_transfer_by_address_keeps_to_its_bytes();
     a_sub_pool_keeps_its_parents_buffers_in_place(VTCM_SCOPE_VTCM);
     a_sub_pool_keeps_its_parents_buffers_in_place(VTCM_SCOPE_DDR);
@@ -218,5 +271,6 @@ void test_misuse(void) {
     a_thread_has_one_hardware_engine();
 #ifdef __hexagon__
     weights_between_two_pools_are_flushed();
+    ten_times_the_addresses_cost_about_ten_times_as_much();
 #endif
 }
