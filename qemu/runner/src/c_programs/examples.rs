@@ -1,4 +1,4 @@
-//! The programs in `capi/examples`, and the headers that `vtcm plan` writes for their model.
+//! The programs in `capi/examples`, and the headers that `vtcm plan` writes, now and in releases.
 
 use std::fs;
 
@@ -7,7 +7,11 @@ use anyhow::{Context, Result, ensure};
 use super::workbench::Workbench;
 use crate::cargo;
 
-const EXAMPLES: [&str; 2] = ["capi/examples/convolution.c", "capi/examples/scheduled_model.c"];
+const EXAMPLES: [&str; 3] = [
+    "capi/examples/convolution.c",
+    "capi/examples/scheduled_model.c",
+    "capi/tests/c/released_tables.c",
+];
 const TRACE: &str = "capi/examples/model.csv";
 const SCHEDULE_FLAGS: [&str; 6] =
     ["--capacity", "20KiB", "--spill", "--in-place", "--prefix", "MODEL"];
