@@ -24,6 +24,8 @@ impl Cargo {
         cargo.arg(&self.target_dir);
         // Only cross builds need this, but cargo rebuilds the shared macros whenever it changes.
         cargo.env("RUSTC_BOOTSTRAP", "1");
+        // The user's flags are for another program or target. This overrides every source of them.
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", "");
         cargo.args(rust_targets.iter().flat_map(|target| ["--target", target]));
         cargo
     }
@@ -33,8 +35,6 @@ impl Cargo {
         let mut cargo = self.release(subcommand, rust_targets);
         cargo
             .envs(self.rust_src.iter().map(|library| (toolchain::RUST_SRC_VARIABLE, library)))
-            // The host's flags, such as `-Ctarget-cpu=native`, do not suit these targets.
-            .env_remove("RUSTFLAGS")
             .args(["-Zjson-target-spec", "-Zbuild-std=core,alloc"])
             .arg("-Zbuild-std-features=compiler-builtins-mem");
         cargo
@@ -46,10 +46,11 @@ impl Cargo {
         self.target_dir.join(name.trim_end_matches(".json")).join("release")
     }
 
-    /// Writes the target spec of a Hexagon core with HVX, such as `v73`, and returns its path.
+    /// The path of the target spec of a Hexagon core with HVX, such as `v75`. It writes a missing one.
     pub fn hexagon_target(&self, version: &str) -> Result<String> {
-        if version == "v68" {
-            return Ok(HEXAGON_V68.to_owned());
+        let shipped = HEXAGON_V68.replace("v68", version);
+        if self.root.join(&shipped).exists() {
+            return Ok(shipped);
         }
         let spec = files::read_text(&self.root.join(HEXAGON_V68))?.replace("v68", version);
         let path = self.target_dir.join(format!("hexagon-{version}.json"));

@@ -2,6 +2,7 @@
 
 mod archive;
 mod cargo;
+mod compiler;
 mod files;
 mod library;
 mod process;
@@ -12,7 +13,8 @@ pub mod toolchain;
 use std::fmt;
 
 pub use cargo::Cargo;
-pub use library::{HEADERS, MANIFEST, build};
+pub use compiler::HexagonCompiler;
+pub use library::{HEADERS, MANIFEST, build, compile};
 pub use process::succeed;
 pub use seal::{SEALING_TOOLS, Visibility, functions};
 pub use target::{CORTEX_M, HEXAGON_V68, Target};

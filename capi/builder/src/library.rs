@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::seal::{Visibility, functions, seal};
-use crate::{Cargo, Result, Target, archive, files, succeed, toolchain};
+use crate::{Cargo, HexagonCompiler, Result, Target, archive, files, succeed, toolchain};
 
 pub const MANIFEST: &str = "capi/Cargo.toml";
 pub const HEADERS: &str = "capi/include";
@@ -32,7 +32,7 @@ pub fn build(
 }
 
 /// Returns the path of rustc's own archive.
-fn compile(cargo: &Cargo, target: &Target) -> Result<PathBuf> {
+pub fn compile(cargo: &Cargo, target: &Target) -> Result<PathBuf> {
     let rust_target = match target {
         // Named, in case the user's cargo configuration has another default.
         Target::Host => toolchain::rustc(&["--print", "host-tuple"])?,
@@ -49,7 +49,10 @@ fn compile(cargo: &Cargo, target: &Target) -> Result<PathBuf> {
     if let Target::Hexagon(_) = target {
         // DSP code is usually loaded as a shared object.
         rustc.args(["--", "-Crelocation-model=pic"]);
+        let compiler = HexagonCompiler::find()?;
+        succeed(&mut rustc).map_err(|error| compiler.explain(error))?;
+    } else {
+        succeed(&mut rustc)?;
     }
-    succeed(&mut rustc)?;
     Ok(cargo.output_dir(&rust_target).join("libvtcm_capi.a"))
 }

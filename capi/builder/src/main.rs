@@ -1,13 +1,15 @@
 //! What CMake runs: `check` when it configures, and `build` in every build.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use vtcm_builder::{Cargo, Error, Result, SEALING_TOOLS, Target, Visibility, toolchain};
+use vtcm_builder::{
+    Cargo, Error, HexagonCompiler, Result, SEALING_TOOLS, Target, Visibility, toolchain,
+};
 
-const USAGE: &str = "usage: vtcm-builder check|build --target=NAME [--rust-src=DIR] \
-                     [--root=DIR --target-dir=DIR --output-dir=DIR]";
+const USAGE: &str = "usage: vtcm-builder check|build --target=NAME --root=DIR --target-dir=DIR \
+                     [--rust-src=DIR] [--output-dir=DIR]";
 
 fn main() -> ExitCode {
     match run(&Vec::from_iter(env::args().skip(1))) {
@@ -27,11 +29,12 @@ fn run(arguments: &[String]) -> Result<()> {
     let required = |flag: &str| optional(flag).ok_or_else(|| Error(USAGE.to_owned()));
     let target = Target::named(required("--target")?)?;
     let rust_src = optional("--rust-src").map(PathBuf::from);
+    let (root, target_dir) = (required("--root")?.into(), required("--target-dir")?.into());
+    let cargo = Cargo { root, target_dir, rust_src };
     match arguments.first().map(String::as_str) {
-        Some("check") => check(&target, rust_src.as_deref()),
+        Some("check") => check(&cargo, &target),
         Some("build") => {
-            let (root, target_dir) = (required("--root")?.into(), required("--target-dir")?.into());
-            let (cargo, output) = (Cargo { root, target_dir, rust_src }, required("--output-dir")?);
+            let output = required("--output-dir")?;
             vtcm_builder::build(&cargo, &target, Visibility::Hidden, output.as_ref()).map(drop)
         }
         _ => Err(Error(USAGE.to_owned())),
@@ -39,11 +42,12 @@ fn run(arguments: &[String]) -> Result<()> {
 }
 
 /// Names everything that a build would lack.
-fn check(target: &Target, rust_src: Option<&Path>) -> Result<()> {
+fn check(cargo: &Cargo, target: &Target) -> Result<()> {
+    let compiler = matches!(target, Target::Hexagon(_)).then(HexagonCompiler::find).transpose()?;
     let tools = SEALING_TOOLS.into_iter().filter(|_| target.is_sealed());
     let mut lacks: Vec<_> =
         tools.filter_map(|name| Some(toolchain::tool_path(name).err()?.0)).collect();
-    match rust_src {
+    match &cargo.rust_src {
         _ if *target == Target::Host => {}
         Some(library) if !toolchain::is_rust_src(library) => lacks.push(format!(
             "VTCM_RUST_SRC is not the `library` folder of rust-src: {}",
@@ -55,5 +59,12 @@ fn check(target: &Target, rust_src: Option<&Path>) -> Result<()> {
         ),
         _ => {}
     }
-    if lacks.is_empty() { Ok(()) } else { Err(Error(lacks.join("\n"))) }
+    if !lacks.is_empty() {
+        return Err(Error(lacks.join("\n")));
+    }
+    // Only compiling shows whether an untried compiler works. The build then reuses the result.
+    if compiler.is_some_and(|compiler| !compiler.is_tried()) {
+        vtcm_builder::compile(cargo, target)?;
+    }
+    Ok(())
 }

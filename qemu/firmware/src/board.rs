@@ -1,4 +1,5 @@
-//! The only target-specific code of the firmware. Each board exports the same names.
+//! The only target-specific code of the firmware. Each board exports the same names, and Hexagon
+//! can also unmap pages.
 
 #[cfg(target_arch = "arm")]
 mod cortex_m55;
@@ -12,6 +13,8 @@ use hexagon as current;
 
 pub(crate) use current::{Input, write};
 pub use current::{exit, packet_counter};
+#[cfg(target_arch = "hexagon")]
+pub use hexagon::while_unmapped;
 
 /// Runs `work`, and returns the packets that it executed with its result. Cortex-M counts none.
 /// A DMA instruction counts as one packet, whatever the model of the engine does for it.

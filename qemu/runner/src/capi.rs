@@ -26,6 +26,7 @@ pub fn run(args: &Args) -> Result<()> {
 /// Returns the library's path. The headers are put beside it.
 pub fn build(name: &str) -> Result<PathBuf> {
     let target = Target::named(name).map_err(|error| BadInput(error.0))?;
+    cargo::hexagon_compiler(&[name])?;
     let cargo = if target == Target::Host { cargo::releases() } else { cargo::with_rust_src()? };
     let directory = cargo::target_dir().join("capi").join(name);
     let library = vtcm_builder::build(&cargo, &target, Visibility::Exported, &directory)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use vtcm_builder::Cargo;
+use vtcm_builder::{Cargo, HexagonCompiler};
 
 pub use crate::paths::{root, target_dir};
 use crate::setup;
@@ -38,8 +38,23 @@ pub fn host(subcommand: &str) -> Command {
     cargo
 }
 
+/// The compiler, if one of the targets is Hexagon. It fails at once if that is known not to build.
+pub fn hexagon_compiler(targets: &[&str]) -> Result<Option<HexagonCompiler>> {
+    let is_needed = targets.iter().any(|target| target.contains("hexagon"));
+    Ok(is_needed.then(HexagonCompiler::find).transpose()?)
+}
+
+/// Runs a command from [`cross`]. If it fails, the error says whether to suspect the compiler.
+pub fn build(cargo: &mut Command, rust_targets: &[&str]) -> Result<()> {
+    match hexagon_compiler(rust_targets)? {
+        Some(compiler) => Ok(vtcm_builder::succeed(cargo).map_err(|it| compiler.explain(it))?),
+        None => succeed(cargo),
+    }
+}
+
 /// `cargo SUBCOMMAND` for targets that have no prebuilt `core`.
 pub fn cross(subcommand: &str, rust_targets: &[&str]) -> Result<Command> {
+    hexagon_compiler(rust_targets)?;
     let mut cargo = with_rust_src()?.cross(subcommand, rust_targets);
     cargo.env("DEFMT_LOG", env::var_os("DEFMT_LOG").unwrap_or_else(|| "info".into()));
     Ok(cargo)
@@ -66,7 +81,7 @@ pub fn build_image(name: &str, boards: &[Board]) -> Result<()> {
         }
         _ => {}
     }
-    succeed(&mut cargo).with_context(|| format!("cannot build the {name} image"))
+    build(&mut cargo, &rust_targets).with_context(|| format!("cannot build the {name} image"))
 }
 
 pub fn elf_path(name: &str, board: Board) -> PathBuf {

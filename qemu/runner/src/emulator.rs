@@ -32,6 +32,7 @@ impl Image {
     /// Builds an image for each of `boards`.
     pub fn build_all(name: &str, boards: &[Board], options: Options) -> Result<Vec<Self>> {
         if !boards.is_empty() {
+            cargo::hexagon_compiler(&Vec::from_iter(boards.iter().map(|it| it.rust_target())))?;
             setup::emulators(boards, options.install_unasked)?;
             cargo::build_image(name, boards)?;
         }
@@ -41,7 +42,7 @@ impl Image {
 
     /// An image that is built already.
     pub fn at(elf: PathBuf, board: Board, options: Options) -> Self {
-        Self { board, elf, timeout: options.timeout, has_dma_model: board != Board::CortexM }
+        Self { board, elf, timeout: options.timeout, has_dma_model: true }
     }
 
     /// Spares building the DMA model, for a run that will reach no DMA instruction.
@@ -90,12 +91,17 @@ impl Image {
     fn start(&self, input: &[u8], directory: &Path) -> Result<Qemu> {
         let input_path = directory.join("input");
         fs::write(&input_path, input)?;
-        let elf = if self.has_dma_model {
-            Executable::read(&self.elf)?.patch(&Settings::default(), directory)?
+        let (mut qemu, elf) = if self.board == Board::CortexM {
+            (cortex_m(), self.elf.clone())
         } else {
-            self.elf.clone()
+            let mut executable = Executable::read(&self.elf)?;
+            executable.sites.retain(|_| self.has_dma_model);
+            let qemu = match self.board {
+                Board::HexagonV73 => Command::new(setup::qemu_for_v73()?),
+                _ => hexagon()?,
+            };
+            (qemu, executable.patch(&Settings::default(), directory)?)
         };
-        let mut qemu = if self.board == Board::CortexM { cortex_m() } else { hexagon()? };
         qemu.arg(elf)
             .current_dir(directory)
             .stdin(File::open(input_path)?)
@@ -182,7 +188,7 @@ pub fn describe(status: ExitStatus) -> String {
         Some(4) => return "fault: an illegal instruction (SIGILL)".into(),
         Some(6) => return "QEMU aborted, as it does on an instruction that it lacks".into(),
         Some(7) => return "fault: a misaligned access (SIGBUS)".into(),
-        Some(11) => return "fault: a bad address or a stack overflow (SIGSEGV)".into(),
+        Some(11) => return "fault: a bad address in a load, a store or an l2fetch, or a stack overflow (SIGSEGV)".into(),
         _ => {}
     }
     format!("QEMU ended with {status}")

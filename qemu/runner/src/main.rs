@@ -43,7 +43,7 @@ struct Cli {
 enum Command {
     /// Run a model's tensors through VTCM, and check every byte
     Demo(demo::Args),
-    /// Run every test: host, Hexagon with and without HVX, Cortex-M
+    /// Run every test: host, Hexagon v68 with and without HVX, v73, Cortex-M
     Test(test::Args),
     /// Count the packets of each benchmark case and its peers on Hexagon
     Bench(bench::Args),

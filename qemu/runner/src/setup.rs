@@ -10,15 +10,16 @@ use anyhow::{Context, Result, bail, ensure};
 pub use vtcm_builder::toolchain::RUST_SRC_VARIABLE;
 use vtcm_builder::toolchain::{self, RUST_SRC_LIBRARY};
 
-use crate::cargo::succeed;
-use crate::paths;
+use crate::cargo::{self, succeed};
 use crate::target::{Board, Emulator};
+use crate::{backports, paths};
 
 const OLDEST_RUST: (u32, u32) = (1, 95);
 const OLDEST_QEMU: (u32, u32) = (7, 2);
 
 pub fn everything(install_unasked: bool) -> Result<()> {
-    emulators(&[Board::Hexagon, Board::CortexM], install_unasked)?;
+    cargo::hexagon_compiler(&[Board::Hexagon.rust_target()])?;
+    emulators(&[Board::Hexagon, Board::HexagonV73, Board::CortexM], install_unasked)?;
     llvm_objdump(install_unasked)?;
     clang(install_unasked)?;
     cmake(install_unasked)?;
@@ -73,7 +74,29 @@ pub fn emulators(boards: &[Board], install_unasked: bool) -> Result<()> {
     for qemu in needed {
         require_version(qemu.program, &output(qemu.program, &["--version"])?, OLDEST_QEMU)?;
     }
+    if boards.contains(&Board::HexagonV73) {
+        qemu_for_v73()?;
+    }
     Ok(())
+}
+
+/// The system's `qemu-hexagon` if it knows v73, and else a newer one in the target directory.
+pub fn qemu_for_v73() -> Result<PathBuf> {
+    let program = Board::HexagonV73.emulator().program;
+    let unpacked = paths::target_dir().join("qemu-backports").join(program);
+    if output(program, &["-cpu", "help"])?.contains("v73") {
+        return Ok(program.into());
+    }
+    if !unpacked.exists() {
+        eprintln!(
+            "This QEMU cannot run v73. Unpacking Debian's backport as {}.",
+            unpacked.display()
+        );
+        backports::unpack_qemu_hexagon(&unpacked).context(
+            "hexagon-v73 needs QEMU 8.1 or later: install one, or pick other targets with --target",
+        )?;
+    }
+    Ok(unpacked)
 }
 
 /// Makes sure of LLVM's disassembler, and returns its name.

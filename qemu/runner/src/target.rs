@@ -12,6 +12,8 @@ pub enum Board {
     Hexagon,
     /// Hexagon v68 without HVX
     HexagonScalar,
+    /// Hexagon v73 with HVX
+    HexagonV73,
     /// Cortex-M55
     CortexM,
 }
@@ -22,13 +24,14 @@ impl Board {
         match self {
             Self::Hexagon => vtcm_builder::HEXAGON_V68,
             Self::HexagonScalar => "targets/hexagon-v68-scalar.json",
+            Self::HexagonV73 => "targets/hexagon-v73.json",
             Self::CortexM => vtcm_builder::CORTEX_M,
         }
     }
 
     pub fn emulator(self) -> Emulator {
         match self {
-            Self::Hexagon | Self::HexagonScalar => {
+            Self::Hexagon | Self::HexagonScalar | Self::HexagonV73 => {
                 Emulator { program: "qemu-hexagon", debian_package: "qemu-user" }
             }
             Self::CortexM => {
@@ -63,6 +66,7 @@ impl ValueEnum for Target {
             Self::Host,
             Self::Emulated(Board::Hexagon),
             Self::Emulated(Board::HexagonScalar),
+            Self::Emulated(Board::HexagonV73),
             Self::Emulated(Board::CortexM),
         ]
     }

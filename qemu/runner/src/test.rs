@@ -47,6 +47,7 @@ const CHECKS: &[Check] = &[
     ("cmake::links_for_cortex_m", CORTEX_M, cmake::links_for_cortex_m),
     ("cmake::follows_the_compiler", Target::Host, cmake::follows_the_compiler),
     ("cmake::follows_the_sources", Target::Host, cmake::follows_the_sources),
+    ("cmake::ignores_the_users_rust_flags", Target::Host, cmake::ignores_the_users_rust_flags),
     ("cmake::says_what_is_missing", Target::Host, cmake::says_what_is_missing),
 ];
 
@@ -88,6 +89,7 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
     let checks: Vec<_> = (CHECKS.iter())
         .filter(|(name, target, _)| selected(target) && name.contains(&args.filter))
         .collect();
+    cargo::hexagon_compiler(&Vec::from_iter(boards.iter().map(|board| board.rust_target())))?;
     // First, so that any question about installing comes before the long wait.
     setup::emulators(&boards, options.install_unasked)?;
     if !checks.is_empty() {

@@ -152,6 +152,25 @@ fn started_directly_it_builds_an_exporting_library_for_the_newest_core() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_compiler_that_cannot_build_for_hexagon_is_refused_at_once() {
+    use std::os::unix::fs::PermissionsExt;
+    let directory = TempDir::new().unwrap();
+    let rustc = directory.path().join("rustc");
+    let script = "#!/bin/sh\n[ \"$1\" = --version ] && echo rustc 1.97.1 || exec rustc \"$@\"\n";
+    std::fs::write(&rustc, script).unwrap();
+    std::fs::set_permissions(&rustc, PermissionsExt::from_mode(0o755)).unwrap();
+    for command in ["demo", "test", "bench", "capi", "setup"] {
+        let mut runner = Command::new(env!("CARGO_BIN_EXE_vtcm-qemu"));
+        let output = runner.arg(command).env("RUSTC", &rustc).output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        for part in ["1.97.1 cannot build", "1.95 and 1.96 work", "rustup toolchain install"] {
+            assert!(!output.status.success() && stderr.contains(part), "{command}: {stderr}");
+        }
+    }
+}
+
+#[test]
 fn capi_lists_its_targets_after_a_wrong_one() {
     for target in ["hexagon-v67t", "hexagon-v55", "thumbv7", "v73"] {
         assert_fails(&["capi", "--target", target], 2, "one of v60 v62");
@@ -209,6 +228,24 @@ fn exec_keeps_every_register() {
     let image = UserImage::build("registers.S", &[], &[]);
     for seed in 0..4 {
         image.assert_prints(&format!("--dma-seed {seed}"), "");
+    }
+}
+
+#[test]
+fn exec_faults_a_prefetch_that_starts_outside_mapped_memory() {
+    for prefetch in ["-DPREFETCH=l2fetch(r1,r2)", "-DPREFETCH=l2fetch(r1,r3:2)"] {
+        let at = |offset: i32| {
+            let flags = ["-mhvx", prefetch, &format!("-DOFFSET={offset}")];
+            UserImage::build("prefetch.S", &flags, &["--section-start=alone=0x400000"])
+        };
+        for (inside, outside) in [(0, -1), (65_535, 65_536)] {
+            at(inside).assert_prints("", "");
+            assert_fails(
+                &at(outside).exec(""),
+                1,
+                "a bad address in a load, a store or an l2fetch",
+            );
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use core::arch::{asm, global_asm};
 const READ: usize = 63;
 const WRITE: usize = 64;
 const EXIT_GROUP: usize = 94;
+const MPROTECT: usize = 226;
 
 global_asm!(".globl _start", "_start:", "jump {start}", start = sym crate::start);
 
@@ -51,6 +52,22 @@ pub fn write(mut bytes: &[u8]) {
             None => exit(false),
         }
     }
+}
+
+/// Runs `work` while any access to `pages` faults. They start and end on multiples of 64 KiB.
+pub fn while_unmapped<R>(pages: &mut [u8], work: impl FnOnce() -> R) -> R {
+    const NO_ACCESS: usize = 0;
+    const READ_AND_WRITE: usize = 3;
+    let (start, len) = (pages.as_mut_ptr() as usize, pages.len());
+    assert!((start | len).is_multiple_of(64 << 10), "QEMU protects whole pages");
+    let allow = |access| {
+        // SAFETY: the pages are borrowed until they are accessible again. A panic ends the image.
+        unsafe { syscall(MPROTECT, [start, len, access]) }.expect("cannot protect the pages")
+    };
+    allow(NO_ACCESS);
+    let result = work();
+    allow(READ_AND_WRITE);
+    result
 }
 
 /// Stops QEMU, with exit status 0 or 1.

@@ -150,7 +150,10 @@ fn heading(trace: &Trace, target: Target, vtcm: usize) -> String {
 
 impl Demo {
     fn counts_packets(&self) -> bool {
-        matches!(self.target, Target::Emulated(Board::Hexagon | Board::HexagonScalar))
+        matches!(
+            self.target,
+            Target::Emulated(Board::Hexagon | Board::HexagonScalar | Board::HexagonV73)
+        )
     }
 
     fn short_by(&self, shortfall: Shortfall) -> u64 {
@@ -193,11 +196,12 @@ impl Demo {
         let has_packets =
             self.counts_packets() && report.packets != 0 && report.shortfall.is_none();
         if job.dma {
-            let (engine, counted) = if *target == Target::Emulated(Board::Hexagon) {
-                ("by the hardware driver, on a model of the engine", " and without the engine")
-            } else {
-                ("on a software engine", "")
-            };
+            let (engine, counted) =
+                if matches!(target, Target::Emulated(Board::Hexagon | Board::HexagonV73)) {
+                    ("by the hardware driver, on a model of the engine", " and without the engine")
+                } else {
+                    ("on a software engine", "")
+                };
             lines.push(format!("  DMA descriptors {}, {engine}", report.dma_descriptors));
             lines.extend(has_packets.then(|| {
                 format!(

@@ -1,6 +1,7 @@
-//! Turns the DMA instructions of a linked Hexagon image into jumps to a model of the engine.
+//! Makes a copy of a linked Hexagon image behave under QEMU as on a device: its prefetches can
+//! fault, and its DMA instructions jump to a model of the engine.
 //!
-//! The result has two more segments, within reach of a jump from the image's code:
+//! With the model, the copy has two more segments, within reach of a jump from the image's code:
 //!
 //! ```text
 //! code: | ELF headers | the model | a stub for each instruction |
@@ -9,6 +10,7 @@
 
 mod elf;
 mod model;
+mod prefetch;
 
 use std::fs;
 use std::ops::Range;
@@ -30,6 +32,8 @@ const CODE: u32 = PAGE;
 const DATA: u32 = PAGE;
 /// The room for each stub.
 const STUB: u32 = 64;
+/// The bits of an instruction that say where its packet ends.
+const PARSE_BITS: u32 = 0b11 << 14;
 
 /// How the model starts. An image can reset it.
 #[derive(Clone)]
@@ -47,7 +51,7 @@ impl Default for Settings {
     }
 }
 
-/// An instruction to patch.
+/// A DMA instruction.
 pub struct Site {
     pub address: u32,
     pub word: u32,
@@ -66,7 +70,8 @@ pub struct Executable {
 impl Executable {
     pub fn read(path: &Path) -> Result<Self> {
         let read = || {
-            let bytes = fs::read(path)?;
+            let mut bytes = fs::read(path)?;
+            prefetch::turn_into_loads(&mut bytes)?;
             let elf = Elf::parse(&bytes)?;
             let (start, end) = (elf.symbol("__scratchpad_start"), elf.symbol("__scratchpad_end"));
             let scratchpad = start.zip(end).map(|(start, end)| start.start..end.start);
@@ -121,7 +126,6 @@ impl Executable {
 }
 
 fn find_sites(elf: &Elf<'_>) -> Result<Vec<Site>> {
-    const PARSE_BITS: u32 = 0b11 << 14;
     let ends_packet = |word: u32| matches!(word & PARSE_BITS, 0 | PARSE_BITS);
     let mut sites = Vec::new();
     for code in elf.code()? {

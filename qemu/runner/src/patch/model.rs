@@ -32,7 +32,8 @@ fn library() -> Result<&'static PathBuf> {
     let target = Board::HexagonScalar.rust_target();
     let mut rustc = cargo::cross("rustc", &[target])?;
     rustc.args(["--quiet", "--manifest-path", DMA_MODEL_MANIFEST, "--crate-type=staticlib"]);
-    succeed(rustc.args(["--lib", "--features=image"])).context("cannot build the DMA model")?;
+    cargo::build(rustc.args(["--lib", "--features=image"]), &[target])
+        .context("cannot build the DMA model")?;
     Ok(BUILT.get_or_init(|| cargo::output_dir(target).join("libvtcm_dma_model.a")))
 }
 
