@@ -29,7 +29,11 @@
 //! and never on silicon.
 #![no_std]
 #![cfg_attr(target_arch = "hexagon", feature(asm_experimental_arch))]
-#![cfg_attr(target_feature = "hvx-length128b", feature(stdarch_hexagon))]
+#![cfg_attr(
+    target_feature = "hvx-length128b",
+    feature(abi_unadjusted, link_llvm_intrinsics, portable_simd, simd_ffi),
+    allow(internal_features)
+)]
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 #![cfg_attr(

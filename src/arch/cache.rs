@@ -86,7 +86,8 @@ mod hexagon {
 
     kernels!(clean: "dccleana", clean_invalidate: "dccleaninva", invalidate: "dcinva");
 
-    /// Waits for this thread's maintenance to take effect.
+    /// Waits for maintenance to take effect. `syncht` waits for the memory operations of every
+    /// thread, so call it once for a request, and not for each range.
     #[inline(always)]
     pub(crate) fn synchronise() {
         // SAFETY: it only waits.

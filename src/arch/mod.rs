@@ -22,9 +22,13 @@ pub(crate) use cache::CacheOp;
 pub(crate) use convert::{Converter, convert_any};
 pub(crate) use crouton::{CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS, Strip};
 #[cfg(target_feature = "hvx-length128b")]
-pub(crate) use hvx::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
+pub(crate) use hvx::{
+    ReadAhead, copy, copy_each, copy_rows, fetch, fetch_first, fill_rows, prefetches_itself,
+};
 #[cfg(not(target_feature = "hvx-length128b"))]
-pub(crate) use portable::{ReadAhead, copy, copy_each, copy_rows, fetch, fill_rows};
+pub(crate) use portable::{
+    ReadAhead, copy, copy_each, copy_rows, fetch, fetch_first, fill_rows, prefetches_itself,
+};
 pub(crate) use repeats::{Repeat, cut, indices, rolled};
 pub(crate) use scalar::{FillPattern, copy_elements};
 pub(crate) use stage::{STAGE, Stage};

@@ -83,19 +83,35 @@ impl ReadAhead {
         Self
     }
 
+    /// # Safety
+    /// As with HVX.
     #[inline(always)]
-    pub(crate) fn read(&mut self, _addr: usize, _len: usize) -> bool {
+    pub(crate) unsafe fn read(&mut self, _addr: usize, _len: usize) -> bool {
         false
     }
 }
 
 /// Starts fetching the first of `len` bytes. These targets do that unasked.
+///
+/// # Safety
+/// As with HVX.
 #[inline(always)]
-pub(crate) fn fetch(_addr: usize, _len: usize) {}
+pub(crate) unsafe fn fetch(_addr: usize, _len: usize) {}
+
+pub(crate) use fetch as fetch_first;
+
+/// Whether a copy of `len` bytes prefetches for itself. None does here.
+#[inline(always)]
+pub(crate) fn prefetches_itself(_len: usize) -> bool {
+    false
+}
 
 /// Starts fetching `count` rows of `len` bytes. These targets do that unasked.
+///
+/// # Safety
+/// As with HVX.
 #[inline(always)]
-pub(crate) fn fetch_rows(_rows: Rows, _len: usize, _count: usize) {}
+pub(crate) unsafe fn fetch_rows(_rows: Rows, _len: usize, _count: usize) {}
 
 /// The vector kernel for two different types. There are none here.
 #[inline(always)]

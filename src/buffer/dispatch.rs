@@ -28,12 +28,13 @@ pub(crate) unsafe fn copy_run(run: Run, cached: bool) {
 /// Copies every run. `ahead` prefetches across single rows that are too short to do so themselves.
 ///
 /// # Safety
-/// As for [`copy_run`], for each run.
+/// As for [`copy_run`] and [`ReadAhead::read`], for each run.
 #[inline(always)]
 unsafe fn copy_runs(runs: Runs<impl Side, impl Side>, mut ahead: ReadAhead, cached: bool) {
     for run in runs {
         if run.count == 1 {
-            ahead.read(run.src.addr, run.len);
+            // SAFETY: the caller vouches for `ahead`.
+            unsafe { ahead.read(run.src.addr, run.len) };
         }
         // SAFETY: the run is accessible, and its sides are disjoint.
         unsafe { copy_run(run, cached) };

@@ -174,12 +174,17 @@ impl Engine {
                 return pace == Pace::Failed;
             }
         } else {
-            // A long row prefetches for itself, and nothing else would for the next descriptor.
-            let next = ring.after(oldest).record.get();
-            if started > 1 && next.flags.contains(Flags::SRC_IN_DDR) {
-                arch::fetch(next.run.src.addr, next.run.len);
-            }
             let Record { run, flags, .. } = oldest.record.get();
+            // A copy that prefetches for itself would halt a request for the next descriptor.
+            let next = ring.after(oldest).record.get();
+            if started > 1
+                && next.flags.contains(Flags::SRC_IN_DDR)
+                && !(flags.contains(Flags::SRC_IN_DDR)
+                    && arch::prefetches_itself(run.len * run.count))
+            {
+                // SAFETY: that descriptor was started too, so its source is the engine's.
+                unsafe { arch::fetch(next.run.src.addr, next.run.len) };
+            }
             // SAFETY: `append` was promised that the run's memory is the engine's.
             unsafe { copy_run(run, flags.contains(Flags::SRC_IN_DDR)) };
         }

@@ -111,15 +111,14 @@ impl Transfer {
     ) {
         let (to_log2, from_log2) = (self.to.size_log2(), self.from.size_log2());
         let window = WINDOW >> from_log2;
-        // SAFETY: each call is given the next of the caller's elements.
+        // SAFETY: each call is given the next of the caller's elements, or none to prefetch.
         unsafe {
             if cached && left > window {
-                arch::fetch(src, WINDOW);
+                arch::fetch_first(src, left << from_log2);
                 while left > window {
-                    left -= window;
-                    arch::fetch(src + WINDOW, left << from_log2);
                     converter.run(dst, src, window);
-                    (dst, src) = (dst + (window << to_log2), src + WINDOW);
+                    (dst, src, left) = (dst + (window << to_log2), src + WINDOW, left - window);
+                    arch::fetch(src.wrapping_add(WINDOW), left.saturating_sub(window) << from_log2);
                 }
             }
             converter.run(dst, src, left);
@@ -263,7 +262,8 @@ pub(super) unsafe fn copy(
     let is_borrowed = src.inner().stride() == src.inner().segment_len();
     for run in Runs::new(src, dst, len) {
         if run.count == 1 {
-            ahead.read(run.src.addr, run.len);
+            // SAFETY: `ahead` covers the source's first bytes.
+            unsafe { ahead.read(run.src.addr, run.len) };
         }
         // SAFETY: the run pairs accessible, disjoint bytes, and only padding is outside the span.
         unsafe { copy_run(&run, is_borrowed, cached) };

@@ -54,6 +54,28 @@ pub fn late_engine(seed: u32, format: Format) -> Engine {
     Engine::software()
 }
 
+/// Whether [`guarded`] can unmap pages on this target.
+pub const HAS_GUARD_PAGES: bool = cfg!(target_arch = "hexagon");
+
+/// Runs `test` on two areas of 256 KiB. On Hexagon, each has 1 MiB of unmapped pages on either side,
+/// so a load, store or prefetch that strays from an end of it faults.
+pub fn guarded(scratchpad: &mut [u8], test: impl FnOnce([&mut [u8]; 2])) {
+    const AREA: usize = MIN_SCRATCHPAD / 2;
+    #[cfg(target_arch = "hexagon")]
+    {
+        use vtcm_firmware::board::while_unmapped;
+        const GUARD: usize = 1 << 20;
+        let (before, rest) = scratchpad.split_at_mut(GUARD);
+        let (first, rest) = rest.split_at_mut(AREA);
+        let (between, rest) = rest.split_at_mut(GUARD);
+        let (second, after) = rest.split_at_mut(AREA);
+        let test = || test([first, second]);
+        while_unmapped(before, || while_unmapped(between, || while_unmapped(after, test)));
+    }
+    #[cfg(not(target_arch = "hexagon"))]
+    test(scratchpad[..2 * AREA].split_at_mut(AREA).into());
+}
+
 /// Declares tests: `tests!(a, b)`, each a `fn(scratchpad: &mut [u8])`.
 ///
 /// The scratchpad is aligned to its size. It holds whatever the last test left there.

@@ -1,10 +1,14 @@
-//! The copy and fill kernels at every alignment, with guard bytes on both sides.
+//! The copy and fill kernels at every alignment, with guard bytes or pages on both sides.
 
 use alloc::{vec, vec::Vec};
 
-use vtcm::{Layout, Pool, Slot, ViewMut};
+use vtcm::dma::{Descriptor, Dma, Engine};
+use vtcm::tensor::{Shape, Tensor, TensorMut};
+use vtcm::{Layout, Pool, Slot, Span, ViewMut};
+use vtcm_testkit::tensor_model::Case;
 
-use crate::harness::Rng;
+use crate::harness::{Rng, guarded};
+use crate::tensors::repeat;
 
 const VECTOR: usize = 128;
 const GUARD: u8 = 0xA5;
@@ -115,7 +119,78 @@ fn padded_rows_of_every_length(scratchpad: &mut [u8]) {
     }
 }
 
+/// The `len` bytes that are `skip` bytes from the start of `area`, or from its end.
+fn near_an_end(area: &mut [u8], at_end: bool, skip: usize, len: usize) -> &mut [u8] {
+    let start = if at_end { area.len() - skip - len } else { skip };
+    &mut area[start..][..len]
+}
+
+fn copies_and_fills_stay_in_their_pages(scratchpad: &mut [u8]) {
+    const SKIPS: [usize; 4] = [0, 1, 64, 127];
+    guarded(scratchpad, |[dst, src]| {
+        Rng::new(8).fill(src);
+        for choice in 0..64 {
+            let (to, from) = (SKIPS[choice % 4], SKIPS[choice / 4 % 4]);
+            for len in (0..3).flat_map(|windows| lengths(to).map(move |len| windows * 8192 + len)) {
+                let dst = near_an_end(dst, choice & 16 != 0, to, len);
+                let src = near_an_end(src, choice & 32 != 0, from, len);
+                ViewMut::from(&mut *dst).fill(GUARD).unwrap();
+                ViewMut::from(&mut *dst).copy_from_slice(src).unwrap();
+                assert!(dst == src, "{len} B, in case {choice}");
+            }
+        }
+    });
+}
+
+/// Copies up to a few prefetch windows between spans of any layout.
+fn check_span_copy(case: &mut Case<'_>, copy: fn(&mut Span, &Span)) {
+    let most = case.pick(&[300, 9000, 40_000]);
+    let len = (1 + case.below(most)).next_multiple_of(case.pick(&[1, VECTOR, 2048]));
+    let (before, source) = (case.noise(len), case.noise(len));
+    assert!(case.run(&before, &source, copy) == source);
+}
+
+fn spans_of_any_layout_are_copied(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 300, |case| {
+        check_span_copy(case, |dst, src| dst.copy_from(src, src.len()).unwrap());
+    });
+}
+
+fn spans_of_any_layout_are_copied_by_the_software_engine(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 150, |case| {
+        check_span_copy(case, |dst, src| {
+            let mut ring = [Descriptor::EMPTY; 8];
+            let mut dma = Dma::new(Engine::software(), &mut ring).unwrap();
+            dma.scope(|queue| queue.copy_all(dst, src).map(drop)).unwrap();
+        });
+    });
+}
+
+/// The kernels read indices ahead of the row that they copy.
+fn gathers_read_no_index_past_the_last(scratchpad: &mut [u8]) {
+    guarded(scratchpad, |[index_area, rows]| {
+        let (table, list) = rows.split_at_mut(4096);
+        Rng::new(3).fill(table);
+        for (count, columns) in (1..6).flat_map(|count| [(count, 20), (count, VECTOR)]) {
+            let indices = near_an_end(index_area, true, 0, 4 * count);
+            // SAFETY: any four bytes are an index.
+            let (_, indices, _) = unsafe { indices.align_to_mut::<u32>() };
+            indices.fill(1);
+            let from = Tensor::from_slice(table, Shape::matrix(2, columns)).unwrap();
+            let mut to = TensorMut::from_slice(list, Shape::matrix(count, columns)).unwrap();
+            to.gather(&from, indices).unwrap();
+            assert!(
+                list.chunks(columns).take(count).all(|row| *row == table[columns..][..columns])
+            );
+        }
+    });
+}
+
 tests!(
+    copies_and_fills_stay_in_their_pages,
+    spans_of_any_layout_are_copied,
+    spans_of_any_layout_are_copied_by_the_software_engine,
+    gathers_read_no_index_past_the_last,
     short_copies_at_every_pair_of_alignments,
     long_copies_around_the_prefetch_windows,
     fills_at_every_alignment,

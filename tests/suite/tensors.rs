@@ -1,18 +1,22 @@
 //! Seeded tensor transfers against their naive references, and the faults that they rule out.
 
+use alloc::vec::Vec;
+
 use vtcm::dma::DmaError;
 use vtcm::tensor::{Batch, Croutons, ElementType, MatrixTiles, Shape, Tensor, TensorMut, Weights};
 use vtcm::{Error, Layout, Pool, Scope, Slot, View, ViewMut};
 use vtcm_testkit::tensor_model::{self, Case};
 
 use crate::dma::bench;
-use crate::harness::{Rng, ddr};
+use crate::harness::{HAS_GUARD_PAGES, Rng, ddr, guarded};
 
-fn repeat(scratchpad: &mut [u8], cases: usize, check: fn(&mut Case<'_>)) {
+pub fn repeat(scratchpad: &mut [u8], cases: usize, check: fn(&mut Case<'_>)) {
     let mut rng = Rng::new(4);
     let draws = &mut core::iter::repeat_with(|| rng.next_u64() as u32);
-    let case = &mut Case { draws, scratchpad, heap: ddr() };
-    (0..cases).for_each(|_| check(case));
+    guarded(scratchpad, |[dst, src]| {
+        let case = &mut Case { draws, areas: [dst, src], is_guarded: HAS_GUARD_PAGES, heap: ddr() };
+        (0..cases).for_each(|_| check(case));
+    });
 }
 
 fn copies_match_the_reference(scratchpad: &mut [u8]) {
@@ -37,6 +41,34 @@ fn spaced_rows_match_the_reference(scratchpad: &mut [u8]) {
 
 fn pitched_rows_match_the_reference(scratchpad: &mut [u8]) {
     repeat(scratchpad, 200, tensor_model::pitched);
+}
+
+fn long_rows_match_the_reference(scratchpad: &mut [u8]) {
+    repeat(scratchpad, 80, tensor_model::long_rows);
+}
+
+/// Only the first row is read ahead, so the later ones lie past the end of what is prefetched.
+fn rows_that_end_with_their_page_are_copied_to_segments(scratchpad: &mut [u8]) {
+    const ROW: usize = 4 * 4096;
+    guarded(scratchpad, |[vtcm, ddr]| {
+        let source = ddr.rchunks_mut(7 * ROW).next().unwrap();
+        Rng::new(6).fill(source);
+        let (view, shape) = (View::from(&*source), Shape::matrix(4, 4096));
+        let mut slots = [Slot::EMPTY; 80];
+        let pool = Pool::new(vtcm, &mut slots).unwrap();
+        let block = Layout::flat(2048).unwrap();
+        let mut blockers = Vec::from_iter((0..64).map(|_| pool.alloc(block).unwrap()));
+        blockers.extend(pool.alloc(Layout::flat(128 << 10).unwrap()));
+        blockers.retain(|block| {
+            block.len() != 2048 || block.as_slice().unwrap().as_ptr().addr() / 2048 % 2 == 0
+        });
+        let mut segments = pool.alloc(Layout::segmented(32, 2048).unwrap()).unwrap();
+
+        let from = Tensor::new(&view, ElementType::F32, shape.with_pitch(8192)).unwrap();
+        TensorMut::new(&mut segments, ElementType::F32, shape).unwrap().copy_from(&from).unwrap();
+        let rows = source.chunks(ROW).step_by(2).flatten();
+        assert!(segments.pieces().unwrap().flatten().eq(rows));
+    });
 }
 
 fn two_strides_match_the_reference(scratchpad: &mut [u8]) {
@@ -214,6 +246,8 @@ tests!(
     croutons_match_the_reference,
     spaced_rows_match_the_reference,
     pitched_rows_match_the_reference,
+    long_rows_match_the_reference,
+    rows_that_end_with_their_page_are_copied_to_segments,
     two_strides_match_the_reference,
     broadcasts_match_the_reference,
     large_fills_match_the_reference,

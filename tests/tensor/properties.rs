@@ -16,7 +16,8 @@ fn holds(cases: u32, check: fn(&mut Case<'_>)) {
         let mut memory = vec![0; SCRATCHPAD + 4096];
         let start = memory.as_ptr().align_offset(4096);
         let (draws, scratchpad) = (&mut draws.into_iter(), &mut memory[start..][..SCRATCHPAD]);
-        check(&mut Case { draws, scratchpad, heap: &std::alloc::System });
+        let areas = scratchpad.split_at_mut(SCRATCHPAD / 2).into();
+        check(&mut Case { draws, areas, is_guarded: false, heap: &std::alloc::System });
         Ok(())
     });
     outcome.unwrap();
@@ -50,6 +51,11 @@ fn spaced_rows_match_the_reference() {
 #[test]
 fn pitched_rows_match_the_reference() {
     holds(500, tensor_model::pitched);
+}
+
+#[test]
+fn long_rows_match_the_reference() {
+    holds(150, tensor_model::long_rows);
 }
 
 #[test]

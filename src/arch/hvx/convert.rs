@@ -1,10 +1,9 @@
 //! Conversions, composed in registers from a few steps that widen, narrow or change the format.
 
-use core::arch::hexagon::v128::{self as hvx, HvxVector};
-
 use half::{bf16, f16};
 
 use super::float::{self, HALF, SINGLE};
+use super::intrinsics::{self as hvx, HvxVector};
 use super::vector::{halves, load, rounds, splat, store};
 use super::{VECTOR, copy};
 use crate::arch::Stage;

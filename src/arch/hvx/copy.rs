@@ -83,20 +83,24 @@ pub(super) type RowKernel = unsafe extern "C" fn(usize, usize, usize, usize, usi
 unsafe fn rows_by_window(kernel: RowKernel, dst: Rows, src: Rows, len: usize, count: usize) {
     let batch = (WINDOW >> (src.pitch | 1).ilog2()).max(1);
     let (mut to, mut from, mut left) = (dst.addr, src.addr, count);
-    prefetch::fetch(from, WINDOW);
+    let rows_prefetch = batch == 1 && prefetch::prefetches_itself(len);
     while left != 0 {
         let rows = batch.min(left);
-        left -= rows;
         let next = from.wrapping_add(rows.wrapping_mul(src.pitch));
-        prefetch::fetch(next, left * len);
-        // SAFETY: these are `rows` of the caller's rows.
+        // SAFETY: these are `rows` of the caller's rows, and `next` starts a row if any is left.
         unsafe {
+            match left == count {
+                _ if rows_prefetch => {}
+                true => prefetch::fetch_first(from, left * len),
+                false => prefetch::fetch(next, (left - rows) * len),
+            }
             if rows == 1 {
-                copy(to, from, len, true);
+                copy(to, from, len, rows_prefetch);
             } else {
                 kernel(to, from, len, rows, dst.pitch, src.pitch);
             }
         }
+        left -= rows;
         (to, from) = (to.wrapping_add(rows.wrapping_mul(dst.pitch)), next);
     }
 }
@@ -122,8 +126,8 @@ macro_rules! move_vector {
 /// Copies runs given as `(dst, src, len)`. Short ones that store whole vectors take no call.
 ///
 /// # Safety
-/// The conditions of [`copy`] hold for every run. The compiler must be unable to count `runs`
-/// ahead, or it could keep that count in the loop registers.
+/// The conditions of [`copy`] and [`ReadAhead::read`] hold for every run. The compiler must be
+/// unable to count `runs` ahead, or it could keep that count in the loop registers.
 #[inline(never)]
 pub(crate) unsafe fn copy_each(
     runs: impl Iterator<Item = (usize, usize, usize)>,
@@ -133,7 +137,8 @@ pub(crate) unsafe fn copy_each(
     let fetch_beyond = fetch_beyond(cached);
     for (dst, src, len) in runs {
         debug_assert!(len != 0 && dst.abs_diff(src) >= len, "a run is empty or overlaps itself");
-        if ahead.read(src, len) || (dst | len) % VECTOR != 0 {
+        // SAFETY: the caller vouches for `ahead`.
+        if unsafe { ahead.read(src, len) } || (dst | len) % VECTOR != 0 {
             // SAFETY: the caller vouches for each run.
             unsafe { one_run(dst, src, len, fetch_beyond) };
             continue;
@@ -172,6 +177,7 @@ pub(crate) unsafe fn copy_each(
 unsafe extern "C" fn one_run(dst: usize, src: usize, len: usize, fetch_beyond: usize) {
     // SAFETY: loads start at the vector of the first source byte and stop at that of the last.
     // Stores cover the destination's vectors, masked by `q0` before it and `q1` after it.
+    // A prefetch starts at a source byte of a whole vector that is still to be copied.
     unsafe {
         asm!(
             "{{ {end} = and({to}, #127); {last} = add({from}, {n})
@@ -194,17 +200,17 @@ unsafe extern "C" fn one_run(dst: usize, src: usize, len: usize, fetch_beyond: u
             "5: {{ v1.cur = vmem({last}+#0); v2 = vlalign(v1, v0, r6); if (p2) jump:t 9f }}",
             "{{ if (q1) vmem({to}+#0) = v2; jump 9f }}",
 
-            // Whole windows. The first is asked for here, and each asks for what follows it.
+            // Whole windows. Each asks for what follows it, and the first for itself too.
             // `n` becomes an `l2fetch` operand, never zero, and `pairs` is what follows the last window.
             "4: {{ {beyond} = add({n}, #-1); {ahead} = add({from}, #{window})
                    {n} = add({n}, ##{fetch_vectors} - {per_window}) }}",
             "{{ {pairs} = extractu({beyond}, #{per_window_log2} - 1, #1)
                 {beyond} = lsr({beyond}, #{per_window_log2}); {full} = ##{fetch_vectors} + {per_window} }}",
-            "{{ l2fetch({from}, {full}) }}",
             "{{ loop1(7f, {beyond}); {beyond} = minu({n}, {full}); {pairs} = add({pairs}, #1) }}",
-            "7: {{ l2fetch({ahead}, {beyond}); {ahead} = add({ahead}, #{window})
+            "{{ {start} = {from}; {beyond} = add({beyond}, #{per_window}) }}",
+            "7: {{ l2fetch({start}, {beyond}); {ahead} = add({ahead}, #{window})
                    {n} = add({n}, #-{per_window}) }}",
-            "{{ loop0(8f, #{per_window} / 2); {beyond} = minu({n}, {full}) }}",
+            "{{ loop0(8f, #{per_window} / 2); {beyond} = minu({n}, {full}); {start} = {ahead} }}",
             "8:", concat!(move_vector!(v1 after v0), " }}"),
             concat!(move_vector!(v0 after v1), " }}:endloop0:endloop1"),
             "{{ loop0(3b, {pairs}); v1 = v0; jump 2b }}",
@@ -219,6 +225,7 @@ unsafe extern "C" fn one_run(dst: usize, src: usize, len: usize, fetch_beyond: u
             beyond = inout(reg) fetch_beyond => _,
             end = out(reg) _,
             last = out(reg) _,
+            start = out(reg) _,
             ahead = out(reg) _,
             full = out(reg) _,
             pairs = out(reg) _,

@@ -1,13 +1,12 @@
 //! Conversions between floats and integers in 32-bit lanes, from integer operations alone.
 
-use core::arch::hexagon::v128::{
+use super::intrinsics::{
     HvxVector, q6_v_vand_vv as and, q6_v_vor_vv as or, q6_v_vxor_vv as xor,
     q6_vuw_vcl0_vuw as leading_zeros, q6_vuw_vlsr_vuwr as right, q6_vw_vabs_vw as abs,
     q6_vw_vadd_vwvw as add, q6_vw_vasl_vwr as left, q6_vw_vasl_vwvw as left_by,
     q6_vw_vasr_vwr as signed_right, q6_vw_vlsr_vwvw as right_by, q6_vw_vmax_vwvw as max,
     q6_vw_vmin_vwvw as min, q6_vw_vsub_vwvw as sub,
 };
-
 use super::vector::{over, splat};
 
 const SIGN: u32 = 1 << 31;

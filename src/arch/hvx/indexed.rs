@@ -3,7 +3,7 @@
 use core::arch::asm;
 
 use super::VECTOR;
-use super::prefetch::{FETCH_VECTORS, WINDOW, fetch};
+use super::prefetch::{FETCH_VECTORS, WINDOW};
 use crate::arch::scalar;
 use crate::rows::Rows;
 
@@ -31,9 +31,6 @@ pub(crate) unsafe fn copy_indexed<const GATHER: bool>(
     // SAFETY: the same conditions, and the tests are what each kernel asks besides.
     unsafe {
         if in_one_loop {
-            for &index in indices.iter().take(if GATHER && cached { AHEAD } else { 0 }) {
-                fetch(table.addr + index as usize * table.pitch, len);
-            }
             aligned_rows::<GATHER>(&list, &table, indices.as_ptr(), indices.len(), len, cached);
         } else if len <= VECTOR && !indices.is_empty() && !scalar::are_elements(list, table, len) {
             short_rows::<GATHER>(&list, &table, indices.as_ptr(), indices.len(), len);
@@ -83,7 +80,8 @@ unsafe extern "C" fn aligned_rows<const GATHER: bool>(
             )
         };
     }
-    // SAFETY: no load passes the last index, and only the rows' own vectors are accessed.
+    // SAFETY: no load passes the last index, and only the rows' own vectors are accessed or
+    // prefetched.
     unsafe {
         match (GATHER, cached) {
             (true, true) => {

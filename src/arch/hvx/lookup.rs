@@ -2,8 +2,7 @@
 //!
 //! That takes time quadratic in the vectors, but little to set up, however short the axes are.
 
-use core::arch::hexagon::v128::{self as hvx, HvxVector};
-
+use super::intrinsics::{self as hvx, HvxVector};
 use super::vector::{LANE_NUMBERS, load, lookup_table, or_looked_up, rounds, splat, store};
 use super::{VECTOR, copy};
 use crate::arch::{Repeat, Stage};

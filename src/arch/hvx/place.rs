@@ -8,7 +8,7 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 
 use super::VECTOR;
-use super::prefetch::{WINDOW, fetch};
+use super::prefetch::{WINDOW, fetch, fetch_first};
 use super::route::{self, FILLED, MAX_PITCH, ROWS_PER_ROUTE, quotient};
 use super::vector::store;
 use crate::arch::Stage;
@@ -75,7 +75,8 @@ pub(crate) unsafe fn place(
     // About a window of the source fills this much.
     let window = if cached { WINDOW * quotient(pitch, len) } else { usize::MAX };
     let wanted = if cached && count * len > WINDOW { src + count * len } else { 0 };
-    fetch(src, wanted.saturating_sub(src));
+    // SAFETY: the source starts there.
+    unsafe { fetch_first(src, wanted.saturating_sub(src)) };
     // Vectors have phases in a cycle. This has a bit for each cycle that is in the tables.
     let (mut known, cycles) = (0u64, 1 << pitch.trailing_zeros());
     let mut past = 0;
@@ -110,8 +111,9 @@ pub(crate) unsafe fn place(
         while start != end {
             let stop = end.min((start & !(VECTOR - 1)).saturating_add(window));
             let ahead = at.src.wrapping_add(WINDOW);
-            if ahead < wanted {
-                fetch(ahead, stop - start);
+            if ahead < wanted && at.src != src {
+                // SAFETY: it is before the source's end.
+                unsafe { fetch(ahead, stop - start) };
             }
             // SAFETY: these are the next bytes of the caller's pieces, and their cycle is known.
             unsafe { masked_vectors(start, stop, &mut at) };

@@ -3,12 +3,11 @@
 //! `vrdelta` and `vdelta` are butterfly networks. The first can close any gaps between bytes, and
 //! the second can open them, with no two bytes ever needing the same lane.
 
-use core::arch::hexagon::v128::{
+use super::VECTOR;
+use super::intrinsics::{
     self as hvx, HvxVector, q6_v_vand_vv as and, q6_v_vor_vv as or, q6_v_vxor_vv as xor,
     q6_vb_vadd_vbvb as add, q6_vb_vsub_vbvb as sub,
 };
-
-use super::VECTOR;
 use super::vector::{LANE_NUMBERS, halves, leading, splat, splat_byte};
 
 /// The longest pitch that puts two rows in a vector.

@@ -1,9 +1,9 @@
 //! Chooses the kernel for rows that may have gaps on only one side, and takes short ones.
 
-use core::arch::hexagon::v128 as hvx;
 use core::iter;
 
 use super::copy::rows_by;
+use super::intrinsics as hvx;
 use super::overlap::{MAX_WINDOW, double, windows};
 use super::place::{is_worth_placing, place};
 use super::prefetch::{WINDOW, fetch};
@@ -126,6 +126,7 @@ unsafe fn take(dst: usize, src: Rows, len: usize, count: usize, cached: bool) {
     let (last_in, last_out) = (stage.addr(), stage.addr() + VECTOR);
     // SAFETY: each access is of a vector that ends within its side, or is in the stage. The spare
     // lanes of a store land on rows that are written later. Under a vector of rows is staged.
+    // A prefetch starts at a later step's first row.
     unsafe {
         let step = |to: &mut usize, from: &mut usize| {
             store::<false>(*to, hvx::q6_v_vrdelta_vv(load::<false>(*from), control));

@@ -4,9 +4,9 @@
 //! each at a time. One permutation of each vector of short rows drops the padding, or makes room
 //! for it.
 
-use core::arch::hexagon::v128::{self as hvx, HvxVector};
 use core::array;
 
+use super::intrinsics::{self as hvx, HvxVector};
 use super::passes::{SQUARE, WAYS, load_half_rows, load_rows, store_half_rows, store_rows};
 use super::prefetch::{WINDOW, fetch, fetch_rows};
 use super::route::{self, quotient};
@@ -93,11 +93,16 @@ impl Strip {
                 short + vectors * side * pitch,
             );
             left -= vectors;
-            if left != 0 {
-                if ZIP { fetch_rows(next.0, vectors * VECTOR, few) } else { fetch(next.1, WINDOW) }
+            // SAFETY: the vectors are within both sides, and so is `next` if any is left. What they
+            // spoil is written later.
+            unsafe {
+                match (left, ZIP) {
+                    (0, _) => {}
+                    (_, true) => fetch_rows(next.0, vectors * VECTOR, few),
+                    (_, false) => fetch(next.1, WINDOW),
+                }
+                kernel(plan, long, short, vectors);
             }
-            // SAFETY: the vectors are within both sides. What they spoil is written later.
-            unsafe { kernel(plan, long, short, vectors) };
         }
 
         let edge = Rows { addr: stage + SQUARE / 2, pitch };

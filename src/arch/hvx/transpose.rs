@@ -88,7 +88,8 @@ unsafe fn by_squares(
             let width = left.min(side);
             let load = if 2 * width > side { load } else { load_half_rows };
             // SAFETY: the square is within both sides. Whole vectors are loaded only before the
-            // source's end, and stored only over rows that are written later.
+            // source's end, and stored only over rows that are written later. A prefetch starts at
+            // the next square's first element.
             unsafe {
                 if from.addr + (height - 1) * from.pitch + VECTOR <= end {
                     load(from.addr, from.pitch, height, stage, size);

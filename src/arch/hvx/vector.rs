@@ -2,10 +2,10 @@
 //!
 //! None of them uses a predicate: rustc 1.95 cannot compile the intrinsics that make one.
 
-use core::arch::hexagon::v128::{self as hvx, HvxVector, HvxVectorPair};
 use core::ptr;
 
 use super::VECTOR;
+use super::intrinsics::{self as hvx, HvxVector, HvxVectorPair};
 use crate::arch::FillPattern;
 
 /// # Safety

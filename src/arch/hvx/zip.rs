@@ -1,7 +1,6 @@
 //! Interleaves up to 16 vectors in registers, or takes them apart.
 
-use core::arch::hexagon::v128::{self as hvx, HvxVector};
-
+use super::intrinsics::{self as hvx, HvxVector};
 use super::vector::{halves, load, splat, store};
 
 /// Interleaves the vectors in units of `unit` bytes if `ZIP`, and else undoes that.

@@ -160,11 +160,15 @@ fn spacing(strip: &Strip<'_>) -> Spacing {
 }
 
 /// Asks for the start of each row of the strip at `pixels`, which is taken to be like `strip`.
+///
+/// # Safety
+/// The byte at `pixels` is readable.
 #[inline(always)]
-fn fetch(pixels: usize, strip: &Strip<'_>) {
+unsafe fn fetch(pixels: usize, strip: &Strip<'_>) {
     const PER_ROW: usize = 1024;
     let rows = Rows { addr: pixels, pitch: strip.row_pitch };
-    arch::fetch_rows(rows, strip.row_extent().min(PER_ROW), strip.rows);
+    // SAFETY: the same condition.
+    unsafe { arch::fetch_rows(rows, strip.row_extent().min(PER_ROW), strip.rows) };
 }
 
 /// Fills `table` with the addresses of the next croutons and moves past them, if each is contiguous

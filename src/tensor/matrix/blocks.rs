@@ -57,11 +57,9 @@ impl MatrixTiles {
                         true => (row + height).min(grid.rows - 1) * grid.pitch,
                         false => offset + WIDTH * grid.stride,
                     };
-                    arch::fetch_rows(
-                        Rows { addr: addr + next, pitch: grid.pitch },
-                        WIDTH * grid.stride,
-                        SIDE,
-                    );
+                    let rows = Rows { addr: addr + next, pitch: grid.pitch };
+                    // SAFETY: `next` is the offset of one of the matrix's elements.
+                    unsafe { arch::fetch_rows(rows, WIDTH * grid.stride, SIDE) };
                 }
                 let mut locate = |offset| {
                     let (addr, contiguous) = seeker.at(offset);

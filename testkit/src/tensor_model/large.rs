@@ -45,6 +45,20 @@ pub fn pitched(case: &mut Case<'_>) {
     check_copy(case, &dst, &src);
 }
 
+/// A few rows of up to three prefetch windows, with gaps on either side or both.
+pub fn long_rows(case: &mut Case<'_>) {
+    let (to, from) = draw_sizes(case);
+    let size = to.size().max(from.size());
+    let any = 2000 + case.below(24_000);
+    let columns = case.pick(&[any, any, 8192, 8192 + 256, 16_384]) / size;
+    let counts = [1 + case.below(50_000 / (columns * size)).min(4), columns];
+    let [dst, src] = [to, from].map(|element| {
+        let pitch = columns + case.pick(&[0, 1, 128, columns / 2]);
+        Naive::strided(case, element, counts, [pitch, 1])
+    });
+    check_copy(case, &dst, &src);
+}
+
 /// Long rows with a stride on both sides.
 pub fn two_strides(case: &mut Case<'_>) {
     let (to, from) = draw_sizes(case);

@@ -8,7 +8,7 @@ mod tiles;
 use alloc::{vec, vec::Vec};
 
 pub use large::{
-    broadcast, fill_many, gather_many, permute, pitched, spaced, transpose, two_strides,
+    broadcast, fill_many, gather_many, long_rows, permute, pitched, spaced, transpose, two_strides,
 };
 pub use memory::Case;
 use number::{TYPES, read, write};
@@ -256,9 +256,9 @@ pub fn batch(case: &mut Case<'_>) {
     let layout = Layout::segmented(1 + case.below(3), align * (1 + case.below(3)) * 3).unwrap();
     let layout = layout.align_to(1).unwrap();
     let mut slots = [Slot::EMPTY; 16];
-    let Case { draws, scratchpad, heap } = case;
-    let pool = Pool::new(&mut scratchpad[..8 << 10], &mut slots).unwrap().with_ddr(*heap);
-    let case = &mut Case { draws, scratchpad: &mut [], heap: *heap };
+    let Case { draws, areas: [area, _], heap, .. } = case;
+    let pool = Pool::new(&mut area[..8 << 10], &mut slots).unwrap().with_ddr(*heap);
+    let case = &mut Case { draws, areas: [&mut [], &mut []], is_guarded: false, heap: *heap };
     let mut table = [usize::MAX; 7];
     let mut batch = Batch::new(&pool, scope, layout, align, &mut table).unwrap();
     // The buffer's bytes up to the end of the last sample, and each sample's place in them.

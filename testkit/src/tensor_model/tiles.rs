@@ -97,7 +97,8 @@ pub fn matrix_tiles(case: &mut Case<'_>) {
     let element = if is_tall { I8 } else { case.pick(&[F16, F16, F16, F32, I8]) };
 
     let matrix = Naive::draw_source(case, element, height, width);
-    let (source, before) = (case.noise(matrix.span_len), case.noise(packed_len + 130));
+    let tail = case.pick(&[0, 130]);
+    let (source, before) = (case.noise(matrix.span_len), case.noise(packed_len + tail));
     let mut expected = before.clone();
     expected[..packed_len].fill(0);
     for (from, &to) in matrix.all().zip(&places) {

@@ -1,10 +1,10 @@
 //! Pixels of any depth, a vector of each at a time. That holds the channels of `N` croutons, so `N`
 //! loads and a transpose give `N` stores, in either direction.
 
-use core::arch::hexagon::v128::HvxVector;
 use core::array;
 
 use super::ROW;
+use crate::arch::hvx::intrinsics::HvxVector;
 use crate::arch::hvx::vector::{leading, load, rounds, select, splat, spread, store};
 use crate::arch::hvx::zip::shuffled;
 use crate::arch::hvx::{VECTOR, copy_rows};

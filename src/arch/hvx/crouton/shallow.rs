@@ -1,8 +1,7 @@
 //! Adjacent pixels of up to 32 channels. One load holds a group, and one permutation pads it.
 
-use core::arch::hexagon::v128::{self as hvx, HvxVector};
-
 use super::ROW;
+use crate::arch::hvx::intrinsics::{self as hvx, HvxVector};
 use crate::arch::hvx::vector::{leading, load, rounds, select, spread, store};
 use crate::arch::hvx::{VECTOR, copy_rows, route};
 use crate::arch::{CROUTON_ROWS, FillPattern, Stage, Strip};
