@@ -11,8 +11,12 @@ impl Table {
     /// The pools above this one that may have a buffer at `bytes`. It takes no lock.
     #[inline(always)]
     fn lenders(&self, bytes: Range<usize>) -> impl Iterator<Item = &'static Self> {
-        let parent = self.parent.filter(|_| !self.meets_region(bytes.start..bytes.start + 1));
-        successors(parent, |table| table.parent).filter(move |it| it.may_hold(bytes.clone()))
+        let first = bytes.start..bytes.start + 1;
+        let parent = self.parent.filter(|_| !self.meets_region(first.clone()));
+        // The outermost pool also refuses bytes that only run into its region.
+        successors(parent, |table| table.parent).filter(move |table| {
+            table.may_hold(if table.parent.is_some() { first.clone() } else { bytes.clone() })
+        })
     }
 
     /// Whether [`borrow`](Self::borrow) has anything to do.
