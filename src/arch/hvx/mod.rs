@@ -11,42 +11,22 @@
 //! bytes that they were given. Those may include the gaps between a source's elements, which are in
 //! its span.
 
+mod butterfly;
 mod convert;
 mod copy;
-mod crouton;
-mod fill;
-mod float;
-mod half;
-mod indexed;
 mod intrinsics;
-mod lookup;
-mod matrix;
-mod overlap;
-mod passes;
-mod place;
 mod prefetch;
-mod repeat;
-mod route;
-mod short_rows;
-mod spaced;
-mod strips;
 mod transpose;
-mod unaligned_rows;
 mod vector;
-mod zip;
 
 pub(crate) use convert::vector_kernel;
-pub(crate) use copy::{copy, copy_each, copy_rows};
-pub(crate) use crouton::{pack_strip, unpack_strip};
-pub(crate) use fill::fill_rows;
-pub(crate) use indexed::copy_indexed;
-pub(crate) use lookup::permute_directly;
-pub(crate) use matrix::{pair_rows, transpose_pairs};
-pub(crate) use place::{is_worth_placing, place};
+pub(crate) use copy::{
+    collect_rows, copy, copy_each, copy_indexed, copy_rows, copy_spaced, fill_rows,
+    is_worth_placing, place, repeat_rows,
+};
 pub(crate) use prefetch::{ReadAhead, fetch, fetch_first, fetch_rows, prefetches_itself};
-pub(crate) use repeat::repeat_rows;
-pub(crate) use spaced::copy_spaced;
-pub(crate) use transpose::transpose;
-pub(crate) use unaligned_rows::collect_rows;
+pub(crate) use transpose::{
+    pack_strip, pair_rows, permute_directly, transpose, transpose_pairs, unpack_strip,
+};
 
 use super::VECTOR;

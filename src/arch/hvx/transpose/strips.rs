@@ -6,13 +6,13 @@
 
 use core::array;
 
-use super::intrinsics::{self as hvx, HvxVector};
 use super::passes::{SQUARE, WAYS, load_half_rows, load_rows, store_half_rows, store_rows};
-use super::prefetch::{WINDOW, fetch, fetch_rows};
-use super::route::{self, quotient};
-use super::vector::{rounds, splat};
 use super::zip::group;
-use super::{VECTOR, copy, copy_rows, copy_spaced};
+use crate::arch::hvx::butterfly::{self, quotient};
+use crate::arch::hvx::intrinsics::{self as hvx, HvxVector};
+use crate::arch::hvx::prefetch::{WINDOW, fetch, fetch_rows};
+use crate::arch::hvx::vector::{rounds, splat};
+use crate::arch::hvx::{VECTOR, copy, copy_rows, copy_spaced};
 use crate::rows::Rows;
 
 /// The most bytes from one short row to the next.
@@ -65,8 +65,8 @@ impl Strip {
         let (padded, per_vector, side) = (1 << padded_log2, VECTOR >> padded_log2, VECTOR >> log2);
         let control = match (pitch == padded, ZIP) {
             (true, _) => splat(0),
-            (false, true) => route::closing(pitch, padded, per_vector),
-            (false, false) => route::opening(pitch, padded, 0),
+            (false, true) => butterfly::closing(pitch, padded, per_vector),
+            (false, false) => butterfly::opening(pitch, padded, 0),
         };
         let eighths = (many * size).div_ceil(VECTOR / WAYS).min(WAYS);
         let plan = &Plan { control, few, size, step: per_vector * pitch, eighths, stage };

@@ -1,7 +1,7 @@
 //! Interleaves up to 16 vectors in registers, or takes them apart.
 
-use super::intrinsics::{self as hvx, HvxVector};
-use super::vector::{halves, load, splat, store};
+use crate::arch::hvx::intrinsics::{self as hvx, HvxVector};
+use crate::arch::hvx::vector::{halves, load, splat, store};
 
 /// Interleaves the vectors in units of `unit` bytes if `ZIP`, and else undoes that.
 #[inline(always)]

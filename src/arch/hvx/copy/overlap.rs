@@ -1,10 +1,10 @@
 //! Makes adjacent rows of short ones that repeat or overlap.
 
-use super::prefetch::WINDOW;
-use super::route::{self, quotient};
-use super::vector::{load, lookup_table, or_looked_up, splat, store};
-use super::{VECTOR, copy};
 use crate::arch::Stage;
+use crate::arch::hvx::butterfly::{self, quotient};
+use crate::arch::hvx::prefetch::WINDOW;
+use crate::arch::hvx::vector::{load, lookup_table, or_looked_up, splat, store};
+use crate::arch::hvx::{VECTOR, copy};
 use crate::rows::Rows;
 
 /// With longer rows, a vector holds too few to pay for looking up its bytes.
@@ -33,7 +33,7 @@ pub(super) unsafe fn double(dst: usize, src: usize, len: usize, total: usize) {
 /// many adjacent ones at `dst` are writable and disjoint from them.
 #[inline(never)]
 pub(super) unsafe fn windows(mut dst: usize, src: Rows, len: usize, count: usize) {
-    let (per_vector, lanes) = (quotient(VECTOR, len), route::sources(len, src.pitch));
+    let (per_vector, lanes) = (quotient(VECTOR, len), butterfly::sources(len, src.pitch));
     let (mut from, mut end) = (src.addr, src.addr + (count - 1) * src.pitch + len);
     let mut stage = Stage::<{ 2 * VECTOR }>::new();
     let (stage, mut left) = (stage.addr(), count * len);

@@ -2,10 +2,10 @@
 
 use core::arch::asm;
 
-use super::VECTOR;
 use super::fill::splat_rows;
-use super::route::{self, MAX_PITCH, quotient};
-use super::vector::{rounds, spread, store};
+use crate::arch::hvx::VECTOR;
+use crate::arch::hvx::butterfly::{self, MAX_PITCH, quotient};
+use crate::arch::hvx::vector::{rounds, spread, store};
 use crate::arch::{FillPattern, Stage, rolled, scalar};
 use crate::rows::Rows;
 
@@ -71,7 +71,7 @@ unsafe fn close_rows(dst: Rows, word: u32, len: usize, count: usize) {
     let mut columns = Stage::<VECTOR>::new();
     // SAFETY: the stage is an aligned vector, and the range is that of the caller's rows.
     unsafe {
-        store::<true>(columns.addr(), route::places(pitch, phase)[1]);
+        store::<true>(columns.addr(), butterfly::places(pitch, phase)[1]);
         masked_vectors(addr, addr + (count - 1) * pitch + len, word, len, pitch, columns.addr());
     }
 }

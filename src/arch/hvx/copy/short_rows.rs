@@ -2,8 +2,8 @@
 
 use core::arch::asm;
 
-use super::VECTOR;
-use super::vector::LANE_NUMBERS;
+use crate::arch::hvx::VECTOR;
+use crate::arch::hvx::vector::LANE_NUMBERS;
 
 /// Copies rows that each land at the same place inside one vector, and so share one mask.
 ///

@@ -4,9 +4,9 @@
 use core::array;
 
 use super::ROW;
+use super::zip::shuffled;
 use crate::arch::hvx::intrinsics::HvxVector;
 use crate::arch::hvx::vector::{leading, load, rounds, select, splat, spread, store};
-use crate::arch::hvx::zip::shuffled;
 use crate::arch::hvx::{VECTOR, copy_rows};
 use crate::arch::{CROUTON, CROUTON_ROWS, FillPattern, Stage, Strip, rolled};
 use crate::rows::Rows;

@@ -2,11 +2,11 @@
 
 use core::array;
 
-use super::VECTOR;
 use super::passes::{WAYS, load_half_rows, load_rows, store_half_rows, store_rows};
-use super::vector::rounds;
 use super::zip::group;
 use crate::arch::Stage;
+use crate::arch::hvx::VECTOR;
+use crate::arch::hvx::vector::rounds;
 use crate::rows::Rows;
 
 /// Interleaves `pairs` pairs of rows into the leading vectors of `tiles` if `PACK`, and else undoes

@@ -4,10 +4,10 @@
 //! time, and the second interleaves those results in units of eight elements.
 
 use super::passes::{self, Pass, SQUARE, WAYS, load_aligned_rows, load_half_rows, load_rows};
-use super::prefetch::{WINDOW, fetch_rows};
 use super::strips::{MAX_SHORT, Strip};
-use super::{VECTOR, copy_rows, copy_spaced};
 use crate::arch::Stage;
+use crate::arch::hvx::prefetch::{WINDOW, fetch_rows};
+use crate::arch::hvx::{VECTOR, copy_rows, copy_spaced};
 use crate::rows::Rows;
 
 /// The most vectors that the second pass interleaves.

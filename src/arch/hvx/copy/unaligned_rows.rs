@@ -2,7 +2,7 @@
 
 use core::arch::asm;
 
-use super::VECTOR;
+use crate::arch::hvx::VECTOR;
 use crate::arch::{Repeat, indices};
 
 /// Copies rows of `len` to adjacent ones at `dst`. `repeats` say where they are, innermost first.

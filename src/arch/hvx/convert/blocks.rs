@@ -3,11 +3,11 @@
 use half::{bf16, f16};
 
 use super::float::{self, HALF, SINGLE};
-use super::intrinsics::{self as hvx, HvxVector};
-use super::vector::{halves, load, rounds, splat, store};
-use super::{VECTOR, copy};
 use crate::arch::Stage;
 use crate::arch::convert::Kernel;
+use crate::arch::hvx::intrinsics::{self as hvx, HvxVector};
+use crate::arch::hvx::vector::{halves, load, rounds, splat, store};
+use crate::arch::hvx::{VECTOR, copy};
 use crate::element::Element;
 use crate::element::ElementType::{self, BF16, F16, F32, I8, I16, I32, U8, U16};
 

@@ -1,13 +1,13 @@
 //! Half-precision floats from integer vector operations, which every HVX version has.
 
-use super::intrinsics::{
+use crate::arch::hvx::intrinsics::{
     HvxVector, q6_v_vand_vv as and, q6_v_vor_vv as or, q6_vh_vpacke_vwvw as low_halves,
     q6_vh_vpacko_vwvw as high_halves, q6_vuw_vcl0_vuw as leading_zeros, q6_vw_vadd_vwvw as add,
     q6_vw_vasl_vwr as left, q6_vw_vasl_vwvw as left_by, q6_vw_vasr_vwr as right,
     q6_vw_vasr_vwvw as right_by, q6_vw_vmax_vwvw as max, q6_vw_vmin_vwvw as min,
     q6_vw_vsub_vwvw as sub, q6_ww_vunpack_vh as sign_extend,
 };
-use super::vector::{halves, over, splat};
+use crate::arch::hvx::vector::{halves, over, splat};
 
 const SINGLE_FRACTION: i32 = 23;
 /// How many fewer fraction bits an `f16` has.

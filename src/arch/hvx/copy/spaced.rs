@@ -2,15 +2,15 @@
 
 use core::iter;
 
-use super::copy::rows_by;
-use super::intrinsics as hvx;
 use super::overlap::{MAX_WINDOW, double, windows};
 use super::place::{is_worth_placing, place};
-use super::prefetch::{WINDOW, fetch};
-use super::route::{self, MAX_PITCH, ROWS_PER_ROUTE, quotient};
+use super::rows::rows_by;
 use super::unaligned_rows::{long_rows, vector_rows};
-use super::vector::{load, rounds, store};
-use super::{VECTOR, copy, copy_rows};
+use crate::arch::hvx::butterfly::{self, MAX_PITCH, ROWS_PER_ROUTE, quotient};
+use crate::arch::hvx::intrinsics as hvx;
+use crate::arch::hvx::prefetch::{WINDOW, fetch};
+use crate::arch::hvx::vector::{load, rounds, store};
+use crate::arch::hvx::{VECTOR, copy, copy_rows};
 use crate::arch::{Stage, scalar};
 use crate::rows::Rows;
 
@@ -120,7 +120,7 @@ unsafe fn any_short_rows(mut dst: Rows, mut src: Rows, len: usize, mut count: us
 #[inline(never)]
 unsafe fn take(dst: usize, src: Rows, len: usize, count: usize, cached: bool) {
     let per_vector = quotient(VECTOR - len, src.pitch) + 1;
-    let control = route::closing(len, src.pitch, per_vector);
+    let control = butterfly::closing(len, src.pitch, per_vector);
     let (dst_end, src_end) = (dst + count * len, src.addr + (count - 1) * src.pitch + len);
     let mut stage = Stage::<{ 3 * VECTOR }>::new();
     let (last_in, last_out) = (stage.addr(), stage.addr() + VECTOR);

@@ -5,7 +5,7 @@
 
 use core::arch::asm;
 
-use super::VECTOR;
+use crate::arch::hvx::VECTOR;
 
 /// The rows that the first of two passes interleaves.
 pub(super) const WAYS: usize = 8;

@@ -2,9 +2,11 @@
 //!
 //! That takes time quadratic in the vectors, but little to set up, however short the axes are.
 
-use super::intrinsics::{self as hvx, HvxVector};
-use super::vector::{LANE_NUMBERS, load, lookup_table, or_looked_up, rounds, splat, store};
-use super::{VECTOR, copy};
+use crate::arch::hvx::intrinsics::{self as hvx, HvxVector};
+use crate::arch::hvx::vector::{
+    LANE_NUMBERS, load, lookup_table, or_looked_up, rounds, splat, store,
+};
+use crate::arch::hvx::{VECTOR, copy};
 use crate::arch::{Repeat, Stage};
 
 /// With more bytes than this, transposes are quicker.

@@ -8,9 +8,9 @@
 
 use core::arch::asm;
 
-use super::VECTOR;
-use super::prefetch::{self, FETCH_VECTORS, ReadAhead, WINDOW};
 use super::short_rows::{narrow_rows, short_rows};
+use crate::arch::hvx::VECTOR;
+use crate::arch::hvx::prefetch::{self, FETCH_VECTORS, ReadAhead, WINDOW};
 use crate::rows::Rows;
 
 /// Copies `len` bytes. `cached` says that the source is in DDR, and so worth prefetching.

@@ -1,13 +1,13 @@
 //! Conversions between floats and integers in 32-bit lanes, from integer operations alone.
 
-use super::intrinsics::{
+use crate::arch::hvx::intrinsics::{
     HvxVector, q6_v_vand_vv as and, q6_v_vor_vv as or, q6_v_vxor_vv as xor,
     q6_vuw_vcl0_vuw as leading_zeros, q6_vuw_vlsr_vuwr as right, q6_vw_vabs_vw as abs,
     q6_vw_vadd_vwvw as add, q6_vw_vasl_vwr as left, q6_vw_vasl_vwvw as left_by,
     q6_vw_vasr_vwr as signed_right, q6_vw_vlsr_vwvw as right_by, q6_vw_vmax_vwvw as max,
     q6_vw_vmin_vwvw as min, q6_vw_vsub_vwvw as sub,
 };
-use super::vector::{over, splat};
+use crate::arch::hvx::vector::{over, splat};
 
 const SIGN: u32 = 1 << 31;
 const SINGLE_INFINITY: u32 = 0x7f80_0000;

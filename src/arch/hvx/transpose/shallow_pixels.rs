@@ -3,7 +3,7 @@
 use super::ROW;
 use crate::arch::hvx::intrinsics::{self as hvx, HvxVector};
 use crate::arch::hvx::vector::{leading, load, rounds, select, spread, store};
-use crate::arch::hvx::{VECTOR, copy_rows, route};
+use crate::arch::hvx::{VECTOR, butterfly, copy_rows};
 use crate::arch::{CROUTON_ROWS, FillPattern, Stage, Strip};
 use crate::rows::Rows;
 
@@ -15,8 +15,8 @@ const TAIL: usize = 2 * VECTOR;
 #[inline(never)]
 pub(super) unsafe fn pack<const N: usize>(strip: &Strip<'_>, padding: FillPattern) {
     let Strip { rows, depth, .. } = *strip;
-    let (padding, control) = (spread(padding), route::opening(depth, VECTOR / N, 0));
-    let mask = route::filled(control);
+    let (padding, control) = (spread(padding), butterfly::opening(depth, VECTOR / N, 0));
+    let mask = butterfly::filled(control);
     let mut stage = Stage::<{ CROUTON_ROWS * TAIL }>::new();
     let mut from = Rows { addr: strip.pixels, pitch: strip.row_pitch };
     // The pixels left in each row, and the bytes that may be loaded from the next of them.
@@ -70,7 +70,7 @@ pub(super) unsafe fn pack<const N: usize>(strip: &Strip<'_>, padding: FillPatter
 #[inline(never)]
 pub(super) unsafe fn unpack<const N: usize>(strip: &Strip<'_>) {
     let Strip { rows, depth, .. } = *strip;
-    let control = route::closing(depth, VECTOR / N, N);
+    let control = butterfly::closing(depth, VECTOR / N, N);
     let mut stage = Stage::<{ CROUTON_ROWS * 2 * TAIL }>::new();
     let staged = Rows { addr: stage.addr(), pitch: 2 * TAIL };
     let (mut to, mut left) =

@@ -7,11 +7,11 @@ use core::arch::asm;
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
-use super::VECTOR;
-use super::prefetch::{WINDOW, fetch, fetch_first};
-use super::route::{self, FILLED, MAX_PITCH, ROWS_PER_ROUTE, quotient};
-use super::vector::store;
 use crate::arch::Stage;
+use crate::arch::hvx::VECTOR;
+use crate::arch::hvx::butterfly::{self, FILLED, MAX_PITCH, ROWS_PER_ROUTE, quotient};
+use crate::arch::hvx::prefetch::{WINDOW, fetch, fetch_first};
+use crate::arch::hvx::vector::store;
 
 /// The entries in each table. Each takes a vector of stack, and threads' stacks are small.
 const ENTRIES: usize = 16;
@@ -101,7 +101,7 @@ pub(crate) unsafe fn place(
                 let (entry, next) = (phase >> shift, link_of(phase).1);
                 // SAFETY: a phase is less than the pitch, so both tables have its entry.
                 unsafe {
-                    store::<true>(routes + entry * VECTOR, route::opening(len, pitch, phase));
+                    store::<true>(routes + entry * VECTOR, butterfly::opening(len, pitch, phase));
                     links.add(entry).write(link_of(next).0);
                 }
                 phase = next;

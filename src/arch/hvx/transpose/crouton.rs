@@ -4,14 +4,9 @@
 //! elements and 2 for 16-bit ones. A row of a crouton is two such vectors. The kernels take one
 //! group at a time, from left to right, and go down its rows.
 
-mod deep;
-mod shallow;
-
-use super::VECTOR;
+use super::{deep_pixels as deep, shallow_pixels as shallow};
+use crate::arch::hvx::VECTOR;
 use crate::arch::{CROUTON_ROWS, FillPattern, Strip};
-
-/// The bytes in a row of a crouton.
-const ROW: usize = 2 * VECTOR;
 
 /// Writes the whole of a strip's croutons.
 ///

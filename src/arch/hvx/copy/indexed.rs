@@ -2,8 +2,8 @@
 
 use core::arch::asm;
 
-use super::VECTOR;
-use super::prefetch::{FETCH_VECTORS, WINDOW};
+use crate::arch::hvx::VECTOR;
+use crate::arch::hvx::prefetch::{FETCH_VECTORS, WINDOW};
 use crate::arch::scalar;
 use crate::rows::Rows;
 

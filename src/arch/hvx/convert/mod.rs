@@ -1,0 +1,7 @@
+//! Conversions between element types.
+
+mod blocks;
+mod float;
+mod half;
+
+pub(crate) use blocks::vector_kernel;
