@@ -14,6 +14,8 @@ use crate::{Options, capi, emulator, setup};
 const STRICT: [&str; 5] = ["-O1", "-Wall", "-Wextra", "-Wpedantic", "-Werror"];
 const INCLUDES: [&str; 3] = ["-Icapi/include", "-Icapi/providers", "-Icapi/tests/c/mock"];
 const HEXAGON: [&str; 4] = ["--target=hexagon-unknown-none-elf", "-mv68", "-G0", "-ffreestanding"];
+/// As in `targets/`: the software pipeliner miscompiles some loops.
+const NO_PIPELINER: [&str; 2] = ["-mllvm", "-enable-pipeliner=false"];
 const HOST_LIBRARIES: [&str; 3] = ["-lpthread", "-ldl", "-lm"];
 const LAYOUT: [&str; 3] = [
     "--image-base=0x100000",
@@ -83,8 +85,8 @@ impl Workbench {
 
     /// Compiles `sources` with `flags`, and links them for `qemu-hexagon`.
     pub fn link_for_hexagon(&self, sources: &[&str], flags: &[&str]) -> Result<PathBuf> {
-        let objects =
-            self.compile(&[sources, &[START_UP]].concat(), &[&HEXAGON, flags].concat())?;
+        let flags = [&HEXAGON[..], &NO_PIPELINER, flags].concat();
+        let objects = self.compile(&[sources, &[START_UP]].concat(), &flags)?;
         self.link_alone(&LAYOUT, &objects)
     }
 
