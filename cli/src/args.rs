@@ -73,10 +73,11 @@ pub struct PlanArgs {
     /// Let a tensor take the bytes of its alias, as an element-wise operator or a reshape can
     #[arg(long)]
     pub in_place: bool,
-    /// Make a schedule that fits the capacity, with the least traffic to DDR
+    /// Make a schedule that fits the capacity, with the least spills and fills
     #[arg(long, requires = "capacity")]
     pub spill: bool,
-    /// What a streamed step keeps for its tiles [default: an eighth of the capacity]
+    /// What a streamed step keeps for its tiles [default: the step's largest hole, which is at
+    /// least an eighth of the capacity]
     #[arg(long, value_name = "SIZE", requires = "spill", value_parser = positive_size)]
     pub tile_bytes: Option<usize>,
     /// Write the schedule as a plan, with a row for each stay in memory

@@ -6,13 +6,13 @@ use vtcm_schedule::{Schedule, Settings};
 use vtcm_trace::{Row, Trace};
 
 use crate::args::PlanArgs;
-use crate::codegen;
 use crate::files::Contents;
 use crate::model::{self, Model};
 use crate::progress::Progress;
 use crate::report::Report;
 use crate::svg::{self, Extent};
 use crate::traffic::Traffic;
+use crate::{codegen, text};
 
 pub fn run<'a>(model: &'a Model, args: &'a PlanArgs) -> Result<(Report<'a>, Contents<'a>)> {
     model.source.check_written_once()?;
@@ -75,7 +75,12 @@ fn report<'a>(
         _ if status != Status::Fits => {
             "unknown: no schedule was found that keeps the alignments".into()
         }
-        (0, _) if traffic.streamed.is_empty() => "fits with no spills".into(),
+        // What such a step reads twice depends on its operator, and may be most of the traffic.
+        _ if !traffic.streamed.is_empty() => {
+            let steps = text::count(traffic.streamed.len(), "streamed step");
+            format!("fits as a schedule with {steps}, whose repeated reads are not counted")
+        }
+        (0, _) => "fits with no spills".into(),
         (total, bound) if total == bound => {
             "fits as a schedule; the traffic is proved optimal".into()
         }

@@ -126,3 +126,30 @@ fn what_cannot_be_scheduled_is_refused() {
         assert!(run.code == 2 && run.stderr.contains(expected), "{flags}: {}", run.stderr);
     }
 }
+
+#[test]
+fn traffic_is_called_optimal_only_if_nothing_is_streamed() {
+    let rows = "id,lower,upper,size,uses\na,0,3,512,0 2\nb,1,2,1024,1\n";
+    let headline = |flags: &str| {
+        let summary = Folder::with(rows).run(&format!("plan t.csv --spill {flags}")).exits(0);
+        summary.lines().next().unwrap().to_owned()
+    };
+    assert_eq!(
+        headline("--capacity 1024"),
+        "t.csv: fits as a schedule; the traffic is proved optimal"
+    );
+    assert_eq!(
+        headline("--capacity 896"),
+        "t.csv: fits as a schedule with 1 streamed step, whose repeated reads are not counted"
+    );
+}
+
+#[test]
+fn tiles_take_the_largest_hole_unless_their_size_is_given() {
+    let folder = Folder::with("id,lower,upper,size,uses\na,0,3,512,0 2\nb,1,2,4096,1\n");
+    for (flags, tiles) in [("", "tiles@1,1,2,1536,"), (" --tile-bytes 256", "tiles@1,1,2,256,")] {
+        let stays =
+            folder.run(&format!("plan t.csv --spill --capacity 2K --schedule -{flags}")).exits(0);
+        assert!(stays.contains(tiles), "{stays}");
+    }
+}

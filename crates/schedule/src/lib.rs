@@ -11,6 +11,7 @@ mod stays;
 mod steps;
 mod tables;
 mod tensors;
+mod tiles;
 
 pub use schedule::{Schedule, Settings};
 pub use stays::Stay;

@@ -11,6 +11,7 @@ use crate::cover::Cover;
 use crate::stays::{Stay, Stays};
 use crate::steps::Steps;
 use crate::tables::Tables;
+use crate::tiles;
 
 /// From this round on, a stay that finds no place is also broken up.
 const FIRST_SPLITTING_ROUND: usize = 4;
@@ -24,7 +25,8 @@ const DEFAULT_BUDGET: u64 = 200_000;
 pub struct Settings {
     /// The bytes of VTCM.
     pub capacity: usize,
-    /// What a streamed step keeps for its tiles. By default, an eighth of the capacity.
+    /// What a streamed step keeps for its tiles. By default it keeps an eighth of the capacity, and
+    /// once the stays are placed its tiles take the largest hole that it has.
     pub tile_bytes: Option<usize>,
     /// The alignment of the tiles.
     pub align: usize,
@@ -70,7 +72,7 @@ impl Schedule {
         let choice = Cover::new(&steps, &room).with_context(|| trace.name().to_owned())?.choose();
         let (mut evicted, mut split) = (choice.evicted, Vec::new());
         let (mut round, mut nodes) = (0, 0);
-        let (stays, offsets, placement) = loop {
+        let (stays, mut offsets, mut placement) = loop {
             let stays = Stays::new(&steps, &evicted);
             let (offsets, outcome) = place(&stays.stays, settings, &mut progress)?;
             nodes += outcome.nodes;
@@ -104,12 +106,16 @@ impl Schedule {
             split.iter().for_each(|&wait| evicted[wait] = true);
         };
 
-        let Stays { stays, uses, spill_bytes, fill_bytes, .. } = stays;
+        let Stays { mut stays, uses, spill_bytes, fill_bytes, .. } = stays;
         usize::try_from(spill_bytes + fill_bytes)
             .ok()
             .context("the traffic overflows the address space")?;
         let streamed = steps.numbers.iter().zip(&steps.is_streamed).filter(|(_, is)| **is);
-        let mut placement = placement;
+        if settings.tile_bytes.is_none() && placement.status == Status::Fits {
+            tiles::widen(&mut stays, &mut offsets, settings.capacity);
+            let ends = stays.iter().zip(&offsets).map(|(stay, at)| at + stay.block.footprint());
+            placement.peak = ends.fold(placement.peak, usize::max);
+        }
         placement.nodes = nodes;
         Ok(Self {
             tables: Tables::new(&steps, &stays, &offsets, uses)?,

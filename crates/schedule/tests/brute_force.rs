@@ -10,7 +10,7 @@ use vtcm::dma::{Descriptor, Dma};
 use vtcm::plan::{Status, Tensor};
 use vtcm::sim::Device;
 use vtcm::{Layout, Scope};
-use vtcm_schedule::{Schedule, Settings};
+use vtcm_schedule::{Schedule, Settings, Stay};
 use vtcm_trace::{Kind, Row, Trace};
 
 const STEPS: u64 = 7;
@@ -35,6 +35,17 @@ fn rows() -> impl Strategy<Value = Vec<Row>> {
         }
         rows
     })
+}
+
+fn find(rows: &[Row], capacity: usize, tile_bytes: Option<usize>) -> (Vec<Tensor>, Schedule) {
+    let trace = Trace::from_rows("t", rows.to_vec()).unwrap();
+    let mut tensors = vtcm_schedule::tensors(&trace, UNIT).unwrap();
+    vtcm_schedule::share_in_place(trace.rows(), &mut tensors);
+    let settings = Settings { capacity, tile_bytes, align: UNIT, budget: None };
+    let schedule =
+        Schedule::find(&trace, &tensors, &settings, |_| ControlFlow::Continue(())).unwrap();
+    assert_eq!(schedule.placement.status, Status::Fits);
+    (tensors, schedule)
 }
 
 /// The least traffic under the cost model as the manual words it, with placement left out.
@@ -139,14 +150,8 @@ fn schedules_are_optimal_and_run_as_planned() {
     let rng = TestRng::deterministic_rng(config.rng_algorithm);
     let result =
         TestRunner::new_with_rng(config, rng).run(&(rows(), 3..11_usize), |(rows, units)| {
-            let trace = Trace::from_rows("t", rows.clone()).unwrap();
-            let mut tensors = vtcm_schedule::tensors(&trace, UNIT).unwrap();
-            vtcm_schedule::share_in_place(&rows, &mut tensors);
             let capacity = units * UNIT;
-            let settings = Settings { capacity, tile_bytes: Some(UNIT), align: UNIT, budget: None };
-            let schedule =
-                Schedule::find(&trace, &tensors, &settings, |_| ControlFlow::Continue(())).unwrap();
-            assert_eq!(schedule.placement.status, Status::Fits);
+            let (tensors, schedule) = find(&rows, capacity, Some(UNIT));
             assert!(schedule.tables.check()?.stays().peak() <= capacity);
 
             let (least, traffic) = (
@@ -166,4 +171,33 @@ fn schedules_are_optimal_and_run_as_planned() {
     result.unwrap();
     assert!(spilling.get() > CASES / 3 && early.get() > CASES / 10, "{spilling:?} {early:?}");
     assert!(fragmented.get() < CASES / 100, "{fragmented:?}");
+}
+
+#[test]
+fn default_tiles_fill_the_largest_hole_and_cost_nothing() {
+    let widened = Cell::new(0);
+    let config = ProptestConfig { cases: 1000, failure_persistence: None, ..Default::default() };
+    let rng = TestRng::deterministic_rng(config.rng_algorithm);
+    let result =
+        TestRunner::new_with_rng(config, rng).run(&(rows(), 3..9_usize), |(rows, units)| {
+            let [narrow, wide] = [Some(UNIT), None].map(|tiles| find(&rows, units * UNIT, tiles).1);
+            assert_eq!(run(&rows, &wide)?[0], run(&rows, &narrow)?[0]);
+            let placed = || wide.stays.iter().zip(&wide.offsets);
+            for (tiles, _) in placed().filter(|(stay, _)| stay.tensor.is_none()) {
+                let mut is_free = vec![true; units];
+                for (Stay { tensor, block, .. }, offset) in placed() {
+                    if tensor.is_some() && block.steps().contains(&tiles.block.steps().start) {
+                        is_free[offset / UNIT..][..block.size() / UNIT].fill(false);
+                    }
+                }
+                let hole = is_free.split(|is_free| !is_free).map(<[_]>::len).max().unwrap();
+                assert_eq!(tiles.block.size(), hole * UNIT);
+                widened.set(widened.get() + u32::from(hole > 1));
+            }
+            assert_eq!(wide.placement.peak, wide.tables.check()?.stays().peak());
+            assert!(wide.placement.peak <= units * UNIT);
+            Ok(())
+        });
+    result.unwrap();
+    assert!(widened.get() > 300, "{widened:?}");
 }

@@ -3,13 +3,13 @@
 
 /// The bytes of VTCM.
 #[allow(dead_code)]
-pub const PEAK: usize = 896;
+pub const PEAK: usize = 1024;
 /// Their alignment.
 #[allow(dead_code)]
 pub const ALIGN: usize = 128;
 /// The bytes of DDR.
 #[allow(dead_code)]
-pub const DDR_BYTES: usize = 2560;
+pub const DDR_BYTES: usize = 3072;
 /// Their alignment.
 #[allow(dead_code)]
 pub const DDR_ALIGN: usize = 128;
@@ -37,8 +37,8 @@ pub static STAYS: [vtcm::plan::Tensor; 9] = [
     vtcm::plan::Tensor::new(3..5, 768),
     vtcm::plan::Tensor::new(4..6, 128),
     vtcm::plan::Tensor::new(5..6, 128).in_place_of(5),
-    vtcm::plan::Tensor::new(2..3, 128),
-    vtcm::plan::Tensor::new(3..4, 128),
+    vtcm::plan::Tensor::new(2..3, 512),
+    vtcm::plan::Tensor::new(3..4, 256),
 ];
 
 /// Each stay's offset in VTCM.
@@ -60,7 +60,7 @@ pub static STAY_OFFSETS: [usize; 9] = [
 #[allow(dead_code)]
 #[rustfmt::skip]
 pub static HOMES: [vtcm::plan::Tensor; 7] = [
-    vtcm::plan::Tensor::new(0..1, 512),
+    vtcm::plan::Tensor::new(0..6, 512),
     vtcm::plan::Tensor::new(0..6, 512),
     vtcm::plan::Tensor::new(0..1, 0),
     vtcm::plan::Tensor::new(2..4, 2048),
@@ -73,8 +73,8 @@ pub static HOMES: [vtcm::plan::Tensor; 7] = [
 #[allow(dead_code)]
 #[rustfmt::skip]
 pub static HOME_OFFSETS: [usize; 7] = [
-    0,
     2048,
+    2560,
     0,
     0,
     0,

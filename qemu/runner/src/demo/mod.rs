@@ -47,7 +47,8 @@ pub struct Args {
     /// Let a tensor of the schedule take the bytes of its alias
     #[arg(long, requires = "spill")]
     in_place: bool,
-    /// What a streamed step keeps for its tiles [default: an eighth of the scratchpad]
+    /// What a streamed step keeps for its tiles [default: the step's largest hole, which is at
+    /// least an eighth of the scratchpad]
     #[arg(long, value_name = "SIZE", requires = "spill", value_parser = parse_size)]
     tile_bytes: Option<u64>,
     #[command(flatten)]
