@@ -1,6 +1,8 @@
 //! Model files in place of a trace.
 
-use vtcm_graph::samples::{branching_tflite, residual_onnx};
+use vtcm_graph::samples::{
+    Onnx, branching_tflite, dilated_tflite, quantised_onnx, residual_onnx, streaming_tflite,
+};
 
 use crate::{Folder, KWS, highest_byte};
 
@@ -16,7 +18,8 @@ fn a_model_gives_a_trace_that_plans_the_same() {
     let folder = with_models();
     let json = folder.run("plan m.onnx --dim batch=2 --float-bytes 1 -o out.csv --json").json(0);
     assert_eq!((&json["tensors"], &json["peak_bytes"]), (&6.into(), &(3 * 2048).into()));
-    assert_eq!(json["notes"][0], "weights are left out: --weights counts them");
+    let note = "weights are left out: --weights counts them. The largest is \"w\", of 144 B";
+    assert_eq!(json["notes"][0], note);
     let csv = folder.read("out.csv");
     assert!(csv.starts_with("id,lower,upper,size,uses,kind,alias,offset\nx,0,4,2048,0 3,input,,"));
     assert_eq!(highest_byte(&csv), 3 * 2048);
@@ -29,12 +32,17 @@ fn a_model_gives_a_trace_that_plans_the_same() {
 fn a_refusal_names_the_file_and_the_remedy() {
     let folder = with_models();
     folder.write("text.onnx", KWS);
+    folder.write("m.lite", branching_tflite().encode());
+    folder.write("m.bin", residual_onnx().encode());
     for (args, expected) in [
         (
             "plan m.onnx",
             "m.onnx: the model leaves sizes open (\"x\" is [batch, 4, 16, 16]): give --dim batch=N",
         ),
         ("plan text.onnx", "text.onnx: this is not an ONNX model"),
+        ("plan m.lite", "m.lite: this is a TFLite model, which is read only from a file whose"),
+        ("plan m.bin --dim batch=1", "m.bin: this is an ONNX model"),
+        ("plan t.csv --as-written", "are for .onnx and .tflite files"),
         ("plan absent.tflite", "absent.tflite: "),
         ("plan t.csv --weights", "are for .onnx and .tflite files"),
         ("plan m.onnx --dim batch=-1", "such as batch_size=1"),
@@ -47,6 +55,53 @@ fn a_refusal_names_the_file_and_the_remedy() {
         assert!(run.code == 2 && run.stderr.contains(expected), "{args}: {}", run.stderr);
     }
     assert!(!folder.has("out"));
+    let piped = folder.pipe("plan -", &residual_onnx().encode());
+    assert!(piped.stderr.contains("<stdin>: this is an ONNX model"), "{}", piped.stderr);
+}
+
+#[test]
+fn a_quantised_model_is_planned_in_its_own_types() {
+    let folder = with_models();
+    folder.write("q.onnx", quantised_onnx().encode());
+    let summary = folder.run("plan q.onnx --capacity 192KiB").exits(0);
+    assert!(summary.contains("folded quantise and dequantise pairs into 3 operators"), "{summary}");
+    assert_eq!(folder.run("plan q.onnx --json").json(0)["peak_bytes"], 196_608);
+    assert_eq!(folder.run("plan q.onnx --as-written --json").json(0)["peak_bytes"], 786_432);
+}
+
+#[test]
+fn an_open_batch_that_grows_inside_the_model_is_counted() {
+    let folder = with_models();
+    folder.write("d.tflite", dilated_tflite().encode());
+    assert_eq!(folder.run("plan d.tflite --capacity 40KiB --json").json(1)["peak_bytes"], 98_304);
+}
+
+#[test]
+fn state_is_planned_and_written_as_state() {
+    let folder = with_models();
+    folder.write("s.tflite", streaming_tflite().encode());
+    assert!(folder.run("plan s.tflite -o -").exits(0).contains("\ntotal,0,3,256,0 2,state,"));
+    // The runtime keeps the state outside the plan.
+    assert!(!folder.run("plan s.tflite --tflite out.tflite -o -").exits(0).contains("total"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_long_model_is_planned_in_little_memory() {
+    let folder = with_models();
+    let name = |layer: usize| format!("/encoder/layer.{layer}/output");
+    let first = Onnx::default().input(&name(0), "1,2,8,8").weight("w", &[2, 2, 3, 3]);
+    let model = (1..174_000).fold(first, |model, layer| {
+        let (input, output) = (name(layer - 1), name(layer));
+        let node = match layer % 3 {
+            0 => format!("{output} = Conv {input} w pads=1,1,1,1 strides=1,1"),
+            _ => format!("{output} = Relu {input}"),
+        };
+        model.node(&node).declare(&output, "1,2,8,8")
+    });
+    folder.write("long.onnx", model.encode());
+    let json = folder.shell("ulimit -v 250000; vtcm plan long.onnx --json").json(0);
+    assert_eq!((&json["tensors"], &json["peak_bytes"]), (&174_000.into(), &1024.into()));
 }
 
 #[test]

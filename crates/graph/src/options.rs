@@ -16,6 +16,9 @@ pub struct Options {
     /// Count constants too, as rows of kind weight
     #[arg(long)]
     pub weights: bool,
+    /// Keep the floats between ONNX's quantise and dequantise operators, which are else folded away
+    #[arg(long)]
+    pub as_written: bool,
 }
 
 impl Options {

@@ -1,13 +1,13 @@
 //! A trace, and the file that it came from.
 
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use prost::bytes::Bytes;
-use vtcm_trace::{Dataflow, Trace};
+use vtcm_trace::{Dataflow, Kind, Trace};
 
-use crate::graph::Origin;
-use crate::{Options, file, onnx, tflite};
+use crate::{Graph, Options, file, onnx, tflite};
 
 /// A kind of model file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,13 +29,30 @@ impl Format {
     }
 }
 
+impl Graph {
+    /// Reads the model at `path`, whose name gives its format. The file stays mapped.
+    pub fn read(path: &Path, options: &Options) -> Result<Self> {
+        let name = || path.display().to_string();
+        let format = Format::of(path).context("a model's name must end in .onnx or .tflite");
+        format.and_then(|format| Self::parse(file::open(path)?, format, options)).with_context(name)
+    }
+
+    /// Reads a model from memory.
+    pub fn parse(bytes: impl Into<Bytes>, format: Format, options: &Options) -> Result<Self> {
+        match format {
+            Format::Onnx => onnx::read(bytes.into(), options),
+            Format::Tflite => tflite::read(&bytes.into(), options),
+        }
+    }
+}
+
 /// The memory that the tensors are planned for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lifetimes {
     /// Each input arrives from DDR for its first use.
     Scratchpad,
     /// TensorFlow Lite Micro's arena: all inputs are written before the first step, and the runtime
-    /// keeps the variables.
+    /// keeps the state.
     Arena,
 }
 
@@ -63,16 +80,20 @@ impl Source {
         dataflow: Dataflow,
         lifetimes: Lifetimes,
     ) -> Result<Self> {
-        let name = path.display().to_string();
-        if let Some(format) = Format::of(path) {
-            let bytes = file::open(path).with_context(|| name.clone())?;
-            return Self::parse(&name, bytes, format, options, lifetimes);
+        if Format::of(path).is_some() {
+            let graph = Graph::read(path, options)?;
+            return Self::project(&path.display().to_string(), graph, options, lifetimes);
         }
+        let (name, mut source) = Trace::open(path)?;
+        let mut head = Vec::new();
+        source.by_ref().take(8).read_to_end(&mut head).with_context(|| name.clone())?;
+        check_not_a_model(&name, &head)?;
         ensure!(
             *options == Options::default(),
-            "{name}: --dim, --shape, --float-bytes and --weights are for .onnx and .tflite files"
+            "{name}: --dim, --shape, --float-bytes, --weights and --as-written are for .onnx and \
+             .tflite files"
         );
-        Ok(Trace::read(path)?.read_dataflow(dataflow)?.into())
+        Ok(Trace::read_from(&name, head.chain(source))?.read_dataflow(dataflow)?.into())
     }
 
     /// Reads a model from memory. Messages call it `name`.
@@ -83,23 +104,30 @@ impl Source {
         options: &Options,
         lifetimes: Lifetimes,
     ) -> Result<Self> {
-        let bytes = bytes.into();
-        let graph = match format {
-            Format::Onnx => onnx::read(bytes.clone(), options),
-            Format::Tflite => tflite::read(&bytes, options),
-        };
-        let mut graph = graph.with_context(|| name.to_owned())?;
+        let graph = Graph::parse(bytes, format, options).with_context(|| name.to_owned())?;
+        Self::project(name, graph, options, lifetimes)
+    }
+
+    fn project(
+        name: &str,
+        mut graph: Graph,
+        options: &Options,
+        lifetimes: Lifetimes,
+    ) -> Result<Self> {
         let (rows, tensors) = graph.rows(options, lifetimes).with_context(|| name.to_owned())?;
         if !options.weights && lifetimes == Lifetimes::Scratchpad {
-            graph.notes.push("weights are left out: --weights counts them".into());
+            graph.notes.extend(graph.note_on_weights(options));
         }
-        let variable = graph.tensors.iter().find(|tensor| tensor.origin == Origin::Variable);
+        let variable = graph.state().next().map(|index| graph.tensors[index].name.clone());
+        drop(graph.tensors);
+        let mut operators: Vec<_> = graph.operators.into_iter().map(|it| it.name).collect();
+        operators.shrink_to_fit();
         Ok(Self {
             trace: Trace::from_rows(name, rows)?,
-            variable: variable.map(|tensor| tensor.name.clone()),
-            operators: graph.operators.into_iter().map(|operator| operator.name).collect(),
+            variable,
+            operators,
             notes: graph.notes,
-            tflite: (format == Format::Tflite).then_some((bytes, tensors)),
+            tflite: tflite::is_tflite(&graph.file).then_some((graph.file, tensors)),
         })
     }
 
@@ -113,9 +141,23 @@ impl Source {
     pub fn tflite_with_offsets(&self, offsets: &[usize]) -> Result<Vec<u8>> {
         let name = self.trace.name();
         let Some((bytes, tensors)) = &self.tflite else { bail!("{name} is not a .tflite file") };
-        let planned = tensors.iter().copied().zip(offsets.iter().copied());
+        let planned = tensors.iter().copied().zip(offsets.iter().copied()).zip(self.trace.rows());
+        // The runtime keeps state outside the part of the arena that is planned.
+        let planned = planned.filter(|(_, row)| row.kind != Some(Kind::State)).map(|it| it.0);
         tflite::with_offsets(bytes, planned).with_context(|| name.to_owned())
     }
+}
+
+/// Refuses a file that is taken for a trace, but starts as a model does. No text starts so.
+fn check_not_a_model(name: &str, head: &[u8]) -> Result<()> {
+    let (model, extension) = if tflite::is_tflite(head) && head.contains(&0) {
+        ("a TFLite model", "tflite")
+    } else if onnx::is_onnx(head) {
+        ("an ONNX model", "onnx")
+    } else {
+        return Ok(());
+    };
+    bail!("{name}: this is {model}, which is read only from a file whose name ends in .{extension}")
 }
 
 impl From<Trace> for Source {

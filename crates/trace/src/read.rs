@@ -20,13 +20,23 @@ const HEADER_WINDOW: usize = 32;
 impl Trace {
     /// Reads the file at `path`, or standard input if `path` is `-`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let (name, bytes) = if path == Path::new("-") {
-            ("<stdin>".to_owned(), read_limited(io::stdin()))
-        } else {
-            (path.display().to_string(), File::open(path).and_then(read_limited))
-        };
-        Self::parse(&name, &bytes.map_err(|cause| Error::new(&name, None, cause))?)
+        let (name, source) = Self::open(path.as_ref())?;
+        Self::read_from(&name, source)
+    }
+
+    /// What [`Trace::read`] reads, and its name for messages.
+    pub fn open(path: &Path) -> Result<(String, Box<dyn Read>), Error> {
+        if path == Path::new("-") {
+            return Ok(("<stdin>".into(), Box::new(io::stdin())));
+        }
+        let name = path.display().to_string();
+        let file = File::open(path).map_err(|cause| Error::new(&name, None, cause))?;
+        Ok((name, Box::new(file)))
+    }
+
+    /// Reads a trace to the end of `source`. Messages call it `name`.
+    pub fn read_from(name: &str, source: impl Read) -> Result<Self, Error> {
+        Self::parse(name, &read_limited(source).map_err(|cause| Error::new(name, None, cause))?)
     }
 
     /// Reads a trace from memory. Messages call it `name`.

@@ -3,9 +3,10 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::MAX_FIELDS;
+use crate::{MAX_FIELDS, MAX_NESTING};
 
-const DAMAGED: &str = "this is not an ONNX model, or it is cut short: export or download it again";
+pub const DAMAGED: &str =
+    "this is not an ONNX model, or it is cut short: export or download it again";
 
 /// What the decoder makes of a field that has a length.
 #[derive(Clone, Copy)]
@@ -26,10 +27,10 @@ enum Content {
 }
 
 impl Content {
-    /// Follows `proto.rs`. No message leads back to itself, so the depth is at most seven.
+    /// Follows `proto.rs`. Only a subgraph leads back to an earlier message.
     fn of_field(self, tag: u64) -> Self {
         match (self, tag) {
-            (Self::Model, 7) => Self::Graph,
+            (Self::Model, 7) | (Self::Attribute, 6) => Self::Graph,
             (Self::Graph, 1) => Self::Node,
             (Self::Graph, 11..=13) => Self::ValueInfo,
             (Self::Graph | Self::Attribute, 5) => Self::Tensor,
@@ -37,31 +38,36 @@ impl Content {
             (Self::ValueInfo, 2) => Self::Type,
             (Self::Type, 1) => Self::TensorType,
             (Self::TensorType, 2) => Self::Shape,
-            (Self::Model, 8) | (Self::Shape, 1) => Self::Leaf,
+            (Self::Model, 8) | (Self::Shape, 1) | (Self::Tensor, 13) => Self::Leaf,
             (Self::Attribute, 7 | 8) | (Self::Tensor, 1) => Self::Numbers,
             _ => Self::Opaque,
         }
     }
 }
 
-/// Refuses a file that is not whole, or that has too many fields.
+/// Refuses a file that is not whole, or that has too many fields or levels of subgraphs.
 pub fn check(file: &[u8]) -> Result<()> {
-    count(file, Content::Model, &mut 0)
+    count(file, Content::Model, 0, &mut 0)
 }
 
-fn count(mut message: &[u8], content: Content, fields: &mut usize) -> Result<()> {
+/// `graphs` is how many graphs the message is in.
+fn count(mut message: &[u8], content: Content, graphs: usize, fields: &mut usize) -> Result<()> {
     while !message.is_empty() {
         let (tag, payload) = next_field(&mut message).context(DAMAGED)?;
         *fields += 1;
         match content.of_field(tag) {
             Content::Opaque => {}
             Content::Numbers => *fields += payload.len(),
+            Content::Graph => {
+                ensure!(graphs <= MAX_NESTING, "the limit is {MAX_NESTING} levels of subgraphs");
+                count(payload, Content::Graph, graphs + 1, fields)?;
+            }
             // These are the largest structures, so they count for more.
             inner @ (Content::Node | Content::Attribute | Content::Tensor) => {
                 *fields += 3;
-                count(payload, inner, fields)?;
+                count(payload, inner, graphs, fields)?;
             }
-            inner => count(payload, inner, fields)?,
+            inner => count(payload, inner, graphs, fields)?,
         }
         ensure!(*fields <= MAX_FIELDS, "the limit is {MAX_FIELDS} fields, apart from weights");
     }
@@ -85,6 +91,6 @@ fn next_field<'a>(message: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
     Some((key >> 3, payload))
 }
 
-pub fn varint(bytes: &mut &[u8]) -> Option<u64> {
+fn varint(bytes: &mut &[u8]) -> Option<u64> {
     prost::encoding::decode_varint(bytes).ok()
 }

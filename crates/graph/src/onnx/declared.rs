@@ -3,28 +3,56 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
+use prost::Message;
+use prost::bytes::Bytes;
 
-use super::proto::{Dimension, TensorType, ValueInfo};
-use super::value::{DataType, Value};
+use super::proto::{Dimension, Graph, TensorType, ValueInfo};
+use super::value::{self, Value};
 use crate::Options;
 
-/// The size of each named dimension.
-pub struct Dimensions<'a>(HashMap<&'a str, u64>);
+/// What the model says of its computed tensors. Few models need it, so it is decoded on demand.
+pub struct Declared {
+    dimensions: Dimensions,
+    encoded: Vec<Bytes>,
+    values: HashMap<String, Value>,
+}
 
-impl<'a> Dimensions<'a> {
+impl Declared {
+    pub fn new(dimensions: Dimensions) -> Self {
+        Self { dimensions, encoded: Vec::new(), values: HashMap::new() }
+    }
+
+    pub fn add(&mut self, graph: &mut Graph) {
+        self.encoded.append(&mut graph.value_info);
+        self.encoded.extend_from_slice(&graph.output);
+    }
+
+    /// The last declaration of `name` that leaves nothing open.
+    pub fn value(&mut self, name: &str) -> Option<Value> {
+        for info in self.encoded.drain(..).flat_map(ValueInfo::decode) {
+            self.values.extend(self.dimensions.value(&info).map(|value| (info.name, value)));
+        }
+        self.values.get(name).cloned()
+    }
+}
+
+/// The size of each named dimension.
+pub struct Dimensions(HashMap<String, u64>);
+
+impl Dimensions {
     /// Collects the sizes that the flags give, and refuses flags that match nothing.
-    pub fn new(
-        inputs: &[&'a ValueInfo],
-        others: &[&'a ValueInfo],
-        options: &Options,
-    ) -> Result<Self> {
-        let named = inputs.iter().chain(others).flat_map(|info| dimensions(info).unwrap_or(&[]));
-        let names: BTreeSet<&str> = named.filter_map(name).collect();
+    pub fn new(inputs: &[ValueInfo], graph: &Graph, options: &Options) -> Result<Self> {
+        let mut names = BTreeSet::new();
+        let mut add_names = |info: &ValueInfo| {
+            names.extend(dimensions(info).unwrap_or(&[]).iter().filter_map(name).map(String::from));
+        };
+        inputs.iter().for_each(&mut add_names);
+        let others = graph.value_info.iter().chain(&graph.output).cloned();
+        others.flat_map(ValueInfo::decode).for_each(|info| add_names(&info));
         if let Some((given, _)) = options.dims.iter().find(|(given, _)| !names.contains(&**given)) {
             bail!("--dim names {given:?}, but the model's named dimensions are {names:?}");
         }
-        let mut sizes: HashMap<_, _> =
-            names.into_iter().filter_map(|name| Some((name, options.dim(name)?))).collect();
+        let mut sizes: HashMap<_, _> = options.dims.iter().cloned().collect();
 
         for (given, _) in &options.shapes {
             let Some(input) = inputs.iter().find(|input| input.name == *given) else {
@@ -44,14 +72,14 @@ impl<'a> Dimensions<'a> {
                 Self(sizes).show(declared)
             );
             for (name, &size) in declared.iter().map(name).zip(shape) {
-                sizes.extend(name.map(|name| (name, size)));
+                sizes.extend(name.map(|name| (name.into(), size)));
             }
         }
         Ok(Self(sizes))
     }
 
     /// The model's inputs, or an error that lists all that is open.
-    pub fn inputs(&self, inputs: &[&ValueInfo], options: &Options) -> Result<Vec<Value>> {
+    pub fn inputs(&self, inputs: &[ValueInfo], options: &Options) -> Result<Vec<Value>> {
         let (mut values, mut open, mut flags) = (Vec::new(), Vec::new(), Vec::new());
         for input in inputs {
             let id = &input.name;
@@ -60,7 +88,7 @@ impl<'a> Dimensions<'a> {
             })?;
             if let Some(shape) = options.shape(id).map(<[_]>::to_vec).or_else(|| self.shape(input))
             {
-                let value = Value::new(DataType(tensor.elem_type), shape);
+                let value = Value::new(value::element(tensor.elem_type.into()), shape);
                 values.push(value.with_context(|| format!("the input {id:?}"))?);
                 continue;
             }
@@ -83,8 +111,8 @@ impl<'a> Dimensions<'a> {
     }
 
     /// The value that `info` declares, if no part of it is open.
-    pub fn value(&self, info: &ValueInfo) -> Option<Value> {
-        Value::new(DataType(tensor_type(info)?.elem_type), self.shape(info)?).ok()
+    fn value(&self, info: &ValueInfo) -> Option<Value> {
+        Value::new(value::element(tensor_type(info)?.elem_type.into()), self.shape(info)?).ok()
     }
 
     fn shape(&self, info: &ValueInfo) -> Option<Vec<u64>> {

@@ -1,11 +1,14 @@
-//! The fields of `onnx.proto` that sizes depend on. The decoder skips the others, subgraphs among
-//! them, so a file cannot make it recurse.
+//! The fields of `onnx.proto` that the graph needs. Long lists and subgraphs are left encoded, as
+//! slices of the mapped file. So a file cannot make the decoder recurse, and only one node at a
+//! time is in memory.
 
 use prost::Message;
 use prost::bytes::Bytes;
 
 #[derive(Message)]
 pub struct Model {
+    #[prost(int64, tag = "1")]
+    pub ir_version: i64,
     #[prost(message, optional, tag = "7")]
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
@@ -22,16 +25,20 @@ pub struct OperatorSet {
 
 #[derive(Message)]
 pub struct Graph {
-    #[prost(message, repeated, tag = "1")]
-    pub node: Vec<Node>,
-    #[prost(message, repeated, tag = "5")]
-    pub initializer: Vec<Tensor>,
+    /// Each is a [`Node`].
+    #[prost(bytes = "bytes", repeated, tag = "1")]
+    pub node: Vec<Bytes>,
+    /// Each is a [`Tensor`].
+    #[prost(bytes = "bytes", repeated, tag = "5")]
+    pub initializer: Vec<Bytes>,
     #[prost(message, repeated, tag = "11")]
     pub input: Vec<ValueInfo>,
-    #[prost(message, repeated, tag = "12")]
-    pub output: Vec<ValueInfo>,
-    #[prost(message, repeated, tag = "13")]
-    pub value_info: Vec<ValueInfo>,
+    /// Each is a [`ValueInfo`].
+    #[prost(bytes = "bytes", repeated, tag = "12")]
+    pub output: Vec<Bytes>,
+    /// Each is a [`ValueInfo`].
+    #[prost(bytes = "bytes", repeated, tag = "13")]
+    pub value_info: Vec<Bytes>,
 }
 
 #[derive(Message)]
@@ -62,16 +69,27 @@ pub struct Attribute {
     pub s: Bytes,
     #[prost(message, optional, boxed, tag = "5")]
     pub t: Option<Box<Tensor>>,
-    /// A subgraph, left encoded.
+    /// A [`Graph`].
     #[prost(bytes = "bytes", optional, tag = "6")]
     pub g: Option<Bytes>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
     pub ints: Vec<i64>,
+    #[prost(int32, tag = "20")]
+    pub r#type: i32,
 }
 
-/// The lists of values are packed. They are left encoded, as slices of the mapped file.
+/// Codes of `AttributeProto.AttributeType`.
+impl Attribute {
+    pub const FLOAT: i32 = 1;
+    pub const INT: i32 = 2;
+    pub const STRING: i32 = 3;
+    pub const FLOATS: i32 = 6;
+    pub const INTS: i32 = 7;
+}
+
+/// The lists of values are packed.
 #[derive(Message)]
 pub struct Tensor {
     #[prost(int64, repeated, tag = "1")]
@@ -90,6 +108,18 @@ pub struct Tensor {
     pub raw_data: Bytes,
     #[prost(bytes = "bytes", tag = "10")]
     pub double_data: Bytes,
+    #[prost(bytes = "bytes", tag = "11")]
+    pub uint64_data: Bytes,
+    #[prost(message, repeated, tag = "13")]
+    pub external_data: Vec<Entry>,
+}
+
+#[derive(Message)]
+pub struct Entry {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(string, tag = "2")]
+    pub value: String,
 }
 
 #[derive(Message)]

@@ -1,78 +1,92 @@
 //! What is known of a tensor before the model runs.
 
-use std::iter;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::{census, proto};
-use crate::graph::{self, Element};
+use super::proto;
+use crate::graph::{self, Data, Element, Numbers, Tensor};
 
-/// Shapes, axes and scales are short. Longer tensors are weights, and their data is not read.
-pub const MOST_KNOWN_ELEMENTS: u64 = 256;
+pub const FLOAT: Element = Element::Float(32);
+pub const UINT8: Element = Element::Unsigned(8);
+pub const INT32: Element = Element::Signed(32);
+pub const INT64: Element = Element::Signed(64);
 
-/// A code of `TensorProto.DataType`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DataType(pub i32);
+/// The element of a `TensorProto.DataType`.
+pub fn element(code: i64) -> Element {
+    match code {
+        1 => FLOAT,
+        2 => UINT8,
+        3 => Element::Signed(8),
+        4 => Element::Unsigned(16),
+        5 => Element::Signed(16),
+        6 => INT32,
+        7 => INT64,
+        9 => Element::Bool,
+        10 => Element::Float(16),
+        11 => Element::Float(64),
+        12 => Element::Unsigned(32),
+        13 => Element::Unsigned(64),
+        14 => Element::Complex(64),
+        15 => Element::Complex(128),
+        16 => Element::Minifloat(16, "bfloat16"),
+        17 => Element::Minifloat(8, "float8_e4m3fn"),
+        18 => Element::Minifloat(8, "float8_e4m3fnuz"),
+        19 => Element::Minifloat(8, "float8_e5m2"),
+        20 => Element::Minifloat(8, "float8_e5m2fnuz"),
+        21 => Element::Unsigned(4),
+        22 => Element::Signed(4),
+        23 => Element::Minifloat(4, "float4_e2m1fn"),
+        24 => Element::Minifloat(8, "float8_e8m0fnu"),
+        25 => Element::Unsigned(2),
+        26 => Element::Signed(2),
+        _ => Element::Unsized,
+    }
+}
 
-impl DataType {
-    pub const FLOAT: Self = Self(1);
-    pub const UINT8: Self = Self(2);
-    pub const INT32: Self = Self(6);
-    pub const INT64: Self = Self(7);
-    pub const BOOL: Self = Self(9);
-    pub const DOUBLE: Self = Self(11);
-
-    pub fn element(self) -> Element {
-        match self.0 {
-            25 | 26 => Element::Integer { bits: 2 },
-            21 | 22 => Element::Integer { bits: 4 },
-            2 | 3 | 9 => Element::Integer { bits: 8 },
-            4 | 5 => Element::Integer { bits: 16 },
-            6 | 12 => Element::Integer { bits: 32 },
-            7 | 13 | 14 => Element::Integer { bits: 64 },
-            15 => Element::Integer { bits: 128 },
-            23 => Element::Float { bits: 4 },
-            17..=20 | 24 => Element::Float { bits: 8 },
-            10 | 16 => Element::Float { bits: 16 },
-            1 => Element::Float { bits: 32 },
-            11 => Element::Float { bits: 64 },
-            _ => Element::Unsized,
+/// `number` as `element` holds it. An integer that would wrap is not followed.
+fn round(element: Element, number: f64) -> Option<f64> {
+    let whole_within = |min: f64, end: f64| Some(number.trunc()).filter(|n| (min..end).contains(n));
+    let rounded = match element {
+        Element::Float(16) => half::f16::from_f64(number).into(),
+        FLOAT => (number as f32).into(),
+        Element::Float(64) => number,
+        // The largest value, which stands for no limit, rounds up to 2^63.
+        INT64 => number.trunc(),
+        Element::Signed(bits) => {
+            let end = 2_f64.powi(i32::from(bits) - 1);
+            whole_within(-end, end)?
         }
-    }
-
-    /// `number` as this type holds it, for the types that shapes are computed in.
-    fn round(self, number: f64) -> Option<f64> {
-        let rounded = match self {
-            Self::FLOAT => (number as f32).into(),
-            Self::DOUBLE => number,
-            Self::INT64 => number.trunc(),
-            Self::INT32 if number.abs() <= 2_f64.powi(31) => number.trunc(),
-            Self::BOOL => (number != 0.0).into(),
-            _ => return None,
-        };
-        rounded.is_finite().then_some(rounded)
-    }
+        Element::Unsigned(bits) => whole_within(0.0, 2_f64.powi(bits.into()))?,
+        Element::Bool => (number != 0.0).into(),
+        _ => return None,
+    };
+    rounded.is_finite().then_some(rounded)
 }
 
 #[derive(Clone, Debug)]
 pub struct Value {
-    pub data_type: DataType,
+    pub element: Element,
     /// Within the limits of [`graph::elements`].
     pub shape: Vec<u64>,
     /// All of its elements, if they are few and known. A float holds every size that matters.
-    pub data: Option<Vec<f64>>,
+    pub data: Option<Arc<[f64]>>,
 }
 
 impl Value {
-    pub fn new(data_type: DataType, shape: Vec<u64>) -> Result<Self> {
+    pub fn new(element: Element, shape: Vec<u64>) -> Result<Self> {
         graph::elements(&shape)?;
-        Ok(Self { data_type, shape, data: None })
+        Ok(Self { element, shape, data: None })
     }
 
-    pub fn of_tensor(tensor: &proto::Tensor) -> Result<Self> {
-        let value = Self::new(DataType(tensor.data_type), sizes(&tensor.dims)?)?;
-        let data = value.is_small().then(|| decode(tensor, value.elements() as usize)).flatten();
-        Ok(value.with_data(data))
+    pub fn of(tensor: &Tensor) -> Self {
+        let value = Self { element: tensor.element, shape: tensor.shape.clone(), data: None };
+        value.with_data_at(tensor.data.clone())
+    }
+
+    pub fn with_data_at(self, data: Data) -> Self {
+        let numbers = Numbers { element: self.element, count: self.elements(), data };
+        self.with_data(if numbers.count == 0 { Some(Vec::new()) } else { numbers.read_short() })
     }
 
     pub fn elements(&self) -> u64 {
@@ -80,14 +94,14 @@ impl Value {
     }
 
     pub fn is_small(&self) -> bool {
-        self.elements() <= MOST_KNOWN_ELEMENTS
+        self.elements() <= Numbers::SHORT
     }
 
     /// Keeps `data` if it is all there and worth keeping.
     pub fn with_data(mut self, data: Option<Vec<f64>>) -> Self {
         let data = data.filter(|data| self.is_small() && data.len() as u64 == self.elements());
         self.data =
-            data.and_then(|data| data.into_iter().map(|n| self.data_type.round(n)).collect());
+            data.and_then(|data| data.into_iter().map(|n| round(self.element, n)).collect());
         self
     }
 
@@ -120,25 +134,23 @@ pub fn sizes(numbers: &[i64]) -> Result<Vec<u64>> {
     sizes.with_context(|| format!("{:?} has a negative size", &numbers[..numbers.len().min(32)]))
 }
 
-fn decode(tensor: &proto::Tensor, count: usize) -> Option<Vec<f64>> {
-    fn fixed<const N: usize>(bytes: &[u8], count: usize, read: fn([u8; N]) -> f64) -> Vec<f64> {
-        bytes.as_chunks().0.iter().take(count).map(|&chunk| read(chunk)).collect()
-    }
-    let varints = |mut bytes: &[u8]| {
-        iter::from_fn(|| census::varint(&mut bytes)).take(count).map(|n| n as i64 as f64).collect()
+/// A constant's type and shape, and where its elements are.
+pub fn locate(tensor: &proto::Tensor) -> Result<(Value, Data)> {
+    let value = Value::new(element(tensor.data_type.into()), sizes(&tensor.dims)?)?;
+    let entry = |key| tensor.external_data.iter().find(|it| it.key == key).map(|it| &*it.value);
+    let is_filled = |bytes: &&prost::bytes::Bytes| !bytes.is_empty();
+    let packed = [&tensor.raw_data, &tensor.float_data, &tensor.double_data];
+    let listed = [&tensor.int32_data, &tensor.int64_data, &tensor.uint64_data];
+    let data = if let Some(bytes) = packed.into_iter().find(is_filled) {
+        Data::stored(bytes.clone(), value.element, value.elements())
+    } else if let Some(bytes) = listed.into_iter().find(is_filled) {
+        Data::Varints(bytes.clone())
+    } else if let (Some(path), Ok(offset)) =
+        (entry("location"), entry("offset").unwrap_or("0").parse())
+    {
+        Data::External { path: path.into(), offset }
+    } else {
+        Data::Absent
     };
-    let raw = &tensor.raw_data[..];
-    let or_typed = |typed| if raw.is_empty() { typed } else { raw };
-    Some(match DataType(tensor.data_type) {
-        DataType::FLOAT => {
-            fixed(or_typed(&tensor.float_data), count, |b| f32::from_le_bytes(b).into())
-        }
-        DataType::DOUBLE => fixed(or_typed(&tensor.double_data), count, f64::from_le_bytes),
-        DataType::INT64 if raw.is_empty() => varints(&tensor.int64_data),
-        DataType::INT32 | DataType::BOOL if raw.is_empty() => varints(&tensor.int32_data),
-        DataType::INT64 => fixed(raw, count, |b| i64::from_le_bytes(b) as f64),
-        DataType::INT32 => fixed(raw, count, |b| i32::from_le_bytes(b).into()),
-        DataType::BOOL => fixed(raw, count, |[byte]| byte.into()),
-        _ => return None,
-    })
+    Ok((value, data))
 }

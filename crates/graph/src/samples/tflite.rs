@@ -1,14 +1,25 @@
 //! Builds TFLite files.
 
+use std::mem::take;
+
 use flatbuffers::{FlatBufferBuilder, TableFinishedWIPOffset, UnionWIPOffset, WIPOffset};
 
+use crate::tflite::names::BUILTIN;
+use crate::tflite::options::{Setting, settings};
 use crate::tflite::schema::{
-    Field, IDENTIFIER, buffer, model, operator, operator_code, subgraph, tensor,
+    Field, IDENTIFIER, RESOURCE, buffer, model, operator, operator_code, quantization, subgraph,
+    tensor, var_handle,
 };
 
 type Table = WIPOffset<TableFinishedWIPOffset>;
 
-/// A TFLite model of 32-bit floats. Tensors are numbered in the order that they are added.
+const FLOAT32: u32 = 0;
+const INT32: u32 = 2;
+const INT8: u32 = 9;
+const VAR_HANDLE_OPTIONS: u8 = 111;
+
+/// A TFLite model, of 32-bit floats by default. Each subgraph's tensors are numbered in the order
+/// that they are added.
 #[derive(Default)]
 #[expect(missing_debug_implementations, reason = "the builder has none")]
 pub struct Tflite {
@@ -17,73 +28,100 @@ pub struct Tflite {
     buffers: Vec<Table>,
     codes: Vec<Table>,
     operators: Vec<Table>,
-    inputs: Vec<i32>,
-    outputs: Vec<i32>,
-}
-
-#[expect(missing_docs, reason = "the codes have the names that TFLite's schema gives them")]
-impl Tflite {
-    pub const ADD: u32 = 0;
-    pub const DEQUANTIZE: u32 = 6;
-    pub const FULLY_CONNECTED: u32 = 9;
-    pub const MUL: u32 = 18;
-    pub const RELU: u32 = 19;
-    pub const RESHAPE: u32 = 22;
-    pub const WHILE: u32 = 119;
+    subgraphs: Vec<Table>,
 }
 
 impl Tflite {
     /// Adds a tensor with no data. A size of -1 is open, and is stored as 1.
     pub fn tensor(self, name: &str, shape: &[i32]) -> Self {
-        self.add_tensor(name, shape, &[])
+        self.add_tensor(name, shape, &[], &[])
     }
 
     /// Adds a tensor that keeps its value between runs.
     pub fn variable(self, name: &str, shape: &[i32]) -> Self {
-        self.add_tensor(name, shape, &[(tensor::IS_VARIABLE, 1)])
+        self.add_tensor(name, shape, &[], &[(tensor::IS_VARIABLE, 1)])
+    }
+
+    /// Adds a tensor of signed bytes with no data, and its quantisation.
+    pub fn quantised(mut self, name: &str, shape: &[i32], scale: f32, zero_point: i64) -> Self {
+        let lists = [
+            (quantization::SCALE, self.builder.create_vector(&[scale]).as_union_value()),
+            (quantization::ZERO_POINT, self.builder.create_vector(&[zero_point]).as_union_value()),
+        ];
+        let table = self.table(&lists, &[]).as_union_value();
+        self.add_tensor(name, shape, &[(tensor::QUANTIZATION, table)], &[(tensor::TYPE, INT8)])
     }
 
     /// Adds a tensor whose elements are all 2.
-    pub fn constant(mut self, name: &str, shape: &[i32]) -> Self {
+    pub fn constant(self, name: &str, shape: &[i32]) -> Self {
         let bytes = 2_f32.to_le_bytes().repeat(shape.iter().product::<i32>() as usize);
-        let data = self.builder.create_vector(&bytes).as_union_value();
-        let table = self.table(&[(buffer::DATA, data)], &[]);
-        self.buffers.push(table);
-        let index = self.buffers.len() as u32;
-        self.add_tensor(name, shape, &[(tensor::BUFFER, index)])
+        self.add_constant(name, shape, FLOAT32, &bytes)
     }
 
-    /// Adds an operator with no options.
-    pub fn operator(mut self, code: u32, inputs: &[i32], outputs: &[i32]) -> Self {
-        let lists =
-            [(operator::INPUTS, self.list(inputs)), (operator::OUTPUTS, self.list(outputs))];
-        let table = self.table(&lists, &[(operator::OPCODE_INDEX, self.codes.len() as u32)]);
-        self.operators.push(table);
-        let table = self.table(&[], &[(operator_code::BUILTIN_CODE, code)]);
-        self.codes.push(table);
+    /// Adds a constant list of integers.
+    pub fn integers(self, name: &str, values: &[i32]) -> Self {
+        let bytes = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));
+        self.add_constant(name, &[values.len() as i32], INT32, &bytes)
+    }
+
+    /// Adds a tensor that is a handle to the resource variable `name`, and the operator that makes it.
+    pub fn handle(mut self, name: &str) -> Self {
+        let index = self.tensors.len() as i32;
+        let shared_name = self.builder.create_string(name).as_union_value();
+        let options = self.table(&[(var_handle::SHARED_NAME, shared_name)], &[]);
+        self.add_tensor("handle", &[], &[], &[(tensor::TYPE, RESOURCE.into())]).add_operator(
+            "VAR_HANDLE",
+            &[],
+            &[index],
+            Some((VAR_HANDLE_OPTIONS, options)),
+        )
+    }
+
+    /// Adds an operator such as `CONV_2D stride_w=2 stride_h=2`, in the words of TFLite's schema.
+    pub fn operator(mut self, line: &str, inputs: &[i32], outputs: &[i32]) -> Self {
+        let mut words = line.split(' ');
+        let name = words.next().unwrap_or_default();
+        let given: Vec<_> = words.filter_map(|word| word.split_once('=')).collect();
+        let member = options_member(name);
+        let field = |(setting, field): (&Setting, u16)| {
+            let text = |name: &str| given.iter().find(|it| it.0 == name).map(|it| it.1);
+            let word = match *setting {
+                Setting::Byte(name, _) | Setting::Int(name, _) => {
+                    text(name)?.parse::<i32>().ok()? as u32
+                }
+                Setting::Float(name) => text(name)?.parse::<f32>().ok()?.to_bits(),
+                Setting::Retired => return None,
+            };
+            Some((Field(field), word))
+        };
+        let numbers: Vec<_> = settings(member).iter().zip(0..).filter_map(field).collect();
+        assert_eq!(numbers.len(), given.len(), "{line} has an unknown option");
+        let options = (member > 0).then(|| (member, self.table(&[], &numbers)));
+        self.add_operator(name, inputs, outputs, options)
+    }
+
+    /// Ends a subgraph, with its inputs and outputs. The first is the main one.
+    pub fn ends(mut self, inputs: &[i32], outputs: &[i32]) -> Self {
+        let (tensors, operators) = (take(&mut self.tensors), take(&mut self.operators));
+        let lists = [
+            (subgraph::TENSORS, self.builder.create_vector(&tensors).as_union_value()),
+            (subgraph::INPUTS, self.list(inputs)),
+            (subgraph::OUTPUTS, self.list(outputs)),
+            (subgraph::OPERATORS, self.builder.create_vector(&operators).as_union_value()),
+        ];
+        let table = self.table(&lists, &[]);
+        self.subgraphs.push(table);
         self
-    }
-
-    /// Sets the model's inputs and outputs.
-    pub fn ends(self, inputs: &[i32], outputs: &[i32]) -> Self {
-        Self { inputs: inputs.into(), outputs: outputs.into(), ..self }
     }
 
     /// The file.
     pub fn encode(mut self) -> Vec<u8> {
-        let builder = &mut self.builder;
-        let lists = [
-            (subgraph::TENSORS, builder.create_vector(&self.tensors).as_union_value()),
-            (subgraph::INPUTS, builder.create_vector(&self.inputs).as_union_value()),
-            (subgraph::OUTPUTS, builder.create_vector(&self.outputs).as_union_value()),
-            (subgraph::OPERATORS, builder.create_vector(&self.operators).as_union_value()),
-        ];
-        let (main, empty) = (self.table(&lists, &[]), self.table(&[], &[]));
+        let empty = self.table(&[], &[]);
         self.buffers.insert(0, empty);
         let builder = &mut self.builder;
         let lists = [
             (model::OPERATOR_CODES, builder.create_vector(&self.codes).as_union_value()),
-            (model::SUBGRAPHS, builder.create_vector(&[main]).as_union_value()),
+            (model::SUBGRAPHS, builder.create_vector(&self.subgraphs).as_union_value()),
             (model::BUFFERS, builder.create_vector(&self.buffers).as_union_value()),
         ];
         let root = self.table(&lists, &[(model::VERSION, 3)]);
@@ -91,14 +129,50 @@ impl Tflite {
         self.builder.finished_data().into()
     }
 
-    fn add_tensor(mut self, name: &str, shape: &[i32], numbers: &[(Field, u32)]) -> Self {
+    fn add_operator(
+        mut self,
+        name: &str,
+        inputs: &[i32],
+        outputs: &[i32],
+        options: Option<(u8, Table)>,
+    ) -> Self {
+        let mut lists =
+            vec![(operator::INPUTS, self.list(inputs)), (operator::OUTPUTS, self.list(outputs))];
+        let mut numbers = vec![(operator::OPCODE_INDEX, self.codes.len() as u32)];
+        if let Some((member, table)) = options {
+            lists.push((operator::OPTIONS, table.as_union_value()));
+            numbers.push((operator::OPTIONS_TYPE, member.into()));
+        }
+        let table = self.table(&lists, &numbers);
+        self.operators.push(table);
+        let code = BUILTIN.iter().position(|&known| known == name).expect("it is a builtin");
+        let table = self.table(&[], &[(operator_code::BUILTIN_CODE, code as u32)]);
+        self.codes.push(table);
+        self
+    }
+
+    fn add_constant(mut self, name: &str, shape: &[i32], element: u32, bytes: &[u8]) -> Self {
+        let data = self.builder.create_vector(bytes).as_union_value();
+        let table = self.table(&[(buffer::DATA, data)], &[]);
+        self.buffers.push(table);
+        let numbers = [(tensor::BUFFER, self.buffers.len() as u32), (tensor::TYPE, element)];
+        self.add_tensor(name, shape, &[], &numbers)
+    }
+
+    fn add_tensor(
+        mut self,
+        name: &str,
+        shape: &[i32],
+        tables: &[(Field, WIPOffset<UnionWIPOffset>)],
+        numbers: &[(Field, u32)],
+    ) -> Self {
         let stored: Vec<_> = shape.iter().map(|size| size.abs()).collect();
         let lists = [
             (tensor::NAME, self.builder.create_string(name).as_union_value()),
             (tensor::SHAPE, self.list(&stored)),
             (tensor::SHAPE_SIGNATURE, self.list(shape)),
         ];
-        let table = self.table(&lists, numbers);
+        let table = self.table(&[&lists, tables].concat(), numbers);
         self.tensors.push(table);
         self
     }
@@ -117,5 +191,25 @@ impl Tflite {
         lists.iter().for_each(|&(field, list)| self.builder.push_slot_always(field.slot(), list));
         numbers.iter().for_each(|&(field, word)| self.builder.push_slot_always(field.slot(), word));
         self.builder.end_table(table)
+    }
+}
+
+/// The member of the union `BuiltinOptions` that an operator takes.
+fn options_member(name: &str) -> u8 {
+    match name {
+        "CONV_2D" => 1,
+        "DEPTHWISE_CONV_2D" => 2,
+        "AVERAGE_POOL_2D" | "MAX_POOL_2D" => 5,
+        "SVDF" => 6,
+        "FULLY_CONNECTED" => 8,
+        "SOFTMAX" => 9,
+        "CONCATENATION" => 10,
+        "ADD" => 11,
+        "RESIZE_BILINEAR" => 15,
+        "STRIDED_SLICE" => 32,
+        "TRANSPOSE_CONV" => 49,
+        "RESIZE_NEAREST_NEIGHBOR" => 74,
+        "CALL_ONCE" => 103,
+        _ => 0,
     }
 }

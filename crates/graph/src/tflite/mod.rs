@@ -1,8 +1,14 @@
 //! TFLite models: reading their first subgraph, and writing an offline plan into them.
 
+mod batch;
+mod describe;
+pub mod names;
+pub mod options;
 mod read;
 pub mod schema;
+mod state;
 mod tables;
+mod tensors;
 mod write;
 
 pub use read::read;

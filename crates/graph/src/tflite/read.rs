@@ -1,129 +1,264 @@
-//! The TFLite reader. The file stores every tensor's shape, so nothing is inferred.
+//! The TFLite reader: the first subgraph, and the state that `CALL_ONCE` sets up for it.
+
+use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
+use prost::bytes::Bytes;
 
-use super::schema::{self, Behaviour, buffer, model, operator, operator_code, subgraph, tensor};
+use super::batch::Batches;
+use super::describe::Operands;
+use super::names::BUILTIN;
+use super::options::Settings;
+use super::schema::{Field, model, operator, operator_code, subgraph};
+use super::state::{Handles, Variables};
 use super::tables::{Table, Tables};
+use super::tensors::Buffers;
 use crate::Options;
-use crate::graph::{self, Graph, Operator, Origin, Tensor};
+use crate::graph::{self, Attribute, Graph, Kind, Origin};
 
-const FIX_SHAPES: &str = "convert the model again with fixed input shapes";
+pub const FIX_SHAPES: &str = "convert the model again with fixed input shapes";
 
-/// A tensor's stored shape, and the axes that the model marks as open.
-struct Shape {
-    sizes: Vec<u64>,
-    open: Vec<usize>,
+/// An operator as the file has it.
+pub struct Node {
+    pub table: Table,
+    /// The name of its builtin code, which is `CUSTOM` for a custom one.
+    pub code: &'static str,
+    /// That, or a custom operator's own name.
+    pub type_name: String,
+    pub inputs: Vec<Option<usize>>,
+    pub outputs: Vec<Option<usize>>,
+    pub settings: Settings,
 }
 
-pub fn read(file: &[u8], options: &Options) -> Result<Graph> {
+pub fn read(file: &Bytes, options: &Options) -> Result<Graph> {
     ensure!(super::is_tflite(file), "this is not a TFLite model: it lacks the mark \"TFL3\"");
     let mut tables = Tables::new(file);
     let root = tables.root()?;
     let subgraphs = tables.tables(root, model::SUBGRAPHS)?;
     let main = *subgraphs.first().context("the model has no subgraph")?;
 
-    let has_data = buffers(&mut tables, root, file.len())?;
-    let (mut graph, mut shapes) = (Graph::default(), Vec::new());
-    for (index, table) in tables.tables(main, subgraph::TENSORS)?.into_iter().enumerate() {
-        let read = read_tensor(&mut tables, table, &has_data);
-        let (tensor, shape) = read.with_context(|| format!("tensor {index}"))?;
-        graph.tensors.push(tensor);
-        shapes.push(shape);
-    }
-    let count = shapes.len();
-    graph.outputs = indices(&tables.integers(main, subgraph::OUTPUTS)?, count)?;
-    let inputs = indices(&tables.integers(main, subgraph::INPUTS)?, count)?;
-    check_flags(&graph, &shapes, &inputs, options)?;
-    let has_open_batch = inputs.iter().any(|&input| shapes[input].open == [0]);
-    for &input in &inputs {
+    let buffers = Buffers::read(file, &mut tables, root)?;
+    let (tensors, open_axes) = buffers.tensors(&mut tables, main)?;
+    let mut ends = |field| -> Result<Vec<_>> {
+        Ok(indices(&mut tables, main, field, tensors.len())?.into_iter().flatten().collect())
+    };
+    let (inputs, outputs) = (ends(subgraph::INPUTS)?, ends(subgraph::OUTPUTS)?);
+    let mut graph = Graph { tensors, inputs, outputs, file: file.clone(), ..Graph::default() };
+    check_flags(&graph, options)?;
+    for &input in &graph.inputs {
         graph.tensors[input].origin = Origin::Input;
     }
 
-    let behaviours = behaviours(&mut tables, root)?;
-    let mut has_value =
-        Vec::from_iter(graph.tensors.iter().map(|it| it.origin != Origin::Computed));
-    for (index, table) in tables.tables(main, subgraph::OPERATORS)?.into_iter().enumerate() {
-        let behaviour = behaviours.get(tables.index(table, operator::OPCODE_INDEX)?).copied();
-        let inputs = tables.integers(table, operator::INPUTS)?;
-        let outputs = tables.integers(table, operator::OUTPUTS)?;
-        let added = behaviour.context("its code is not in the model").and_then(|behaviour| {
-            add_operator(&mut graph, &mut has_value, behaviour, &inputs, &outputs)
-        });
-        added.with_context(|| format!("operator {index}"))?;
-    }
-
-    // An open batch is stored as the size that the interpreter runs by default. Any other open
-    // dimension is stored as a placeholder.
-    for &index in graph.operators.iter().flat_map(|it| it.inputs.iter().chain(&it.outputs)) {
-        if let Some(axis) = shapes[index].open.iter().find(|&&axis| axis > 0 || !has_open_batch) {
-            bail!("axis {axis} of {:?} is open: {FIX_SHAPES}", graph.tensors[index].name);
-        }
-    }
-    if has_open_batch {
+    let mut batches = Batches::default();
+    if graph.inputs.iter().any(|&input| open_axes[input] == Some(0)) {
+        batches.open.extend((0..open_axes.len()).filter(|&index| open_axes[index] == Some(0)));
         graph.notes.push("the batch is open, so it has the size that the file stores".into());
     }
-    if subgraphs.len() > 1 {
-        graph.notes.push(format!("only the first of {} subgraphs is planned", subgraphs.len()));
+    let reader = Reader {
+        codes: tables.tables(root, model::OPERATOR_CODES)?,
+        has_value: graph.tensors.iter().map(|it| it.origin != Origin::Computed).collect(),
+        variables: Variables::default(),
+        handles: Handles::new(),
+        called_once: HashSet::new(),
+        tables,
+        buffers,
+        subgraphs,
+        graph,
+        open_axes,
+        batches,
+    };
+    reader.read_operators()
+}
+
+struct Reader<'a> {
+    tables: Tables<'a>,
+    buffers: Buffers<'a>,
+    subgraphs: Vec<Table>,
+    codes: Vec<Table>,
+    graph: Graph,
+    /// For each tensor of the first subgraph, the last axis that is open.
+    open_axes: Vec<Option<usize>>,
+    /// For each tensor, whether it has been written yet.
+    has_value: Vec<bool>,
+    batches: Batches,
+    variables: Variables,
+    handles: Handles,
+    /// The subgraphs that `CALL_ONCE` runs.
+    called_once: HashSet<usize>,
+}
+
+impl Reader<'_> {
+    fn read_operators(mut self) -> Result<Graph> {
+        let operators = self.tables.tables(self.subgraphs[0], subgraph::OPERATORS)?;
+        for (index, table) in operators.into_iter().enumerate() {
+            let node = self.node(table, self.open_axes.len());
+            node.and_then(|node| self.add(node)).with_context(|| format!("operator {index}"))?;
+        }
+        let Self { mut graph, variables, subgraphs, called_once, .. } = self;
+        variables.finish(&mut graph.tensors)?;
+        if subgraphs.len() > 1 + called_once.len() {
+            graph.notes.push(format!("only the first of {} subgraphs is planned", subgraphs.len()));
+        }
+        Ok(graph)
     }
-    Ok(graph)
-}
 
-/// Whether each buffer holds data. The data must be in the file, but is not read.
-fn buffers(tables: &mut Tables<'_>, root: Table, file_len: usize) -> Result<Vec<bool>> {
-    let buffers = tables.tables(root, model::BUFFERS)?;
-    let has_data = |table| {
-        let offset = u64::from_le_bytes(tables.scalar(table, buffer::OFFSET)?);
-        let end = offset.saturating_add(u64::from_le_bytes(tables.scalar(table, buffer::SIZE)?));
-        ensure!(offset <= 1 || end <= file_len as u64, "the file is cut short, before byte {end}");
-        Ok(offset > 1 || !tables.bytes(table, buffer::DATA)?.is_empty())
-    };
-    buffers.into_iter().map(has_data).collect()
-}
+    /// Reads an operator of a subgraph that has `count` tensors.
+    fn node(&mut self, table: Table, count: usize) -> Result<Node> {
+        let tables = &mut self.tables;
+        let entry = self.codes.get(tables.index(table, operator::OPCODE_INDEX)?);
+        let entry = *entry.context("its code is not in the model")?;
+        let old = i8::from_le_bytes(tables.scalar(entry, operator_code::DEPRECATED_BUILTIN_CODE)?);
+        let new = i32::from_le_bytes(tables.scalar(entry, operator_code::BUILTIN_CODE)?);
+        let number = new.max(old.into());
+        let (code, type_name) = match BUILTIN.get(number as usize) {
+            Some(&code @ "CUSTOM") => (code, tables.string(entry, operator_code::CUSTOM_CODE)?),
+            Some(&code) => (code, code.into()),
+            None => ("an unknown operator", format!("BUILTIN_{number}")),
+        };
+        graph::check_name(&type_name)?;
+        if let "CALL"
+        | "IF"
+        | "WHILE"
+        | "STABLEHLO_CASE"
+        | "STABLEHLO_COMPOSITE"
+        | "STABLEHLO_WHILE" = code
+        {
+            bail!(
+                "{code} is control flow, which has no fixed order of steps: convert the model with \
+                 it unrolled, or plan each subgraph as a model"
+            );
+        }
+        Ok(Node {
+            table,
+            code,
+            type_name,
+            inputs: indices(tables, table, operator::INPUTS, count)?,
+            outputs: indices(tables, table, operator::OUTPUTS, count)?,
+            settings: Settings::read(tables, table)?,
+        })
+    }
 
-fn behaviours(tables: &mut Tables<'_>, root: Table) -> Result<Vec<Behaviour>> {
-    let codes = tables.tables(root, model::OPERATOR_CODES)?;
-    let behaviour = |table| {
-        let old = i8::from_le_bytes(tables.scalar(table, operator_code::DEPRECATED_BUILTIN_CODE)?);
-        let new = i32::from_le_bytes(tables.scalar(table, operator_code::BUILTIN_CODE)?);
-        Ok(schema::behaviour(new.max(old.into())))
-    };
-    codes.into_iter().map(behaviour).collect()
-}
+    fn add(&mut self, mut node: Node) -> Result<()> {
+        match node.code {
+            "CALL_ONCE" => return self.call_once(node.settings.int("init_subgraph_index")),
+            "VAR_HANDLE" => {
+                return self.variables.declare(&mut self.tables, &node, &mut self.handles);
+            }
+            "ASSIGN_VARIABLE" | "READ_VARIABLE" => {
+                self.variables.access(&mut node, &self.handles, &mut self.graph.tensors)?;
+                self.has_value.resize(self.graph.tensors.len(), true);
+            }
+            _ => {}
+        }
+        ensure!(
+            !node.inputs.iter().flatten().any(|input| self.handles.contains_key(input)),
+            "{:?} takes a variable's handle, so what it does to the state is unknown",
+            node.type_name
+        );
+        if let ("UNIQUE" | "WHERE", Some(&Some(output))) = (node.code, node.outputs.first()) {
+            bail!(
+                "the shape of {:?} depends on the values that {} reads: cut the model before it",
+                self.graph.tensors[output].name,
+                node.code
+            );
+        }
+        if self.mark_written(&node)? == Origin::Constant {
+            return Ok(());
+        }
+        // Any open dimension but the batch is stored as a placeholder.
+        for &index in node.inputs.iter().chain(&node.outputs).flatten() {
+            if let Some(Some(axis)) = self.open_axes.get(index)
+                && !self.batches.open.contains(&index)
+            {
+                bail!("axis {axis} of {:?} is open: {FIX_SHAPES}", self.graph.tensors[index].name);
+            }
+        }
+        self.batches.resolve(&mut self.graph, &node)?;
 
-fn read_tensor(
-    tables: &mut Tables<'_>,
-    table: Table,
-    has_data: &[bool],
-) -> Result<(Tensor, Shape)> {
-    let name = tables.string(table, tensor::NAME)?;
-    graph::check_name(&name)?;
-    let stored = tables.integers(table, tensor::SHAPE)?;
-    let sizes: Option<Vec<u64>> = stored.into_iter().map(|size| size.try_into().ok()).collect();
-    let sizes = sizes.with_context(|| format!("the shape of {name:?} is open: {FIX_SHAPES}"))?;
-    let signature = tables.integers(table, tensor::SHAPE_SIGNATURE)?;
-    let open = (0..signature.len()).filter(|&axis| signature[axis] < 0).collect();
+        let mut operator = Operands { graph: &self.graph, node: &node }.describe();
+        let elements = |index: Option<usize>| index.map(|it| self.graph.tensors[it].elements());
+        ensure!(
+            operator.kind != Kind::Reshape
+                || elements(operator.input(0)) == elements(operator.output(0)),
+            "{:?} has a placeholder for a shape: {FIX_SHAPES}",
+            operator.name
+        );
+        if node.code == "CUSTOM" {
+            let range = self.tables.vector(node.table, operator::CUSTOM_OPTIONS, 1)?;
+            let options = Attribute::Text(self.graph.file.slice(range));
+            operator.attributes.push(("custom_options".into(), options));
+        }
+        self.graph.operators.push(operator);
+        Ok(())
+    }
 
-    let elements = graph::elements(&sizes)?;
-    let is_stored = has_data.get(tables.index(table, tensor::BUFFER)?) == Some(&true)
-        || tables.index(table, tensor::EXTERNAL_BUFFER)? != 0;
-    let origin = match tables.scalar(table, tensor::IS_VARIABLE)? {
-        [0] if is_stored => Origin::Constant,
-        [0] => Origin::Computed,
-        _ => Origin::Variable,
-    };
-    let [code] = tables.scalar(table, tensor::TYPE)?;
-    Ok((Tensor { name, elements, element: schema::element(code), origin }, Shape { sizes, open }))
+    /// Checks the order of reads and writes, and returns the origin of the node's results.
+    fn mark_written(&mut self, node: &Node) -> Result<Origin> {
+        let (tensors, inputs) = (&mut self.graph.tensors, || node.inputs.iter().flatten().copied());
+        for input in inputs() {
+            let tensor = &mut tensors[input];
+            if !self.has_value[input] {
+                // An empty constant has no data to tell it by.
+                ensure!(tensor.elements() == 0, "{:?} is read before it is written", tensor.name);
+                (tensor.origin, self.has_value[input]) = (Origin::Constant, true);
+            }
+        }
+        let is_random = node.code.starts_with("RANDOM") || node.code == "MULTINOMIAL";
+        let writes_state =
+            node.outputs.iter().flatten().any(|&it| tensors[it].origin == Origin::State);
+        let is_folded = !is_random
+            && !writes_state
+            && inputs().next().is_some()
+            && inputs().all(|input| tensors[input].origin == Origin::Constant);
+        let origin = if is_folded { Origin::Constant } else { Origin::Computed };
+        for &output in node.outputs.iter().flatten() {
+            let tensor = &mut tensors[output];
+            if tensor.origin != Origin::State {
+                ensure!(!self.has_value[output], "{:?} is written twice", tensor.name);
+                (tensor.origin, self.has_value[output]) = (origin, true);
+            }
+        }
+        Ok(origin)
+    }
+
+    /// Reads the values that variables start with. The subgraph runs before the first inference
+    /// only, so it takes no step.
+    fn call_once(&mut self, index: i64) -> Result<()> {
+        let subgraph = self.subgraphs.get(index as usize).filter(|_| index > 0);
+        let subgraph =
+            *subgraph.with_context(|| format!("CALL_ONCE cannot run subgraph {index}"))?;
+        if !self.called_once.insert(index as usize) {
+            return Ok(());
+        }
+        let (tensors, _) = self.buffers.tensors(&mut self.tables, subgraph)?;
+        let (mut handles, mut others) = (Handles::new(), 0);
+        for table in self.tables.tables(subgraph, subgraph::OPERATORS)? {
+            let node = self.node(table, tensors.len())?;
+            match node.code {
+                "VAR_HANDLE" => self.variables.declare(&mut self.tables, &node, &mut handles)?,
+                "ASSIGN_VARIABLE" => self.variables.initialise(&node, &handles, &tensors)?,
+                "CALL_ONCE" => bail!("the subgraph that CALL_ONCE runs has a CALL_ONCE of its own"),
+                _ => others += 1,
+            }
+        }
+        if others > 0 {
+            let others = graph::counted(others, "operator");
+            self.graph.notes.push(format!("left out {others} that CALL_ONCE runs to set up state"));
+        }
+        Ok(())
+    }
 }
 
 /// The flags cannot change a stored shape, so they may only repeat it.
-fn check_flags(graph: &Graph, shapes: &[Shape], inputs: &[usize], options: &Options) -> Result<()> {
+fn check_flags(graph: &Graph, options: &Options) -> Result<()> {
     ensure!(options.dims.is_empty(), "a TFLite model has no named dimensions: {FIX_SHAPES}");
+    let inputs = || graph.inputs.iter().map(|&input| &graph.tensors[input]);
     for (name, given) in &options.shapes {
-        let Some(&input) = inputs.iter().find(|&&input| graph.tensors[input].name == *name) else {
-            let names: Vec<_> = inputs.iter().take(32).map(|&at| &graph.tensors[at].name).collect();
+        let Some(input) = inputs().find(|input| input.name == *name) else {
+            let names: Vec<_> = inputs().take(32).map(|input| &input.name).collect();
             bail!("--shape names {name:?}, but the model's inputs are {names:?}");
         };
-        let stored = &shapes[input].sizes;
+        let stored = &input.shape;
         ensure!(
             given == stored,
             "the file has shapes only for {name:?} of {stored:?}: {FIX_SHAPES}"
@@ -132,69 +267,17 @@ fn check_flags(graph: &Graph, shapes: &[Shape], inputs: &[usize], options: &Opti
     Ok(())
 }
 
-fn add_operator(
-    graph: &mut Graph,
-    has_value: &mut [bool],
-    behaviour: Behaviour,
-    operands: &[i32],
-    outputs: &[i32],
-) -> Result<()> {
-    let count = graph.tensors.len();
-    let (inputs, outputs) = (indices(operands, count)?, indices(outputs, count)?);
-    // TFLite's operators have no names. Its tools show the first output's.
-    let name =
-        outputs.first().map_or_else(String::new, |&output| graph.tensors[output].name.clone());
-    let leading = match behaviour {
-        Behaviour::ControlFlow(operator) => bail!(
-            "{operator} is control flow, which has no fixed order of steps: convert the model \
-             with it unrolled, or plan each subgraph as a model"
-        ),
-        Behaviour::DataDependent(operator) => bail!(
-            "the shape of {name:?} depends on the values that {operator} reads: cut the model \
-             before it"
-        ),
-        Behaviour::ElementWise(leading) => leading,
-        Behaviour::Reshape => {
-            let elements = |list: &[usize]| list.first().map(|&at| graph.tensors[at].elements);
-            ensure!(
-                elements(&inputs) == elements(&outputs),
-                "{name:?} has a placeholder for a shape: {FIX_SHAPES}"
-            );
-            1
-        }
-        Behaviour::Impure | Behaviour::Other => 0,
-    };
-    for &input in &inputs {
-        let tensor = &mut graph.tensors[input];
-        if !has_value[input] {
-            // An empty constant has no data to tell it by.
-            ensure!(tensor.elements == 0, "{:?} is read before it is written", tensor.name);
-            (tensor.origin, has_value[input]) = (Origin::Constant, true);
-        }
-    }
-    let is_constant = |&input: &usize| graph.tensors[input].origin == Origin::Constant;
-    let folds =
-        behaviour != Behaviour::Impure && !inputs.is_empty() && inputs.iter().all(is_constant);
-    for &output in &outputs {
-        let tensor = &mut graph.tensors[output];
-        if tensor.origin != Origin::Variable {
-            ensure!(!has_value[output], "{:?} is written twice", tensor.name);
-            has_value[output] = true;
-            tensor.origin = if folds { Origin::Constant } else { Origin::Computed };
-        }
-    }
-    if !folds {
-        let element_wise = indices(&operands[..leading.min(operands.len())], count)?;
-        graph.operators.push(Operator { name, inputs, outputs, element_wise });
-    }
-    Ok(())
-}
-
-/// Checks a list of tensors. An index of -1 is an optional operand that is left out.
-fn indices(listed: &[i32], count: usize) -> Result<Vec<usize>> {
-    let check = |&index: &i32| {
+/// Reads a list of tensors, of `count` in all. An index of -1 is one that is left out.
+fn indices(
+    tables: &mut Tables<'_>,
+    table: Table,
+    field: Field,
+    count: usize,
+) -> Result<Vec<Option<usize>>> {
+    let check = |index: i32| {
         let checked = usize::try_from(index).ok().filter(|&index| index < count);
-        checked.with_context(|| format!("it names tensor {index}, but there are {count}"))
+        ensure!(checked.is_some() || index == -1, "it names tensor {index}, but there are {count}");
+        Ok(checked)
     };
-    listed.iter().filter(|&&index| index != -1).map(check).collect()
+    tables.integers(table, field)?.into_iter().map(check).collect()
 }

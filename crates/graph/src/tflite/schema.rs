@@ -29,6 +29,7 @@ pub mod model {
 pub mod operator_code {
     use super::Field;
     pub const DEPRECATED_BUILTIN_CODE: Field = Field(0);
+    pub const CUSTOM_CODE: Field = Field(1);
     pub const BUILTIN_CODE: Field = Field(3);
 }
 
@@ -46,7 +47,9 @@ pub mod tensor {
     pub const TYPE: Field = Field(1);
     pub const BUFFER: Field = Field(2);
     pub const NAME: Field = Field(3);
+    pub const QUANTIZATION: Field = Field(4);
     pub const IS_VARIABLE: Field = Field(5);
+    pub const SPARSITY: Field = Field(6);
     pub const SHAPE_SIGNATURE: Field = Field(7);
     pub const EXTERNAL_BUFFER: Field = Field(10);
 }
@@ -56,6 +59,9 @@ pub mod operator {
     pub const OPCODE_INDEX: Field = Field(0);
     pub const INPUTS: Field = Field(1);
     pub const OUTPUTS: Field = Field(2);
+    pub const OPTIONS_TYPE: Field = Field(3);
+    pub const OPTIONS: Field = Field(4);
+    pub const CUSTOM_OPTIONS: Field = Field(5);
     pub const LARGE_CUSTOM_OPTIONS_OFFSET: Field = Field(9);
 }
 
@@ -73,63 +79,45 @@ pub mod metadata {
     pub const BUFFER: Field = Field(1);
 }
 
+pub mod quantization {
+    use super::Field;
+    pub const SCALE: Field = Field(2);
+    pub const ZERO_POINT: Field = Field(3);
+    pub const QUANTIZED_DIMENSION: Field = Field(6);
+}
+
+pub mod var_handle {
+    use super::Field;
+    pub const CONTAINER: Field = Field(0);
+    pub const SHARED_NAME: Field = Field(1);
+}
+
+/// The `TensorType` of a variable's handle.
+pub const RESOURCE: u8 = 13;
+
 /// The element of a `TensorType`.
 pub fn element(code: u8) -> Element {
     match code {
-        21 | 22 => Element::Float { bits: 8 },
-        1 | 18 => Element::Float { bits: 16 },
-        0 => Element::Float { bits: 32 },
-        10 => Element::Float { bits: 64 },
-        19 => Element::Integer { bits: 2 },
-        17 | 20 => Element::Integer { bits: 4 },
-        3 | 6 | 9 => Element::Integer { bits: 8 },
-        7 | 16 => Element::Integer { bits: 16 },
-        2 | 15 => Element::Integer { bits: 32 },
-        4 | 8 | 12 => Element::Integer { bits: 64 },
-        11 => Element::Integer { bits: 128 },
+        0 => Element::Float(32),
+        1 => Element::Float(16),
+        2 => Element::Signed(32),
+        3 => Element::Unsigned(8),
+        4 => Element::Signed(64),
+        6 => Element::Bool,
+        7 => Element::Signed(16),
+        8 => Element::Complex(64),
+        9 => Element::Signed(8),
+        10 => Element::Float(64),
+        11 => Element::Complex(128),
+        12 => Element::Unsigned(64),
+        15 => Element::Unsigned(32),
+        16 => Element::Unsigned(16),
+        17 => Element::Signed(4),
+        18 => Element::Minifloat(16, "bfloat16"),
+        19 => Element::Signed(2),
+        20 => Element::Unsigned(4),
+        21 => Element::Minifloat(8, "float8_e4m3fn"),
+        22 => Element::Minifloat(8, "float8_e5m2"),
         _ => Element::Unsized,
-    }
-}
-
-/// What matters of a `BuiltinOperator`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Behaviour {
-    /// Element-wise over so many leading inputs.
-    ElementWise(usize),
-    Reshape,
-    /// Runs another subgraph.
-    ControlFlow(&'static str),
-    /// The size of its output depends on the values in its input.
-    DataDependent(&'static str),
-    /// Gives a new result each time, even from constant inputs.
-    Impure,
-    Other,
-}
-
-pub fn behaviour(code: i32) -> Behaviour {
-    match code {
-        // ADD, MUL, SUB, DIV, MAXIMUM, MINIMUM, POW, SQUARED_DIFFERENCE
-        0 | 18 | 41 | 42 | 55 | 57 | 78 | 99 => Behaviour::ElementWise(2),
-        // LOGISTIC, RELU, RELU_N1_TO_1, RELU6, TANH, PRELU, LEAKY_RELU, ELU, HARD_SWISH, GELU
-        14 | 19 | 20 | 21 | 28 | 54 | 98 | 111 | 117 | 150 => Behaviour::ElementWise(1),
-        // FLOOR, EXP, NEG, SIN, LOG, SQRT, RSQRT, SQUARE, ABS, CEIL, COS, ROUND
-        8 | 47 | 59 | 66 | 73 | 75 | 76 | 92 | 101 | 104 | 108 | 116 => Behaviour::ElementWise(1),
-        // DEQUANTIZE, CAST, QUANTIZE
-        6 | 53 | 114 => Behaviour::ElementWise(1),
-        // RESHAPE, SQUEEZE, EXPAND_DIMS
-        22 | 43 | 70 => Behaviour::Reshape,
-        31 => Behaviour::ControlFlow("CALL"),
-        118 => Behaviour::ControlFlow("IF"),
-        119 => Behaviour::ControlFlow("WHILE"),
-        129 => Behaviour::ControlFlow("CALL_ONCE"),
-        200 => Behaviour::ControlFlow("STABLEHLO_WHILE"),
-        206 => Behaviour::ControlFlow("STABLEHLO_COMPOSITE"),
-        209 => Behaviour::ControlFlow("STABLEHLO_CASE"),
-        103 => Behaviour::DataDependent("UNIQUE"),
-        109 => Behaviour::DataDependent("WHERE"),
-        // VAR_HANDLE, READ_VARIABLE, ASSIGN_VARIABLE, RANDOM_STANDARD_NORMAL, RANDOM_UNIFORM,
-        // MULTINOMIAL
-        142..=144 | 146 | 148 | 149 => Behaviour::Impure,
-        _ => Behaviour::Other,
     }
 }

@@ -55,6 +55,10 @@ impl<'a> Tables<'a> {
         self.position(table, field)?.map(|at| self.follow(at)).transpose()
     }
 
+    pub fn table(&self, table: Table, field: Field) -> Result<Option<Table>> {
+        Ok(self.target(table, field)?.map(Table))
+    }
+
     /// A vector of bytes, none of which is read.
     pub fn bytes(&self, table: Table, field: Field) -> Result<&'a [u8]> {
         Ok(&self.file[self.vector(table, field, 1)?])
@@ -88,7 +92,8 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
-    fn vector(&self, table: Table, field: Field, entry_bytes: usize) -> Result<Range<usize>> {
+    /// Where a vector's entries are in the file.
+    pub fn vector(&self, table: Table, field: Field, entry_bytes: usize) -> Result<Range<usize>> {
         let Some(at) = self.target(table, field)? else { return Ok(0..0) };
         let len = (self.verify(|verifier| verifier.get_uoffset(at))? as usize)
             .saturating_mul(entry_bytes);

@@ -8,7 +8,9 @@ use flatbuffers::{
     FLATBUFFERS_MAX_BUFFER_SIZE, FlatBufferBuilder, TableFinishedWIPOffset, WIPOffset,
 };
 
-use super::schema::{Field, IDENTIFIER, buffer, metadata, model, operator, subgraph};
+use super::schema::{
+    Field, IDENTIFIER, RESOURCE, buffer, metadata, model, operator, subgraph, tensor,
+};
 use super::tables::{Table, Tables};
 
 const PLAN_NAME: &str = "OfflineMemoryAllocation";
@@ -105,6 +107,20 @@ fn plan_words(
         );
         offsets[tensor] =
             offset.try_into().ok().with_context(|| format!("offset {offset} is over 2 GiB"))?;
+    }
+    // The runtime looks up every subgraph's tensors among the first one's offsets. So an index that
+    // another subgraph computes into has no offset, or it could overwrite the model's input.
+    for &table in subgraphs.iter().skip(1) {
+        let tensors = tables.tables(table, subgraph::TENSORS)?;
+        for table in tables.tables(table, subgraph::OPERATORS)? {
+            for index in tables.integers(table, operator::OUTPUTS)? {
+                if let Some(&output) = tensors.get(index as usize)
+                    && tables.scalar(output, tensor::TYPE)? != [RESOURCE]
+                {
+                    offsets[index as usize] = UNPLANNED;
+                }
+            }
+        }
     }
     Ok([&[PLAN_VERSION, subgraphs.len() as i32, offsets.len() as i32], &offsets[..]].concat())
 }

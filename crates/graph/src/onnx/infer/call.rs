@@ -4,13 +4,55 @@ use std::fmt;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::graph::{self, Element, Kind};
 use crate::onnx::proto::{Attribute, Node};
-use crate::onnx::value::{self, DataType, Value};
+use crate::onnx::value::{self, Value};
 
 pub struct Call<'a> {
     pub node: &'a Node,
     /// `None` for an optional input that is left out.
     pub inputs: Vec<Option<&'a Value>>,
+    /// The version of the standard operator set.
+    pub version: i64,
+    /// The result's type, if it is not the first input's, as for the quantised form of an operator.
+    pub result: Option<Element>,
+}
+
+/// What a rule finds.
+pub struct Inferred {
+    /// The leading outputs, which may be fewer than the node has.
+    pub outputs: Vec<Value>,
+    pub kind: Kind,
+    /// How many of the inputs are the kind's operands. The rest are parameters.
+    pub operands: usize,
+}
+
+impl Inferred {
+    /// Names the operator in the vocabulary, if `kind` is there.
+    pub fn by(self, kind: impl Into<Option<Kind>>, operands: usize) -> Self {
+        match kind.into() {
+            Some(kind) => Self { kind, operands, ..self },
+            None => self,
+        }
+    }
+}
+
+impl From<Vec<Value>> for Inferred {
+    fn from(outputs: Vec<Value>) -> Self {
+        Self { outputs, kind: Kind::Other, operands: usize::MAX }
+    }
+}
+
+impl From<Value> for Inferred {
+    fn from(output: Value) -> Self {
+        vec![output].into()
+    }
+}
+
+impl Value {
+    pub fn by(self, kind: impl Into<Option<Kind>>, operands: usize) -> Inferred {
+        Inferred::from(self).by(kind, operands)
+    }
 }
 
 /// Why a valid node's shape cannot be worked out.
@@ -23,13 +65,9 @@ pub enum Unknown {
 impl fmt::Display for Unknown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NoRule => f.write_str("vtcm has no rule for it")?,
-            Self::DependsOnData(name) => write!(f, "it depends on the values in {name:?}")?,
+            Self::NoRule => f.write_str("vtcm has no rule for it"),
+            Self::DependsOnData(name) => write!(f, "it depends on the values in {name:?}"),
         }
-        f.write_str(
-            ". Declare the shape in the model's value_info, as onnx.shape_inference does, or cut \
-             the model before this operator",
-        )
     }
 }
 
@@ -48,9 +86,16 @@ impl Call<'_> {
         Ok(&self.input(index)?.shape)
     }
 
-    /// A value of `shape`, with the first input's type.
-    pub fn like_first(&self, shape: Vec<u64>) -> Result<Value> {
-        Value::new(self.input(0)?.data_type, shape)
+    /// An input's shape, which must have `N` dimensions.
+    pub fn dimensions<const N: usize>(&self, index: usize) -> Result<[u64; N]> {
+        let shape = self.shape(index)?;
+        let sizes = shape.try_into().ok();
+        sizes.with_context(|| format!("input {index} is {shape:?}, but must have {N} dimensions"))
+    }
+
+    /// A value of `shape`, with the result's type.
+    pub fn result(&self, shape: Vec<u64>) -> Result<Value> {
+        Value::new(self.result.unwrap_or(self.input(0)?.element), shape)
     }
 
     /// The elements of an input that a shape depends on.
@@ -75,6 +120,10 @@ impl Call<'_> {
         self.attribute(name).map(|attribute| attribute.i)
     }
 
+    pub fn float(&self, name: &str) -> Option<f32> {
+        self.attribute(name).map(|attribute| attribute.f)
+    }
+
     pub fn flag(&self, name: &str) -> bool {
         self.int(name).is_some_and(|value| value != 0)
     }
@@ -88,8 +137,8 @@ impl Call<'_> {
         self.attribute(name).map_or(&[], |attribute| &attribute.s)
     }
 
-    pub fn data_type(&self, name: &str) -> Option<DataType> {
-        self.int(name).filter(|&code| code != 0).map(|code| DataType(code.try_into().unwrap_or(0)))
+    pub fn element(&self, name: &str) -> Option<Element> {
+        self.int(name).filter(|&code| code != 0).map(value::element)
     }
 
     /// A list that older operator sets give as an attribute, and newer ones as an input.
@@ -114,23 +163,15 @@ impl Call<'_> {
 
     /// The attribute `axis`, as an index into the first input's shape.
     pub fn axis(&self, default: i64) -> Result<usize> {
-        axis(self.int("axis").unwrap_or(default), self.shape(0)?.len())
+        graph::axis(self.int("axis").unwrap_or(default), self.shape(0)?.len())
     }
-}
-
-/// A negative axis counts from the end.
-pub fn axis(axis: i64, rank: usize) -> Result<usize> {
-    let index = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok();
-    index
-        .filter(|&index| index < rank)
-        .with_context(|| format!("axis {axis} is outside rank {rank}"))
 }
 
 /// Resolves `listed`, or gives every axis if there is no list.
 pub fn axes(listed: Option<Vec<i64>>, rank: usize) -> Result<Vec<usize>> {
     let Some(listed) = listed else { return Ok((0..rank).collect()) };
     ensure!(listed.len() <= rank, "{} axes are listed for rank {rank}", listed.len());
-    listed.into_iter().map(|listed| axis(listed, rank)).collect()
+    listed.into_iter().map(|listed| graph::axis(listed, rank)).collect()
 }
 
 /// Checks the result of arithmetic that was done in a type too wide to overflow.

@@ -1,16 +1,34 @@
-//! Matrix products, and layers with several outputs.
+//! Matrix products and recurrent layers.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::arithmetic::broadcast;
-use super::call::Call;
-use crate::onnx::value::{DataType, Value};
+use super::call::{Call, Inferred};
+use crate::graph::Kind;
+use crate::onnx::value::{self, Value};
 
-/// `right` is the index of the second factor among the inputs.
-pub fn mat_mul(call: &Call<'_>, right: usize, data_type: DataType) -> Result<Value> {
-    let (a, b) = (call.shape(0)?, call.shape(right)?);
+/// With the attributes that ONNX Runtime's `FusedMatMul` adds.
+pub fn mat_mul(call: &Call<'_>) -> Result<Inferred> {
+    let transposed = [call.flag("transA"), call.flag("transB")];
+    let rotated = [call.flag("transBatchA"), call.flag("transBatchB")];
+    let factor = |index: usize| -> Result<_> {
+        let mut shape = call.shape(index)?.to_vec();
+        if let Some(rows) = shape.len().checked_sub(2) {
+            shape[..=rows].rotate_left(rotated[index].into());
+            shape[rows..].rotate_left(transposed[index].into());
+        }
+        Ok(shape)
+    };
+    let value = call.result(product(&factor(0)?, &factor(1)?)?)?;
+    let kind = Kind::MatMul { transposed, scale: call.float("alpha").unwrap_or(1.0) };
+    let is_plain = rotated == [false; 2] && call.float("beta").is_none_or(|beta| beta == 1.0);
+    Ok(value.by(is_plain.then_some(kind), 3))
+}
+
+/// The shape that NumPy's `matmul` gives.
+fn product(a: &[u64], b: &[u64]) -> Result<Vec<u64>> {
     let (a_batch, rows, a_inner) = match *a {
         [] => bail!("a factor is a scalar"),
         [inner] => (&[][..], None, inner),
@@ -23,22 +41,7 @@ pub fn mat_mul(call: &Call<'_>, right: usize, data_type: DataType) -> Result<Val
     };
     ensure!(a_inner == b_inner, "{a:?} cannot be multiplied by {b:?}");
     let batch = broadcast(a_batch, b_batch)?;
-    Value::new(data_type, batch.into_iter().chain(rows).chain(columns).collect())
-}
-
-pub fn gemm(call: &Call<'_>) -> Result<Value> {
-    let factor = |index, transposed| match *call.shape(index)? {
-        [rows, columns] if call.flag(transposed) => Ok(vec![columns, rows]),
-        ref other if call.flag(transposed) => bail!("{other:?} is not a matrix"),
-        ref other => Ok(other.to_vec()),
-    };
-    let (a, b) = (factor(0, "transA")?, factor(1, "transB")?);
-    match (&a[..], &b[..]) {
-        ([rows @ .., inner], &[b_inner, columns]) if *inner == b_inner => {
-            call.like_first([rows, &[columns]].concat())
-        }
-        _ => bail!("{a:?} cannot be multiplied by {b:?}"),
-    }
+    Ok(batch.into_iter().chain(rows).chain(columns).collect())
 }
 
 pub fn einsum(call: &Call<'_>) -> Result<Value> {
@@ -69,37 +72,36 @@ pub fn einsum(call: &Call<'_>) -> Result<Value> {
             None => ensure!(letter == '.', "no input has the letter {letter:?}"),
         }
     }
-    call.like_first(shape)
-}
-
-pub fn dropout(call: &Call<'_>) -> Result<Vec<Value>> {
-    let shape = call.shape(0)?;
-    Ok(vec![call.like_first(shape.into())?, Value::new(DataType::BOOL, shape.into())?])
+    call.result(shape)
 }
 
 pub fn dynamic_quantize(call: &Call<'_>) -> Result<Vec<Value>> {
     Ok(vec![
-        Value::new(DataType::UINT8, call.shape(0)?.into())?,
-        Value::new(DataType::FLOAT, Vec::new())?,
-        Value::new(DataType::UINT8, Vec::new())?,
+        Value::new(value::UINT8, call.shape(0)?.into())?,
+        Value::new(value::FLOAT, Vec::new())?,
+        Value::new(value::UINT8, Vec::new())?,
     ])
 }
 
-pub fn layer_normalization(call: &Call<'_>) -> Result<Vec<Value>> {
-    let mut reduced = call.shape(0)?.to_vec();
-    reduced[call.axis(-1)?..].fill(1);
-    let statistic = Value::new(call.data_type("stash_type").unwrap_or(DataType::FLOAT), reduced)?;
-    Ok(vec![call.like_first(call.shape(0)?.into())?, statistic.clone(), statistic])
-}
-
-pub fn recurrent(call: &Call<'_>) -> Result<Vec<Value>> {
-    let (&[first, second, _], &[directions, _, hidden]) = (call.shape(0)?, call.shape(2)?) else {
-        bail!("its input and its recurrence weights must have three dimensions");
-    };
+/// `hidden` is the axis of the recurrence weights that gives the state's size.
+pub fn recurrent(call: &Call<'_>, hidden: usize) -> Result<Vec<Value>> {
+    let ([first, second, _], weights) = (call.dimensions(0)?, call.dimensions::<3>(2)?);
+    let (directions, hidden) = (weights[0], weights[hidden]);
     let (sequence, state) = if call.flag("layout") {
         (vec![first, second, directions, hidden], vec![first, directions, hidden])
     } else {
         (vec![first, directions, second, hidden], vec![directions, second, hidden])
     };
-    [sequence, state.clone(), state].into_iter().map(|shape| call.like_first(shape)).collect()
+    [sequence, state.clone(), state].into_iter().map(|shape| call.result(shape)).collect()
+}
+
+pub fn determinant(call: &Call<'_>) -> Result<Value> {
+    let [batch @ .., _, _] = call.shape(0)? else { bail!("its input is not a matrix") };
+    call.result(batch.into())
+}
+
+/// The loss, and the log probabilities that `SoftmaxCrossEntropyLoss` may give too.
+pub fn loss(call: &Call<'_>) -> Result<Vec<Value>> {
+    let shape = if call.text("reduction") == b"none" { call.shape(1)? } else { &[] };
+    Ok(vec![call.result(shape.into())?, call.result(call.shape(0)?.into())?])
 }

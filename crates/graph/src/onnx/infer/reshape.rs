@@ -3,19 +3,19 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::arithmetic::broadcast;
-use super::call::{self, Call};
-use crate::graph;
+use super::call::{self, Call, Inferred};
+use crate::graph::{self, Kind};
 use crate::onnx::value::{self, Value};
 
 /// The first input's elements, in their order, under another shape.
-fn viewed_as(call: &Call<'_>, shape: Vec<u64>) -> Result<Value> {
-    let (input, value) = (call.input(0)?, call.like_first(shape)?);
+fn viewed_as(call: &Call<'_>, shape: Vec<u64>) -> Result<Inferred> {
+    let (input, value) = (call.input(0)?, call.result(shape)?);
     let (from, to) = (&input.shape, &value.shape);
     ensure!(input.elements() == value.elements(), "{from:?} cannot be reshaped to {to:?}");
-    Ok(value.with_data(input.data.clone()))
+    Ok(Value { data: input.data.clone(), ..value }.by(Kind::Reshape, 1))
 }
 
-pub fn reshape(call: &Call<'_>) -> Result<Value> {
+pub fn reshape(call: &Call<'_>) -> Result<Inferred> {
     let (input, wanted) = (call.input(0)?, call.required_list("shape", 1)?);
     let size = |(axis, &size): (usize, &i64)| match size {
         -1 => Ok(1),
@@ -29,21 +29,21 @@ pub fn reshape(call: &Call<'_>) -> Result<Value> {
     viewed_as(call, shape)
 }
 
-pub fn flatten(call: &Call<'_>) -> Result<Value> {
+pub fn flatten(call: &Call<'_>) -> Result<Inferred> {
     let shape = call.shape(0)?;
     let is_at_end = call.int("axis").unwrap_or(1) == shape.len() as i64;
     let (outer, inner) = shape.split_at(if is_at_end { shape.len() } else { call.axis(1)? });
     viewed_as(call, vec![outer.iter().product(), inner.iter().product()])
 }
 
-pub fn squeeze(call: &Call<'_>) -> Result<Value> {
+pub fn squeeze(call: &Call<'_>) -> Result<Inferred> {
     let shape = call.shape(0)?;
     let axes = call::axes(call.list("axes", 1)?.filter(|axes| !axes.is_empty()), shape.len())?;
     let kept = shape.iter().enumerate().filter(|&(axis, &size)| size != 1 || !axes.contains(&axis));
     viewed_as(call, kept.map(|(_, &size)| size).collect())
 }
 
-pub fn unsqueeze(call: &Call<'_>) -> Result<Value> {
+pub fn unsqueeze(call: &Call<'_>) -> Result<Inferred> {
     let (shape, listed) = (call.shape(0)?, call.required_list("axes", 1)?);
     let mut sizes = vec![None; shape.len() + listed.len()];
     for axis in call::axes(Some(listed), sizes.len())? {
@@ -54,7 +54,7 @@ pub fn unsqueeze(call: &Call<'_>) -> Result<Value> {
     viewed_as(call, sizes.context("an axis is listed twice")?)
 }
 
-pub fn transpose(call: &Call<'_>) -> Result<Value> {
+pub fn transpose(call: &Call<'_>) -> Result<Inferred> {
     let input = call.input(0)?;
     let rank = input.shape.len();
     let order = match call.attribute("perm") {
@@ -63,21 +63,27 @@ pub fn transpose(call: &Call<'_>) -> Result<Value> {
     };
     let inverse = (0..rank).map(|axis| order.iter().position(|&from| from == axis));
     let inverse: Vec<_> = inverse.collect::<Option<_>>().context("`perm` leaves out an axis")?;
-    let value = call.like_first(order.iter().map(|&axis| input.shape[axis]).collect())?;
-    Ok(value.with_each(|index| input.at(&Vec::from_iter(inverse.iter().map(|&axis| index[axis])))))
+    let value = call.result(order.iter().map(|&axis| input.shape[axis]).collect())?;
+    let value =
+        value.with_each(|index| input.at(&Vec::from_iter(inverse.iter().map(|&axis| index[axis]))));
+    Ok(value.by(Kind::Transpose { order }, 1))
 }
 
 pub fn expand(call: &Call<'_>) -> Result<Value> {
     let input = call.input(0)?;
     let shape = broadcast(&input.shape, &value::sizes(&call.integers(1)?)?)?;
-    Ok(call.like_first(shape)?.with_each(|index| input.at(index)))
+    Ok(call.result(shape)?.with_each(|index| input.at(index)))
 }
 
 pub fn tile(call: &Call<'_>) -> Result<Value> {
     let (shape, repeats) = (call.shape(0)?, call.integers(1)?);
     ensure!(repeats.len() == shape.len(), "{shape:?} cannot be repeated by {repeats:?}");
     let size = |(&size, repeat): (&u64, i64)| call::size(i128::from(size) * i128::from(repeat));
-    call.like_first(shape.iter().zip(repeats).map(size).collect::<Result<_>>()?)
+    let value = call.result(shape.iter().zip(repeats).map(size).collect::<Result<_>>()?)?;
+    let input = call.input(0)?;
+    Ok(value.with_each(|index| {
+        input.at(&Vec::from_iter(index.iter().zip(shape).map(|(at, size)| at % size)))
+    }))
 }
 
 pub fn depth_and_space(call: &Call<'_>) -> Result<Value> {
@@ -90,5 +96,5 @@ pub fn depth_and_space(call: &Call<'_>) -> Result<Value> {
         vec![batch, depth.saturating_mul(area), height / block, width / block]
     };
     // The elements move, so their values are not kept.
-    Ok(viewed_as(call, shape)?.with_data(None))
+    Ok(viewed_as(call, shape)?.outputs.remove(0).with_data(None))
 }

@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::call::{self, Call};
-use crate::onnx::value::{self, DataType, Value};
+use super::call::{self, Call, Inferred};
+use crate::graph::{self, Kind};
+use crate::onnx::value::{self, Value};
 
-pub fn concat(call: &Call<'_>) -> Result<Value> {
+pub fn concat(call: &Call<'_>) -> Result<Inferred> {
     let (axis, mut shape) = (call.axis(0)?, call.shape(0)?.to_vec());
     let parts = || call.inputs.iter().flatten().filter(|part| part.shape != [0]);
     let mut total = 0;
@@ -16,7 +17,7 @@ pub fn concat(call: &Call<'_>) -> Result<Value> {
         total += i128::from(other[axis]);
     }
     shape[axis] = call::size(total)?;
-    Ok(call.like_first(shape)?.with_each(|index| {
+    let value = call.result(shape)?.with_each(|index| {
         let mut index = index.to_vec();
         for part in parts() {
             match index[axis].checked_sub(part.shape[axis]) {
@@ -25,27 +26,29 @@ pub fn concat(call: &Call<'_>) -> Result<Value> {
             }
         }
         None
-    }))
+    });
+    Ok(value.by(Kind::Concat { axis }, usize::MAX))
 }
 
-pub fn gather(call: &Call<'_>) -> Result<Value> {
+pub fn gather(call: &Call<'_>) -> Result<Inferred> {
     let (input, indices, axis) = (call.input(0)?, call.input(1)?, call.axis(0)?);
     let shape = [&input.shape[..axis], &indices.shape, &input.shape[axis + 1..]].concat();
-    Ok(call.like_first(shape)?.with_each(|index| {
+    let value = call.result(shape)?.with_each(|index| {
         let (chooser, inner) = index[axis..].split_at(indices.shape.len());
-        let chosen = call::axis(indices.at(chooser)? as i64, input.shape[axis].try_into().ok()?);
+        let chosen = graph::axis(indices.at(chooser)? as i64, input.shape[axis].try_into().ok()?);
         input.at(&[&index[..axis], &[chosen.ok()? as u64], inner].concat())
-    }))
+    });
+    Ok(value.by(Kind::Gather { axis }, 2))
 }
 
 pub fn gather_nd(call: &Call<'_>) -> Result<Value> {
     let (&depth, outer) = call.shape(1)?.split_last().context("its indices are a scalar")?;
     let skipped = call::size(i128::from(depth) + i128::from(call.int("batch_dims").unwrap_or(0)))?;
     let inner = call.shape(0)?.get(skipped.try_into()?..).context("its indices are too long")?;
-    call.like_first([outer, inner].concat())
+    call.result([outer, inner].concat())
 }
 
-pub fn slice(call: &Call<'_>) -> Result<Value> {
+pub fn slice(call: &Call<'_>) -> Result<Inferred> {
     let input = call.input(0)?;
     let (starts, ends) = (call.required_list("starts", 1)?, call.required_list("ends", 2)?);
     let count = starts.len();
@@ -68,15 +71,15 @@ pub fn slice(call: &Call<'_>) -> Result<Value> {
             (start, start - end.clamp(-1, size - 1))
         };
         shape[axis] = call::size((span.max(0) + step.abs() - 1) / step.abs())?;
-        walks[axis] = (start, step);
+        walks[axis] = (start as i64, steps[at]);
     }
-    let source =
-        |(&at, &(start, step)): (&u64, &(i128, i128))| (start + i128::from(at) * step) as u64;
-    let value = call.like_first(shape)?;
-    Ok(value.with_each(|index| input.at(&Vec::from_iter(index.iter().zip(&walks).map(source)))))
+    let source = |(&at, &(start, step)): (&u64, &(i64, i64))| (start + at as i64 * step) as u64;
+    let value = (call.result(shape)?)
+        .with_each(|index| input.at(&Vec::from_iter(index.iter().zip(&walks).map(source))));
+    Ok(value.by(Kind::Slice { walks }, 1))
 }
 
-pub fn split(call: &Call<'_>) -> Result<Vec<Value>> {
+pub fn split(call: &Call<'_>) -> Result<Inferred> {
     let (input, axis) = (call.input(0)?, call.axis(0)?);
     let (whole, count) = (input.shape[axis], call.node.output.len() as u64);
     let sizes = match call.list("split", 1)? {
@@ -92,18 +95,19 @@ pub fn split(call: &Call<'_>) -> Result<Vec<Value>> {
     let part = |size: u64| {
         let (start, mut shape) = (end, input.shape.clone());
         (end, shape[axis]) = (end + size, size);
-        Ok(call.like_first(shape)?.with_each(|index| {
+        Ok(call.result(shape)?.with_each(|index| {
             let mut index = index.to_vec();
             index[axis] += start;
             input.at(&index)
         }))
     };
-    sizes.into_iter().map(part).collect()
+    let parts = sizes.into_iter().map(part).collect::<Result<Vec<_>>>()?;
+    Ok(Inferred::from(parts).by(Kind::Split { axis }, 1))
 }
 
 pub fn top_k(call: &Call<'_>) -> Result<Vec<Value>> {
     let k = call.int("k").map_or_else(|| call.scalar(1).map(|k| k as i64), Ok)?;
     let mut shape = call.shape(0)?.to_vec();
     shape[call.axis(-1)?] = call::size(k.into())?;
-    Ok(vec![call.like_first(shape.clone())?, Value::new(DataType::INT64, shape)?])
+    Ok(vec![call.result(shape.clone())?, Value::new(value::INT64, shape)?])
 }

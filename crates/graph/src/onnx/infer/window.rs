@@ -1,21 +1,19 @@
-//! Convolutions, pooling, padding and resizing.
+//! Convolutions and pooling.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::call::{self, Call, Unknown};
-use crate::onnx::value::{DataType, Value};
+use super::call::{self, Call, Inferred};
+use crate::graph::{Filter, Kind, Reduction, Window};
+use crate::onnx::value::{self, Value};
 
-/// How a kernel moves along one axis. No sum of these can overflow.
-struct Window {
-    input: i128,
-    /// The kernel's extent with its dilation.
-    extent: i128,
-    stride: i128,
-    pads: [i128; 2],
-    /// Whether the padding is chosen so that only the stride changes the size.
-    is_same: bool,
+/// The axis of the channels. ONNX Runtime's quantised operators may have it last.
+fn channel_axis(call: &Call<'_>) -> Result<usize> {
+    let rank = call.shape(0)?.len();
+    ensure!(rank >= 2, "its input has no channels");
+    Ok(if call.flag("channels_last") { rank - 1 } else { 1 })
 }
 
+/// The windows, with the padding that is written out. No sum of their numbers overflows 128 bits.
 fn windows(call: &Call<'_>, kernel: &[u64]) -> Result<Vec<Window>> {
     let (shape, rank) = (call.shape(0)?, kernel.len());
     ensure!(shape.len() == rank + 2, "a kernel of {kernel:?} does not suit {shape:?}");
@@ -27,112 +25,146 @@ fn windows(call: &Call<'_>, kernel: &[u64]) -> Result<Vec<Window>> {
         "a kernel size, stride or dilation is 0, or over 32 bits"
     );
     let is_padded = call.text("auto_pad") != b"VALID";
-    let window = |axis: usize| Window {
-        input: shape[axis + 2].into(),
-        extent: i128::from(kernel[axis] - 1) * i128::from(dilations[axis]) + 1,
-        stride: strides[axis].into(),
-        pads: [axis, rank + axis].map(|at| if is_padded { pads[at].into() } else { 0 }),
-        is_same: call.text("auto_pad").starts_with(b"SAME"),
+    let first_axis = if channel_axis(call)? == 1 { 2 } else { 1 };
+    let window = |at: usize| Window {
+        axis: first_axis + at,
+        size: kernel[at],
+        stride: strides[at],
+        dilation: dilations[at],
+        padding: [at, rank + at].map(|at| if is_padded { pads[at] as i64 } else { 0 }),
     };
     Ok((0..rank).map(window).collect())
 }
 
-impl Window {
-    fn positions(&self, rounds_up: bool) -> Result<u64> {
-        let Self { input, extent, stride, pads: [before, after], is_same } = *self;
-        let div_ceil = |length: i128| (length + stride - 1) / stride;
-        let travel = input + before + after - extent;
-        call::size(if is_same {
-            div_ceil(input)
-        } else if rounds_up {
+/// Whether the padding is chosen so that only the stride changes the size.
+fn is_same(call: &Call<'_>) -> bool {
+    call.text("auto_pad").starts_with(b"SAME")
+}
+
+/// Shares `total` between the two ends. Only `SAME_UPPER` puts the odd one last.
+fn shared_padding(call: &Call<'_>, total: i128) -> Result<[i64; 2]> {
+    let total = i64::try_from(total).ok().context("its padding overflows 64 bits")?;
+    let (less, more) = (total.div_euclid(2), total - total.div_euclid(2));
+    Ok(if call.text("auto_pad") == b"SAME_UPPER" { [less, more] } else { [more, less] })
+}
+
+/// Slides `windows` over the first input, and gives the shape of the result.
+fn slide(call: &Call<'_>, windows: &mut [Window], is_pool: bool) -> Result<Vec<u64>> {
+    let mut shape = call.shape(0)?.to_vec();
+    for window in windows {
+        let input = shape[window.axis];
+        let (extent, stride) = (window.extent(), i128::from(window.stride));
+        let [before, after] = window.padding.map(i128::from);
+        let travel = i128::from(input) + before + after - i128::from(extent);
+        let div_ceil = |length: i128| (length + stride - 1).div_euclid(stride);
+        shape[window.axis] = if is_same(call) {
+            let positions = input.div_ceil(window.stride);
+            window.padding = shared_padding(call, window.padding_for(positions, input).max(0))?;
+            positions
+        } else if is_pool && call.flag("ceil_mode") {
             // The last window may not start in the padding at the end.
-            (div_ceil(travel) + 1).min(div_ceil(input + before))
+            call::size((div_ceil(travel) + 1).min(div_ceil(i128::from(input) + before)))?
         } else {
-            ensure!(travel >= 0, "its kernel spans {extent}, but its input only {input}");
-            travel / stride + 1
-        })
+            // ONNX Runtime rounds towards zero, so a pool may overhang by less than its stride.
+            let least = if is_pool { 1 - stride } else { 0 };
+            ensure!(travel >= least, "its kernel spans {extent}, but its input only {input}");
+            call::size(travel / stride + 1)?
+        };
+    }
+    Ok(shape)
+}
+
+fn groups(call: &Call<'_>) -> Result<u64> {
+    call.attribute("group").map_or(Ok(1), |_| call.positive("group"))
+}
+
+fn check_channels(call: &Call<'_>, wanted: u64) -> Result<()> {
+    let shape = call.shape(0)?;
+    let found = shape[channel_axis(call)?];
+    ensure!(
+        found == wanted,
+        "the channels do not match: its weights take {wanted}, but its input {shape:?} has {found}"
+    );
+    Ok(())
+}
+
+pub fn conv(call: &Call<'_>) -> Result<Inferred> {
+    let [outputs, inputs, kernel @ ..] = call.shape(1)? else { bail!("it has no kernel") };
+    let (mut windows, groups) = (windows(call, kernel)?, groups(call)?);
+    check_channels(call, inputs.saturating_mul(groups))?;
+    ensure!(outputs % groups == 0, "{outputs} channels do not make {groups} groups");
+    let mut shape = slide(call, &mut windows, false)?;
+    shape[channel_axis(call)?] = *outputs;
+    let filter = Filter::OutputInputSpace;
+    let kind = Kind::Convolution { windows, groups, filter, transposed: false };
+    Ok(call.result(shape)?.by((call.operator() != "DeformConv").then_some(kind), 4))
+}
+
+pub fn conv_transpose(call: &Call<'_>) -> Result<Inferred> {
+    let [inputs, outputs, kernel @ ..] = call.shape(1)? else { bail!("it has no kernel") };
+    let (mut windows, groups) = (windows(call, kernel)?, groups(call)?);
+    check_channels(call, *inputs)?;
+    let mut shape = call.shape(0)?.to_vec();
+    shape[channel_axis(call)?] = call::size(i128::from(*outputs) * i128::from(groups))?;
+    let extras = call.sizes("output_padding", kernel.len(), 0)?;
+    let given = call.attribute("output_shape").map(|_| call.sizes("output_shape", kernel.len(), 0));
+    let given = given.transpose()?;
+    for (at, window) in windows.iter_mut().enumerate() {
+        let input = shape[window.axis];
+        let full = window.padding_for(input, 0) + i128::from(extras[at]);
+        let same = is_same(call).then(|| input.saturating_mul(window.stride));
+        if let Some(size) = given.as_ref().map(|sizes| sizes[at]).or(same) {
+            let total = full - i128::from(size);
+            // An output that is larger than the windows cover grows at its end.
+            window.padding = shared_padding(call, total.max(0))?;
+            shape[window.axis] = size;
+        } else {
+            let [before, after] = window.padding.map(i128::from);
+            shape[window.axis] = call::size(full - before - after)?;
+        }
+    }
+    let filter = Filter::InputOutputSpace;
+    Ok(call.result(shape)?.by(Kind::Convolution { windows, groups, filter, transposed: true }, 3))
+}
+
+fn reduction(call: &Call<'_>) -> Reduction {
+    match call.operator().trim_start_matches("Global") {
+        "AveragePool" => Reduction::Mean,
+        "MaxPool" => Reduction::Maximum,
+        _ => Reduction::Other,
     }
 }
 
-/// `weights` is the index of the kernel among the inputs.
-pub fn conv(call: &Call<'_>, weights: usize, data_type: DataType) -> Result<Value> {
-    let [channels, _, kernel @ ..] = call.shape(weights)? else { bail!("it has no kernel") };
-    let sizes = windows(call, kernel)?.into_iter().map(|window| window.positions(false));
-    let shape = [call.shape(0)?[0], *channels].map(Ok).into_iter().chain(sizes);
-    Value::new(data_type, shape.collect::<Result<_>>()?)
-}
-
-pub fn conv_transpose(call: &Call<'_>) -> Result<Value> {
-    let [_, channels, kernel @ ..] = call.shape(1)? else { bail!("it has no kernel") };
-    let windows = windows(call, kernel)?;
-    let channels = call::size(i128::from(*channels) * i128::from(call.int("group").unwrap_or(1)))?;
-    let mut shape = vec![call.shape(0)?[0], channels];
-    if call.attribute("output_shape").is_some() {
-        shape.extend(call.sizes("output_shape", kernel.len(), 0)?);
-        return call.like_first(shape);
-    }
-    for (window, extra) in windows.into_iter().zip(call.sizes("output_padding", kernel.len(), 0)?) {
-        let Window { input, extent, stride, pads: [before, after], is_same } = window;
-        let full = (input - 1) * stride + extent + i128::from(extra);
-        shape.push(call::size(if is_same { input * stride } else { full - before - after })?);
-    }
-    call.like_first(shape)
+fn pool_windows(call: &Call<'_>) -> Result<Vec<Window>> {
+    windows(call, &call.sizes("kernel_shape", call.shape(0)?.len().saturating_sub(2), 0)?)
 }
 
 /// The pooled values, and the indices that `MaxPool` may give too.
-pub fn pool(call: &Call<'_>) -> Result<Vec<Value>> {
+pub fn pool(call: &Call<'_>) -> Result<Inferred> {
+    let mut windows = pool_windows(call)?;
+    let shape = slide(call, &mut windows, true)?;
+    let outputs = vec![call.result(shape.clone())?, Value::new(value::INT64, shape)?];
+    let counts_padding = call.flag("count_include_pad");
+    let kind = Kind::Pool { reduction: reduction(call), windows, counts_padding };
+    Ok(Inferred::from(outputs).by(kind, 1))
+}
+
+pub fn global_pool(call: &Call<'_>) -> Result<Inferred> {
+    let (mut shape, channels) = (call.shape(0)?.to_vec(), channel_axis(call)?);
+    let axes: Vec<_> = (1..shape.len()).filter(|&axis| axis != channels).collect();
+    axes.iter().for_each(|&axis| shape[axis] = 1);
+    Ok(call.result(shape)?.by(Kind::Reduce { reduction: reduction(call), axes }, 1))
+}
+
+pub fn max_unpool(call: &Call<'_>) -> Result<Value> {
+    if call.optional(2).is_some() {
+        return call.result(value::sizes(&call.integers(2)?)?);
+    }
     let mut shape = call.shape(0)?.to_vec();
-    let kernel = call.sizes("kernel_shape", shape.len().saturating_sub(2), 0)?;
-    for (axis, window) in windows(call, &kernel)?.iter().enumerate() {
-        shape[axis + 2] = window.positions(call.flag("ceil_mode"))?;
+    for window in pool_windows(call)? {
+        let [before, after] = window.padding.map(i128::from);
+        shape[window.axis] =
+            call::size(window.padding_for(shape[window.axis], 0) - before - after)?;
     }
-    Ok(vec![call.like_first(shape.clone())?, Value::new(DataType::INT64, shape)?])
-}
-
-pub fn global_pool(call: &Call<'_>) -> Result<Value> {
-    let sizes = call.shape(0)?.iter().enumerate();
-    call.like_first(sizes.map(|(axis, &size)| if axis < 2 { size } else { 1 }).collect())
-}
-
-pub fn pad(call: &Call<'_>) -> Result<Value> {
-    let (mut shape, pads) = (call.shape(0)?.to_vec(), call.required_list("pads", 1)?);
-    let axes = call::axes(call.list("axes", 3)?, shape.len())?;
-    ensure!(pads.len() == 2 * axes.len(), "it has {} pads for {} axes", pads.len(), axes.len());
-    for (at, &axis) in axes.iter().enumerate() {
-        let added = i128::from(pads[at]) + i128::from(pads[axes.len() + at]);
-        shape[axis] = call::size(i128::from(shape[axis]) + added)?;
-    }
-    call.like_first(shape)
-}
-
-pub fn resize(call: &Call<'_>) -> Result<Value> {
-    let mut shape = call.shape(0)?.to_vec();
-    let axes = call::axes(call.attribute("axes").map(|axes| axes.ints.clone()), shape.len())?;
-    let sizes: Vec<i128> = if call.optional(3).is_some_and(|sizes| sizes.elements() > 0) {
-        ensure!(matches!(call.text("keep_aspect_ratio_policy"), b"" | b"stretch"), Unknown::NoRule);
-        call.integers(3)?.into_iter().map(i128::from).collect()
-    } else {
-        // Runtimes disagree on whether the crop changes the size.
-        ensure!(
-            call.text("coordinate_transformation_mode") != b"tf_crop_and_resize",
-            Unknown::NoRule
-        );
-        // Before operator set 11 the scales are the second input, and before 9 an attribute.
-        let scales: Vec<f32> = match call.attribute("scales") {
-            Some(attribute) => attribute.floats.clone(),
-            None => call.data(call.inputs.len().min(3) - 1)?.iter().map(|&n| n as f32).collect(),
-        };
-        ensure!(
-            scales.len() == axes.len(),
-            "it has {} scales for {} axes",
-            scales.len(),
-            axes.len()
-        );
-        axes.iter().zip(scales).map(|(&axis, scale)| (shape[axis] as f32 * scale) as i128).collect()
-    };
-    ensure!(sizes.len() == axes.len(), "it has {} sizes for {} axes", sizes.len(), axes.len());
-    for (axis, size) in axes.into_iter().zip(sizes) {
-        shape[axis] = call::size(size)?;
-    }
-    call.like_first(shape)
+    call.result(shape)
 }

@@ -1,0 +1,127 @@
+//! Quantised ONNX models, and the folding of their quantise and dequantise pairs.
+
+use vtcm_graph::samples::{Onnx, quantised_onnx};
+use vtcm_graph::{Element, Format, Function, Graph, Kind, Options, Origin};
+
+use crate::{graph, lines, steps, tensor};
+
+/// `nodes`, which are separated by semicolons, after an input `x` of bytes is dequantised as `f`.
+fn with(nodes: &str) -> Onnx {
+    let model = (Onnx::default().byte_input("x", "4,4").output("y"))
+        .input("real", "1")
+        .floats("s", &[0.5])
+        .floats("same", &[0.5])
+        .floats("other", &[0.25])
+        .floats("each", &[1.0, 2.0, 3.0, 4.0])
+        .bytes("z", &[], 0)
+        .bytes("w", &[4, 4], 1)
+        .weight("float", &[4, 4])
+        .node("f = DequantizeLinear x s z");
+    let nodes = nodes.replace("DQ ", "DequantizeLinear ").replace("Q ", "QuantizeLinear ");
+    nodes.split("; ").fold(model, Onnx::node)
+}
+
+fn folded(model: Onnx) -> String {
+    let steps = steps(&graph(model.encode(), Format::Onnx)).join("; ");
+    steps.replace("DequantizeLinear", "DQ").replace("QuantizeLinear", "Q")
+}
+
+#[test]
+fn a_quantised_model_has_no_floats_unless_it_is_read_as_written() {
+    let read = |as_written| {
+        let options = Options { weights: true, as_written, ..Options::default() };
+        crate::read(quantised_onnx().encode(), Format::Onnx, &options).unwrap()
+    };
+    let expected = [
+        "xq,0,1,65536,0,input",
+        "w,0,2,2304,0 1,weight",
+        "bq,0,3,65536,0 1 2",
+        "cq,1,3,65536,1 2",
+        "dq,2,3,65536,2,output,cq",
+    ];
+    let (folded, written) = (read(false), read(true));
+    assert_eq!(lines(&folded), expected);
+    let note = "folded quantise and dequantise pairs into 3 operators, and counted 1 float input \
+                and 1 float output as quantised, which the caller converts: --as-written keeps the \
+                floats";
+    assert_eq!(folded.notes, [note]);
+    assert_eq!((written.operators.len(), written.notes.len()), (12, 0));
+    assert_eq!(lines(&written)[0], "x,0,1,262144,0,input");
+}
+
+#[test]
+fn the_graph_keeps_what_was_folded() {
+    let graph = graph(quantised_onnx().encode(), Format::Onnx);
+    let activations = Vec::from_iter(graph.operators.iter().map(|it| it.activation));
+    assert_eq!(activations, [Some(Function::RELU), None, None]);
+    let [input, output] = [&graph.inputs, &graph.outputs].map(|ends| &graph.tensors[ends[0]]);
+    assert_eq!((&*input.name, input.origin, &*output.name), ("xq", Origin::Input, "dq"));
+    let zero_points = output.quantisation.as_ref().unwrap().zero_points.as_ref();
+    assert_eq!(zero_points.unwrap().read(), Some(vec![128.0]));
+    let weights = tensor(&graph, "w").quantisation.as_ref().unwrap();
+    assert_eq!((weights.axis, weights.scales.read()), (Some(0), Some(vec![0.25; 16])));
+}
+
+#[test]
+fn only_an_operator_that_is_quantised_on_every_side_folds() {
+    for (nodes, expected) in [
+        ("g = DQ w s; a = MatMul f g; y = Q a s", "MatMul x w -> y"),
+        ("g = DQ w s; a = Gemm f g each; y = Q a s", "Gemm x w each -> y"),
+        ("k = Q float s; g = DQ k same; a = MatMul f g; y = Q a s", "MatMul x k -> y"),
+        ("y = ArgMax f", "ArgMax x -> y"),
+        ("y = Q f other", "Q x -> y"),
+        ("a b = Split f; p = Q a s; q = Q b s; y = Add p q", "Split x -> p q; Add p q -> y"),
+        ("a = Neg f; p = Q a s; q = Q a same z; y = Add p q", "Neg x -> p; Add p p -> y"),
+        // The rest leave an operand or a result in floats.
+        ("y = Neg f", "DQ x -> f; Neg f -> y"),
+        ("a = MatMul f float; y = Q a s", "DQ x -> f; MatMul f float -> a; Q a -> y"),
+        ("a = Add f real; y = Q a s", "DQ x -> f; Add f real -> a; Q a -> y"),
+        ("a = Neg f; y = Q a s; b = Abs a", "DQ x -> f; Neg f -> a; Q a -> y; Abs a -> b"),
+        ("a = Neg f; y = Q a s; b = Q a other", "DQ x -> f; Neg f -> a; Q a -> y; Q a -> b"),
+        ("a = Neg f; y = Q a s; b = Abs f", "DQ x -> f; Neg x -> y; Abs f -> b"),
+        ("a = Neg f; b = Relu a; y = Abs b", "DQ x -> f; Neg f -> a; Relu a -> b; Abs b -> y"),
+        // A scale is computed, or the same bytes are given two meanings.
+        ("a = Neg f; y = Q a real", "DQ x -> f; Neg f -> a; Q a -> y"),
+        ("g = DQ x other; a = Add f g; y = Q a s", "DQ x -> f; DQ x -> g; Add f g -> a; Q a -> y"),
+    ] {
+        assert_eq!(folded(with(nodes)), expected, "{nodes}");
+    }
+}
+
+#[test]
+fn floats_that_the_model_returns_or_needs_stay() {
+    let returned = with("a = Neg f; y = Q a s").output("a");
+    assert_eq!(folded(returned), "DQ x -> f; Neg f -> a; Q a -> y");
+    assert_eq!(folded(with("a = Neg f; y = Q a s").output("f")), "DQ x -> f; Neg x -> y");
+    assert_eq!(folded(with("y = Q real s")), "DQ x -> f; Q real -> y");
+    let shared = with("q = Q real s; y = Add real f");
+    assert_eq!(folded(shared), "DQ x -> f; Q real -> q; Add real f -> y");
+}
+
+#[test]
+fn weights_stay_quantised_through_a_transpose() {
+    let model = with("g = DQ w each axis=0; t = Transpose g; a = MatMul f t; y = Q a s");
+    let graph = graph(model.encode(), Format::Onnx);
+    assert_eq!(steps(&graph), ["MatMul x t -> y"]);
+    let weights = tensor(&graph, "t");
+    assert_eq!(weights.element, Element::Unsigned(8));
+    assert_eq!(weights.quantisation.as_ref().unwrap().axis, Some(1));
+}
+
+#[test]
+fn a_quantised_operator_is_the_plain_one_on_quantised_tensors() {
+    let scales = |graph: &Graph, name| {
+        let quantisation = tensor(graph, name).quantisation.clone().unwrap();
+        (quantisation.axis, quantisation.scales.read().unwrap())
+    };
+    let graph = graph(with("y = QLinearMatMul x s z w each z other z").encode(), Format::Onnx);
+    assert_eq!(steps(&graph)[1], "QLinearMatMul x w -> y");
+    assert_eq!(graph.operators[1].kind, Kind::MatMul { transposed: [false; 2], scale: 1.0 });
+    assert_eq!(scales(&graph, "w"), (Some(1), vec![1.0, 2.0, 3.0, 4.0]));
+    assert_eq!(scales(&graph, "y"), (None, vec![0.25]));
+
+    // A scale that is computed must live until it is read.
+    let model = with("y = com.microsoft.QLinearSigmoid x s z real z").encode();
+    let source = crate::read(model, Format::Onnx, &Options::default()).unwrap();
+    assert!(lines(&source).contains(&"real,1,2,4,1,input".into()));
+}
