@@ -28,6 +28,8 @@ pub(super) struct Solver<'a> {
 impl Solver<'_> {
     pub fn solve(&mut self) {
         self.greedy();
+        self.lower_highest(self.meter.after(self.meter.left() / 2));
+        self.update_outcome();
         let items = self.timeline.items.len() as u64;
         if let Some(capacity) = self.capacity {
             self.settle(self.round_down(capacity), items);

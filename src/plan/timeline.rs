@@ -34,7 +34,7 @@ pub(super) struct Item {
     /// 1 if every possible offset is aligned anyway.
     pub align: usize,
     pub pin: usize,
-    /// The search tries higher ones first.
+    /// The search, and some greedy passes, try higher ones first.
     pub priority: usize,
     /// Whether the valley surveyed last can take it.
     pub candidate: usize,
@@ -151,6 +151,14 @@ impl<'a> Timeline<'a> {
 
     pub fn section_count(&self) -> usize {
         self.sections.len().saturating_sub(1)
+    }
+
+    /// The pairs of items that are alive together.
+    pub fn conflicts(&self) -> u64 {
+        let later = |(index, item): (usize, &Item)| {
+            self.sections.at(item.end).first_item.saturating_sub(index + 1) as u64
+        };
+        self.items.iter().enumerate().map(later).sum()
     }
 
     /// The indices of the items that start in `sections`.

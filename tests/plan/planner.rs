@@ -44,6 +44,31 @@ fn a_long_trace_reaches_its_max_load_window_by_window() {
 }
 
 #[test]
+fn a_trace_too_dense_to_search_is_still_lowered() {
+    let plain = packings::short_lived(&mut Rng::new(2), 8000, 200);
+    let mut awkward = plain.clone();
+    awkward.iter_mut().step_by(3).for_each(|tensor| *tensor = tensor.align_to(2048));
+    awkward.iter_mut().step_by(250).for_each(|tensor| *tensor = tensor.pin_at(4096));
+    for tensors in [plain, awkward] {
+        let [greedy, lowered] = [0, 200_000].map(|budget| {
+            let (outcome, _) = solve(&tensors, Planner::new(&tensors).with_budget(budget));
+            outcome.peak - outcome.max_load
+        });
+        assert!(lowered * 4 <= greedy * 3, "{lowered} B over the max load, from {greedy} B");
+    }
+}
+
+#[test]
+#[ignore = "takes minutes, so .ci/long runs it"]
+fn the_longest_dense_traces_are_within_7_5_percent_of_their_max_load() {
+    for seed in 0..6 {
+        let tensors = packings::short_lived(&mut Rng::new(seed), 250_000, 200);
+        let (outcome, _) = solve(&tensors, Planner::new(&tensors));
+        assert!(outcome.peak * 1000 <= outcome.max_load * 1075, "seed {seed}: {outcome:?}");
+    }
+}
+
+#[test]
 fn a_spent_budget_is_not_a_proof() {
     let tensors = packings::guillotine(&mut Rng::new(1), 150);
     for budget in [0, 1, 149] {

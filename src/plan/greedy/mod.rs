@@ -5,10 +5,12 @@
 
 mod by_address;
 mod by_time;
+mod lowest_first;
 mod stack;
 
 use by_address::ByAddress;
 use by_time::{ByTime, WORK_PER_CONFLICT};
+pub(super) use lowest_first::lowest_first;
 use stack::Tops;
 
 use super::scratch::{Table, carve};
@@ -41,6 +43,9 @@ enum Order {
         is_mirrored: bool,
     },
     Longest,
+    /// Largest first, with each size weighted by the highest load in the item's life. Holes then
+    /// fall at steps that have room for them.
+    Crowded,
     /// Those alive in `section`, longest first, so that they stack with no gaps. Then the largest.
     Busiest {
         section: usize,
@@ -64,11 +69,8 @@ pub(super) struct Pass {
 
 /// The passes that are worth their time, of which the first is quick.
 pub(super) fn passes(timeline: &Timeline<'_>) -> impl Iterator<Item = Pass> + use<> {
-    let (mut pairs, mut pins) = (0_u64, 0_u64);
-    for (index, item) in timeline.items.iter().enumerate() {
-        pairs += timeline.sections.at(item.end).first_item.saturating_sub(index + 1) as u64;
-        pins += u64::from(item.pin != NONE);
-    }
+    let pairs = timeline.conflicts();
+    let pins = timeline.items.iter().filter(|item| item.pin != NONE).count() as u64;
     let count = timeline.items.len() as u64;
     let (by_address, by_time) = (count * count / 2, pairs.saturating_mul(WORK_PER_CONFLICT as u64));
     let index = if by_address < by_time { Index::Address } else { Index::Time };
@@ -84,13 +86,16 @@ pub(super) fn passes(timeline: &Timeline<'_>) -> impl Iterator<Item = Pass> + us
     let loads = timeline.sections.iter().enumerate();
     let mut busiest = loads.filter(|(_, it)| it.load == timeline.max_load).map(|(at, _)| at);
     let (first, last) = (busiest.clone().next().unwrap_or(0), busiest.next_back().unwrap_or(0));
-    let orders = [
-        largest,
-        Order::Largest { is_mirrored: true },
-        Order::Longest,
-        Order::Busiest { section: first, is_mirrored: false },
-        Order::Busiest { section: last, is_mirrored: true },
-    ];
+    let mirrored = Order::Largest { is_mirrored: true };
+    let first = Order::Busiest { section: first, is_mirrored: false };
+    let last = Order::Busiest { section: last, is_mirrored: true };
+    // The search can do little for a large trace, and `Crowded` leaves it least to do. That order
+    // goes first if there may not be time for all.
+    let orders = match fit(largest).work {
+        _ if !is_slow => [largest, mirrored, Order::Longest, first, last],
+        work if work <= TOTAL_WORK / 6 => [largest, mirrored, first, last, Order::Crowded],
+        _ => [Order::Crowded, largest, mirrored, first, last],
+    };
     let mut left = TOTAL_WORK;
     let all =
         rough.into_iter().flatten().filter(move |_| is_slow).chain(orders.into_iter().map(fit));
@@ -109,6 +114,7 @@ impl Order {
                 (0, !item.size, time(is_mirrored).0, time(is_mirrored).1)
             }
             Self::Longest => (!length, !item.size, index, 0),
+            Self::Crowded => (!item.priority, !item.size, index, 0),
             Self::Busiest { section, is_mirrored } if item.sections().contains(&section) => {
                 (0, !length, time(is_mirrored).0, !item.size)
             }
@@ -116,6 +122,30 @@ impl Order {
                 (1, !item.size, time(is_mirrored).0, time(is_mirrored).1)
             }
         }
+    }
+}
+
+/// Sets each item's priority to its `worth` times the highest load in its life, as a share of the
+/// max load. That share is first squared `squarings` times.
+fn weigh_by_load(
+    timeline: &mut Timeline<'_>,
+    scratch: &mut [usize],
+    squarings: u32,
+    worth: &dyn Fn(&Item) -> usize,
+) {
+    const FRACTION_BITS: u32 = 15;
+    let mut loads = Tops::new(timeline, scratch);
+    for at in 0..timeline.section_count() {
+        loads.raise(at..at + 1, timeline.sections.at(at).load);
+    }
+    // With loads cut to 16 bits, shares and their squares fit in a 32-bit word.
+    let shift = timeline.max_load.checked_ilog2().unwrap_or(0).saturating_sub(FRACTION_BITS);
+    for item in timeline.items.iter_mut() {
+        let load = loads.highest(item.sections()) >> shift;
+        let share = (load << FRACTION_BITS).checked_div(timeline.max_load >> shift).unwrap_or(0);
+        let weight = (0..squarings).fold(share, |power, _| (power * power) >> FRACTION_BITS);
+        item.priority =
+            ((worth(item) as u64).saturating_mul(weight as u64) >> FRACTION_BITS) as usize;
     }
 }
 
@@ -128,6 +158,9 @@ impl Pass {
         go_on: &mut dyn FnMut() -> bool,
     ) -> bool {
         let turns: &mut [usize] = carve(&mut scratch, timeline.items.len());
+        if self.order == Order::Crowded {
+            weigh_by_load(timeline, scratch, 3, &|item| item.size);
+        }
         turns.iter_mut().enumerate().for_each(|(index, turn)| *turn = index);
         sort_by_key(turns, |&index| {
             let item = timeline.items.at(index);

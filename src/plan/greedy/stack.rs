@@ -30,7 +30,7 @@ impl<'a> Tops<'a> {
         Self(nodes)
     }
 
-    fn raise(&mut self, sections: Range<usize>, top: usize) {
+    pub fn raise(&mut self, sections: Range<usize>, top: usize) {
         Self::visit(self.0.len() / 2, sections, |node, within| {
             self.0.edit(node, |tops| {
                 tops.edit(if within { Self::ALL } else { Self::ANY }, |old| *old = top.max(*old));
@@ -38,7 +38,7 @@ impl<'a> Tops<'a> {
         });
     }
 
-    fn highest(&self, sections: Range<usize>) -> usize {
+    pub fn highest(&self, sections: Range<usize>) -> usize {
         let mut highest = 0;
         Self::visit(self.0.len() / 2, sections, |node, within| {
             let [all, any] = self.0.at(node);
