@@ -202,6 +202,21 @@
 // The stay is the step's scratch. It has no tensor.
 #define VTCM_USE_SCRATCH 6
 
+// The operator reads and writes state, in a stay that already holds it.
+#define VTCM_USE_UPDATE 7
+
+// The same, after the state is copied from its home to the stay.
+#define VTCM_USE_FILL_UPDATE 8
+
+// The same as `VTCM_USE_UPDATE`, and the stay is then copied to the state's home.
+#define VTCM_USE_UPDATE_SPILL 9
+
+// An update with both copies.
+#define VTCM_USE_FILL_UPDATE_SPILL 10
+
+// The operator reads and writes the state's home, through the step's scratch. It has no stay.
+#define VTCM_USE_STREAM_UPDATE 11
+
 // A DMA engine and its ring, with queues 0 to 15. It belongs to the thread that made it.
 typedef struct vtcm_dma vtcm_dma;
 
@@ -1039,7 +1054,7 @@ vtcm_status vtcm_plan_home(struct vtcm_pool *pool,
 // `dma` only `vtcm_dma_poll` works.
 //
 // If the tables reuse an input's home, a later run gives `VTCM_ERROR_LOST` until that input has
-// been written again.
+// been written again. So it does for state that a failed run has changed.
 vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
                           const struct vtcm_plan *plan,
                           uint32_t flags,

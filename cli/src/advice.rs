@@ -15,10 +15,7 @@ pub fn to_fit(model: &Model, args: &PlanArgs, capacity: usize) -> Vec<String> {
         notes.push(format!("--in-place lowers the max load to {shared}, {verdict} the capacity"));
     }
     let rows = model.trace().rows();
-    if args.tflite.is_none()
-        && model.source.check_written_once().is_ok()
-        && rows.iter().all(|row| row.offset.is_none())
-    {
+    if args.tflite.is_none() && rows.iter().all(|row| row.offset.is_none()) {
         let has_uses = rows.iter().any(|row| !row.uses.is_empty()) || has_column(model, "uses");
         let proviso = if has_uses { "" } else { ", best with a `uses` column or a model file" };
         notes.push(format!("--spill makes a schedule that fits by moving tensors to DDR{proviso}"));

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use vtcm::plan::{Outcome, Status};
 use vtcm_schedule::{Schedule, Settings};
-use vtcm_trace::{Row, Trace};
+use vtcm_trace::{Kind, Row, Trace};
 
 use crate::args::PlanArgs;
 use crate::files::Contents;
@@ -15,7 +15,6 @@ use crate::traffic::Traffic;
 use crate::{codegen, text};
 
 pub fn run<'a>(model: &'a Model, args: &'a PlanArgs) -> Result<(Report<'a>, Contents<'a>)> {
-    model.source.check_written_once()?;
     let settings = Settings {
         capacity: args.capacity.context("--spill needs --capacity")?,
         tile_bytes: args.tile_bytes,
@@ -95,6 +94,12 @@ fn report<'a>(
         notes.push(
             "traffic leaves out the first load of inputs and weights, the store of outputs, and \
              halos and repeated reads within a streamed operator"
+                .into(),
+        );
+    }
+    if model.trace().rows().iter().any(|row| row.kind == Some(Kind::State)) {
+        notes.push(
+            "state waits in DDR between runs: traffic leaves out its first load and its last store"
                 .into(),
         );
     }

@@ -28,7 +28,7 @@ impl Traffic {
         for &(step, usage) in &schedule.tables.uses {
             let Some(row) = usage.tensor().map(|tensor| model.row(tensor)) else { continue };
             let is_written = step as u64 == *row.uses.first().unwrap_or(&row.lower)
-                && !matches!(row.kind, Some(Kind::Input | Kind::Weight));
+                && !matches!(row.kind, Some(Kind::Input | Kind::Weight | Kind::State));
             if is_written || !names.contains_key(&step) {
                 names.insert(step, &row.id);
             }

@@ -55,7 +55,7 @@ pub enum PlanError {
     #[non_exhaustive]
     NotThere { entry: usize, tensor: usize, step: usize },
 
-    /// `entry` writes `tensor`, which an earlier entry has used.
+    /// `entry` writes `tensor`, which an earlier entry has used. Or only one of the two is an update.
     #[error("use {entry} writes tensor {tensor}, which has been used before")]
     #[non_exhaustive]
     Rewritten { entry: usize, tensor: usize },
@@ -81,7 +81,13 @@ pub enum PlanError {
     Spoiled { tensor: usize, step: usize },
 
     /// `step` of an earlier run reused the home of `tensor`, an input that was not written since.
-    #[error("step {step} of an earlier run overwrote input {tensor}: write it again")]
+    /// Or `tensor` is state, which that step changed in a run that never finished.
+    #[error("step {step} of an earlier run overwrote input or state {tensor}: write it again")]
     #[non_exhaustive]
     Overwritten { tensor: usize, step: usize },
+
+    /// `tensor` is state, but its home does not hold it after `step`, which is the last.
+    #[error("tensor {tensor} is state, but is not in its home after the last step, {step}")]
+    #[non_exhaustive]
+    StateNotKept { tensor: usize, step: usize },
 }

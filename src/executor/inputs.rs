@@ -8,12 +8,15 @@ use crate::plan::{Schedule, Tensor, Use};
 /// The bits of [`Inputs::rewritten`].
 const TRACKED: usize = 256;
 
-/// The inputs that have to be written again. An input is any tensor that starts in its home.
+/// The inputs that have to be written again. An input is any tensor that starts in its home. State
+/// is one, and a run that changes it and does not finish has overwritten it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Inputs {
     /// The latest step that has been begun since all the inputs were whole.
     reached: usize,
-    /// A bit for each overwritten input that has been written again, in order of tensor.
+    /// How many of the uses may have written their homes, in a run that has not finished.
+    unfinished: usize,
+    /// A bit for each overwritten input that has been written again, as they are listed.
     rewritten: [u32; TRACKED / 32],
     /// How often one was. Over `TRACKED` inputs share bits, and this still finds one left out.
     rewrites: usize,
@@ -25,12 +28,26 @@ impl Inputs {
         self.reached = step;
     }
 
-    /// Each input that a run may have overwritten, with the step that did so.
+    /// Notes that the first `uses` of a run may have written their homes. 0 says that it finished.
+    pub fn set_unfinished(&mut self, uses: usize) {
+        self.unfinished = uses;
+    }
+
+    /// Each input that a run may have overwritten, with the step that did so. State can be listed
+    /// for several steps.
     pub fn overwritten(&self, schedule: Schedule<'_>) -> impl Iterator<Item = (usize, usize)> {
         let homes = schedule.homes().tensors().iter().enumerate();
-        homes.filter(|(_, home)| self.has_outlived(home)).filter_map(move |(tensor, _)| {
+        let reused = homes.filter(|(_, home)| self.has_outlived(home));
+        let reused = reused.filter_map(move |(tensor, _)| {
             Some((tensor, overwritten_at(schedule, tensor).filter(|&step| step <= self.reached)?))
-        })
+        });
+        let uses = schedule.uses().iter().take(self.unfinished);
+        reused.chain(uses.filter_map(|&(step, usage)| match usage {
+            Use::Update { tensor, spill: true, .. } | Use::StreamUpdate { tensor } => {
+                Some((tensor, step))
+            }
+            _ => None,
+        }))
     }
 
     /// Whether `home` may be an input's, and a run has gone past its end. Until then it is its own.
@@ -41,16 +58,18 @@ impl Inputs {
     /// Notes that the caller is writing the home of `tensor`, between two runs.
     pub fn rewrite(&mut self, schedule: Schedule<'_>, tensor: usize) {
         // Weights are many, and are passed over at once.
-        if !schedule.homes().tensors().get(tensor).is_some_and(|home| self.has_outlived(home)) {
+        let home = schedule.homes().tensors().get(tensor);
+        if self.unfinished == 0 && !home.is_some_and(|home| self.has_outlived(home)) {
             return;
         }
-        let Some(index) = self.overwritten(schedule).position(|(it, _)| it == tensor) else {
-            return;
-        };
-        if let Some(word) = self.rewritten.get_mut(index % TRACKED / 32) {
-            *word |= 1_u32.wrapping_shl(index as u32);
+        let before = *self;
+        for (index, _) in before.overwritten(schedule).enumerate().filter(|(_, it)| it.0 == tensor)
+        {
+            if let Some(word) = self.rewritten.get_mut(index % TRACKED / 32) {
+                *word |= 1_u32.wrapping_shl(index as u32);
+            }
+            self.rewrites = self.rewrites.saturating_add(1);
         }
-        self.rewrites = self.rewrites.saturating_add(1);
     }
 
     /// Refuses a new run unless every input is whole.

@@ -61,7 +61,7 @@ impl<L: Lock> Pool<'_, L> {
 }
 
 impl<L: Lock> Executor<'_, L> {
-    /// Borrows the home of `tensor`: an input or a weight before the run, or an output after it.
+    /// Borrows the home of `tensor`: an input, a weight or state before the run, or an output after it.
     ///
     /// # Errors
     /// [`Error::NotAlive`] if the home is not alive at the step that ran last, or else at step 0.
@@ -88,8 +88,8 @@ impl<L: Lock> Executor<'_, L> {
     /// Where a tensor that the step needs is gone, it is refused until a [`restart`](Self::restart):
     /// [`Error::Lost`] after a yield, or [`Spoiled`](crate::plan::PlanError::Spoiled) after an
     /// operator failed while writing in its place. A run is refused with
-    /// [`Overwritten`](crate::plan::PlanError::Overwritten) until every input whose home was reused
-    /// has been written again.
+    /// [`Overwritten`](crate::plan::PlanError::Overwritten) until every input whose home was reused,
+    /// and all state that an unfinished run changed, has been written again.
     pub fn step<'ring, E: From<Error>>(
         &mut self,
         dma: &mut Dma<'ring>,
@@ -102,7 +102,7 @@ impl<L: Lock> Executor<'_, L> {
     }
 
     /// Goes back to before the first step, for another run. Inputs and weights keep their bytes,
-    /// unless the tables reuse their homes.
+    /// unless the tables reuse their homes. State is as the last run left it.
     pub fn restart(&mut self) {
         self.position.restart();
     }

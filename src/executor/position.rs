@@ -74,14 +74,14 @@ impl<'a> Position<'a> {
         self.previous.map_or(0, |previous| begun.unwrap_or(previous))
     }
 
-    /// The inputs whose homes the last run has reused.
+    /// The inputs whose homes the last run has reused, and the state that it left half-way.
     pub fn overwritten(&self) -> impl Iterator<Item = usize> {
         self.inputs.overwritten(self.schedule).map(|(tensor, _)| tensor)
     }
 
     /// Notes that the caller has the home of `tensor`. Before a run, that is to write it.
     pub fn lend_home(&mut self, tensor: usize) {
-        if self.previous.is_none() {
+        if self.is_at_start() {
             self.inputs.rewrite(self.schedule, tensor);
         }
     }
@@ -102,15 +102,25 @@ impl<'a> Position<'a> {
         // An operand that is lost would otherwise just be missing.
         memory.vtcm.check(0, self.schedule.stays().peak())?;
         memory.ddr.check(0, self.schedule.homes().peak())?;
+        let through_step = self.schedule.uses().len().saturating_sub(later.len());
         if self.stage != Stage::Computed {
             self.check_operands(uses, step)?;
+            if uses.iter().any(|(_, usage)| matches!(usage, Use::StreamUpdate { .. })) {
+                self.inputs.set_unfinished(through_step);
+            }
             announce_expiry(vtcm, self.schedule.stays(), &mut self.announced, step);
             // SAFETY: both spans are borrowed mutably.
             unsafe { self.compute(memory, [uses, first_step(later).0], dma, operator) }?;
         }
+        if uses.iter().any(|(_, usage)| matches!(usage, Use::Update { spill: true, .. })) {
+            self.inputs.set_unfinished(through_step);
+        }
         // SAFETY: the operands are gone. The spills of a step have distinct homes, and none of
         // those is in place of another (points 1 and 4 of `Schedule`).
         self.traffic.spilled += dma.scope(|queue| unsafe { memory.spill(queue, uses) })?;
+        if later.is_empty() {
+            self.inputs.set_unfinished(0);
+        }
         (self.remaining, self.previous, self.stage) = (later, Some(step), Stage::Waiting);
         Ok(())
     }
@@ -126,11 +136,12 @@ impl<'a> Position<'a> {
         }
         // A tensor that this step fills is filled again.
         for &(_, usage) in uses {
-            if let Use::Read { tensor, stay } = usage
-                && is_replaced(self.schedule, uses, stay)
-            {
-                return Err(PlanError::Spoiled { tensor, step }.into());
-            }
+            let tensor = match usage {
+                Use::Read { tensor, stay } if is_replaced(self.schedule, uses, stay) => tensor,
+                Use::Update { tensor, fill: false, .. } | Use::StreamUpdate { tensor } => tensor,
+                _ => continue,
+            };
+            return Err(PlanError::Spoiled { tensor, step }.into());
         }
         Ok(())
     }
@@ -194,10 +205,7 @@ fn first_step(uses: Uses<'_>) -> (Uses<'_>, Uses<'_>) {
 
 /// The tensor and the stay of each fill.
 fn fills(uses: Uses<'_>) -> impl Iterator<Item = (usize, usize)> {
-    uses.iter().filter_map(|&(_, usage)| match usage {
-        Use::Fill { tensor, stay } => Some((tensor, stay)),
-        _ => None,
-    })
+    uses.iter().filter_map(|(_, usage)| usage.filled())
 }
 
 impl Memory<'_> {
@@ -222,7 +230,7 @@ impl Memory<'_> {
     /// Until the copies are over, nothing else touches their homes or writes their stays.
     unsafe fn spill(&self, queue: Queue<'_, '_>, uses: Uses<'_>) -> Result<u64> {
         uses.iter().try_fold(0, |bytes, &(_, usage)| {
-            let Use::Spill { tensor, stay } = usage else { return Ok(bytes) };
+            let Some((tensor, stay)) = usage.spilled() else { return Ok(bytes) };
             // SAFETY: the caller keeps others from the home and the stay.
             Ok(bytes + unsafe { copy(queue, self.home(tensor)?, self.stay(stay)?) }?)
         })

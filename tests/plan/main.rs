@@ -5,6 +5,7 @@ mod checker;
 mod in_place;
 mod planner;
 mod schedule;
+mod state;
 
 use vtcm::plan::{Outcome, Plan, Planner, Tensor};
 

@@ -9,9 +9,10 @@ use core::ptr;
 
 pub use run::{vtcm_operator, vtcm_plan_run};
 pub use tables::{
-    VTCM_PLACE_WORDS, VTCM_PLAN_WORDS, VTCM_USE_FILL, VTCM_USE_READ, VTCM_USE_SCRATCH,
-    VTCM_USE_SPILL, VTCM_USE_STREAM_IN, VTCM_USE_STREAM_OUT, VTCM_USE_WORDS, VTCM_USE_WRITE,
-    vtcm_place, vtcm_tables, vtcm_use,
+    VTCM_PLACE_WORDS, VTCM_PLAN_WORDS, VTCM_USE_FILL, VTCM_USE_FILL_UPDATE,
+    VTCM_USE_FILL_UPDATE_SPILL, VTCM_USE_READ, VTCM_USE_SCRATCH, VTCM_USE_SPILL,
+    VTCM_USE_STREAM_IN, VTCM_USE_STREAM_OUT, VTCM_USE_STREAM_UPDATE, VTCM_USE_UPDATE,
+    VTCM_USE_UPDATE_SPILL, VTCM_USE_WORDS, VTCM_USE_WRITE, vtcm_place, vtcm_tables, vtcm_use,
 };
 use vtcm::Span;
 use vtcm::internal::{self, Position};

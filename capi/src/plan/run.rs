@@ -34,7 +34,7 @@ pub type vtcm_operator = Option<
 /// `dma` only `vtcm_dma_poll` works.
 ///
 /// If the tables reuse an input's home, a later run gives `VTCM_ERROR_LOST` until that input has
-/// been written again.
+/// been written again. So it does for state that a failed run has changed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_run(
     dma: *mut vtcm_dma,

@@ -33,6 +33,16 @@ pub const VTCM_USE_STREAM_IN: u32 = 4;
 pub const VTCM_USE_STREAM_OUT: u32 = 5;
 /// The stay is the step's scratch. It has no tensor.
 pub const VTCM_USE_SCRATCH: u32 = 6;
+/// The operator reads and writes state, in a stay that already holds it.
+pub const VTCM_USE_UPDATE: u32 = 7;
+/// The same, after the state is copied from its home to the stay.
+pub const VTCM_USE_FILL_UPDATE: u32 = 8;
+/// The same as `VTCM_USE_UPDATE`, and the stay is then copied to the state's home.
+pub const VTCM_USE_UPDATE_SPILL: u32 = 9;
+/// An update with both copies.
+pub const VTCM_USE_FILL_UPDATE_SPILL: u32 = 10;
+/// The operator reads and writes the state's home, through the step's scratch. It has no stay.
+pub const VTCM_USE_STREAM_UPDATE: u32 = 11;
 
 /// Some bytes that a tensor has from step `lower` until before step `upper`.
 #[repr(C)]
@@ -115,6 +125,13 @@ impl vtcm_use {
             VTCM_USE_STREAM_IN => Use::StreamIn { tensor },
             VTCM_USE_STREAM_OUT => Use::StreamOut { tensor },
             VTCM_USE_SCRATCH => Use::Tiles { stay },
+            VTCM_USE_UPDATE..=VTCM_USE_FILL_UPDATE_SPILL => Use::Update {
+                tensor,
+                stay,
+                fill: matches!(action, VTCM_USE_FILL_UPDATE | VTCM_USE_FILL_UPDATE_SPILL),
+                spill: matches!(action, VTCM_USE_UPDATE_SPILL | VTCM_USE_FILL_UPDATE_SPILL),
+            },
+            VTCM_USE_STREAM_UPDATE => Use::StreamUpdate { tensor },
             _ => return Err(bad("action", action)),
         };
         Ok((step, usage))

@@ -166,9 +166,52 @@ static void a_schedule(void) {
     OK(vtcm_free(pool, arena.buffer));
 }
 
+/* Step `s` triples state 0 and adds `s`. Step 3 also counts the runs in state 1, which is in DDR. */
+static vtcm_status update(void *context, size_t step, const vtcm_span *scratch) {
+    for (int i = 0; i < LEN; i++) tensor(step, 0)[i] = (uint8_t)(3 * tensor(step, 0)[i] + step);
+    for (int i = 0; scratch && i < LEN; i++) tensor(step, 1)[i]++;
+    return (void)context, in_kernel();
+}
+
+/* Runs a schedule with state three times. The state is written at first, and again when a run is refused. */
+static void a_schedule_with_state(void) {
+    static uint8_t memory[2 * LEN];
+    const vtcm_place stays[] = {
+        {.upper = 3, .size = LEN}, {.lower = 3, .upper = 4, .size = LEN, .offset = LEN}, {.lower = 3, .upper = 4, .size = LEN},
+    };
+    const vtcm_place homes[] = {{.upper = 4, .size = LEN}, {.upper = 4, .size = LEN, .offset = LEN}};
+    const vtcm_use uses[] = {
+        {0, VTCM_USE_FILL_UPDATE, 0, 0, {0}}, {1, VTCM_USE_UPDATE, 0, 0, {0}}, {2, VTCM_USE_UPDATE_SPILL, 0, 0, {0}},
+        {3, VTCM_USE_FILL_UPDATE_SPILL, 0, 1, {0}}, {3, VTCM_USE_STREAM_UPDATE, 1, 0, {0}}, {3, VTCM_USE_SCRATCH, 0, 2, {0}},
+    };
+    const vtcm_tables tables = {stays, 3, homes, 2, uses, 6, {0}};
+    const vtcm_span arena = {.buffer = alloc(2 * LEN)}, ddr = {.data = memory, .size = sizeof memory};
+    uint8_t expected[] = {1, 0};
+    vtcm_span home;
+    OK(vtcm_plan_init(pool, &tables, &arena, &ddr, plan_storage, sizeof plan_storage, &plan));
+
+    memset(memory, expected[0], LEN), memset(memory + LEN, expected[1], LEN);
+    for (int run = 0; run < 3; run++) {
+        for (vtcm_status status; (status = vtcm_plan_run(dma, plan, VTCM_RUN_YIELD, update, NULL)) != VTCM_OK;) {
+            if (status != VTCM_ERROR_LOST) {
+                expect(status);
+                continue;
+            }
+            refusals++;
+            for (size_t i = 0; i < 2; i++) OK(vtcm_plan_home(pool, plan, i, &home)), memset(home.data, expected[i], LEN);
+        }
+        expected[0] = (uint8_t)(81 * expected[0] + 18), expected[1]++;
+        for (int i = 0; i < 2 * LEN; i++) CHECK(memory[i] == expected[i / LEN]);
+        if (trouble == LOSSY_YIELD) OK(vtcm_lease_release(pool, dma, VTCM_CONTENTS_LOST));
+    }
+    OK(vtcm_free(pool, arena.buffer));
+}
+
 void test_recovery(void) {
     for (uint32_t seed = 0; seed < 12; seed++) at_every_point(seed, row_sums);
     CHECK(refusals > 10), refusals = 0;
     for (uint32_t seed = 0; seed < 9; seed++) at_every_point(seed, a_schedule);
-    CHECK(refusals > 100);
+    CHECK(refusals > 100), refusals = 0;
+    at_every_point(0, a_schedule_with_state);
+    CHECK(refusals > 3);
 }

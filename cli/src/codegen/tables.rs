@@ -61,6 +61,11 @@ fn usage(&(step, usage): &(usize, Use)) -> String {
         Use::StreamIn { .. } => "STREAM_IN",
         Use::StreamOut { .. } => "STREAM_OUT",
         Use::Tiles { .. } => "SCRATCH",
+        Use::Update { fill: false, spill: false, .. } => "UPDATE",
+        Use::Update { fill: true, spill: false, .. } => "FILL_UPDATE",
+        Use::Update { fill: false, spill: true, .. } => "UPDATE_SPILL",
+        Use::Update { fill: true, spill: true, .. } => "FILL_UPDATE_SPILL",
+        Use::StreamUpdate { .. } => "STREAM_UPDATE",
         _ => unreachable!("the scheduler makes no other use"),
     };
     let (tensor, stay) = (usage.tensor().unwrap_or(0), usage.stay().unwrap_or(0));

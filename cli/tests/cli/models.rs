@@ -83,6 +83,38 @@ fn state_is_planned_and_written_as_state() {
     assert!(folder.run("plan s.tflite -o -").exits(0).contains("\ntotal,0,3,256,0 2,state,"));
     // The runtime keeps the state outside the plan.
     assert!(!folder.run("plan s.tflite --tflite out.tflite -o -").exits(0).contains("total"));
+
+    folder.run("plan s.tflite -o s.csv").exits(0);
+    for source in ["s.tflite", "s.csv"] {
+        let scheduled =
+            |flags: &str| folder.run(&format!("plan {source} --spill {flags}")).exits(0);
+        let kept = scheduled("--capacity 1K --header -");
+        assert!(kept.contains("{0u, VTCM_USE_FILL_UPDATE, 0u, 0u,"), "{kept}");
+        assert!(kept.contains("{2u, VTCM_USE_UPDATE_SPILL, 0u, 0u,"), "{kept}");
+        let evicted = scheduled("--capacity 768 --rust -");
+        assert_eq!(evicted.matches("fill: true, spill: true }").count(), 2, "{evicted}");
+        assert!(scheduled("--capacity 768").contains("traffic      512 B"));
+    }
+}
+
+#[test]
+fn an_offline_plan_says_that_scratch_buffers_can_enlarge_the_arena() {
+    let summary = with_models().run("plan m.tflite --tflite out.tflite").exits(0);
+    assert!(summary.contains("scratch buffers") && summary.contains("may then be larger"));
+}
+
+#[test]
+fn any_name_is_read_back_from_the_trace() {
+    let names = ["a\0b", r"a\0b", "a\rb", "a\nb", "a\r\nb", "\0", "\"q\"", "@a,b;c", "\u{feff}"];
+    let mut model = Onnx::default().input(names[0], "4");
+    for pair in names.windows(2) {
+        model = model.node(&format!("{} = Relu {}", pair[1], pair[0]));
+    }
+    let folder = with_models();
+    folder.write("n.onnx", model.encode());
+    let written = folder.run("plan n.onnx --in-place -o -").exits(0);
+    assert!(written.contains("\na\\0b,0,") && written.contains("\na\\rb,1,"), "{written}");
+    assert_eq!(folder.pipe("plan - --in-place -o -", written.as_bytes()).exits(0), written);
 }
 
 #[cfg(target_os = "linux")]

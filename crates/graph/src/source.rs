@@ -9,6 +9,10 @@ use vtcm_trace::{Dataflow, Kind, Trace};
 
 use crate::{Graph, Options, file, onnx, tflite};
 
+const SCRATCH_NOTE: &str = "the file does not list kernels' scratch buffers, so the runtime fits \
+    them around this plan: its arena may then be larger than with its own planner, which places \
+    them with the tensors";
+
 /// A kind of model file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -66,8 +70,6 @@ pub struct Source {
     pub operators: Vec<String>,
     /// What the user should know about how a model was read.
     pub notes: Vec<String>,
-    /// The name of a tensor that keeps its value between runs, if there is one.
-    variable: Option<String>,
     /// A TFLite file, and each row's index among its tensors.
     tflite: Option<(Bytes, Vec<usize>)>,
 }
@@ -118,23 +120,18 @@ impl Source {
         if !options.weights && lifetimes == Lifetimes::Scratchpad {
             graph.notes.extend(graph.note_on_weights(options));
         }
-        let variable = graph.state().next().map(|index| graph.tensors[index].name.clone());
+        if lifetimes == Lifetimes::Arena {
+            graph.notes.push(SCRATCH_NOTE.into());
+        }
         drop(graph.tensors);
         let mut operators: Vec<_> = graph.operators.into_iter().map(|it| it.name).collect();
         operators.shrink_to_fit();
         Ok(Self {
             trace: Trace::from_rows(name, rows)?,
-            variable,
             operators,
             notes: graph.notes,
             tflite: tflite::is_tflite(&graph.file).then_some((graph.file, tensors)),
         })
-    }
-
-    /// Refuses a model that a schedule could not run.
-    pub fn check_written_once(&self) -> Result<()> {
-        let (name, Some(variable)) = (self.trace.name(), &self.variable) else { return Ok(()) };
-        bail!("{name}: --spill needs each tensor written once, but {variable:?} is a variable")
     }
 
     /// The TFLite model with an offline plan that gives each row its entry of `offsets`.
@@ -162,6 +159,6 @@ fn check_not_a_model(name: &str, head: &[u8]) -> Result<()> {
 
 impl From<Trace> for Source {
     fn from(trace: Trace) -> Self {
-        Self { trace, operators: Vec::new(), notes: Vec::new(), variable: None, tflite: None }
+        Self { trace, operators: Vec::new(), notes: Vec::new(), tflite: None }
     }
 }

@@ -50,9 +50,9 @@ pub struct Schedule {
     pub streamed_steps: Vec<usize>,
     /// The most bytes that a step needs whatever is spilled.
     pub least_peak: usize,
-    /// The bytes that go to DDR, apart from outputs.
+    /// The bytes that go to DDR, apart from outputs and the last use of state.
     pub spill_bytes: usize,
-    /// The bytes that come from DDR, apart from the first use of an input or a weight.
+    /// The bytes that come from DDR, apart from the first use of an input, a weight or state.
     pub fill_bytes: usize,
     /// No schedule spills and fills less in all.
     pub traffic_lower_bound: usize,

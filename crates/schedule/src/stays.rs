@@ -78,8 +78,10 @@ impl Stays {
         let (uses, whole) = (&steps.uses[tensor], &steps.tensors[tensor]);
         let fills = evicted.iter().filter(|&&evicted| evicted).count();
         let spill_price = if fills > 0 { steps.spill_price(tensor) } else { 0 };
-        self.fill_bytes += fills as u128 * whole.footprint() as u128;
-        self.spill_bytes += spill_price as u128;
+        let (fill_bytes, is_state) =
+            (fills as u128 * whole.footprint() as u128, steps.is_state(tensor));
+        self.fill_bytes += fill_bytes;
+        self.spill_bytes += if is_state { fill_bytes } else { spill_price as u128 };
         let is_stored = fills > 0 || steps.rows[tensor].kind == Some(Kind::Output);
 
         let (mut first, mut ends) = (0, [None; 2]);
@@ -87,9 +89,12 @@ impl Stays {
             let is_written = first == 0 && !steps.starts_in_ddr(tensor);
             let (step, stay) = (steps.numbers[uses[first]], self.stays.len());
             let is_streamed = first == last && steps.is_streamed[uses[first]];
+            let update = |at| Use::Update { tensor, stay, fill: at == first, spill: at == last };
             self.uses.push((
                 step,
                 match (is_streamed, is_written) {
+                    (true, _) if is_state => Use::StreamUpdate { tensor },
+                    (false, _) if is_state => update(first),
                     (true, true) => Use::StreamOut { tensor },
                     (true, false) => Use::StreamIn { tensor },
                     (false, true) if is_stored => Use::Spill { tensor, stay },
@@ -97,9 +102,11 @@ impl Stays {
                     (false, false) => Use::Fill { tensor, stay },
                 },
             ));
-            let later = uses[first + 1..=last].iter();
-            self.uses.extend(later.map(|&at| (steps.numbers[at], Use::Read { tensor, stay })));
-            let (is_filled, is_spilled) = (first > 0, first == 0 && spill_price > 0);
+            let later = |at| if is_state { update(at) } else { Use::Read { tensor, stay } };
+            self.uses.extend((first + 1..=last).map(|at| (steps.numbers[uses[at]], later(at))));
+            let is_filled = first > 0;
+            let is_spilled =
+                if is_state { last + 1 < uses.len() } else { first == 0 && spill_price > 0 };
             if is_streamed {
                 self.streams_in.extend(is_filled.then_some(step));
                 self.streams_out.extend(is_spilled.then_some(step));

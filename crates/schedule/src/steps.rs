@@ -24,9 +24,6 @@ pub struct Steps<'a> {
 impl<'a> Steps<'a> {
     pub fn new(trace: &'a Trace, tensors: &'a [Tensor], settings: &Settings) -> Result<Self> {
         let rows = trace.rows();
-        if let Some(row) = rows.iter().find(|row| row.kind == Some(Kind::State)) {
-            return Err(trace.error_at(row, "--spill cannot keep state from run to run").into());
-        }
         let count = |row: &Row| {
             if row.uses.is_empty() { row.upper - row.lower } else { row.uses.len() as u64 }
         };
@@ -80,7 +77,16 @@ impl<'a> Steps<'a> {
     }
 
     pub fn starts_in_ddr(&self, tensor: usize) -> bool {
-        matches!(self.rows[tensor].kind, Some(Kind::Input | Kind::Weight))
+        matches!(self.rows[tensor].kind, Some(Kind::Input | Kind::Weight | Kind::State))
+    }
+
+    pub fn is_state(&self, tensor: usize) -> bool {
+        self.rows[tensor].kind == Some(Kind::State)
+    }
+
+    /// What each wait in DDR costs. Any use may change state, so that is spilled every time too.
+    pub fn eviction_price(&self, tensor: usize) -> usize {
+        self.tensors[tensor].footprint() * (1 + usize::from(self.is_state(tensor)))
     }
 
     /// What it costs to have a copy of `tensor` in DDR. One that has a kind is there anyway.

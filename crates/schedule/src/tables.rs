@@ -66,7 +66,7 @@ impl Tables {
             for &(_, usage) in group {
                 let Some(tensor) = usage.tensor() else { continue };
                 let was_idle = last_used[tensor].replace(step) != previous;
-                if let (Use::Fill { stay, .. }, Some(earlier)) = (usage, previous)
+                if let (Some((_, stay)), Some(earlier)) = (usage.filled(), previous)
                     && was_idle
                     && !was_streamed
                     && occupied.is_free(bytes(stay, self.stays[stay]), earlier)
@@ -120,7 +120,7 @@ fn homes(steps: &Steps<'_>, uses: &[(usize, Use)]) -> Vec<Tensor> {
     for tensor in moves.filter_map(|(_, usage)| usage.tensor()) {
         let (row, uses) = (&steps.rows[tensor], &steps.uses[tensor]);
         let first = if steps.starts_in_ddr(tensor) { 0 } else { steps.numbers[uses[0]] };
-        // Outputs are read after the run. Weights and inputs serve the next one, or a restart.
+        // Outputs are read after the run. Weights, inputs and state serve the next one, or a restart.
         let last = if row.kind.is_some() || row.upper as usize >= end {
             end
         } else {

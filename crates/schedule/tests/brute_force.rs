@@ -17,7 +17,7 @@ const STEPS: u64 = 7;
 const UNIT: usize = 128;
 
 fn rows() -> impl Strategy<Value = Vec<Row>> {
-    let row = (btree_set(0..STEPS, 1..4), 0..5_u64, 0..9_usize, any::<bool>());
+    let row = (btree_set(0..STEPS, 1..4), 0..5_u64, 0..10_usize, any::<bool>());
     vec(row, 2..8).prop_map(|drawn| {
         let mut rows = Vec::<Row>::new();
         for (uses, size, kind, in_place) in drawn {
@@ -27,7 +27,7 @@ fn rows() -> impl Strategy<Value = Vec<Row>> {
                 uses[0]..uses[uses.len() - 1] + 1,
                 size * UNIT as u64,
             );
-            row.kind = [Kind::Input, Kind::Weight, Kind::Output].get(kind).copied();
+            row.kind = [Kind::Input, Kind::Weight, Kind::Output, Kind::State].get(kind).copied();
             row.alias = rows.iter().position(|donor| in_place && donor.upper == row.lower + 1);
             row.size = row.alias.map_or(row.size, |donor| rows[donor].size);
             row.uses = uses;
@@ -81,17 +81,19 @@ fn least_traffic(rows: &[Row], tensors: &[Tensor], capacity: usize) -> usize {
         };
         let spilled =
             all.clone().filter(|&it| rows[it].kind.is_none() && gaps(0).any(|gap| gap.0 == it));
-        let moved = gaps(0).map(|gap| gap.0).chain(spilled);
+        let state = gaps(0).map(|gap| gap.0).filter(|&it| rows[it].kind == Some(Kind::State));
+        let moved = gaps(0).map(|gap| gap.0).chain(spilled).chain(state);
         (0..STEPS).all(fits).then(|| moved.map(|it| tensors[it].size()).sum())
     };
     (0..1 << gaps.len()).filter_map(traffic).min().unwrap()
 }
 
-/// Runs the schedule with each tensor full of its own number. Returns the bytes that count as
-/// traffic, and those that were filled early.
+/// Runs the schedule with each tensor full of its own number, to which each use of state adds 1.
+/// Returns the bytes that count as traffic, and those that were filled early.
 fn run(rows: &[Row], schedule: &Schedule) -> vtcm::Result<[u64; 2]> {
     let (checked, device) = (schedule.tables.check()?, Device::with_vtcm(16 << 10));
-    let is_given = |row: &Row| matches!(row.kind, Some(Kind::Input | Kind::Weight));
+    let is_state = |row: &Row| row.kind == Some(Kind::State);
+    let is_given = |row: &Row| matches!(row.kind, Some(Kind::Input | Kind::Weight | Kind::State));
     let is_all = |bytes: &[u8], tensor: usize| bytes.iter().all(|&byte| byte == tensor as u8);
     let (pool, mut ring) = (device.pool(), [Descriptor::EMPTY; 4]);
     let mut dma = Dma::new(device.engine(), &mut ring)?;
@@ -111,6 +113,13 @@ fn run(rows: &[Row], schedule: &Schedule) -> vtcm::Result<[u64; 2]> {
                 // A result that nobody reads need not leave the tiles.
                 let is_dropped = is_written && row.kind.is_none() && row.uses.len() == 1;
                 streamed += if operand.is_streamed && !is_dropped { row.size } else { 0 };
+                if is_state(row) {
+                    let value = tensor + row.uses.partition_point(|&at| at < step as u64);
+                    assert!(is_all(operand.view.as_slice()?, value));
+                    operand.view.fill(value as u8 + 1)?;
+                    streamed += if operand.is_streamed { row.size } else { 0 };
+                    continue;
+                }
                 if !is_written {
                     assert!(is_all(operand.view.as_slice()?, tensor));
                     continue;
@@ -133,12 +142,15 @@ fn run(rows: &[Row], schedule: &Schedule) -> vtcm::Result<[u64; 2]> {
         assert!(
             row.kind != Some(Kind::Output) || is_all(executor.home(tensor)?.as_slice()?, tensor)
         );
+        let updated = tensor + row.uses.len();
+        assert!(!is_state(row) || is_all(executor.home(tensor)?.as_slice()?, updated));
     }
     let traffic = executor.traffic();
     drop(executor);
     drop((ddr, dma));
     assert!(device.finish().is_empty());
-    let compulsory: u64 = rows.iter().filter(|row| row.kind.is_some()).map(|row| row.size).sum();
+    let moved_anyway = rows.iter().filter(|row| row.kind.is_some());
+    let compulsory: u64 = moved_anyway.map(|row| row.size * (1 + u64::from(is_state(row)))).sum();
     Ok([traffic.spilled + traffic.filled + streamed - compulsory, traffic.filled_early])
 }
 

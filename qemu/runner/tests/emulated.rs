@@ -59,6 +59,20 @@ fn trace_file(text: &str) -> tempfile::NamedTempFile {
 }
 
 #[test]
+fn the_demo_keeps_state_from_one_run_to_the_next() {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    let rows = "h,0,6,8192,0 1 2 4,state\nwide,0,6,32768,5,state\nx,3,4,16384,3,output\n";
+    std::fs::write(&trace, format!("id,lower,upper,size,uses,kind\n{rows}")).unwrap();
+    for target in ["host", "hexagon"] {
+        let path = trace.path().to_str().unwrap();
+        let report = demo(&[path, "--target", target, "--spill", "--vtcm", "16KiB"]);
+        assert!(report["spill_bytes"] == 8192 && report["fill_bytes"] == 8192, "{report}");
+        // In each run: every use of state, and then every home.
+        assert_eq!(report["bytes_verified"], 2 * (5 * 8192 + 2 * 32768 + 16384));
+    }
+}
+
+#[test]
 fn the_demo_spills_and_fills_what_its_schedule_says() {
     let report = demo(&["--spill", "--vtcm", "256KiB"]);
     let moved = report["spill_bytes"].as_u64().unwrap() + report["fill_bytes"].as_u64().unwrap();

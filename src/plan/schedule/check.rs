@@ -9,12 +9,17 @@ use crate::plan::Tensor;
 /// In a record: no use yet, or no tensor.
 const NONE: usize = usize::MAX;
 
+/// In a tensor's flags: its home holds its latest bytes.
+const IS_HOME: usize = 1;
+/// In a tensor's flags: its uses are updates.
+const IS_STATE: usize = 2;
+
 struct Checker<'a> {
     stays: &'a [Tensor],
     homes: &'a [Tensor],
     /// For each stay: the step of its latest use, and the tensor that it holds.
     stay_records: &'a mut [[usize; 2]],
-    /// For each tensor: the step of its latest use, and 1 if its home holds it.
+    /// For each tensor: the step of its latest use, and its flags.
     tensor_records: &'a mut [[usize; 2]],
 }
 
@@ -54,10 +59,23 @@ pub(super) fn check(
             _ => (has_tiles, streams) = (false, false),
         }
     }
+    checker.check_state_lasts(uses)?;
     Ok(checker.check_donors(uses)?)
 }
 
 impl Checker<'_> {
+    /// The next run looks for each state in its home.
+    fn check_state_lasts(&self, uses: &[(usize, Use)]) -> Result<(), PlanError> {
+        let last = uses.last().map_or(0, |&(step, _)| step);
+        let records = self.homes.iter().zip(&*self.tensor_records).enumerate();
+        for (tensor, (home, &[_, flags])) in records {
+            if flags & IS_STATE != 0 && (flags & IS_HOME == 0 || home.steps().end <= last) {
+                return Err(PlanError::StateNotKept { tensor, step: last });
+            }
+        }
+        Ok(())
+    }
+
     /// The stay that another replaces is only read at the step that they share.
     fn check_donors(self, uses: &[(usize, Use)]) -> Result<(), PlanError> {
         let shared_steps = self.stay_records.as_flattened_mut();
@@ -68,7 +86,8 @@ impl Checker<'_> {
             }
         }
         for (entry, &(step, usage)) in uses.iter().enumerate() {
-            if let Use::Write { stay, .. } | Use::Spill { stay, .. } | Use::Tiles { stay } = usage
+            if let Some(stay) = usage.stay()
+                && !matches!(usage, Use::Read { .. } | Use::Fill { .. })
                 && shared_steps.get(stay) == Some(&step)
             {
                 return Err(PlanError::StayInUse { entry, stay });
@@ -81,12 +100,9 @@ impl Checker<'_> {
         let stay = usage.stay().map(|stay| self.use_stay(entry, step, usage, stay)).transpose()?;
         let Some(tensor) = usage.tensor() else { return Ok(()) };
         // A fill may run at any time from the start of its stay.
-        let from = match (usage, stay) {
-            (Use::Fill { .. }, Some(stay)) => stay.steps().start,
-            _ => step,
-        };
+        let from = usage.filled().and(stay).map_or(step, |stay| stay.steps().start);
         let no_home = PlanError::NoHome { entry, tensor, step: from };
-        let (home, [latest, is_home]) =
+        let (home, [latest, flags]) =
             self.homes.get(tensor).zip(self.tensor_records.get_mut(tensor)).ok_or(no_home)?;
         let is_first = *latest == NONE;
         if !is_first && *latest >= from {
@@ -96,7 +112,7 @@ impl Checker<'_> {
 
         let is_written =
             matches!(usage, Use::Write { .. } | Use::Spill { .. } | Use::StreamOut { .. });
-        if is_written && !is_first {
+        if !is_first && (is_written || usage.is_update() != (*flags & IS_STATE != 0)) {
             return Err(PlanError::Rewritten { entry, tensor });
         }
         if matches!(usage, Use::Read { .. } | Use::Write { .. }) {
@@ -111,10 +127,15 @@ impl Checker<'_> {
         {
             return Err(PlanError::NoHome { entry, tensor, step: from });
         }
-        if !is_first && *is_home == 0 {
+        let reads_home = !matches!(usage, Use::Update { fill: false, .. });
+        if !is_first && reads_home && *flags & IS_HOME == 0 {
             return Err(PlanError::NotThere { entry, tensor, step });
         }
-        *is_home = 1;
+        *flags = match usage {
+            Use::Update { spill: false, .. } => IS_STATE,
+            _ if usage.is_update() => IS_STATE | IS_HOME,
+            _ => IS_HOME,
+        };
         Ok(())
     }
 
@@ -128,18 +149,23 @@ impl Checker<'_> {
         let no_stay = PlanError::NoStay { entry, stay: index, step };
         let stay = *self.stays.get(index).filter(|it| it.steps().contains(&step)).ok_or(no_stay)?;
         let [latest, holds] = self.stay_records.get_mut(index).ok_or(no_stay)?;
-        let is_new = *latest == NONE;
-        if core::mem::replace(latest, step) == step {
+        let previous = core::mem::replace(latest, step);
+        let is_new = previous == NONE;
+        if previous == step {
             return Err(PlanError::Repeated { entry, step });
         }
         // A stay in place of another is written at once, by the operator that reads the other.
         let is_written_at_once =
             matches!(usage, Use::Write { .. } | Use::Spill { .. }) && step == stay.steps().start;
         match usage {
-            Use::Read { tensor, .. } if is_new || *holds != tensor => {
-                return Err(PlanError::NotThere { entry, tensor, step });
+            Use::Read { tensor, .. } | Use::Update { tensor, fill: false, .. } => {
+                // An update anywhere else leaves this stay out of date.
+                let is_stale = usage.is_update()
+                    && self.tensor_records.get(tensor).is_none_or(|&[at, _]| at != previous);
+                if is_new || *holds != tensor || is_stale {
+                    return Err(PlanError::NotThere { entry, tensor, step });
+                }
             }
-            Use::Read { .. } => {}
             _ if !is_new || (stay.donor().is_some() && !is_written_at_once) => {
                 return Err(PlanError::StayInUse { entry, stay: index });
             }

@@ -9,6 +9,9 @@ use crate::error::Result;
 /// [`Schedule`]'s homes, and a `stay` one into its stays.
 ///
 /// A tensor is written once, at its first use. One whose first use reads it starts in its home.
+///
+/// *State* is the exception: it lasts in its home from one run to the next, and every use of it is
+/// an update, which may both read and write it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -28,6 +31,11 @@ pub enum Use {
     StreamOut { tensor: usize },
     /// The stay holds the step's tiles.
     Tiles { stay: usize },
+    /// The operator updates state in the stay. With `fill`, the state is first copied from its home.
+    /// With `spill`, it is copied back afterwards.
+    Update { tensor: usize, stay: usize, fill: bool, spill: bool },
+    /// The operator updates state in its home, through the step's tiles.
+    StreamUpdate { tensor: usize },
 }
 
 impl Use {
@@ -39,7 +47,9 @@ impl Use {
             | Self::Write { tensor, .. }
             | Self::Spill { tensor, .. }
             | Self::StreamIn { tensor }
-            | Self::StreamOut { tensor } => Some(tensor),
+            | Self::StreamOut { tensor }
+            | Self::Update { tensor, .. }
+            | Self::StreamUpdate { tensor } => Some(tensor),
             Self::Tiles { .. } => None,
         }
     }
@@ -51,9 +61,35 @@ impl Use {
             | Self::Fill { stay, .. }
             | Self::Write { stay, .. }
             | Self::Spill { stay, .. }
+            | Self::Update { stay, .. }
             | Self::Tiles { stay } => Some(stay),
-            Self::StreamIn { .. } | Self::StreamOut { .. } => None,
+            Self::StreamIn { .. } | Self::StreamOut { .. } | Self::StreamUpdate { .. } => None,
         }
+    }
+
+    /// The tensor and the stay, if the one is copied to the other before the operator runs.
+    pub const fn filled(self) -> Option<(usize, usize)> {
+        match self {
+            Self::Fill { tensor, stay } | Self::Update { tensor, stay, fill: true, .. } => {
+                Some((tensor, stay))
+            }
+            _ => None,
+        }
+    }
+
+    /// The tensor and the stay, if that is copied to the tensor's home after the operator runs.
+    pub const fn spilled(self) -> Option<(usize, usize)> {
+        match self {
+            Self::Spill { tensor, stay } | Self::Update { tensor, stay, spill: true, .. } => {
+                Some((tensor, stay))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether its tensor is state.
+    pub const fn is_update(self) -> bool {
+        matches!(self, Self::Update { .. } | Self::StreamUpdate { .. })
     }
 }
 
@@ -71,7 +107,8 @@ impl Use {
 ///    else uses its tensor.
 /// 4. No home that is used is in place of another. Where two stays share bytes, the step can only
 ///    read the old one and write the new one.
-/// 5. Whatever is read holds the tensor's bytes.
+/// 5. Whatever is read holds the tensor's latest bytes.
+/// 6. The home of state is alive at every step, and holds its latest bytes after the last.
 #[derive(Clone, Copy, Debug)]
 pub struct Schedule<'a> {
     stays: Plan<'a>,

@@ -42,7 +42,7 @@ struct Overload {
 pub struct Cover {
     waits: Vec<Wait>,
     overloads: Vec<Overload>,
-    /// The price of each *charge*: the fill after each wait, then the spill of each tensor.
+    /// The price of each *charge*: the eviction of each wait, then the spill of each tensor.
     prices: Vec<usize>,
 }
 
@@ -96,7 +96,8 @@ impl Cover {
             }
         }
         let spills = (0..steps.tensors.len()).map(|tensor| steps.spill_price(tensor));
-        let prices = waits.iter().map(|wait| wait.bytes).chain(spills).collect();
+        let prices =
+            waits.iter().map(|wait| steps.eviction_price(wait.tensor)).chain(spills).collect();
         Ok(Self { waits, overloads, prices })
     }
 

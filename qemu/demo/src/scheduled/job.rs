@@ -79,7 +79,7 @@ impl ScheduledJob {
 }
 
 /// Each kind of use. Its place in this list is its code.
-fn kinds(tensor: usize, stay: usize) -> [Use; 7] {
+fn kinds(tensor: usize, stay: usize) -> [Use; 12] {
     [
         Use::Read { tensor, stay },
         Use::Fill { tensor, stay },
@@ -88,5 +88,10 @@ fn kinds(tensor: usize, stay: usize) -> [Use; 7] {
         Use::StreamIn { tensor },
         Use::StreamOut { tensor },
         Use::Tiles { stay },
+        Use::Update { tensor, stay, fill: false, spill: false },
+        Use::Update { tensor, stay, fill: true, spill: false },
+        Use::Update { tensor, stay, fill: false, spill: true },
+        Use::Update { tensor, stay, fill: true, spill: true },
+        Use::StreamUpdate { tensor },
     ]
 }

@@ -111,11 +111,7 @@ fn read(args: &Args, (name, shipped): (&str, &[u8])) -> Result<Trace> {
         ensure!(args.model == Default::default(), "the flags for models need a model file");
         return Ok(Trace::parse(name, shipped)?.read_dataflow(dataflow)?);
     };
-    let source = Source::read(path, &args.model, dataflow, Lifetimes::Scratchpad)?;
-    if args.spill {
-        source.check_written_once()?;
-    }
-    Ok(source.trace)
+    Ok(Source::read(path, &args.model, dataflow, Lifetimes::Scratchpad)?.trace)
 }
 
 fn simulate<R>(vtcm: usize, run: impl FnOnce(&Pool<'_>, Engine) -> vtcm::Result<R>) -> Result<R> {

@@ -102,7 +102,7 @@ fn plan(args: &Args, trace: &Trace, vtcm: usize) -> Result<(Vec<Tensor>, Schedul
 }
 
 /// The bytes to DDR and from it that any schedule moves, and that a plan does not count: outputs
-/// and streamed results that nothing reads, and the first load of inputs and weights.
+/// and streamed results that nothing reads, the first load of inputs and weights, and both for state.
 fn compulsory(trace: &Trace, tensors: &[Tensor], uses: &[(usize, Use)]) -> [u64; 2] {
     let mut last_uses = vec![None; tensors.len()];
     for &(_, usage) in uses {
@@ -114,6 +114,9 @@ fn compulsory(trace: &Trace, tensors: &[Tensor], uses: &[(usize, Use)]) -> [u64;
     for ((row, tensor), last_use) in trace.rows().iter().zip(tensors).zip(last_uses) {
         match (row.kind, last_use) {
             (Some(Kind::Input | Kind::Weight), _) => loaded += tensor.size() as u64,
+            (Some(Kind::State), _) => {
+                [stored, loaded] = [stored, loaded].map(|bytes| bytes + tensor.size() as u64)
+            }
             (Some(Kind::Output), _) | (_, Some(Use::StreamOut { .. })) => {
                 stored += tensor.size() as u64
             }

@@ -478,6 +478,9 @@ fn plan() {
         vtcm::plan::Tensor::size;
         vtcm::plan::Tensor::steps;
         vtcm::plan::Use::stay;
+        vtcm::plan::Use::filled;
+        vtcm::plan::Use::spilled;
+        vtcm::plan::Use::is_update;
         vtcm::plan::Use::tensor;
         <vtcm::executor::Operands as Iterator>::next;
         vtcm::executor::Operands::select::<N>;
