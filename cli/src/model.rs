@@ -79,9 +79,7 @@ impl Model {
 
     pub fn csv(&self, offsets: &[usize]) -> Result<Vec<u8>> {
         let offsets: Vec<u64> = offsets.iter().map(|&offset| offset as u64).collect();
-        let mut bytes = Vec::new();
-        self.trace().write(&offsets, &mut bytes)?;
-        Ok(bytes)
+        Ok(self.trace().to_csv(&offsets)?)
     }
 }
 

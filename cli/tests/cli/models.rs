@@ -117,6 +117,18 @@ fn any_name_is_read_back_from_the_trace() {
     assert_eq!(folder.pipe("plan - --in-place -o -", written.as_bytes()).exits(0), written);
 }
 
+#[test]
+fn a_last_tensor_that_looks_like_a_row_of_totals_is_read_back() {
+    let folder = with_models();
+    let model = Onnx::default().input("a", "32").input("b", "32").output("total");
+    folder.write("t.onnx", model.node("total = Concat a b axis=0").encode());
+    folder.run("plan t.onnx -o plan.csv").exits(0);
+    folder.run("plan t.onnx --spill --capacity 1K -o trace.csv --schedule stays.csv").exits(0);
+    for written in ["plan.csv", "trace.csv", "stays.csv"] {
+        assert_eq!(folder.run(&format!("plan {written} --json")).json(0)["peak_bytes"], 512);
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_long_model_is_planned_in_little_memory() {

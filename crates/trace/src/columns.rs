@@ -115,6 +115,11 @@ impl Columns {
     }
 
     /// The old name `end` holds the last step alive, where `upper` holds the first step dead.
+    /// The first column that is called `name`, whether it is recognised or not.
+    pub fn position_of(&self, name: &str) -> Option<usize> {
+        self.names().position(|it| it.eq_ignore_ascii_case(name))
+    }
+
     pub fn end_is_inclusive(&self) -> bool {
         self.name(Field::Upper) == "end"
     }

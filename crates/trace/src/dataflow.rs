@@ -76,8 +76,7 @@ impl Trace {
 
 /// Whether the `kind` column names some state, and has no word that is foreign to this format.
 fn has_state(csv: &Csv) -> bool {
-    let Some(column) = csv.columns.names().position(|name| name.eq_ignore_ascii_case("kind"))
-    else {
+    let Some(column) = csv.columns.position_of("kind") else {
         return false;
     };
     let mut kinds = csv.records().map(|cells| kind(cells.get(column).unwrap_or("")));
@@ -106,7 +105,7 @@ fn uses(cell: &str, row: &Row) -> Result<Vec<u64>, String> {
     Ok(steps)
 }
 
-fn kind(cell: &str) -> Result<Option<Kind>, String> {
+pub fn kind(cell: &str) -> Result<Option<Kind>, String> {
     let kinds = [Kind::Input, Kind::Weight, Kind::Output, Kind::State];
     match kinds.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(cell)) {
         None if !cell.is_empty() => {

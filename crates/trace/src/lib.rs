@@ -19,6 +19,7 @@ mod number;
 mod read;
 mod records;
 mod text;
+mod totals;
 mod write;
 
 use std::fmt;

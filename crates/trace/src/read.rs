@@ -10,7 +10,7 @@ use csv::StringRecord;
 use crate::columns::{Columns, Field, REQUIRED};
 use crate::records::{Record, Records, TooLong};
 use crate::text::{self, quoted};
-use crate::{Csv, Error, Row, Trace, dataflow, formula, gaps, number};
+use crate::{Csv, Error, Row, Trace, dataflow, formula, gaps, number, totals};
 use crate::{MAX_FILE_BYTES, MAX_GAPS, MAX_ROW_BYTES, MAX_TENSORS};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -56,7 +56,7 @@ impl Trace {
             })?;
         columns.check().map_err(|cause| at(header_line, cause))?;
 
-        let (mut rows, mut gaps) = (Vec::new(), 0);
+        let (mut rows, mut gaps, mut last_cells) = (Vec::new(), 0, StringRecord::new());
         for record in Records::new(&text, delimiter) {
             let Record { line, cells } = record.map_err(too_long)?;
             if line <= header_line {
@@ -71,10 +71,17 @@ impl Trace {
                 return Err(at(line, format!("the limit is {MAX_GAPS} gaps in a trace")));
             }
             rows.push(row);
+            last_cells = cells;
         }
+        let has_totals = totals::is_last_row(&rows, &columns, &last_cells);
         let csv = Csv { columns, text: text.into_owned(), delimiter, header_line };
         let trace = Self { name: name.to_owned(), rows, csv: Some(csv) };
         trace.check_across_rows()?;
+        if let Some(last) = trace.rows.last().filter(|_| has_totals) {
+            let cause =
+                format!("{} sums the rows above: delete it, or rename it", quoted(&last.id));
+            return Err(trace.error_at(last, cause));
+        }
         Ok(trace)
     }
 
@@ -103,17 +110,6 @@ impl Trace {
             total = total.checked_add_unsigned(row.size).ok_or_else(|| {
                 self.error_at(row, "the sum of the sizes overflows a signed 64-bit integer")
             })?;
-        }
-        // A spreadsheet's row of totals would pass for one huge tensor.
-        if let [_, _, .., last] = &self.rows[..]
-            && self.csv.is_some()
-            && last.id.to_ascii_lowercase().contains("total")
-            && last.size > 0
-            && last.size * 2 == total.unsigned_abs()
-        {
-            let cause =
-                format!("{} sums the rows above: delete it, or rename it", quoted(&last.id));
-            return Err(self.error_at(last, cause));
         }
         Ok(())
     }

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use crate::columns::Field;
-use crate::{Csv, Kind, Row, Trace, formula};
+use crate::records::{Records, TooLong};
+use crate::{Csv, Error, Kind, MAX_FILE_BYTES, MAX_ROW_BYTES, Row, Trace, formula};
 
 impl Trace {
     /// Writes the rows in order, as comma-separated UTF-8, with `offsets` in the `offset` column.
@@ -16,6 +17,25 @@ impl Trace {
             Some(csv) => csv.rewrite(&self.rows, offsets, out),
             None => write_derived(&self.rows, offsets, out),
         }
+    }
+
+    /// What [`Trace::write`] writes, unless that is too large to be read back.
+    pub fn to_csv(&self, offsets: &[u64]) -> Result<Vec<u8>, Error> {
+        let refusal = |cause: String| Error::new(self.name(), None, cause);
+        let mut bytes = Vec::new();
+        self.write(offsets, &mut bytes).map_err(|cause| refusal(cause.to_string()))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            let (len, mib) = (bytes.len(), MAX_FILE_BYTES >> 20);
+            return Err(refusal(format!("its trace takes {len} B, and the limit is {mib} MiB")));
+        }
+        let too_long = Records::new(&String::from_utf8_lossy(&bytes), b',').find_map(Result::err);
+        if let Some(TooLong { line }) = too_long {
+            let mib = MAX_ROW_BYTES >> 20;
+            return Err(refusal(format!(
+                "line {line} of its trace is over the limit of {mib} MiB"
+            )));
+        }
+        Ok(bytes)
     }
 }
 

@@ -89,6 +89,11 @@ fn a_row_of_totals_is_not_a_tensor() {
     let rows = "id,lower,upper,size\na,0,1,5\nb,1,2,6\n";
     assert!(refusal(format!("{rows}Total,1,3,11")).contains("line 4: \"Total\" sums the rows"));
     assert_eq!(parse(&format!("{rows}total,1,3,12")).rows().len(), 3);
+
+    let rows = "id,lower,upper,size,uses,kind,tensor\na,0,1,5,0,,a\nb,1,2,6,1,,b\n";
+    for cells in [",,", "1,0,0"] {
+        assert!(refusal(format!("{rows}Total,1,3,11,{cells}")).contains("sums the rows"));
+    }
 }
 
 #[test]
@@ -215,4 +220,14 @@ fn state_is_alive_throughout_and_reads_back() {
 
     let foreign = read(&text.replace("a,1,3,8,", "a,1,3,8,activation"));
     assert_eq!(lives(&foreign)[1], (3, 4, None), "this `kind` column means something else");
+}
+
+#[test]
+fn a_trace_that_could_not_be_read_back_is_not_written() {
+    let refusal = |rows| Trace::from_rows("m", rows).unwrap().to_csv(&[]).unwrap_err().to_string();
+    let mut busy = Row::new("w".into(), 0..200_000, 4);
+    busy.uses.extend(0..200_000);
+    assert_eq!(refusal(vec![busy]), "m: line 2 of its trace is over the limit of 1 MiB");
+    let named = |index| Row::new(format!("{index}{}", "x".repeat(16_000)), 0..1, 4);
+    assert!(refusal((0..8400).map(named).collect()).ends_with("and the limit is 128 MiB"));
 }
