@@ -27,6 +27,8 @@ pub use source::{Format, Lifetimes, Source};
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
 /// The most fields and list entries that a model may hold, apart from its weights.
 pub const MAX_FIELDS: usize = 8_000_000;
+/// The most tensors that a graph may have, constants included, and the most operators.
+pub const MAX_ENTRIES: usize = 2 * vtcm_trace::MAX_TENSORS;
 /// The most dimensions that a tensor may have.
 pub const MAX_RANK: usize = 32;
 /// The most levels of subgraphs, one inside another, that an ONNX model may have.

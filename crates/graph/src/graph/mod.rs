@@ -18,7 +18,7 @@ pub use operator::{
 };
 pub use tensor::{Element, Numbers, Origin, Quantisation, Tensor};
 
-use crate::{MAX_NAME_BYTES, MAX_RANK};
+use crate::{MAX_ENTRIES, MAX_NAME_BYTES, MAX_RANK};
 
 /// A model with every shape fixed. Tensors are referred to by their index in `tensors`.
 #[derive(Debug, Default)]
@@ -82,6 +82,12 @@ pub(crate) fn elements(shape: &[u64]) -> Result<u64> {
         .try_fold(1_i64, |product, &size| product.checked_mul(size.max(1).try_into().ok()?));
     let product = product.with_context(|| format!("the shape {shape:?} overflows 64 bits"))?;
     Ok(if shape.contains(&0) { 0 } else { product as u64 })
+}
+
+/// `plural` says what there are `count` of.
+pub(crate) fn check_count(count: usize, plural: &str) -> Result<()> {
+    ensure!(count <= MAX_ENTRIES, "the limit is {MAX_ENTRIES} {plural}");
+    Ok(())
 }
 
 pub(crate) fn check_name(name: &str) -> Result<()> {

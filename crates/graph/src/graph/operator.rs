@@ -19,7 +19,8 @@ pub struct Operator {
     /// Its operands, in the order that its kind gives. Optional ones at the end may be missing.
     pub inputs: Vec<Option<usize>>,
     /// What else it reads, always whole: shapes, axes, bounds, scales and zero points. The values
-    /// of constant ones are in its kind or its operands' quantisation too.
+    /// of constant ones are in its kind or its operands' quantisation too, except for a zero point
+    /// with no constant scale, as `MatMulInteger` has.
     pub parameters: Vec<Option<usize>>,
     /// Its results.
     pub outputs: Vec<Option<usize>>,

@@ -90,8 +90,12 @@ impl Folder<'_> {
             _ => 1,
         };
         let is_float_operand = |(position, index): (usize, usize)| {
-            let is_exempt = position >= factors && tensors[index].origin == Origin::Constant;
-            is_real(&tensors[index]) && !self.sources.contains_key(&index) && !is_exempt
+            let tensor = &tensors[index];
+            // Outside the vocabulary, only its shape tells a matrix of weights from a bias.
+            let is_weights = operator.kind == Kind::Other
+                && tensor.shape.iter().filter(|&&size| size > 1).count() > 1;
+            let is_exempt = position >= factors && tensor.origin == Origin::Constant && !is_weights;
+            is_real(tensor) && !self.sources.contains_key(&index) && !is_exempt
         };
         if self.is_removed[step]
             || dequantises(operator)

@@ -18,14 +18,11 @@ use prost::Message;
 use prost::bytes::Bytes;
 use vtcm_trace::MAX_TENSORS;
 
-use crate::Options;
 use crate::graph::{self, Data, Graph, Origin, Tensor};
+use crate::{MAX_ENTRIES, Options};
 use declared::{Declared, Dimensions};
 use proto::{Node, ValueInfo};
 use value::Value;
-
-/// Constants count here, though most never become rows.
-const MOST_TENSORS: usize = 2 * MAX_TENSORS;
 
 /// Whether a file starts as writers of ONNX start one: with field 1, the version of the format.
 pub fn is_onnx(file: &[u8]) -> bool {
@@ -62,7 +59,7 @@ pub fn read(file: Bytes, options: &Options) -> Result<Graph> {
     // Lists that grow by doubling would take up to twice the memory.
     reader.graph.operators.reserve_exact(source.node.len().min(MAX_TENSORS));
     let tensors = inputs.len() + source.initializer.len() + source.node.len();
-    reader.graph.tensors.reserve_exact(tensors.min(MOST_TENSORS));
+    reader.graph.tensors.reserve_exact(tensors.min(MAX_ENTRIES));
     for (input, value) in inputs.into_iter().zip(values) {
         let index = reader.define(input.name, value, Origin::Input)?;
         reader.graph.inputs.push(index);
@@ -160,7 +157,7 @@ impl Reader {
     /// Adds a tensor that no name in the model stands for yet.
     fn push(&mut self, name: String, value: Value, origin: Origin) -> Result<usize> {
         let index = self.graph.tensors.len();
-        ensure!(index < MOST_TENSORS, "the limit is {MOST_TENSORS} tensors, constants included");
+        graph::check_count(index + 1, "tensors, constants included")?;
         let Value { element, mut shape, data } = value;
         shape.shrink_to_fit();
         let data = data.map_or(Data::Absent, Data::Known);

@@ -10,7 +10,7 @@ use super::infer::{Call, Inferred, MICROSOFT, Unknown};
 use super::proto::{self, Node};
 use super::value::Value;
 use super::variant::{self, Output};
-use crate::graph::{Attribute, Element, Kind, Operator, Origin};
+use crate::graph::{self, Attribute, Element, Kind, Operator, Origin};
 
 /// No operator has nearly so many. Rules look them up by name, so they must be few.
 const MOST_ATTRIBUTES: usize = 256;
@@ -48,10 +48,13 @@ impl Reader {
             version: self.version,
             result: self.result_type(&variant.result, inputs.iter().zip(&variant.operands))?,
         };
-        let (inferred, failure) = match call.infer() {
+        let (mut inferred, failure) = match call.infer() {
             Ok(inferred) => (inferred, None),
             Err(cause) => (Inferred::from(Vec::new()), Some(cause)),
         };
+        if variant.changes_values() {
+            inferred.outputs.iter_mut().for_each(|output| output.data = None);
+        }
         let is_constant = |&index: &usize| self.graph.tensors[index].origin == Origin::Constant;
         let is_folded = call.reads_only_shapes()
             || (!call.is_random() && inputs.iter().chain(&extra).flatten().all(is_constant));
@@ -81,7 +84,7 @@ impl Reader {
             operator.attributes = node.attribute.into_iter().filter_map(attribute).collect();
         }
         self.graph.operators.push(operator);
-        Ok(())
+        graph::check_count(self.graph.operators.len(), "operators")
     }
 
     /// A quantised result with no zero point has the type of the first quantised operand.

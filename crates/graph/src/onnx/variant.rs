@@ -1,7 +1,5 @@
 //! Quantised and fused operators that are a standard one under another name.
 
-use std::mem;
-
 use super::infer::{self, MICROSOFT};
 use super::proto::{Attribute, Node};
 use super::value;
@@ -10,12 +8,20 @@ use crate::graph::{Element, Function};
 /// How a node differs from the standard operator that it was rewritten as.
 #[derive(Default)]
 pub struct Variant {
-    /// The inputs that the standard operator lacks: scales and zero points.
+    /// The inputs that the standard operator lacks: scales and zero points. One that is left out
+    /// keeps its place, which is all that tells whose zero point another is.
     pub parameters: Vec<String>,
     /// For each operand, the scale and the zero point that it is quantised by.
     pub operands: Vec<Option<Scale>>,
     pub result: Output,
     pub activation: Option<Function>,
+}
+
+impl Variant {
+    /// Whether its elements differ from those that the standard operator would give.
+    pub fn changes_values(&self) -> bool {
+        self.activation.is_some() || !self.parameters.is_empty()
+    }
 }
 
 /// The names of a scale and of its zero point, which is empty if it is left out.
@@ -112,10 +118,10 @@ pub fn standardise(node: &mut Node) -> Variant {
     };
 
     let operands = places.iter().map(|(_, scale)| scale.map(|scale| scale.map(name))).collect();
-    let mut parameters = mem::take(&mut node.input);
-    let take = |&(at, _): &Place| parameters.get_mut(at).map(mem::take).unwrap_or_default();
+    let mut rest = Vec::from_iter(node.input.drain(..).map(Some));
+    let take = |&(at, _): &Place| rest.get_mut(at).and_then(Option::take).unwrap_or_default();
     node.input = places.iter().map(take).collect();
-    parameters.retain(|name| !name.is_empty());
+    let parameters = rest.into_iter().flatten().collect();
     node.attribute.extend(implied_attribute(&node.op_type));
     (node.domain, node.op_type) = (String::new(), standard.into());
     Variant { parameters, operands, result, activation }

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result};
 
 use super::describe::{self, Operands};
-use super::read::{FIX_SHAPES, Node};
+use super::read::{FIX_SHAPES, Node, UNKNOWN};
 use crate::graph::{self, Graph};
 
 #[derive(Default)]
@@ -69,7 +69,7 @@ impl Batches {
             "BROADCAST_TO" | "SPARSE_TO_DENSE" => first(1),
             "SCATTER_ND" => first(2),
             "READ_VARIABLE" => Some(stored),
-            code if code.contains("SEGMENT") => None,
+            code if may_grow_the_batch(code) => None,
             _ => {
                 let open = || node.inputs.iter().flatten().filter(|it| self.open.contains(it));
                 let largest = open().filter_map(|&it| graph.tensors[it].shape.first()).max()?;
@@ -114,6 +114,12 @@ impl Batches {
         };
         (list.len() as u64 == count).then_some(list)
     }
+}
+
+/// Whether the first axis of the result follows from values, or from a kernel that is not known.
+fn may_grow_the_batch(code: &str) -> bool {
+    matches!(code, "CUSTOM" | UNKNOWN | "DILATE" | "EMBEDDING_LOOKUP_SPARSE")
+        || ["NON_MAX_SUPPRESSION", "SEGMENT", "STABLEHLO"].iter().any(|part| code.contains(part))
 }
 
 fn keeps_the_batch(node: &Node) -> bool {

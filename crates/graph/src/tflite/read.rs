@@ -17,6 +17,8 @@ use crate::Options;
 use crate::graph::{self, Attribute, Graph, Kind, Origin};
 
 pub const FIX_SHAPES: &str = "convert the model again with fixed input shapes";
+/// The code of an operator that is newer than this reader.
+pub const UNKNOWN: &str = "an unknown operator";
 
 /// An operator as the file has it.
 pub struct Node {
@@ -46,7 +48,10 @@ pub fn read(file: &Bytes, options: &Options) -> Result<Graph> {
     let mut graph = Graph { tensors, inputs, outputs, file: file.clone(), ..Graph::default() };
     check_flags(&graph, options)?;
     for &input in &graph.inputs {
-        graph.tensors[input].origin = Origin::Input;
+        // A variable lasts from one run to the next even if the caller may write it too.
+        if graph.tensors[input].origin != Origin::State {
+            graph.tensors[input].origin = Origin::Input;
+        }
     }
 
     let mut batches = Batches::default();
@@ -113,7 +118,7 @@ impl Reader<'_> {
         let (code, type_name) = match BUILTIN.get(number as usize) {
             Some(&code @ "CUSTOM") => (code, tables.string(entry, operator_code::CUSTOM_CODE)?),
             Some(&code) => (code, code.into()),
-            None => ("an unknown operator", format!("BUILTIN_{number}")),
+            None => (UNKNOWN, format!("BUILTIN_{number}")),
         };
         graph::check_name(&type_name)?;
         if let "CALL"
@@ -188,8 +193,12 @@ impl Reader<'_> {
             let options = Attribute::Text(self.graph.file.slice(range));
             operator.attributes.push(("custom_options".into(), options));
         }
+        // Any number of operators may write one state, and each has a copy of its name.
+        if operator.output(0).is_some_and(|it| self.graph.tensors[it].origin == Origin::State) {
+            self.tables.count_text(operator.name.len())?;
+        }
         self.graph.operators.push(operator);
-        Ok(())
+        graph::check_count(self.graph.operators.len(), "operators")
     }
 
     /// Checks the order of reads and writes, and returns the origin of the node's results.

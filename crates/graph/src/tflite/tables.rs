@@ -66,7 +66,7 @@ impl<'a> Tables<'a> {
 
     pub fn string(&mut self, table: Table, field: Field) -> Result<String> {
         let bytes = self.bytes(table, field)?;
-        self.count(bytes.len() / 16)?;
+        self.count_text(bytes.len())?;
         Ok(String::from_utf8_lossy(bytes).into_owned())
     }
 
@@ -78,9 +78,13 @@ impl<'a> Tables<'a> {
 
     pub fn tables(&mut self, table: Table, field: Field) -> Result<Vec<Table>> {
         let entries = self.vector(table, field, 4)?;
-        // A table has several fields.
         self.count(entries.len())?;
         entries.step_by(4).map(|at| self.follow(at).map(Table)).collect()
+    }
+
+    /// Counts a copy of a string towards the limit on fields.
+    pub fn count_text(&mut self, bytes: usize) -> Result<()> {
+        self.count(bytes / 16)
     }
 
     fn count(&mut self, entries: usize) -> Result<()> {

@@ -40,6 +40,7 @@ impl<'a> Buffers<'a> {
         subgraph: Table,
     ) -> Result<(Vec<Tensor>, Vec<Option<usize>>)> {
         let listed = tables.tables(subgraph, subgraph::TENSORS)?.into_iter().enumerate();
+        graph::check_count(listed.len(), "tensors, constants included")?;
         let read = |(index, table)| {
             let signature = tables.integers(table, tensor::SHAPE_SIGNATURE)?;
             let tensor = self.tensor(tables, table).with_context(|| format!("tensor {index}"))?;

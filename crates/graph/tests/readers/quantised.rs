@@ -1,7 +1,7 @@
 //! Quantised ONNX models, and the folding of their quantise and dequantise pairs.
 
 use vtcm_graph::samples::{Onnx, quantised_onnx};
-use vtcm_graph::{Element, Format, Function, Graph, Kind, Options, Origin};
+use vtcm_graph::{Data, Element, Format, Function, Graph, Kind, Options, Origin};
 
 use crate::{graph, lines, steps, tensor};
 
@@ -68,6 +68,7 @@ fn only_an_operator_that_is_quantised_on_every_side_folds() {
         ("g = DQ w s; a = MatMul f g; y = Q a s", "MatMul x w -> y"),
         ("g = DQ w s; a = Gemm f g each; y = Q a s", "Gemm x w each -> y"),
         ("k = Q float s; g = DQ k same; a = MatMul f g; y = Q a s", "MatMul x k -> y"),
+        ("a = GroupNormalization f each each; y = Q a s", "GroupNormalization x each each -> y"),
         ("y = ArgMax f", "ArgMax x -> y"),
         ("y = Q f other", "Q x -> y"),
         ("a b = Split f; p = Q a s; q = Q b s; y = Add p q", "Split x -> p q; Add p q -> y"),
@@ -75,6 +76,11 @@ fn only_an_operator_that_is_quantised_on_every_side_folds() {
         // The rest leave an operand or a result in floats.
         ("y = Neg f", "DQ x -> f; Neg f -> y"),
         ("a = MatMul f float; y = Q a s", "DQ x -> f; MatMul f float -> a; Q a -> y"),
+        (
+            "a = Einsum f float equation=ij,jk; y = Q a s",
+            "DQ x -> f; Einsum f float -> a; Q a -> y",
+        ),
+        ("a = Gemm f float beta=2; y = Q a s", "DQ x -> f; Gemm f float -> a; Q a -> y"),
         ("a = Add f real; y = Q a s", "DQ x -> f; Add f real -> a; Q a -> y"),
         ("a = Neg f; y = Q a s; b = Abs a", "DQ x -> f; Neg f -> a; Q a -> y; Abs a -> b"),
         ("a = Neg f; y = Q a s; b = Q a other", "DQ x -> f; Neg f -> a; Q a -> y; Q a -> b"),
@@ -124,4 +130,20 @@ fn a_quantised_operator_is_the_plain_one_on_quantised_tensors() {
     let model = with("y = com.microsoft.QLinearSigmoid x s z real z").encode();
     let source = crate::read(model, Format::Onnx, &Options::default()).unwrap();
     assert!(lines(&source).contains(&"real,1,2,4,1,input".into()));
+}
+
+#[test]
+fn a_zero_point_that_is_left_out_keeps_its_place() {
+    let graph = graph(with("y = MatMulInteger x w _ z").encode(), Format::Onnx);
+    let parameters = graph.operators[1].parameters.iter();
+    let names = parameters.map(|index| index.map(|index| &*graph.tensors[index].name));
+    assert_eq!(Vec::from_iter(names), [None, Some("z")]);
+}
+
+#[test]
+fn a_quantised_or_fused_constant_does_not_get_the_plain_operators_values() {
+    for node in ["QLinearAdd w s z w s z other z", "BiasGelu each each"] {
+        let graph = graph(with(&format!("y = com.microsoft.{node}")).encode(), Format::Onnx);
+        assert_eq!(tensor(&graph, "y").data, Data::Absent, "{node}");
+    }
 }

@@ -13,6 +13,8 @@ fn type_of_y(nodes: &str) -> Result<String, String> {
         .weight("w", &[6, 4, 3, 3])
         .weight("up", &[4, 3, 2, 2])
         .weight("r", &[2, 28, 7])
+        .weight("gates", &[2, 28, 5])
+        .weight("gain", &[8])
         .weight("qkv", &[8, 24])
         .weight("cache", &[2, 2, 3, 4])
         .floats("half", &[1.0, 1.0, 0.5, 2.5])
@@ -102,7 +104,7 @@ fn standard_operators() {
         ("u = Unsqueeze v last; y = Add u v", "float32[5, 5]"),
         ("f = Flatten x axis=2; y = Gemm f f transB=1", "float32[8, 8]"),
         ("d = DepthToSpace x blocksize=2; y = ReduceMax d axes=2", "float32[2, 1, 1, 20]"),
-        ("u = Unsqueeze m one; y = LSTM u r r", "float32[3, 2, 1, 7]"),
+        ("u = Unsqueeze m one; y = LSTM u gates r", "float32[3, 2, 1, 7]"),
     ]);
 }
 
@@ -144,7 +146,7 @@ fn onnx_runtimes_operators() {
             "y = ms.GroupQueryAttention t _ _ _ _ one two num_heads=2 kv_num_heads=1",
             "float32[2, 6, 4]",
         ),
-        ("a b y = ms.SkipLayerNormalization t t v", "float32[2, 6, 1]"),
+        ("a b y = ms.SkipLayerNormalization t t gain", "float32[2, 6, 1]"),
         ("y = ms.EmbedLayerNormalization m _ qkv", "float32[3, 5, 24]"),
         ("y = ms.RotaryEmbedding t one m m", "float32[2, 6, 8]"),
     ]);
@@ -161,6 +163,16 @@ fn wrong_operands_are_errors() {
         ("y = ConvTranspose x w", "the channels do not match"),
         ("y = BatchNormalization x v v v v", "the channels do not match"),
         ("y = ms.Attention t m num_heads=1", "the channels do not match"),
+        ("y = PRelu x v", "input 1 is [5], but is applied to [2, 4, 9, 10]"),
+        ("y = Gemm m m v transB=1", "input 2 is [5], but is applied to [3, 3]"),
+        ("y = LayerNormalization t v", "the channels do not match"),
+        ("y = ms.SkipLayerNormalization t t v", "the channels do not match"),
+        ("y = LSTM t gates r", "its weights take 5, not 8"),
+        ("y = Attention t t t q_num_heads=2 kv_num_heads=1", "a query has 4, but a key 8"),
+        ("y = ms.MultiHeadAttention t r r num_heads=1", "a query has 8, but a key 7"),
+        ("y = ms.GatherBlockQuantized q one s bits=16", "`bits` is 16"),
+        ("y = Squeeze m one", "axis 1 of [3, 5] cannot be squeezed"),
+        ("c = Concat last last axis=0; y = Reshape m c", "leaves 2 sizes"),
         ("y = ms.MatMulNBits t z s K=7 N=3", "cannot be multiplied"),
         ("y = MaxPool x kernel_shape=11,2 strides=2,2", "its kernel spans 11"),
         ("y = Add x m", "do not broadcast"),

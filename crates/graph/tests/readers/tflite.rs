@@ -4,7 +4,8 @@ use vtcm_graph::samples::{
     Tflite, branching_tflite, dilated_tflite, residual_onnx, streaming_tflite,
 };
 use vtcm_graph::{
-    Attribute, Data, Element, Filter, Format, Function, Kind, Lifetimes, Options, Source, Window,
+    Attribute, Data, Element, Filter, Format, Function, Kind, Lifetimes, MAX_ENTRIES, Options,
+    Source, Window,
 };
 
 use crate::{assert_refused, graph, lines, steps, tensor};
@@ -96,6 +97,9 @@ fn an_open_batch_is_followed_through_the_operators_that_change_it() {
     }
     assert_refused(read(with("RANGE", &[3, 8, 4], &[-1])), "RANGE may change it");
     assert_refused(read(with("SPLIT", &[3, 6], &[-1, 2])), "SPLIT may change it");
+    for code in ["CUSTOM", "DILATE", "NON_MAX_SUPPRESSION_V4", "SEGMENT_SUM", "STABLEHLO_PAD"] {
+        assert_refused(read(with(code, &[0], &[-1, 8])), &format!("{code} may change it"));
+    }
 }
 
 #[test]
@@ -120,6 +124,27 @@ fn a_resource_variable_is_state_with_the_value_that_call_once_gives() {
     let planned = arena.unwrap().tflite_with_offsets(&[256, 0, 512]).unwrap();
     let words = [1, 2, 6, 0, 256, 512, -1, -1, -1].map(i32::to_le_bytes).concat();
     assert!(planned.windows(words.len()).any(|window| window == words));
+}
+
+#[test]
+fn a_variable_that_is_listed_as_an_input_is_still_state() {
+    let model = Tflite::default().variable("v", &[4]).tensor("a", &[4]).tensor("y", &[4]);
+    let model = model.operator("TANH", &[0], &[1]).operator("NEG", &[1], &[2]).ends(&[0], &[2]);
+    let expected = ["v,0,2,16,0,state", "a,0,2,16,0 1", "y,1,2,16,1,output,a"];
+    assert_eq!(lines(&read(model.encode()).unwrap()), expected);
+}
+
+#[test]
+fn a_small_file_cannot_ask_for_much_memory() {
+    let repeated = |count, name: &str, add: fn(Tflite) -> Tflite| {
+        let model = Tflite::default().tensor("x", &[4]).variable(name, &[4]);
+        read((0..count).fold(model, |model, _| add(model)).ends(&[0], &[]).encode())
+    };
+    let update = |model: Tflite| model.operator("NEG", &[0], &[1]);
+    assert_refused(repeated(10_000, &"v".repeat(16_000), update), "the limit is 8000000 fields");
+    assert_refused(repeated(MAX_ENTRIES + 1, "v", update), "the limit is 500000 operators");
+    let unused = |model: Tflite| model.tensor("", &[]);
+    assert_refused(repeated(MAX_ENTRIES, "v", unused), "the limit is 500000 tensors");
 }
 
 #[test]

@@ -40,7 +40,10 @@ pub fn unary(call: &Call<'_>) -> Result<Inferred> {
     let function = match call.operator() {
         "Identity" => return Ok(value.by(Kind::Reshape, 1)),
         // Before operator set 7, the slopes were for axis 1, wherever NumPy would put them.
-        "PRelu" if call.version >= 7 => return Ok(value.by(Kind::ElementWise(Function::PRelu), 2)),
+        "PRelu" if call.version >= 7 => {
+            check_spreads(call, 1, &value.shape)?;
+            return Ok(value.by(Kind::ElementWise(Function::PRelu), 2));
+        }
         "Clip" => bounds.map_or(Function::Other, |[min, max]| Function::Clamp {
             min: min as f32,
             max: max as f32,
@@ -145,6 +148,16 @@ pub fn broadcast(a: &[u64], b: &[u64]) -> Result<Vec<u64>> {
         }
     }
     Ok(shape)
+}
+
+/// Refuses an input, such as a bias, that cannot be broadcast to `shape`.
+pub fn check_spreads(call: &Call<'_>, index: usize, shape: &[u64]) -> Result<()> {
+    let Some(Value { shape: own, .. }) = call.optional(index) else { return Ok(()) };
+    ensure!(
+        own.iter().rev().zip(shape.iter().rev()).all(|(own, size)| own == size || *own == 1),
+        "the channels do not match: input {index} is {own:?}, but is applied to {shape:?}"
+    );
+    Ok(())
 }
 
 pub fn reduce(call: &Call<'_>) -> Result<Inferred> {

@@ -48,6 +48,12 @@ fn head_size(hidden: u64, heads: u64) -> Result<u64> {
     Ok(hidden / heads)
 }
 
+fn check_heads(queries: Heads, keys: Heads) -> Result<()> {
+    let (query, key) = (queries.size, keys.size);
+    ensure!(query == key, "the channels do not match: a query has {query}, but a key {key}");
+    Ok(())
+}
+
 fn results<const N: usize>(call: &Call<'_>, shapes: [Vec<u64>; N]) -> Result<Vec<Value>> {
     shapes.into_iter().map(|shape| call.result(shape)).collect()
 }
@@ -57,6 +63,7 @@ pub fn standard(call: &Call<'_>) -> Result<Vec<Value>> {
     let queries = Heads::of(call, 0, "q_num_heads")?;
     let keys = Heads::of(call, 1, "kv_num_heads")?.after(call, 4)?;
     let values = Heads::of(call, 2, "kv_num_heads")?.after(call, 5)?;
+    check_heads(queries, keys)?;
     let result = Heads { size: values.size, ..queries };
     let result = if call.shape(0)?.len() == 3 { result.joined() } else { result.apart() };
     let scores = Heads { size: keys.length, ..queries };
@@ -81,6 +88,7 @@ pub fn multi_head(call: &Call<'_>) -> Result<Vec<Value>> {
             (heads(0)?, heads(1)?, heads(2)?)
         }
     };
+    check_heads(queries, keys)?;
     let result = Heads { size: values.size, ..queries }.joined();
     // With the past length as an input, each cache is a buffer that keeps its size.
     if call.optional(8).is_some() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::arithmetic::broadcast;
+use super::arithmetic::{broadcast, check_spreads};
 use super::call::{Call, Inferred};
 use crate::graph::Kind;
 use crate::onnx::value::{self, Value};
@@ -22,6 +22,7 @@ pub fn mat_mul(call: &Call<'_>) -> Result<Inferred> {
         Ok(shape)
     };
     let value = call.result(product(&factor(0)?, &factor(1)?)?)?;
+    check_spreads(call, 2, &value.shape)?;
     let kind = Kind::MatMul { transposed, scale: call.float("alpha").unwrap_or(1.0) };
     let is_plain = rotated == [false; 2] && call.float("beta").is_none_or(|beta| beta == 1.0);
     Ok(value.by(is_plain.then_some(kind), 3))
@@ -83,10 +84,12 @@ pub fn dynamic_quantize(call: &Call<'_>) -> Result<Vec<Value>> {
     ])
 }
 
-/// `hidden` is the axis of the recurrence weights that gives the state's size.
-pub fn recurrent(call: &Call<'_>, hidden: usize) -> Result<Vec<Value>> {
-    let ([first, second, _], weights) = (call.dimensions(0)?, call.dimensions::<3>(2)?);
-    let (directions, hidden) = (weights[0], weights[hidden]);
+/// `inner` is the axis of each matrix of weights that its product sums over.
+pub fn recurrent(call: &Call<'_>, inner: usize) -> Result<Vec<Value>> {
+    let ([first, second, found], wanted) = (call.dimensions(0)?, call.dimensions::<3>(1)?[inner]);
+    ensure!(found == wanted, "the channels do not match: its weights take {wanted}, not {found}");
+    let recurrence = call.dimensions::<3>(2)?;
+    let (directions, hidden) = (recurrence[0], recurrence[inner]);
     let (sequence, state) = if call.flag("layout") {
         (vec![first, second, directions, hidden], vec![first, directions, hidden])
     } else {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::arithmetic::check_spreads;
 use super::call::{Call, Inferred, Unknown};
 use super::{attention, layers};
 use crate::onnx::value::{self, Value};
@@ -17,6 +18,7 @@ pub fn infer(call: &Call<'_>) -> Result<Inferred> {
         "BiasSoftmax" | "GroupNorm" | "RotaryEmbedding" => vec![like_input()?],
         "SkipGroupNorm" => vec![like_input()?; 2],
         "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => {
+            check_spreads(call, 2, call.shape(0)?)?;
             let statistic = Value::new(value::FLOAT, with_last(call, |_| 1)?)?;
             vec![like_input()?, statistic.clone(), statistic, like_input()?]
         }
@@ -46,6 +48,7 @@ fn gather_blocks(call: &Call<'_>) -> Result<Value> {
     // A table of bytes holds several elements in each.
     let is_packed = call.input(0)?.element == value::UINT8;
     let bits = call.attribute("bits").map_or(Ok(4), |_| call.positive("bits"))?;
+    ensure!(!is_packed || bits <= 8, "`bits` is {bits}, but its table holds bytes");
     let table =
         with_last(call, |size| if is_packed { size.saturating_mul(8 / bits) } else { size })?;
     let axis = crate::graph::axis(call.int("gather_axis").unwrap_or(0), table.len())?;

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use super::arithmetic::check_spreads;
 use super::call::{Call, Inferred};
 use crate::graph::{Element, Kind};
 use crate::onnx::value::{self, Value};
@@ -34,6 +35,10 @@ pub fn by_channel(call: &Call<'_>) -> Result<Inferred> {
 /// `LayerNormalization` and the forms that leave the mean, with their statistics.
 pub fn by_layer(call: &Call<'_>) -> Result<Inferred> {
     let (shape, first) = (call.shape(0)?, call.axis(-1)?);
+    // ONNX Runtime takes a scale of any shape that has the right number of elements.
+    if call.input(1)?.elements() != shape[first..].iter().product() {
+        check_spreads(call, 1, shape)?;
+    }
     let mut reduced = shape.to_vec();
     reduced[first..].fill(1);
     let statistic = Value::new(call.element("stash_type").unwrap_or(value::FLOAT), reduced)?;

@@ -17,6 +17,8 @@ fn viewed_as(call: &Call<'_>, shape: Vec<u64>) -> Result<Inferred> {
 
 pub fn reshape(call: &Call<'_>) -> Result<Inferred> {
     let (input, wanted) = (call.input(0)?, call.required_list("shape", 1)?);
+    let free = wanted.iter().filter(|&&size| size == -1).count();
+    ensure!(free <= 1, "its shape leaves {free} sizes to be worked out");
     let size = |(axis, &size): (usize, &i64)| match size {
         -1 => Ok(1),
         0 if !call.flag("allowzero") => input.shape.get(axis).copied().context("0 copies no axis"),
@@ -38,7 +40,12 @@ pub fn flatten(call: &Call<'_>) -> Result<Inferred> {
 
 pub fn squeeze(call: &Call<'_>) -> Result<Inferred> {
     let shape = call.shape(0)?;
-    let axes = call::axes(call.list("axes", 1)?.filter(|axes| !axes.is_empty()), shape.len())?;
+    let listed = call.list("axes", 1)?.filter(|axes| !axes.is_empty());
+    let is_listed = listed.is_some();
+    let axes = call::axes(listed, shape.len())?;
+    if let Some(axis) = axes.iter().find(|&&axis| is_listed && shape[axis] != 1) {
+        bail!("axis {axis} of {shape:?} cannot be squeezed, as its size is not 1");
+    }
     let kept = shape.iter().enumerate().filter(|&(axis, &size)| size != 1 || !axes.contains(&axis));
     viewed_as(call, kept.map(|(_, &size)| size).collect())
 }
