@@ -105,6 +105,9 @@
 // bfloat16, the top half of a `float`.
 #define VTCM_BF16 10
 
+// The size of workspace with which every `_with` function is quickest.
+#define VTCM_WORKSPACE_BYTES 36864
+
 // A kind of matrix for HMX: activations `[M][K]` or outputs `[M][N]`. Its tiles go row after row.
 #define VTCM_MATRIX_ACTIVATIONS 0
 
@@ -380,7 +383,7 @@ typedef struct vtcm_tensor {
     size_t rows;
     // The elements in each row.
     size_t columns;
-    // By default 1. For none, give `VTCM_REPEAT`.
+    // By default 1. To repeat one element, give `VTCM_REPEAT`.
     size_t stride;
     // By default `columns * stride`. To repeat one row, give `VTCM_REPEAT`.
     size_t pitch;
@@ -811,6 +814,15 @@ vtcm_status vtcm_convert(struct vtcm_pool *pool,
                          const struct vtcm_tensor *dst,
                          const struct vtcm_tensor *src);
 
+// As `vtcm_convert`, with `size` bytes at `workspace` to overwrite, at any alignment and best in VTCM.
+// Transposes, and transfers of several steps, are quicker with up to `VTCM_WORKSPACE_BYTES`. The result
+// is the same with any size, and with 0 `workspace` may be null. It may not overlap either side.
+vtcm_status vtcm_convert_with(struct vtcm_pool *pool,
+                              const struct vtcm_tensor *dst,
+                              const struct vtcm_tensor *src,
+                              void *workspace,
+                              size_t size);
+
 // As `vtcm_convert`, with the axes reordered. `src` is an array of four `dims`, and axis `i` of
 // the result is its axis `order[i]`: NCHW to NHWC is {0, 2, 3, 1}. Neither tensor may have gaps.
 vtcm_status vtcm_permute(struct vtcm_pool *pool,
@@ -818,6 +830,15 @@ vtcm_status vtcm_permute(struct vtcm_pool *pool,
                          const struct vtcm_tensor *src,
                          const size_t *dims,
                          const size_t *order);
+
+// As `vtcm_permute`, with a workspace as for `vtcm_convert_with`.
+vtcm_status vtcm_permute_with(struct vtcm_pool *pool,
+                              const struct vtcm_tensor *dst,
+                              const struct vtcm_tensor *src,
+                              const size_t *dims,
+                              const size_t *order,
+                              void *workspace,
+                              size_t size);
 
 // Sets every element to `value`, converted as by `vtcm_convert`.
 vtcm_status vtcm_fill_tensor(struct vtcm_pool *pool, const struct vtcm_tensor *dst, double value);
@@ -830,12 +851,30 @@ vtcm_status vtcm_gather(struct vtcm_pool *pool,
                         const uint32_t *indices,
                         size_t count);
 
+// As `vtcm_gather`, with a workspace as for `vtcm_convert_with`.
+vtcm_status vtcm_gather_with(struct vtcm_pool *pool,
+                             const struct vtcm_tensor *dst,
+                             const struct vtcm_tensor *src,
+                             const uint32_t *indices,
+                             size_t count,
+                             void *workspace,
+                             size_t size);
+
 // As `vtcm_gather`, but sets row `indices[i]` to row `i`. Of equal indices, the last wins.
 vtcm_status vtcm_scatter(struct vtcm_pool *pool,
                          const struct vtcm_tensor *dst,
                          const struct vtcm_tensor *src,
                          const uint32_t *indices,
                          size_t count);
+
+// As `vtcm_scatter`, with a workspace as for `vtcm_convert_with`.
+vtcm_status vtcm_scatter_with(struct vtcm_pool *pool,
+                              const struct vtcm_tensor *dst,
+                              const struct vtcm_tensor *src,
+                              const uint32_t *indices,
+                              size_t count,
+                              void *workspace,
+                              size_t size);
 
 // Gives the layout of a VTCM buffer with one aligned segment for each crouton.
 vtcm_status vtcm_crouton_layout(const struct vtcm_croutons *form, struct vtcm_layout *layout);
@@ -869,6 +908,28 @@ vtcm_status vtcm_unpack_window(struct vtcm_pool *pool,
                                const size_t *dims,
                                const size_t *origin);
 
+// As `vtcm_pack_window`, with a workspace as for `vtcm_convert_with`. With null `dims` and `origin`,
+// it is as `vtcm_pack`.
+vtcm_status vtcm_pack_with(struct vtcm_pool *pool,
+                           const struct vtcm_croutons *form,
+                           const struct vtcm_span *croutons,
+                           const struct vtcm_span *nhwc,
+                           const size_t *dims,
+                           const size_t *origin,
+                           void *workspace,
+                           size_t size);
+
+// As `vtcm_unpack_window`, with a workspace as for `vtcm_convert_with`. With null `dims` and `origin`,
+// it is as `vtcm_unpack`.
+vtcm_status vtcm_unpack_with(struct vtcm_pool *pool,
+                             const struct vtcm_croutons *form,
+                             const struct vtcm_span *nhwc,
+                             const struct vtcm_span *croutons,
+                             const size_t *dims,
+                             const size_t *origin,
+                             void *workspace,
+                             size_t size);
+
 // Gives the layout of a VTCM buffer with one aligned segment for each 32 x 32 tile of a matrix.
 vtcm_status vtcm_matrix_layout(size_t rows, size_t columns, struct vtcm_layout *layout);
 
@@ -879,11 +940,27 @@ vtcm_status vtcm_pack_matrix(struct vtcm_pool *pool,
                              const struct vtcm_span *tiles,
                              const struct vtcm_tensor *matrix);
 
+// As `vtcm_pack_matrix`, with a workspace as for `vtcm_convert_with`.
+vtcm_status vtcm_pack_matrix_with(struct vtcm_pool *pool,
+                                  uint32_t kind,
+                                  const struct vtcm_span *tiles,
+                                  const struct vtcm_tensor *matrix,
+                                  void *workspace,
+                                  size_t size);
+
 // Undoes `vtcm_pack_matrix`.
 vtcm_status vtcm_unpack_matrix(struct vtcm_pool *pool,
                                uint32_t kind,
                                const struct vtcm_tensor *matrix,
                                const struct vtcm_span *tiles);
+
+// As `vtcm_unpack_matrix`, with a workspace as for `vtcm_convert_with`.
+vtcm_status vtcm_unpack_matrix_with(struct vtcm_pool *pool,
+                                    uint32_t kind,
+                                    const struct vtcm_tensor *matrix,
+                                    const struct vtcm_span *tiles,
+                                    void *workspace,
+                                    size_t size);
 
 // Makes a DMA object for a pool's buffers, with a `VTCM_ENGINE_` and a ring of `descriptors`.
 //

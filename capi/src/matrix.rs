@@ -1,12 +1,14 @@
 //! Matrices to and from the tiles of HMX.
 
+use core::ffi::c_void;
+
 use vtcm::tensor::MatrixTiles;
 
 use crate::buffer::vtcm_layout;
 use crate::objects::{Object, Side, transfer, vtcm_pool, vtcm_span};
-use crate::pointer::{borrow, input, output};
+use crate::pointer::{borrow, output};
 use crate::status::{Result, bad, status, vtcm_status};
-use crate::tensor::vtcm_tensor;
+use crate::tensor::{Lent, vtcm_tensor};
 
 /// A kind of matrix for HMX: activations `[M][K]` or outputs `[M][N]`. Its tiles go row after row.
 pub const VTCM_MATRIX_ACTIVATIONS: u32 = 0;
@@ -16,6 +18,7 @@ pub const VTCM_MATRIX_WEIGHTS: u32 = 1;
 pub const VTCM_MATRIX_WEIGHTS_TRANSPOSED: u32 = 2;
 
 /// The tiles of `matrix`, and their bytes in `tiles`.
+#[inline(never)]
 fn tiled(kind: u32, matrix: &vtcm_tensor, tiles: &vtcm_span) -> Result<(MatrixTiles, Side)> {
     let vtcm_tensor { rows, columns, .. } = *matrix;
     let form = match kind {
@@ -25,6 +28,33 @@ fn tiled(kind: u32, matrix: &vtcm_tensor, tiles: &vtcm_span) -> Result<(MatrixTi
         _ => return Err(bad("kind", kind)),
     };
     Ok((form, tiles.side(form.layout().map_or(0, |layout| layout.capacity()))?))
+}
+
+/// Packs if `PACK`, and else unpacks.
+///
+/// # Safety
+/// The crate's contract.
+#[inline(never)]
+unsafe fn convert<const PACK: bool>(
+    pool: *mut vtcm_pool,
+    kind: u32,
+    (tiles, matrix): (*const vtcm_span, *const vtcm_tensor),
+    lent: Lent,
+) -> vtcm_status {
+    // SAFETY: the crate's contract. The descriptions are read before anything is written.
+    unsafe {
+        Object::call(pool, |pool| {
+            let ((form, tiles), plain) =
+                (tiled(kind, borrow(matrix)?, borrow(tiles)?)?, borrow(matrix)?.bytes()?);
+            transfer(&pool.table, if PACK { [tiles, plain] } else { [plain, tiles] }, |to, from| {
+                let lent = lent.beside([to, from])?;
+                Ok(match PACK {
+                    true => form.pack_with(to, &borrow(matrix)?.over(from)?, lent),
+                    false => form.unpack_with(&mut borrow(matrix)?.over_mut(to)?, from, lent),
+                }?)
+            })
+        })
+    }
 }
 
 /// Gives the layout of a VTCM buffer with one aligned segment for each 32 x 32 tile of a matrix.
@@ -52,15 +82,21 @@ pub unsafe extern "C" fn vtcm_pack_matrix(
     matrix: *const vtcm_tensor,
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe {
-        Object::call(pool, |pool| {
-            let matrix = input(matrix)?;
-            let (form, tiles) = tiled(kind, &matrix, borrow(tiles)?)?;
-            transfer(&pool.table, [tiles, matrix.side()?], |to, from| {
-                Ok(form.pack(to, &matrix.over(from)?)?)
-            })
-        })
-    }
+    unsafe { convert::<true>(pool, kind, (tiles, matrix), Lent::NONE) }
+}
+
+/// As `vtcm_pack_matrix`, with a workspace as for `vtcm_convert_with`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_pack_matrix_with(
+    pool: *mut vtcm_pool,
+    kind: u32,
+    tiles: *const vtcm_span,
+    matrix: *const vtcm_tensor,
+    workspace: *mut c_void,
+    size: usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe { convert::<true>(pool, kind, (tiles, matrix), Lent(workspace, size)) }
 }
 
 /// Undoes `vtcm_pack_matrix`.
@@ -72,13 +108,19 @@ pub unsafe extern "C" fn vtcm_unpack_matrix(
     tiles: *const vtcm_span,
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe {
-        Object::call(pool, |pool| {
-            let matrix = input(matrix)?;
-            let (form, tiles) = tiled(kind, &matrix, borrow(tiles)?)?;
-            transfer(&pool.table, [matrix.side()?, tiles], |to, from| {
-                Ok(form.unpack(&mut matrix.over_mut(to)?, from)?)
-            })
-        })
-    }
+    unsafe { convert::<false>(pool, kind, (tiles, matrix), Lent::NONE) }
+}
+
+/// As `vtcm_unpack_matrix`, with a workspace as for `vtcm_convert_with`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_unpack_matrix_with(
+    pool: *mut vtcm_pool,
+    kind: u32,
+    matrix: *const vtcm_tensor,
+    tiles: *const vtcm_span,
+    workspace: *mut c_void,
+    size: usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe { convert::<false>(pool, kind, (tiles, matrix), Lent(workspace, size)) }
 }

@@ -1,13 +1,16 @@
 //! Typed, strided transfers.
 
+use core::ffi::c_void;
+use core::ops::Range;
+use core::{ptr, slice};
+
 use vtcm::Span;
 use vtcm::tensor::{ElementType, Shape, Tensor, TensorMut};
 
-use crate::objects::{
-    Flat, Object, Side, quick_call, transfer, transfer_short, vtcm_pool, vtcm_span,
-};
+use crate::objects::{Flat, Object, Side, transfer, transfer_short, vtcm_pool, vtcm_span};
 use crate::pointer::{self, borrow, input};
-use crate::status::{Failure, Result, VTCM_ERROR_OVERLAP, bad, invalid, vtcm_status};
+use crate::status::{Failure, Result, VTCM_ERROR_OVERLAP, VTCM_OK, bad, invalid, vtcm_status};
+use crate::storage::Sealed;
 
 /// An element type: `uint8_t`.
 pub const VTCM_U8: u32 = 0;
@@ -32,7 +35,11 @@ pub const VTCM_I64: u32 = 9;
 /// bfloat16, the top half of a `float`.
 pub const VTCM_BF16: u32 = 10;
 
-/// A stride or a pitch of nothing. The header has it from `cbindgen.toml`.
+/// The size of workspace with which every `_with` function is quickest.
+pub const VTCM_WORKSPACE_BYTES: usize = 36864;
+const _: () = assert!(VTCM_WORKSPACE_BYTES == vtcm::tensor::WORKSPACE_BYTES);
+
+/// A zero stride or pitch, since 0 selects the default. The header has it from `cbindgen.toml`.
 const VTCM_REPEAT: usize = usize::MAX;
 
 /// A stride or a pitch, which is `default` if it is not given.
@@ -79,7 +86,7 @@ pub struct vtcm_tensor {
     pub rows: usize,
     /// The elements in each row.
     pub columns: usize,
-    /// By default 1. For none, give `VTCM_REPEAT`.
+    /// By default 1. To repeat one element, give `VTCM_REPEAT`.
     pub stride: usize,
     /// By default `columns * stride`. To repeat one row, give `VTCM_REPEAT`.
     pub pitch: usize,
@@ -103,6 +110,12 @@ impl vtcm_tensor {
             let last = row.saturating_mul(shape.pitch()).saturating_add(across);
             last.saturating_add(1).saturating_mul(element.size())
         }))
+    }
+
+    /// [`side`](Self::side), for a general path.
+    #[inline(never)]
+    pub(crate) fn bytes(&self) -> Result<Side> {
+        self.side()
     }
 
     #[inline(always)]
@@ -129,22 +142,87 @@ pub(crate) fn extent(element: ElementType, shape: Shape) -> usize {
     ((rows - 1) * shape.pitch() + (columns - 1) * shape.stride() + 1) * element.size()
 }
 
-/// Gives `work` the bytes and the description of `dst`, and the elements of `src`.
+/// The `workspace` and `size` arguments of a call.
+#[derive(Clone, Copy)]
+pub(crate) struct Lent(pub *mut c_void, pub usize);
+
+impl Lent {
+    pub(crate) const NONE: Self = Self(ptr::null_mut(), 0);
+
+    /// [`beside`](Self::beside), for two sides in one piece each.
+    ///
+    /// # Safety
+    /// The crate's contract.
+    #[inline(always)]
+    unsafe fn apart<'a>(self, starts: [usize; 2], lens: [usize; 2]) -> Option<&'a mut [u8]> {
+        let start = pointer::checked(self.0.cast_const().cast::<u8>(), self.1).ok()?.cast_mut();
+        let is_apart = |(addr, len): (usize, usize)| {
+            addr >= start.addr() + self.1 || start.addr() >= addr + len
+        };
+        // SAFETY: the bytes are writable, and the call uses them in no other way.
+        starts
+            .into_iter()
+            .zip(lens)
+            .all(is_apart)
+            .then(|| unsafe { slice::from_raw_parts_mut(start, self.1) })
+    }
+
+    /// Its bytes, which may not be among those of the transfer's `sides`.
+    ///
+    /// # Safety
+    /// The crate's contract.
+    #[inline(never)]
+    pub(crate) unsafe fn beside<'a>(self, sides: [&Span; 2]) -> Result<&'a mut [u8]> {
+        let start = pointer::checked(self.0.cast_const().cast::<u8>(), self.1)?.cast_mut();
+        if self.1 != 0
+            && sides.iter().any(|side| overlaps(side, start.addr()..start.addr() + self.1))
+        {
+            return Err(Failure::Text(
+                VTCM_ERROR_OVERLAP,
+                "the workspace overlaps a side of the transfer",
+            ));
+        }
+        // SAFETY: the bytes are writable, and the call uses them in no other way.
+        Ok(unsafe { slice::from_raw_parts_mut(start, self.1) })
+    }
+}
+
+#[inline(never)]
+fn overlaps(span: &Span, bytes: Range<usize>) -> bool {
+    span.addresses().any(|piece| piece.start.max(bytes.start) < piece.end.min(bytes.end))
+}
+
+/// Gives `work` the two tensors and the workspace, if none of `listed` is in the first or the last.
 ///
 /// # Safety
 /// The crate's contract.
-#[inline(never)]
+#[inline(always)]
 unsafe fn with_tensors(
     pool: &vtcm_pool,
     [dst, src]: [*const vtcm_tensor; 2],
-    work: &dyn Fn(&mut Span, &vtcm_tensor, &Tensor<'_>) -> Result<()>,
+    (lent, listed): (Lent, &[u32]),
+    work: impl Fn(&mut TensorMut<'_>, &Tensor<'_>, &mut [u8]) -> Result<()>,
 ) -> Result<()> {
-    // SAFETY: the crate's contract.
+    // SAFETY: the crate's contract. The descriptions are read before anything is written.
     unsafe {
-        let (dst, src) = (input(dst)?, input(src)?);
-        transfer(&pool.table, [dst.side()?, src.side()?], |to, from| {
-            work(to, &dst, &src.over(from)?)
-        })
+        transfer(
+            &pool.table,
+            [borrow(dst)?.bytes()?, borrow(src)?.bytes()?],
+            #[inline(always)]
+            |to, from| {
+                let Range { start, end } = listed.as_ptr_range();
+                let is_lent = start.addr().max(lent.0.addr())
+                    < end.addr().min(lent.0.addr().saturating_add(lent.1));
+                if !listed.is_empty() && (is_lent || overlaps(to, start.addr()..end.addr())) {
+                    return Err(Failure::Text(
+                        VTCM_ERROR_OVERLAP,
+                        "the indices are in the destination or the workspace",
+                    ));
+                }
+                let (workspace, src) = (lent.beside([to, from])?, borrow(src)?.over(from)?);
+                work(&mut borrow(dst)?.over_mut(to)?, &src, workspace)
+            },
+        )
     }
 }
 
@@ -158,10 +236,28 @@ pub unsafe extern "C" fn vtcm_convert(
     dst: *const vtcm_tensor,
     src: *const vtcm_tensor,
 ) -> vtcm_status {
-    #[inline(always)]
+    // SAFETY: the crate's contract.
+    unsafe { vtcm_convert_with(pool, dst, src, ptr::null_mut(), 0) }
+}
+
+/// As `vtcm_convert`, with `size` bytes at `workspace` to overwrite, at any alignment and best in VTCM.
+/// Transposes, and transfers of several steps, are quicker with up to `VTCM_WORKSPACE_BYTES`. The result
+/// is the same with any size, and with 0 `workspace` may be null. It may not overlap either side.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_convert_with(
+    pool: *mut vtcm_pool,
+    dst: *const vtcm_tensor,
+    src: *const vtcm_tensor,
+    workspace: *mut c_void,
+    size: usize,
+) -> vtcm_status {
+    // Each path is a call of its own, so that their frames do not add up.
+    #[inline(never)]
     unsafe fn short<const SHARED: bool>(
         pool: &vtcm_pool,
-        [dst, src]: [*const vtcm_tensor; 2],
+        dst: *const vtcm_tensor,
+        src: *const vtcm_tensor,
+        lent: Lent,
     ) -> Option<()> {
         // SAFETY: the crate's contract. The bytes are there, and are used only here.
         unsafe {
@@ -171,24 +267,50 @@ pub unsafe extern "C" fn vtcm_convert(
                 [dst.span.rest()?, src.span.rest()?],
                 #[inline(always)]
                 |sides @ [to, from]| {
-                    let (to, from) = (&mut to.view(to.room), &from.view(from.room));
-                    let (mut to, from) = (dst.over_mut(to).ok()?, src.over(from).ok()?);
-                    let extents = [
-                        extent(to.element_type(), to.shape()),
-                        extent(from.element_type(), from.shape()),
-                    ];
+                    let ((a, dst), (b, src)) = (dst.form().ok()?, src.form().ok()?);
+                    let views = (&mut to.view(to.room), &from.view(from.room));
+                    let tensors = (TensorMut::new(views.0, a, dst), Tensor::new(views.1, b, src));
+                    let (mut target, source) = (tensors.0.ok()?, tensors.1.ok()?);
+                    let extents = [extent(a, dst), extent(b, src)];
                     Flat::hold_apart(sides, extents).then_some(())?;
-                    to.copy_from(&from).ok()
+                    let workspace = match lent.1 {
+                        0 => &mut [],
+                        _ => lent.apart([to.addr, from.addr], extents)?,
+                    };
+                    target.copy_from_with(&source, workspace).ok()
                 },
                 |(), _| (),
             )
         }
     }
+    #[inline(never)]
+    unsafe fn general(
+        pool: *mut vtcm_pool,
+        dst: *const vtcm_tensor,
+        src: *const vtcm_tensor,
+        lent: Lent,
+    ) -> vtcm_status {
+        // SAFETY: the crate's contract.
+        unsafe {
+            Object::call(pool, |pool| {
+                with_tensors(
+                    pool,
+                    [dst, src],
+                    (lent, &[]),
+                    #[inline(always)]
+                    |dst, src, lent| Ok(dst.copy_from_with(src, lent)?),
+                )
+            })
+        }
+    }
+    let lent = Lent(workspace, size);
     // SAFETY: the crate's contract.
     unsafe {
-        quick_call!(short(pool, [dst, src]) else move |pool| {
-            with_tensors(pool, [dst, src], &|to, dst, src| Ok(dst.over_mut(to)?.copy_from(src)?))
-        })
+        let done = Sealed::open(pool).ok().and_then(|pool| match pool.table.is_shared() {
+            true => short::<true>(pool, dst, src, lent),
+            false => short::<false>(pool, dst, src, lent),
+        });
+        if done.is_some() { VTCM_OK } else { general(pool, dst, src, lent) }
     }
 }
 
@@ -203,15 +325,37 @@ pub unsafe extern "C" fn vtcm_permute(
     order: *const usize,
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
+    unsafe { vtcm_permute_with(pool, dst, src, dims, order, ptr::null_mut(), 0) }
+}
+
+/// As `vtcm_permute`, with a workspace as for `vtcm_convert_with`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_permute_with(
+    pool: *mut vtcm_pool,
+    dst: *const vtcm_tensor,
+    src: *const vtcm_tensor,
+    dims: *const usize,
+    order: *const usize,
+    workspace: *mut c_void,
+    size: usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
     unsafe {
         Object::call(pool, |pool| {
-            with_tensors(pool, [dst, src], &|to, dst, src| {
-                Ok(dst.over_mut(to)?.permute_from(
-                    src,
-                    input(dims.cast())?,
-                    input(order.cast())?,
-                )?)
-            })
+            with_tensors(
+                pool,
+                [dst, src],
+                (Lent(workspace, size), &[]),
+                #[inline(always)]
+                |dst, src, lent| {
+                    Ok(dst.permute_from_with(
+                        src,
+                        input(dims.cast())?,
+                        input(order.cast())?,
+                        lent,
+                    )?)
+                },
+            )
         })
     }
 }
@@ -227,24 +371,40 @@ pub unsafe extern "C" fn vtcm_fill_tensor(
     unsafe {
         Object::call(pool, |pool| {
             let dst = input(dst)?;
-            transfer(&pool.table, [dst.side()?, Side::NONE], |to, _| {
+            transfer(&pool.table, [dst.bytes()?, Side::NONE], |to, _| {
                 Ok(dst.over_mut(to)?.fill(value)?)
             })
         })
     }
 }
 
-/// A list of rows, which must not be written once it has been checked.
+/// Gathers if `gathers`, and else scatters.
 ///
 /// # Safety
-/// `indices` is null, or readable for `count` of them.
-unsafe fn indices_outside<'a>(dst: &Span, indices: *const u32, count: usize) -> Result<&'a [u32]> {
-    // SAFETY: the indices are readable, and are used only if the call does not write them.
-    let indices = unsafe { pointer::table(indices, count) }?;
-    let (start, end) = (indices.as_ptr().addr(), indices.as_ptr_range().end.addr());
-    match dst.addresses().any(|piece| piece.start.max(start) < piece.end.min(end)) {
-        true => Err(Failure::Text(VTCM_ERROR_OVERLAP, "the indices are in the destination")),
-        false => Ok(indices),
+/// The crate's contract.
+#[inline(never)]
+unsafe fn move_rows(
+    pool: *mut vtcm_pool,
+    sides: [*const vtcm_tensor; 2],
+    (indices, count): (*const u32, usize),
+    lent: Lent,
+    gathers: bool,
+) -> vtcm_status {
+    // SAFETY: the crate's contract. The indices are used only if the call does not write them.
+    unsafe {
+        Object::call(pool, |pool| {
+            let indices = pointer::table(indices, count)?;
+            with_tensors(
+                pool,
+                sides,
+                (lent, indices),
+                #[inline(always)]
+                |dst, src, lent| match gathers {
+                    true => Ok(dst.gather_with(src, indices, lent)?),
+                    false => Ok(dst.scatter_with(src, indices, lent)?),
+                },
+            )
+        })
     }
 }
 
@@ -259,14 +419,22 @@ pub unsafe extern "C" fn vtcm_gather(
     count: usize,
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe {
-        Object::call(pool, |pool| {
-            with_tensors(pool, [dst, src], &|to, dst, src| {
-                let indices = indices_outside(to, indices, count)?;
-                Ok(dst.over_mut(to)?.gather(src, indices)?)
-            })
-        })
-    }
+    unsafe { move_rows(pool, [dst, src], (indices, count), Lent::NONE, true) }
+}
+
+/// As `vtcm_gather`, with a workspace as for `vtcm_convert_with`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_gather_with(
+    pool: *mut vtcm_pool,
+    dst: *const vtcm_tensor,
+    src: *const vtcm_tensor,
+    indices: *const u32,
+    count: usize,
+    workspace: *mut c_void,
+    size: usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe { move_rows(pool, [dst, src], (indices, count), Lent(workspace, size), true) }
 }
 
 /// As `vtcm_gather`, but sets row `indices[i]` to row `i`. Of equal indices, the last wins.
@@ -279,12 +447,20 @@ pub unsafe extern "C" fn vtcm_scatter(
     count: usize,
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe {
-        Object::call(pool, |pool| {
-            with_tensors(pool, [dst, src], &|to, dst, src| {
-                let indices = indices_outside(to, indices, count)?;
-                Ok(dst.over_mut(to)?.scatter(src, indices)?)
-            })
-        })
-    }
+    unsafe { move_rows(pool, [dst, src], (indices, count), Lent::NONE, false) }
+}
+
+/// As `vtcm_scatter`, with a workspace as for `vtcm_convert_with`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_scatter_with(
+    pool: *mut vtcm_pool,
+    dst: *const vtcm_tensor,
+    src: *const vtcm_tensor,
+    indices: *const u32,
+    count: usize,
+    workspace: *mut c_void,
+    size: usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe { move_rows(pool, [dst, src], (indices, count), Lent(workspace, size), false) }
 }

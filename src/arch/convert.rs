@@ -7,93 +7,217 @@ use half::{bf16, f16};
 
 use super::number::{Exact, Number};
 use super::scalar::{ALIGNED_ELEMENTS, read, write};
-use super::{Stage, cut};
+use super::workspace::LEAST_TO_CONVERT;
+use super::{Workspace, copy, cut, fetch, fetch_first, rolled, vector_kernel};
 use crate::element::ElementType;
 
-/// Converts adjacent elements, given as `(dst, src, count)`.
+/// Converts adjacent elements, given as `(dst, src, count)`. A vector kernel counts in [`BLOCK`]s.
 ///
 /// # Safety
-/// `count` is not zero, the source is readable, the destination is writable, and they are disjoint.
-pub(crate) type Kernel = unsafe fn(usize, usize, usize);
+/// The source is readable and the destination is writable. If they overlap, no element is written
+/// over a later element of the source.
+pub(super) type Kernel = unsafe fn(usize, usize, usize);
+
+/// The elements that a vector kernel converts at a time: a vector of bytes, or four of words. With
+/// fewer, too many operations would wait for the one before them.
+const BLOCK: usize = super::VECTOR;
+
+/// The most bytes to convert before prefetching again.
+const WINDOW: usize = 8192;
+
+#[derive(Clone, Copy)]
+enum Kernels {
+    Vector(Kernel),
+    /// To 32-bit elements, and from those, with the result of one rounding.
+    TwoVector(Kernel, Kernel),
+    /// The rarer types have no kernel of their own, which keeps the code small.
+    Scalar(Option<Kernel>),
+}
 
 /// Converts adjacent elements from one type to a different one.
-#[derive(Clone, Copy)]
 pub(crate) struct Converter {
     to: ElementType,
     from: ElementType,
-    /// The pair's own kernel. The rarer types have none, which keeps the code small.
-    own: Option<Kernel>,
-    needs_alignment: bool,
+    /// The logarithms of their sizes.
+    shifts: [u32; 2],
+    kernels: Kernels,
+    /// The end of the workspace. It holds part of a block, or the elements between two kernels.
+    spare: Workspace,
 }
 
 impl Converter {
+    /// The converter uses the end of `workspace`, and leaves [`room`](Self::room) before that.
     #[inline(never)]
-    pub(crate) fn new(to: ElementType, from: ElementType) -> Self {
-        match super::vector_kernel(to, from) {
-            None => {
-                let needs_alignment = ALIGNED_ELEMENTS && vector_steps(to, from).is_none();
-                Self { to, from, own: scalar_kernel(to, from), needs_alignment }
+    pub(crate) fn new(to: ElementType, from: ElementType, mut workspace: Workspace) -> Self {
+        let kernels =
+            vector_kernel(to, from).map_or_else(|| rarer_kernels(to, from), Kernels::Vector);
+        let spare = match kernels {
+            Kernels::TwoVector(..) if workspace.len >= 16 * LEAST_TO_CONVERT => {
+                4 * LEAST_TO_CONVERT
             }
-            own => Self { to, from, own, needs_alignment: false },
+            Kernels::Scalar(_) => 0,
+            _ => LEAST_TO_CONVERT,
+        };
+        workspace.take(workspace.len - spare);
+        Self { to, from, shifts: [to.size_log2(), from.size_log2()], kernels, spare: workspace }
+    }
+
+    /// The leading bytes of its `workspace` that may hold elements while it runs.
+    ///
+    /// `is_alone` says that those are just the source, or just the destination, of each run. One
+    /// vector kernel then needs the spare bytes only for under a block, which does not reach them.
+    #[inline(always)]
+    pub(crate) fn room(&self, workspace: Workspace, is_alone: bool) -> usize {
+        match self.kernels {
+            Kernels::Vector(_) if is_alone => workspace.len,
+            _ => workspace.len - self.spare.len,
+        }
+    }
+
+    /// `count`, rounded up to what it converts with no need for its spare bytes.
+    #[inline(always)]
+    pub(crate) fn rounded(&self, count: usize) -> usize {
+        if matches!(self.kernels, Kernels::Scalar(_)) {
+            count
+        } else {
+            count.next_multiple_of(BLOCK)
         }
     }
 
     /// Whether [`run`](Self::run) may be given an `element` at `addr`.
     #[inline(always)]
     pub(crate) fn can_address(&self, addr: usize, element: ElementType) -> bool {
-        !self.needs_alignment || addr.is_multiple_of(element.size())
+        let needs_alignment = ALIGNED_ELEMENTS && matches!(self.kernels, Kernels::Scalar(_));
+        !needs_alignment || addr.is_multiple_of(element.size())
+    }
+
+    /// As [`run`](Self::run). If `cached`, it asks for each window of the source ahead of time.
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub(crate) unsafe fn run_ahead(&self, dst: usize, src: usize, count: usize, cached: bool) {
+        // SAFETY: the same conditions.
+        unsafe {
+            match cached && count << self.shifts[1] > WINDOW {
+                true => self.run_by_windows(dst, src, count),
+                false => self.run(dst, src, count),
+            }
+        }
     }
 
     /// # Safety
-    /// As for [`Kernel`]; it [can address](Self::can_address) both sides.
+    /// As for [`run`](Self::run); the source is over a window.
+    #[inline(never)]
+    unsafe fn run_by_windows(&self, mut dst: usize, mut src: usize, mut left: usize) {
+        let [to, from] = self.shifts;
+        let window = WINDOW >> from;
+        // SAFETY: each run has the next of the caller's elements. A prefetch starts at one, or is empty.
+        unsafe {
+            fetch_first(src, left << from);
+            while left > window {
+                self.run(dst, src, window);
+                (dst, src, left) = (dst + (window << to), src + WINDOW, left - window);
+                fetch(src.wrapping_add(WINDOW), left.saturating_sub(window) << from);
+            }
+            self.run(dst, src, left);
+        }
+    }
+
+    /// # Safety
+    /// As for [`Kernel`]. `count` is not zero, and it [can address](Self::can_address) both sides.
     #[inline(always)]
     pub(crate) unsafe fn run(&self, dst: usize, src: usize, count: usize) {
-        debug_assert!(self.can_address(dst, self.to) && self.can_address(src, self.from));
-        // SAFETY: both loops ask what this function does, of elements of these two types.
+        debug_assert!(
+            count != 0 && self.can_address(dst, self.to) && self.can_address(src, self.from)
+        );
+        // SAFETY: the same conditions.
         unsafe {
-            match self.own {
-                Some(own) => own(dst, src, count),
-                None => convert_rare((dst, self.to), (src, self.from), count),
+            match self.kernels {
+                Kernels::Vector(kernel) if count.is_multiple_of(BLOCK) => {
+                    kernel(dst, src, count / BLOCK)
+                }
+                _ => self.run_any(dst, src, count),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline(never)]
+    unsafe fn run_any(&self, dst: usize, src: usize, count: usize) {
+        let Self { shifts: [to, from], spare: Workspace { addr: spare, .. }, .. } = *self;
+        let at = |index: usize| (dst + (index << to), src + (index << from));
+        let rest = count % BLOCK;
+        // SAFETY: each kernel is given some of the caller's elements, or a block in the spare bytes.
+        unsafe {
+            match self.kernels {
+                Kernels::Scalar(Some(kernel)) => return kernel(dst, src, count),
+                Kernels::Scalar(None) => {
+                    return convert_any((dst, self.to), (src, self.from), count);
+                }
+                _ if count >= BLOCK => self.blocks(dst, src, count / BLOCK),
+                _ => {}
+            }
+            if rest == 0 {
+                return;
+            }
+            if count > BLOCK && !(dst..at(count).0).contains(&src) {
+                // The source is intact, so converting some of it again changes nothing.
+                let (dst, src) = at(count - BLOCK);
+                self.blocks(dst, src, 1);
+            } else {
+                let (dst, src) = at(count - rest);
+                copy(spare, src, rest << from, false);
+                self.blocks(spare, spare, 1);
+                copy(dst, spare, rest << to, false);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for a vector [`Kernel`]. That loads a whole block first, so one block may be over itself.
+    #[inline(always)]
+    unsafe fn blocks(&self, dst: usize, src: usize, count: usize) {
+        // SAFETY: the same conditions.
+        unsafe {
+            match self.kernels {
+                Kernels::Vector(kernel) => kernel(dst, src, count),
+                _ => self.blocks_in_two_steps(dst, src, count),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`blocks`](Self::blocks).
+    #[inline(never)]
+    unsafe fn blocks_in_two_steps(&self, dst: usize, src: usize, count: usize) {
+        let Self { shifts: [to, from], kernels: Kernels::TwoVector(first, second), spare, .. } =
+            *self
+        else {
+            return;
+        };
+        for (start, len) in cut(count, spare.len / BLOCK / size_of::<u32>()) {
+            // SAFETY: these are the next of the caller's blocks, and the spare bytes hold them.
+            unsafe {
+                first(spare.addr, src + ((start * BLOCK) << from), len);
+                second(dst + ((start * BLOCK) << to), spare.addr, len);
             }
         }
     }
 }
 
-/// Two vector kernels that convert by way of 32-bit elements, with the result of one rounding.
-#[inline]
-fn vector_steps(to: ElementType, from: ElementType) -> Option<[Kernel; 2]> {
-    use ElementType::{BF16, F16, F32, I32};
-    let middle = match (to, from) {
-        // This would round twice.
-        (BF16, I32) => return None,
-        (F16 | BF16, _) | (_, F16 | BF16) => F32,
-        _ => I32,
-    };
-    Some([super::vector_kernel(middle, from)?, super::vector_kernel(to, middle)?])
-}
-
-/// Converts a pair that has no kernel of its own.
-///
-/// # Safety
-/// As for [`Converter::run`].
+/// For a pair that has no vector kernel of its own.
 #[inline(never)]
-unsafe fn convert_rare(
-    (dst, to): (usize, ElementType),
-    (src, from): (usize, ElementType),
-    count: usize,
-) {
-    const PART: usize = 512;
-    let Some([first, second]) = vector_steps(to, from) else {
-        // SAFETY: with no vector kernels, the caller has aligned the elements.
-        return unsafe { convert_any((dst, to), (src, from), count) };
-    };
-    let mut stage = Stage::<{ PART * size_of::<u32>() }>::new();
-    for (start, len) in cut(count, PART) {
-        // SAFETY: these are the next of the caller's elements, and the stage holds them.
-        unsafe {
-            first(stage.addr(), src + start * from.size(), len);
-            second(dst + start * to.size(), stage.addr(), len);
+fn rarer_kernels(to: ElementType, from: ElementType) -> Kernels {
+    use ElementType::{BF16, F16, F32, I32};
+    let middle = if matches!(to, F16 | BF16) || matches!(from, F16 | BF16) { F32 } else { I32 };
+    match (vector_kernel(middle, from), vector_kernel(to, middle)) {
+        // From `i32` to `bf16`, two steps would round twice.
+        (Some(first), Some(second)) if (to, from) != (BF16, I32) => {
+            Kernels::TwoVector(first, second)
         }
+        _ => Kernels::Scalar(scalar_kernel(to, from)),
     }
 }
 
@@ -179,8 +303,11 @@ pub(crate) unsafe fn convert_any(
 unsafe fn convert<D: Number, S: Number>(dst: usize, src: usize, count: usize) {
     let to = ptr::with_exposed_provenance_mut::<D>(dst);
     let from = ptr::with_exposed_provenance::<S>(src);
-    for i in 0..count {
-        // SAFETY: the caller vouches for each element, and any bits are a `Number`.
-        unsafe { write(to.add(i), D::nearest(read(from.add(i)).exact())) };
+    // SAFETY: the caller vouches for each element, and any bits are a `Number`.
+    let one = |i| unsafe { write(to.add(i), D::nearest(read(from.add(i)).exact())) };
+    // With HVX only pairs with `f64` come here, and unrolling those gains little.
+    match cfg!(target_feature = "hvx-length128b") {
+        true => rolled(0..count).for_each(one),
+        false => (0..count).for_each(one),
     }
 }

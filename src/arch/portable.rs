@@ -1,11 +1,11 @@
 //! Kernels for targets with no HVX, on the platform's own `memcpy` and `memset`.
 
-use core::mem::swap;
 use core::ops::Range;
 use core::ptr;
 
 use super::convert::Kernel;
-use super::{Repeat, indices};
+pub(crate) use super::scalar::{copy_indexed, repeat_rows};
+use super::{CROUTON, CROUTON_CHANNELS, CROUTON_ROWS, Strip, TILE_SIDE, Workspace, cut, indices};
 use crate::element::ElementType;
 use crate::rows::Rows;
 
@@ -115,152 +115,175 @@ pub(crate) unsafe fn fetch_rows(_rows: Rows, _len: usize, _count: usize) {}
 
 /// The vector kernel for two different types. There are none here.
 #[inline(always)]
-pub(crate) fn vector_kernel(_to: ElementType, _from: ElementType) -> Option<Kernel> {
+pub(super) fn vector_kernel(_to: ElementType, _from: ElementType) -> Option<Kernel> {
     None
 }
 
-/// Copies rows of `len` to adjacent ones at `dst`. `repeats` say where they are, innermost first.
+/// Copies rows to adjacent ones at `dst`. The first of `lens` is a row's bytes, and the others are
+/// the axes along which rows repeat, at `steps`.
 ///
 /// # Safety
-/// No number but a pitch is zero. The rows are readable. As many are writable at `dst`, and
-/// disjoint from them.
-pub(crate) unsafe fn collect_rows(mut dst: usize, src: usize, len: usize, repeats: &[Repeat; 3]) {
-    let [inner, middle, outer] = *repeats;
-    for [line, plane] in indices([middle.count, outer.count]) {
-        let from =
-            Rows { addr: src + plane * outer.pitch + line * middle.pitch, pitch: inner.pitch };
-        // SAFETY: these are the next of the caller's rows.
-        unsafe { copy_spaced(Rows { addr: dst, pitch: len }, from, len, inner.count, false) };
-        dst += inner.count * len;
-    }
-}
-
-/// Copies the elements of `size` that `axes` pick from `src`, innermost first, to adjacent ones at
-/// `dst`. It says whether it did, which here is always: with no vectors to fill, a stage gains nothing.
-///
-/// # Safety
-/// The axes cover adjacent elements once each. Those are readable, and as many are writable at `dst`.
-pub(crate) unsafe fn permute_directly(
-    dst: usize,
+/// No length is zero. The rows are readable. As many are writable at `dst`, and disjoint from them.
+pub(crate) unsafe fn collect_rows(
+    mut dst: usize,
     src: usize,
-    size: usize,
-    axes: &[Repeat; 4],
-) -> bool {
-    // Each axis with its step in the destination.
-    let mut next = size;
-    let [mut line, mut a, mut b, mut c] = axes.map(|axis| {
-        let step = next;
-        next *= axis.count;
-        (axis, step)
-    });
-    let mut len = size;
-    if line.0.pitch == size {
-        (len, line) = (line.0.count * size, (Repeat::ONCE, size));
+    lens: &[usize; 4],
+    steps: &[usize; 4],
+) {
+    let [len, rows, lines, planes] = *lens;
+    for [line, plane] in indices([lines, planes]) {
+        let from = Rows { addr: src + plane * steps[3] + line * steps[2], pitch: steps[1] };
+        // SAFETY: these are the next of the caller's rows.
+        unsafe { copy_spaced(Rows { addr: dst, pitch: len }, from, len, rows, false) };
+        dst += rows * len;
     }
-    for other in [&mut a, &mut b, &mut c] {
-        if other.0.count > line.0.count {
-            swap(other, &mut line);
-        }
-    }
-    for i in 0..c.0.count {
-        for [k, j] in indices([a.0.count, b.0.count]) {
-            let to = Rows { addr: dst + i * c.1 + j * b.1 + k * a.1, pitch: line.1 };
-            let addr = src + i * c.0.pitch + j * b.0.pitch + k * a.0.pitch;
-            // SAFETY: these are some of the caller's elements.
-            unsafe {
-                copy_spaced(to, Rows { addr, pitch: line.0.pitch }, len, line.0.count, false)
-            };
-        }
-    }
-    true
 }
 
-/// Whether [`place`] would take `count` rows to `pitch`.
-#[inline(always)]
-pub(crate) fn is_worth_placing(_pitch: usize, _count: usize) -> bool {
-    false
-}
-
-/// Spreads short rows over several pieces of memory at once, and says whether it did. That saves
-/// nothing here.
+/// Copies the elements of `size` on four axes, innermost first, to adjacent ones at `dst`.
 ///
 /// # Safety
-/// There is no condition here.
-#[inline(always)]
-pub(crate) unsafe fn place(
-    _pieces: &mut dyn Iterator<Item = Range<usize>>,
-    _pitch: usize,
-    _src: usize,
-    _rows: [usize; 2],
-    _cached: bool,
-) -> bool {
-    false
+/// As with HVX.
+pub(crate) unsafe fn look_up(
+    [dst, src]: [usize; 2],
+    size: usize,
+    &[a, b, c, outer]: &[usize; 4],
+    steps: &[usize; 4],
+    _workspace: Workspace,
+) {
+    let inner = [1, steps[0], steps[1], steps[2]].map(|step| step * size);
+    for i in 0..outer {
+        let (dst, src) = (dst + i * a * b * c * size, src + i * steps[3] * size);
+        // SAFETY: these are the next of the caller's elements.
+        unsafe { collect_rows(dst, src, &[size, a, b, c], &inner) };
+    }
+}
+
+/// Spreads adjacent short rows to a longer pitch, over one or more pieces of memory.
+pub(crate) struct Placer {
+    src: usize,
+    len: usize,
+    pitch: usize,
+    /// How far into a pitch the next piece starts.
+    phase: usize,
+}
+
+impl Placer {
+    /// # Safety
+    /// As with HVX.
+    pub(crate) unsafe fn new(
+        pitch: usize,
+        src: usize,
+        rows: [usize; 2],
+        _: bool,
+        _: Workspace,
+    ) -> Self {
+        Self { src, len: rows[0], pitch, phase: 0 }
+    }
+
+    /// # Safety
+    /// As with HVX.
+    pub(crate) unsafe fn write(&mut self, mut piece: Range<usize>) {
+        let Self { len, pitch, .. } = *self;
+        while !piece.is_empty() {
+            // Whole pitches, or else what the piece has of one.
+            let count =
+                if self.phase == 0 { piece.len().checked_div(pitch).unwrap_or(0) } else { 0 };
+            let (count, passed) = (count.max(1), piece.len().min(pitch - self.phase));
+            let (taken, dst) = (len.saturating_sub(self.phase).min(passed), piece.start);
+            if taken != 0 {
+                let src = Rows { addr: self.src, pitch: len };
+                // SAFETY: these are the next bytes of the source, and their places in the piece.
+                unsafe { copy_spaced(Rows { addr: dst, pitch }, src, taken, count, false) };
+            }
+            (self.src, piece.start) = (self.src + count * taken, dst + count * passed);
+            self.phase = if self.phase + passed == pitch { 0 } else { self.phase + passed };
+        }
+    }
 }
 
 /// Makes each of the `columns` of `src` a row of `dst`. Elements have `size` bytes.
 ///
 /// # Safety
-/// Neither count is zero. The rows of `src` are readable. Those of `dst` are writable, and overlap
-/// neither `src` nor each other.
+/// As with HVX.
 pub(crate) unsafe fn transpose(
-    dst: Rows,
-    src: Rows,
+    [dst, src]: [Rows; 2],
     size: usize,
     [rows, columns]: [usize; 2],
     _cached: bool,
+    workspace: Workspace,
 ) {
+    debug_assert!(workspace.len >= super::workspace::LEAST_TO_TRANSPOSE);
     // The source's lines stay in the cache from one column of a band to the next.
-    const BAND: usize = 64;
-    for row in (0..rows.div_ceil(BAND)).map(|band| band * BAND) {
+    for (row, height) in cut(rows, 64) {
         for column in 0..columns {
             let to = Rows { addr: dst.addr + column * dst.pitch + row * size, pitch: size };
             let from = Rows { addr: src.addr + row * src.pitch + column * size, ..src };
             // SAFETY: these are elements of the caller's rows.
-            unsafe { copy_spaced(to, from, size, BAND.min(rows - row), false) };
+            unsafe { copy_spaced(to, from, size, height, false) };
         }
     }
 }
 
-/// The halves in a row of a matrix tile.
-const TILE_SIDE: usize = 32;
-
-/// Interleaves `pairs` pairs of rows into the leading bytes of `tiles` if `PACK`, and else undoes
-/// that. The first tile has the first 32 columns.
+/// Moves rows of 64 halves to the rows `range` of two tiles if `PACK`, and else from there.
 ///
 /// # Safety
-/// The rows have 128 B each, and the tiles are aligned to that. The source is readable, the
-/// destination is writable, and they are disjoint.
-pub(crate) unsafe fn pair_rows<const PACK: bool>(tiles: [usize; 2], rows: Rows, pairs: usize) {
-    for (tile, first) in tiles.into_iter().zip([0, 2 * TILE_SIDE]) {
-        for row in 0..2 * pairs {
-            let packed = Rows { addr: tile + row / 2 * 4 * TILE_SIDE + row % 2 * 2, pitch: 4 };
-            let plain = Rows { addr: rows.addr + row * rows.pitch + first, pitch: 2 };
+/// As with HVX.
+pub(crate) unsafe fn move_tile_rows<const PACK: bool>(
+    tiles: [usize; 2],
+    rows: Rows,
+    range: Range<usize>,
+    transposes: bool,
+) {
+    for (i, row) in range.enumerate() {
+        // The first tile is written last, in case it is named twice.
+        for (tile, first) in [(tiles[1], 2 * TILE_SIDE), (tiles[0], 0)] {
+            let (start, len, pitch) = super::row_in_tile(row, transposes);
+            let packed = Rows { addr: tile + start, pitch };
+            let plain = Rows { addr: rows.addr + i * rows.pitch + first, pitch: len };
             let (dst, src) = if PACK { (packed, plain) } else { (plain, packed) };
             // SAFETY: these are halves of the caller's row and tile.
-            unsafe { copy_spaced(dst, src, 2, TILE_SIDE, false) };
+            unsafe { copy_spaced(dst, src, len, (2 * TILE_SIDE) >> (len / 2), false) };
         }
     }
 }
 
-/// Transposes 32 rows into one or two `tiles` if `PACK`, with two neighbouring halves as one element, and else
-/// undoes that.
+/// Writes a strip's croutons, padding included, if `PACK`. Else it writes `depth` bytes of each pixel.
 ///
 /// # Safety
-/// As for [`pair_rows`].
-pub(crate) unsafe fn transpose_pairs<const PACK: bool, const TILES: usize>(
-    tiles: [usize; TILES],
-    rows: Rows,
-) {
-    for (tile, first) in tiles.into_iter().zip([0, 2 * TILE_SIDE]) {
-        let packed = Rows { addr: tile, pitch: 4 * TILE_SIDE };
-        let plain = Rows { addr: rows.addr + first, ..rows };
-        // SAFETY: these are the caller's tile, and half of each row.
+/// As with HVX.
+#[inline(never)]
+pub(crate) unsafe fn move_strip<const PACK: bool>(strip: &Strip<'_>, _workspace: Workspace) {
+    debug_assert!(strip.is_well_formed());
+    const ROW: usize = CROUTON / CROUTON_ROWS;
+    let log2 = u32::from(strip.wide);
+    let (size, pixel_len, width) = (1 << log2, CROUTON_CHANNELS << log2, 8 >> log2);
+    let (mut column, mut start) = (0, 0);
+    for &crouton in strip.croutons {
+        let first = strip.pixels + column * strip.pixel_stride + start;
+        let (len, columns) =
+            ((strip.depth - start).min(pixel_len), (strip.columns - column).min(width));
+        let whole = Rows { addr: crouton, pitch: strip.height * ROW };
+        // SAFETY: the crouton's rows and the strip's pixels are accessible.
         unsafe {
-            if PACK {
-                transpose(packed, plain, 4, [TILE_SIDE, TILE_SIDE / 2], false);
-            } else {
-                transpose(plain, packed, 4, [TILE_SIDE / 2, TILE_SIDE], false);
+            if PACK && strip.rows * columns * len != whole.pitch {
+                repeat_rows(whole, strip.padding, whole.pitch, 1);
             }
+            for [x, y] in indices([columns, strip.rows]) {
+                // Two neighbouring 16-bit pixels are interleaved.
+                let in_row = (x & !(size - 1)) * pixel_len + (x & (size - 1)) * size;
+                let packed = Rows { addr: crouton + y * ROW + in_row, pitch: 4 };
+                let plain =
+                    Rows { addr: first + y * strip.row_pitch + x * strip.pixel_stride, pitch: 2 };
+                let (dst, src) = if PACK { (packed, plain) } else { (plain, packed) };
+                match strip.wide {
+                    true => copy_spaced(dst, src, 2, len / 2, false),
+                    false => copy(dst.addr, src.addr, len, false),
+                }
+            }
+        }
+        start += pixel_len;
+        if start >= strip.depth {
+            (column, start) = (column + width, 0);
         }
     }
 }

@@ -38,14 +38,39 @@ pub(crate) unsafe fn copy_elements(dst: Rows, src: Rows, len: usize, count: usiz
     true
 }
 
+/// [`copy_elements`] for several `lines`, each of them `steps` after the one before it in the
+/// destination and in the source.
+///
+/// # Safety
+/// As for that, for each line. Steps are whole elements.
+#[inline(never)]
+pub(crate) unsafe fn copy_lines(
+    [dst, src]: [Rows; 2],
+    [len, count, lines]: [usize; 3],
+    steps: [usize; 2],
+) -> bool {
+    let each = |copy: unsafe fn(usize, usize)| {
+        for line in rolled(0..lines) {
+            let (to, from) = (dst.addr + line * steps[0], src.addr + line * steps[1]);
+            // SAFETY: the element is accessible, and has the size and alignment that `copy` needs.
+            (0..count).for_each(|i| unsafe { copy(to + i * dst.pitch, from + i * src.pitch) });
+        }
+    };
+    match if are_elements(dst, src, len) { len } else { 0 } {
+        1 => each(copy_one::<u8>),
+        2 => each(copy_one::<u16>),
+        4 => each(copy_one::<u32>),
+        _ => return false,
+    }
+    true
+}
+
 /// # Safety
 /// As for [`copy_elements`], with rows of one `T`, an integer, aligned if [`ALIGNED_ELEMENTS`].
 unsafe fn copy_typed<T>(dst: Rows, src: Rows, count: usize) {
-    let from = ptr::with_exposed_provenance::<T>(src.addr);
-    let to = ptr::with_exposed_provenance_mut::<T>(dst.addr);
     for i in 0..count {
         // SAFETY: the caller vouches for each row, and for its alignment.
-        unsafe { write(to.byte_add(i * dst.pitch), read(from.byte_add(i * src.pitch))) };
+        unsafe { copy_one::<T>(dst.addr + i * dst.pitch, src.addr + i * src.pitch) };
     }
 }
 

@@ -1,6 +1,6 @@
 //! Shapes that have been checked against a span.
 
-use super::{Shape, Spacing};
+use super::{Axes, Shape};
 use crate::element::ElementType;
 use crate::error::{Error, Result};
 
@@ -134,6 +134,13 @@ impl Grid {
         Self { element, rows, columns, stride, pitch, offset, extent, is_ordered }
     }
 
+    /// Adjacent rows of adjacent elements. Neither count is zero.
+    #[inline(always)]
+    pub(crate) fn packed(element: ElementType, offset: usize, [rows, columns]: [usize; 2]) -> Self {
+        let pitch = columns * element.size();
+        Self { rows, pitch, offset, extent: rows * pitch, ..Self::dense(element, columns) }
+    }
+
     /// The same elements, which are some, with rows and columns exchanged.
     #[inline(always)]
     pub(crate) fn transposed(&self) -> Self {
@@ -163,29 +170,27 @@ impl Grid {
         (self.byte_len() == self.extent) & self.is_ordered
     }
 
-    /// The [`spacing`](Self::spacing), if all the units make one row.
+    /// The same bytes in the longest units and rows, so that they make the fewest runs.
     #[inline(always)]
-    pub(crate) fn even_spacing(&self) -> Option<Spacing> {
-        let spacing = self.spacing();
-        (spacing.unit * spacing.per_row == self.byte_len()).then_some(spacing)
+    pub(crate) fn spacing(&self) -> Axes<3> {
+        debug_assert!(self.is_ordered, "the elements are not one forward stream");
+        let Self { element, rows, columns, stride, pitch, .. } = *self;
+        match self.is_dense() {
+            true => Axes::rows(self.extent, []),
+            false => Axes::rows(element.size(), [(columns, stride), (rows, pitch)]).merged(),
+        }
     }
 
-    /// The same elements in the longest units and rows, so that they make the fewest runs.
+    /// The bytes in the elements of one row.
     #[inline(always)]
-    pub(crate) fn spacing(&self) -> Spacing {
-        debug_assert!(self.is_ordered, "the elements are not one forward stream");
-        let Self { rows, columns, stride, pitch, .. } = *self;
-        let size = self.element.size();
-        if self.is_dense() {
-            return Spacing::dense(self.extent);
-        }
-        let row = (columns - 1) * stride + size;
-        let (gap, row_gap) = (stride - size, pitch - row);
-        match gap {
-            0 => Spacing { unit: row, gap: row_gap, per_row: rows, row_gap },
-            _ if gap == row_gap => Spacing { unit: size, gap, per_row: self.len(), row_gap },
-            _ => Spacing { unit: size, gap, per_row: columns, row_gap },
-        }
+    pub(crate) fn row_len(&self) -> usize {
+        self.columns * self.element.size()
+    }
+
+    /// Whether the elements of a row are adjacent.
+    #[inline(always)]
+    pub(crate) fn has_plain_rows(&self) -> bool {
+        self.stride == self.element.size()
     }
 }
 

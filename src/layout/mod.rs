@@ -2,6 +2,7 @@
 //!
 //! Addresses are plain integers here, so all of it is safe code.
 
+mod axes;
 mod cursor;
 mod grid;
 mod request;
@@ -11,6 +12,7 @@ mod shape;
 mod strided;
 mod walk;
 
+pub(crate) use axes::Axes;
 pub(crate) use cursor::{Cursor, Flat, Side, Unpadded};
 pub(crate) use grid::Grid;
 pub(crate) use request::Rules;
@@ -18,7 +20,7 @@ pub use request::{Layout, Scope};
 pub(crate) use runs::Runs;
 pub(crate) use seeker::Seeker;
 pub use shape::Shape;
-pub(crate) use strided::{Spacing, Strided};
+pub(crate) use strided::Strided;
 pub(crate) use walk::{Pieces, row_ranges};
 
 /// A link in a buffer's chain: equally spaced segments in one block of memory.

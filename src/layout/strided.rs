@@ -1,34 +1,18 @@
 //! Streams that take only some of another stream's bytes.
 
-use super::Side;
+use super::{Axes, Side};
 use crate::rows::{Rows, Run};
 
-/// Rows of equally spaced units of contiguous bytes. Nothing overlaps, and all runs forwards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Spacing {
-    /// The bytes in a unit.
-    pub(crate) unit: usize,
-    /// The bytes between two units of a row.
-    pub(crate) gap: usize,
-    /// The units in a row. Never zero.
-    pub(crate) per_row: usize,
-    /// The bytes between a row's last unit and the next row's first.
-    pub(crate) row_gap: usize,
-}
-
-impl Spacing {
-    /// All of `len` bytes.
-    #[inline(always)]
-    pub(crate) fn dense(len: usize) -> Self {
-        Self { unit: len, gap: 0, per_row: 1, row_gap: 0 }
-    }
-}
-
-/// A position among the bytes that a [`Spacing`] picks from `S`.
+/// A position among rows of equally spaced units of contiguous bytes, which are picked from `S`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Strided<S> {
     inner: S,
-    spacing: Spacing,
+    /// The bytes in a unit, and between two units of a row.
+    unit: usize,
+    gap: usize,
+    /// The units in a row, and the bytes between a row's last unit and the next row's first.
+    per_row: usize,
+    row_gap: usize,
     /// The bytes left in the current unit. At zero, the next one has yet to be entered.
     in_unit: usize,
     /// The units after the current one in its row.
@@ -38,16 +22,29 @@ pub(crate) struct Strided<S> {
 }
 
 impl<S: Side> Strided<S> {
+    /// `axes` are a unit's bytes, the units and the rows. They run forwards, and do not overlap.
     /// `inner` is at the first unit, and holds every unit that will be visited.
     #[inline(always)]
-    pub(crate) fn new(inner: S, spacing: Spacing) -> Self {
-        Self { inner, spacing, in_unit: spacing.unit, in_row: spacing.per_row - 1, contiguous: 0 }
+    pub(crate) fn new(inner: S, axes: Axes<3>) -> Self {
+        let Axes { lens: [unit, per_row, rows], steps: [[_, step, pitch]] } = axes;
+        let gap = if per_row == 1 { 0 } else { step - unit };
+        let row_gap = if rows == 1 { gap } else { pitch - (per_row - 1) * step - unit };
+        Self {
+            inner,
+            unit,
+            gap,
+            per_row,
+            row_gap,
+            in_unit: unit,
+            in_row: per_row - 1,
+            contiguous: 0,
+        }
     }
 
     /// The same position, if the rest of the stream has no gaps.
     #[inline(always)]
     pub(crate) fn dense(self) -> Option<S> {
-        (self.spacing.gap | self.spacing.row_gap == 0).then_some(self.inner)
+        (self.gap | self.row_gap == 0).then_some(self.inner)
     }
 
     /// The stream that the bytes are picked from.
@@ -56,18 +53,12 @@ impl<S: Side> Strided<S> {
         &self.inner
     }
 
-    /// Whether there are gaps, with fewer than `len` bytes between two.
-    #[inline(always)]
-    pub(crate) fn has_units_under(&self, len: usize) -> bool {
-        self.spacing.unit < len && self.spacing.gap | self.spacing.row_gap != 0
-    }
-
     /// Moves past as many whole units as fit in `limit` bytes, if those are several, in one
     /// piece, and over half the limit. It returns their run to adjacent bytes at `flat`.
     /// Call it just after [`piece`](Side::piece), which gave `addr`.
     #[inline(always)]
     pub(crate) fn take_units(&mut self, addr: usize, flat: usize, limit: usize) -> Option<Run> {
-        let Spacing { unit, gap, .. } = self.spacing;
+        let Self { unit, gap, .. } = *self;
         let rest = self.in_row + 1;
         let count = if rest * unit <= limit { rest } else { limit.checked_div(unit)? };
         let extent = (count * (unit + gap)).wrapping_sub(gap);
@@ -81,7 +72,7 @@ impl<S: Side> Strided<S> {
     }
 
     fn enter_unit(&mut self) {
-        let Spacing { unit, gap, per_row, row_gap } = self.spacing;
+        let Self { unit, gap, per_row, row_gap, .. } = *self;
         let (gap, in_row) = if self.in_row == 0 { (row_gap, per_row) } else { (gap, self.in_row) };
         self.inner.skip(gap);
         (self.in_unit, self.in_row) = (unit, in_row - 1);
@@ -101,7 +92,7 @@ impl<S: Side> Side for Strided<S> {
 
     #[inline(always)]
     fn repeats(&self) -> Option<(usize, usize)> {
-        let Spacing { unit, gap, .. } = self.spacing;
+        let Self { unit, gap, .. } = *self;
         if self.contiguous < self.in_unit {
             return self.inner.repeats().map(|(bytes, stride)| (bytes.min(self.in_unit), stride));
         }
@@ -126,13 +117,13 @@ impl<S: Side> Side for Strided<S> {
             self.in_unit -= count * len;
         } else {
             // The rows are whole units of one row, all in the piece that `inner` is at.
-            self.inner.advance(count * len + (count - 1) * self.spacing.gap);
+            self.inner.advance(count * len + (count - 1) * self.gap);
             (self.in_unit, self.in_row) = (0, self.in_row - (count - 1));
         }
     }
 
     fn skip(&mut self, len: usize) {
-        let Spacing { unit, gap, per_row, row_gap } = self.spacing;
+        let Self { unit, gap, per_row, row_gap, .. } = *self;
         let started = |beyond: usize, size: usize| match beyond {
             0 => 0,
             _ => (beyond - 1).checked_div(size).unwrap_or(0) + 1,

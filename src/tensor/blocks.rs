@@ -1,102 +1,167 @@
-//! Copies a block at a time through a stage, for sources that no one kernel takes.
+//! Cuts a transfer into blocks that are flat on both sides, or can be made so in the workspace.
 #![expect(unsafe_code)]
 
-use super::flat::copy_flat;
-use super::stream::{self, Transfer};
-use crate::arch::{self, STAGE, Stage, cut, rolled};
-use crate::buffer::{Chain, RawOperand};
-use crate::layout::{Grid, Side, Spacing, Strided};
+use super::route::{STAGE, has_two_strides, is_transpose};
+use super::{convert, flat, segments};
+use crate::arch::workspace::{LEAST_TO_CONVERT, LEAST_TO_TRANSPOSE, to_place, to_transpose};
+use crate::arch::{VECTOR, Workspace, cut};
+use crate::buffer::RawOperand;
+use crate::layout::{Grid, Seeker};
+use crate::rows::Rows;
 
-/// Whether both grids have long rows of elements so close that vectors should take and place them.
-#[inline(always)]
-pub(super) fn has_two_strides(to: &Grid, from: &Grid) -> bool {
-    let size = from.element.size();
-    from.columns >= 1024
-        && to.element == from.element
-        && to.stride.min(from.stride) > size
-        && to.stride.max(from.stride) <= 16
-        && arch::is_worth_placing(to.stride, to.columns)
-}
-
-/// Places adjacent elements in a grid that is evenly spaced, and says whether a kernel did.
+/// Copies the rows that each piece of `dst` holds whole, and then the parts of the one that its end cuts.
 ///
 /// # Safety
-/// The grid's elements are writable. As many are readable at `src`, and disjoint from them.
-#[inline(always)]
-pub(super) unsafe fn place(dst: RawOperand<'_>, src: usize, cached: bool) -> bool {
-    let Some(Spacing { unit, gap: gap @ 1.., per_row, .. }) = dst.grid.even_spacing() else {
-        return false;
-    };
-    let pieces = &mut dst.span.seek(dst.grid.offset).pieces(dst.grid.extent);
-    // SAFETY: the pieces hold the grid's elements and the gaps between them.
-    unsafe { arch::place(pieces, unit + gap, src, [unit, per_row], cached) }
-}
-
-/// Makes the elements of a block of the source adjacent in a stage, and sends them on.
-///
-/// # Safety
-/// As for [`copy_grid`](super::grids::copy_grid).
+/// As for [`flat::copy`], but `dst` has plain rows in segments that have no padding and cut no element.
 #[inline(never)]
-pub(super) unsafe fn copy_by_blocks(dst: RawOperand<'_>, src: RawOperand<'_>) {
-    let Grid { element, rows, columns, .. } = *src.grid;
-    // A source in segments is collected first, in the other half of the stage.
-    let room = if src.addr().is_some() { STAGE } else { STAGE / 2 };
-    let (size, capacity) = (element.size(), room >> element.size_log2());
-    let width = columns.min(capacity);
-    let height = capacity.checked_div(width).unwrap_or(1);
-    let may_skip_stage = dst.grid.element == element && !has_two_strides(dst.grid, src.grid);
+pub(super) unsafe fn by_pieces(
+    dst: RawOperand<'_>,
+    (src, from): (usize, &Grid),
+    cached: bool,
+    workspace: Workspace,
+) {
+    let (to, start) = (dst.grid, dst.span.seek(dst.grid.offset));
+    let Some(unpadded) = start.unpadded() else { return };
+    let (mut seeker, mut row, mut column) = (Seeker::new(unpadded, start.segment_len()), 0, 0);
+    while row != to.rows {
+        let (addr, room) = seeker.at(row * to.pitch + column * to.stride);
+        let width = (to.columns - column).min(room >> to.element.size_log2());
+        let more =
+            if width == to.columns { (room - to.row_len()).checked_div(to.pitch) } else { None };
+        let (corner, counts) = ([row, column], [(to.rows - row).min(more.unwrap_or(0) + 1), width]);
+        let (target, block) = (&to.block(corner, counts), &from.block(corner, counts));
+        // SAFETY: the block is among the caller's elements, and the piece holds it.
+        unsafe {
+            flat::copy((addr, target), (src + block.offset - from.offset, block), cached, workspace)
+        };
+        (row, column) =
+            if column + width == to.columns { (row + counts[0], 0) } else { (row, column + width) };
+    }
+}
 
-    let transfer = Transfer { cached: false, ..Transfer::new(dst, src) };
-    let mut stage = <Stage>::new();
-    let (ordered, collected) = (stage.addr(), stage.addr() + STAGE / 2);
+/// Takes each block through these steps, and leaves out those that it does not need.
+///
+/// ```text
+/// segments --collect--> first stage --order--> second stage --convert--> first stage --> destination
+/// ```
+///
+/// # Safety
+/// As for [`run::copy`](super::run::copy), with equal rows and columns.
+#[inline(never)]
+pub(super) unsafe fn by_blocks(dst: RawOperand<'_>, src: RawOperand<'_>, mut workspace: Workspace) {
+    let (to, from @ &Grid { element, rows, columns, .. }) = (dst.grid, src.grid);
+    let converts = to.element != element;
+    let (source, places) = (src.addr(), has_two_strides(to, from, workspace.len));
+    let target = dst.addr().filter(|_| !converts && !places);
+    let has_two_stages = converts || target.or(source).is_none();
+
+    // The kernels get what makes them quickest if that leaves a fair block, and else the least.
+    let transposes = from.pitch == element.size() && !from.has_plain_rows();
+    let wanted = match places {
+        true => to_place(to.stride, columns),
+        false if transposes && workspace.len >= to_transpose(element.size()) + STAGE / 4 => {
+            to_transpose(element.size())
+        }
+        false => 0,
+    };
+    let least = if converts { LEAST_TO_CONVERT } else { LEAST_TO_TRANSPOSE };
+    let room = (workspace.len - wanted.max(least)).min(2 * STAGE);
+    let stage = (room >> u32::from(has_two_stages)) & !(VECTOR - 1);
+    let first = workspace.take(stage);
+    let second = if has_two_stages { workspace.take(stage) } else { first };
+    let room = stage >> element.size_log2().max(to.element.size_log2());
+    let [height, width] = match is_transpose(to, from) && from.stride >= rows * from.pitch {
+        true if target.is_some() => exchanged(sides([columns, rows], room, element.size())),
+        true => sides([rows, columns], room, element.size()),
+        false => [room.checked_div(columns).unwrap_or(0).max(1), room],
+    };
+
     for (row, height) in cut(rows, height) {
         for (column, width) in cut(columns, width) {
             let (corner, counts) = ([row, column], [height, width]);
-            let block = src.grid.block(corner, counts);
-            let part = RawOperand { grid: &block, ..src };
-            let target = RawOperand { grid: &dst.grid.block(corner, counts), ..dst };
-            let dense = Grid::strided(element, 0, counts, [width * size, size]);
-            // SAFETY: the blocks are among the caller's elements, and each fits a stage.
+            let (block, part) = (&mut from.block(corner, counts), &to.block(corner, counts));
+            let (ordered, cached) = (&Grid::packed(element, 0, counts), src.span.is_cached());
+            // SAFETY: the block is among the caller's elements, and a stage holds it in either type. No
+            // step writes the stage that it reads, and the kernels' workspace is after both.
             unsafe {
-                let (addr, from) = match part.addr() {
-                    Some(addr) => (addr, block),
-                    None => (collected, collect(collected, part)),
+                let addr = match source {
+                    Some(addr) => addr + block.offset - from.offset,
+                    None => collect(first, src, block),
                 };
-                if let (true, Some(to)) = (may_skip_stage, target.addr()) {
-                    copy_flat(to, target.grid, addr, &from, false);
-                    continue;
+                let (result, grid) = match target {
+                    Some(addr) => (addr + part.offset - to.offset, part),
+                    None => (second, ordered),
+                };
+                flat::copy((result, grid), (addr, block), cached && source.is_some(), workspace);
+                if converts {
+                    convert::adjacent(
+                        (first, to.element),
+                        (second, element),
+                        height * width,
+                        false,
+                        workspace,
+                    );
                 }
-                copy_flat(ordered, &dense, addr, &from, src.span.is_cached() && room == STAGE);
-                if transfer.to == element && place(target, ordered, false) {
-                    continue;
+                if target.is_none() {
+                    let addr = if converts { first } else { second };
+                    let staged = Rows { addr, pitch: part.row_len() };
+                    segments::exchange_grid(
+                        RawOperand { grid: part, ..dst },
+                        staged,
+                        true,
+                        workspace,
+                    );
                 }
-                let staged = Chain::flat(ordered, dense.extent);
-                let staged = &mut Strided::new(staged, Spacing::dense(dense.extent));
-                transfer.run(&mut target.side(), staged, dense.len());
             }
         }
     }
 }
 
-/// Copies a block that segments cut to `stage`, row after row, and returns its grid there.
+/// The rows and columns of a transpose's block of at most `room` elements of `size`. Its rows are whole
+/// if they can be, and else long, as finding each is slow.
+#[inline(never)]
+fn sides([rows, columns]: [usize; 2], room: usize, size: usize) -> [usize; 2] {
+    /// The fewest bytes of each source row for which a block with whole destination rows pays.
+    const NARROWEST: usize = 48;
+    let per_vector = VECTOR >> size.trailing_zeros();
+    // Whole vectors waste no lanes.
+    let beside = |len: usize| match room.checked_div(len).unwrap_or(1) {
+        most if most > per_vector => most & per_vector.wrapping_neg(),
+        most => most,
+    };
+    match beside(columns) {
+        height if height >= rows || height * size >= NARROWEST => [height, columns],
+        _ => {
+            let height = rows.min(per_vector).min(if room < STAGE / 4 / size { 16 } else { room });
+            [height, beside(height)]
+        }
+    }
+}
+
+#[inline(always)]
+fn exchanged([first, second]: [usize; 2]) -> [usize; 2] {
+    [second, first]
+}
+
+/// Copies a `block` of `src` to `stage`, in the order in which it is stored. It changes the block to
+/// describe the copy, and returns `stage`.
 ///
 /// # Safety
 /// The block is readable and not empty, and its elements fit in the stage.
-#[inline(never)]
-unsafe fn collect(stage: usize, block: RawOperand<'_>) -> Grid {
-    let Grid { element, rows, columns, stride, pitch, is_ordered, .. } = *block.grid;
-    let len = block.grid.row(0).byte_len();
+#[inline(always)]
+unsafe fn collect(stage: usize, src: RawOperand<'_>, block: &mut Grid) -> usize {
+    let Grid { element, rows, columns, stride, pitch, .. } = *block;
+    // What repeats is copied once, and still repeats.
+    let [lines, len] =
+        [(rows, pitch), (columns, stride)].map(|(len, step)| if step == 0 { 1 } else { len });
+    let is_turned = pitch < stride;
+    let turn = |pair| if is_turned { exchanged(pair) } else { pair };
+    let grid = &Grid::strided(element, block.offset, turn([lines, len]), turn([pitch, stride]));
+    let staged = Rows { addr: stage, pitch: grid.row_len() };
     // SAFETY: each distinct element is read to its own place in the stage.
-    unsafe {
-        if is_ordered {
-            stream::read(stage, &mut block.side(), rows * len, false);
-        } else {
-            for row in rolled(0..if pitch == 0 { 1 } else { rows }) {
-                stream::read(stage + row * len, &mut block.row_side(row), len, false);
-            }
-        }
-    }
-    // What repeats was copied once, and still repeats.
-    let distances = [len * pitch.min(1), element.size() * stride.min(1)];
-    Grid::strided(element, 0, [rows, columns], distances)
+    unsafe { segments::exchange_grid(RawOperand { grid, ..src }, staged, false, Workspace::NONE) };
+    let [down, right] = turn([staged.pitch, element.size()]);
+    *block =
+        Grid::strided(element, 0, [rows, columns], [down * pitch.min(1), right * stride.min(1)]);
+    stage
 }

@@ -6,7 +6,7 @@ use crate::arch::{self, FillPattern, rolled};
 use crate::buffer::RawOperand;
 use crate::error::Result;
 use crate::hook::Access;
-use crate::layout::{Flat, Runs, Spacing};
+use crate::layout::{Axes, Flat, Runs, Strided};
 use crate::rows::{Rows, Run};
 
 impl TensorMut<'_> {
@@ -51,15 +51,16 @@ pub(crate) fn fill_pattern<T: Element>(element: ElementType, value: T) -> FillPa
 #[inline(never)]
 unsafe fn fill(dst: RawOperand<'_>, pattern: FillPattern) {
     let (total, size) = (dst.grid.byte_len(), dst.grid.element.size());
-    if let Some(addr) = dst.addr()
-        && let Some(Spacing { unit, gap, per_row, .. }) = dst.grid.even_spacing()
-    {
-        let rows = Rows { addr, pitch: unit + gap };
+    let axes @ Axes { lens: [unit, count, lines], steps: [[_, step, _]] } = dst.grid.spacing();
+    if let (Some(addr), 1) = (dst.addr(), lines) {
+        let rows = Rows { addr, pitch: if count == 1 { unit } else { step } };
         // SAFETY: these are all the elements, and an address means that there are some.
-        return unsafe { arch::repeat_rows(rows, pattern, unit, per_row) };
+        return unsafe { arch::repeat_rows(rows, pattern, unit, count) };
     }
     // The source's addresses are the positions in the stream, which say where in the pattern it is.
-    for Run { src, dst, len, count } in Runs::new(Flat(0), dst.side(), total) {
+    for Run { src, dst, len, count } in
+        Runs::new(Flat(0), Strided::new(dst.span.seek(dst.grid.offset), axes), total)
+    {
         // SAFETY: the caller vouches for the run.
         unsafe {
             if (src.addr | len) & (size - 1) == 0 {

@@ -1,13 +1,14 @@
 //! Rows chosen by a list of indices.
 #![expect(unsafe_code)]
 
-use super::grids::copy_grid;
-use super::stream::{self, Transfer};
-use super::{ElementType, Tensor, TensorMut};
-use crate::arch::{self, Converter, STAGE, Stage};
+use super::route::{Geometry, IndexedRoute, STAGE};
+use super::segments::ordered;
+use super::{ElementType, Tensor, TensorMut, run, stream};
+use crate::arch::{self, Converter, StackWorkspace, Workspace};
 use crate::buffer::RawOperand;
 use crate::error::{Error, Result};
 use crate::hook::Access;
+use crate::layout::Side;
 use crate::rows::Rows;
 
 impl TensorMut<'_> {
@@ -17,11 +18,26 @@ impl TensorMut<'_> {
     /// # Errors
     /// [`Error::RowsDiffer`], [`Error::TooManyRows`] or [`Error::BadIndex`], before anything is
     /// written.
+    #[inline]
     pub fn gather(&mut self, table: &Tensor<'_>, indices: &[u32]) -> Result<()> {
+        self.gather_with(table, indices, &mut [])
+    }
+
+    /// As [`gather`](Self::gather), with a [workspace](super#workspace).
+    ///
+    /// # Errors
+    /// As for that.
+    #[inline(always)]
+    pub fn gather_with(
+        &mut self,
+        table: &Tensor<'_>,
+        indices: &[u32],
+        workspace: &mut [u8],
+    ) -> Result<()> {
         check_indices(self.raw(), table.raw(), indices)?;
         self.claim(indices.len() * self.raw().grid.columns)?;
         // SAFETY: both checks passed, a tensor is readable, and a mutable borrow excludes `table`.
-        unsafe { move_rows(self.raw(), table.raw(), indices, true) };
+        unsafe { move_rows(self.raw(), table.raw(), indices, true, workspace) };
         Ok(())
     }
 
@@ -30,11 +46,26 @@ impl TensorMut<'_> {
     ///
     /// # Errors
     /// As for [`gather`](Self::gather).
+    #[inline]
     pub fn scatter(&mut self, rows: &Tensor<'_>, indices: &[u32]) -> Result<()> {
+        self.scatter_with(rows, indices, &mut [])
+    }
+
+    /// As [`scatter`](Self::scatter), with a [workspace](super#workspace).
+    ///
+    /// # Errors
+    /// As for that.
+    #[inline(always)]
+    pub fn scatter_with(
+        &mut self,
+        rows: &Tensor<'_>,
+        indices: &[u32],
+        workspace: &mut [u8],
+    ) -> Result<()> {
         check_indices(rows.raw(), self.raw(), indices)?;
         self.raw().check_all()?;
         // SAFETY: both checks passed, a tensor is readable, and a mutable borrow excludes `rows`.
-        unsafe { move_rows(rows.raw(), self.raw(), indices, false) };
+        unsafe { move_rows(rows.raw(), self.raw(), indices, false, workspace) };
         Ok(())
     }
 }
@@ -64,12 +95,17 @@ fn check_indices(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32]) -
 /// `check_indices` passed. The destination, which is `list` if `gathers`, is writable, and the other
 /// is readable and disjoint from it.
 #[inline(never)]
-unsafe fn move_rows(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32], gathers: bool) {
+unsafe fn move_rows(
+    list: RawOperand<'_>,
+    table: RawOperand<'_>,
+    indices: &[u32],
+    gathers: bool,
+    lent: &mut [u8],
+) {
     let columns = list.grid.columns;
     if columns == 0 || indices.is_empty() {
         return;
     }
-    let (dst, src) = if gathers { (list, table) } else { (table, list) };
     let (in_list, in_table) = (0..indices.len(), indices.iter().map(|&index| index as usize));
     if gathers {
         table.announce_rows(Access::Read, in_table);
@@ -79,103 +115,150 @@ unsafe fn move_rows(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32]
         table.announce_rows(Access::Write, in_table);
     }
 
-    let element = list.grid.element;
-    let adjacent = (plain_rows(list, indices.len()), plain_rows(table, table.grid.rows));
-    if let ((Some(list), Some(table)), true) = (adjacent, element == table.grid.element) {
-        let (len, cached) = (columns * element.size(), src.span.is_cached());
-        let kernel = if gathers { arch::copy_indexed::<true> } else { arch::copy_indexed::<false> };
-        // SAFETY: every index names a row, and the rows are accessible and contiguous.
-        return unsafe { kernel(list, table, indices, len, cached) };
+    let list = RawOperand { grid: &list.grid.block([0, 0], [indices.len(), columns]), ..list };
+    let (in_list, in_table, mut stack) =
+        (Geometry::of(list), Geometry::of(table), StackWorkspace::new());
+    let [listed, rows] =
+        [in_list, in_table].map(|side| Rows { addr: side.addr, pitch: side.grid.pitch });
+    let (cached, workspace) = (if gathers { table } else { list }.span.is_cached(), stack.or(lent));
+    // SAFETY: every index names a row, and the rows are accessible and disjoint. Addresses are used
+    // only for a flat side with plain rows.
+    unsafe {
+        match IndexedRoute::choose(in_list, in_table, workspace.len) {
+            IndexedRoute::Direct => {
+                copy_indexed(listed, rows, indices, list.grid.row_len(), gathers, cached)
+            }
+            IndexedRoute::EachRow => {
+                let mut grids =
+                    [list.grid, table.grid].map(|grid| grid.block([0, 0], [1, columns]));
+                for &index in indices {
+                    grids[1].offset = table.grid.offset + index as usize * table.grid.pitch;
+                    let (dst, src) = ordered(
+                        RawOperand { grid: &grids[0], ..list },
+                        RawOperand { grid: &grids[1], ..table },
+                        gathers,
+                    );
+                    run::copy(dst, src, workspace);
+                    grids[0].offset = grids[0].offset.wrapping_add(list.grid.pitch);
+                }
+            }
+            route => along_list(
+                route,
+                list,
+                (rows, table.grid.element),
+                indices,
+                [gathers, cached],
+                workspace,
+            ),
+        }
     }
+}
 
-    let is_short = columns * element.size().max(table.grid.element.size()) <= STAGE / 4;
-    if let (Some(rows), true) = (adjacent.1, is_short && list.grid.is_ordered && indices.len() > 1)
-    {
-        let (table, cached) = ((rows, table.grid.element), src.span.is_cached());
-        // SAFETY: every index names a row, and the tests are what it asks besides.
-        return unsafe { move_staged(list, table, indices, gathers, cached) };
-    }
-
-    if !src.grid.is_ordered {
-        for (position, &index) in indices.iter().enumerate() {
-            let in_list = list.grid.block([position, 0], [1, columns]);
-            let in_table = table.grid.block([index as usize, 0], [1, columns]);
-            let (to, from) = if gathers { (&in_list, &in_table) } else { (&in_table, &in_list) };
-            // SAFETY: the index names a row, and both rows are accessible and disjoint.
-            unsafe { copy_grid(RawOperand { grid: to, ..dst }, RawOperand { grid: from, ..src }) };
+/// Runs a route that follows the list's stream, beside a flat table of plain rows.
+///
+/// # Safety
+/// As for [`move_rows`], and the route was chosen for these sides and this workspace.
+#[inline(never)]
+unsafe fn along_list(
+    route: IndexedRoute,
+    list: RawOperand<'_>,
+    (table, stored): (Rows, ElementType),
+    indices: &[u32],
+    [gathers, cached]: [bool; 2],
+    workspace: Workspace,
+) {
+    let (element, columns, side) = (list.grid.element, list.grid.columns, &mut stream::of(list));
+    let (list_len, len, (to, from)) =
+        (list.grid.row_len(), columns * stored.size(), ordered(element, stored, gathers));
+    let converter = (to != from).then(|| Converter::new(to, from, workspace));
+    if route == IndexedRoute::Parts {
+        for &index in indices {
+            let (mut row, mut left) = (table.addr + index as usize * table.pitch, columns);
+            while left != 0 {
+                let (addr, bytes) = side.piece();
+                // Elements that the converter cannot address go through the workspace, a few at a time.
+                let is_staged =
+                    converter.as_ref().is_some_and(|each| !each.can_address(addr, element));
+                let count = left.min(
+                    if is_staged { bytes.min(workspace.len) } else { bytes } >> element.size_log2(),
+                );
+                let (dst, src) =
+                    ordered(if is_staged { workspace.addr } else { addr }, row, gathers);
+                // SAFETY: these are whole elements of a row on each side, and those of the table are aligned.
+                unsafe {
+                    if is_staged && !gathers {
+                        arch::copy(src, addr, count * element.size(), false);
+                    }
+                    match &converter {
+                        Some(converter) => converter.run_ahead(dst, src, count, cached),
+                        None => arch::copy(dst, src, count * element.size(), cached),
+                    }
+                    if is_staged && gathers {
+                        arch::copy(addr, dst, count * element.size(), false);
+                    }
+                }
+                side.advance(count * element.size());
+                (row, left) = (row + count * stored.size(), left - count);
+            }
         }
         return;
     }
 
-    let transfer = Transfer::new(dst, src);
-    // The list's rows come in order, so one position walks them, however it is scattered.
-    let mut in_list = list.side();
-    for &index in indices {
-        let in_table = &mut table.row_side(index as usize);
-        let (to, from) = if gathers { (&mut in_list, in_table) } else { (in_table, &mut in_list) };
-        // SAFETY: the index names a row, and both rows are accessible and disjoint.
-        unsafe { transfer.run(to, from, columns) };
-    }
-}
-
-/// Moves many rows at a time, as adjacent ones in a stage, so that none is converted or found alone.
-///
-/// # Safety
-/// As for [`move_rows`]. The list is ordered. A row has elements, and at most a quarter of a stage
-/// in either type.
-#[inline(never)]
-unsafe fn move_staged(
-    list: RawOperand<'_>,
-    (table, stored): (Rows, ElementType),
-    indices: &[u32],
-    gathers: bool,
-    cached: bool,
-) {
-    let (element, columns) = (list.grid.element, list.grid.columns);
-    let [list_len, len] = [element, stored].map(|element| columns * element.size());
-    let (to, from) = if gathers { (element, stored) } else { (stored, element) };
-    let converter = (to != from).then(|| Converter::new(to, from));
-    // The converter takes the list in place if it can, and else has the end of the stage for it.
-    let mut direct = plain_rows(list, indices.len()).and_then(|Rows { addr, pitch }| {
-        (pitch == list_len && converter?.can_address(addr, element)).then_some(addr)
-    });
-    let spare = if converter.is_some() && direct.is_none() { list_len } else { 0 };
-    let batch = STAGE.checked_div(len + spare).unwrap_or(0).max(1);
-    let mut stage = <Stage>::new();
-    let staged = Rows { addr: stage.addr(), pitch: len };
-    let streamed = if spare == 0 { staged.addr } else { staged.addr + STAGE - batch * spare };
-    let side = &mut list.side();
-
-    for indices in indices.chunks(batch) {
-        let (adjacent, count) = (direct.unwrap_or(streamed), indices.len());
+    // The stage starts with rows in the table's type. To be converted, those of the list end it, unless
+    // they are used in place.
+    let is_whole = list.grid.is_dense() && indices.len() * list_len <= side.piece().1;
+    let is_in_place = is_whole
+        && converter.as_ref().is_some_and(|each| each.can_address(side.piece().0, element));
+    let room = converter
+        .as_ref()
+        .map_or(workspace.len, |each| each.room(workspace, is_in_place))
+        .min(STAGE);
+    let spare = if converter.is_some() && !is_in_place { list_len } else { 0 };
+    let (batch, staged) =
+        (room.checked_div(len + spare).unwrap_or(1), Rows { addr: workspace.addr, pitch: len });
+    let mut adjacent = match is_in_place {
+        true => side.piece().0,
+        false if spare == 0 => staged.addr,
+        false => staged.addr + room - batch * spare,
+    };
+    for now in indices.chunks(batch.max(1)) {
         // SAFETY: these are the next rows of the list, and the stage holds them in both types.
         unsafe {
             if gathers {
-                arch::copy_indexed::<true>(staged, table, indices, len, cached);
-            } else if direct.is_none() {
-                stream::read(adjacent, side, count * list_len, cached);
+                copy_indexed(staged, table, now, len, true, cached);
+            } else if !is_in_place {
+                stream::read(adjacent, side, now.len() * list_len, cached);
             }
-            if let Some(converter) = converter {
-                let (dst, src) =
-                    if gathers { (adjacent, staged.addr) } else { (staged.addr, adjacent) };
-                converter.run(dst, src, count * columns);
+            if let Some(converter) = &converter {
+                let (dst, src) = ordered(adjacent, staged.addr, gathers);
+                converter.run(dst, src, now.len() * columns);
             }
             if !gathers {
-                arch::copy_indexed::<false>(staged, table, indices, len, false);
-            } else if direct.is_none() {
-                stream::write(side, adjacent, count * list_len);
+                copy_indexed(staged, table, now, len, false, false);
+            } else if !is_in_place {
+                stream::write(side, adjacent, now.len() * list_len, Workspace::NONE);
             }
         }
-        direct = direct.map(|addr| addr + count * list_len);
+        adjacent += if is_in_place { now.len() * list_len } else { 0 };
     }
 }
 
-/// The first `count` rows, at least one, if each is contiguous and all are equally spaced.
-#[inline(always)]
-fn plain_rows(tensor: RawOperand<'_>, count: usize) -> Option<Rows> {
-    let grid = tensor.grid;
-    let (size, start) = (grid.element.size(), tensor.span.seek(grid.offset));
-    let extent = (count - 1) * grid.pitch + grid.columns * size;
-    (grid.stride == size && extent <= start.contiguous())
-        .then_some(Rows { addr: start.addr(), pitch: grid.pitch })
+/// # Safety
+/// As for [`arch::copy_indexed`].
+#[inline(never)]
+unsafe fn copy_indexed(
+    list: Rows,
+    table: Rows,
+    indices: &[u32],
+    len: usize,
+    gathers: bool,
+    cached: bool,
+) {
+    // SAFETY: the same conditions.
+    unsafe {
+        match gathers {
+            true => arch::copy_indexed::<true>(list, table, indices, len, cached),
+            false => arch::copy_indexed::<false>(list, table, indices, len, cached),
+        }
+    }
 }

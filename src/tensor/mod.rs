@@ -6,6 +6,12 @@
 //! [`Batch`] cuts one buffer into samples, and [`Weights`] loads from mapped memory. [`Croutons`]
 //! and [`MatrixTiles`] pack for Hexagon.
 //!
+//! # Workspace
+//!
+//! A transfer of several steps keeps its data in a small workspace on the stack. Each verb that can use
+//! more has a form that ends in `_with`, and takes any bytes to overwrite, at any alignment. It is
+//! quickest with [`WORKSPACE_BYTES`], best in VTCM. The result never depends on the workspace.
+//!
 //! # Conversion
 //!
 //! | From | To | Result |
@@ -22,19 +28,20 @@
 mod batch;
 mod blocks;
 mod boxes;
+mod convert;
 mod crouton;
 mod fill;
 mod flat;
 mod gather;
-mod grids;
-mod lines;
 mod matrix;
 mod permute;
+mod route;
+mod run;
+mod segments;
 #[cfg(feature = "embedded-io-v0.7")]
 mod storage;
 mod stream;
 mod transfer;
-mod transpose;
 mod view;
 mod weights;
 
@@ -51,3 +58,6 @@ pub use weights::Weights;
 pub use crate::element::{Element, ElementType};
 pub use crate::error::TensorError;
 pub use crate::layout::Shape;
+
+/// The size of [workspace](self#workspace) with which every transfer is quickest.
+pub const WORKSPACE_BYTES: usize = 36 << 10;

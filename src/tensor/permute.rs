@@ -1,16 +1,15 @@
 //! Reordering the axes of a tensor.
 #![expect(unsafe_code)]
 
-use core::mem::swap;
-
-use super::boxes::{self, AXES, Axis};
-use super::grids::copy_grid;
-use super::{ElementType, Tensor, TensorMut};
-use crate::arch::{self, Repeat, STAGE, VECTOR, indices};
+use super::route::{Geometry, LEAST_TRANSPOSE, PermuteRoute};
+use super::{ElementType, Tensor, TensorMut, boxes, run};
+use crate::arch::{self, StackWorkspace, indices};
 use crate::buffer::RawOperand;
 use crate::error::{Result, TensorError};
 use crate::hook::Access;
-use crate::layout::Grid;
+use crate::layout::{Axes, Grid};
+
+const AXES: usize = 4;
 
 impl TensorMut<'_> {
     /// Copies `src`, seen as an array of `dims`, to the leading elements with its axes reordered:
@@ -29,11 +28,26 @@ impl TensorMut<'_> {
     /// # Errors
     /// [`TensorError::BadAxis`], [`TensorError::DimensionsDiffer`], [`TensorError::NotDense`] if
     /// either tensor has gaps, or [`TooManyElements`](crate::Error::TooManyElements).
+    #[inline]
     pub fn permute_from(
         &mut self,
         src: &Tensor<'_>,
         dims: [usize; AXES],
         order: [usize; AXES],
+    ) -> Result<()> {
+        self.permute_from_with(src, dims, order, &mut [])
+    }
+
+    /// As [`permute_from`](Self::permute_from), with a [workspace](super#workspace).
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn permute_from_with(
+        &mut self,
+        src: &Tensor<'_>,
+        dims: [usize; AXES],
+        order: [usize; AXES],
+        workspace: &mut [u8],
     ) -> Result<()> {
         let mut seen = [false; AXES];
         for axis in order {
@@ -55,113 +69,125 @@ impl TensorMut<'_> {
         dst.announce(Access::Write, elements * dst.grid.element.size());
         if elements != 0 {
             // SAFETY: a tensor is readable, `claim` succeeded, and a mutable borrow excludes `src`.
-            unsafe { permute(dst, src, axes(dims, order)) };
+            unsafe { permute(dst, src, dims, order, workspace) };
         }
         Ok(())
     }
 }
 
-/// The axes, as few as can be, from the destination's innermost.
-fn axes(dims: [usize; AXES], order: [usize; AXES]) -> [Axis; AXES] {
-    let [_, b, c, d] = dims;
-    let source = [(dims[0], b * c * d), (b, c * d), (c, d), (d, 1)];
-    let (mut axes, mut dst_step) = ([Axis::NONE; AXES], 1);
-    let mut count = 0usize;
-    for &(len, src_step) in order.iter().rev().filter_map(|&axis| source.get(axis)) {
-        match axes.get_mut(count.wrapping_sub(1)) {
-            _ if len == 1 => {}
-            Some(inner) if inner.len * inner.src_step == src_step => inner.len *= len,
-            _ => {
-                if let Some(axis) = axes.get_mut(count) {
-                    *axis = Axis { len, dst_step, src_step };
-                }
-                count += 1;
-            }
-        }
-        dst_step *= len;
-    }
-    axes
-}
-
-/// # Safety
-/// The axes cover the elements of `src`, which are readable, and as many of `dst`, which are
-/// writable and disjoint from them. Both are dense.
+/// The axes, as few as can be, from the destination's innermost. A short row that stays whole becomes
+/// one wider element, of the type that is returned.
 #[inline(always)]
-unsafe fn permute(dst: RawOperand<'_>, src: RawOperand<'_>, mut axes: [Axis; AXES]) {
-    let (mut to, mut from) = (*dst.grid, *src.grid);
-    // A short row that stays whole is one wider element.
-    let [row, b, c, d] = axes;
-    let wider = match row.len * from.element.size() {
+fn axes(
+    dims @ [_, b, c, d]: [usize; AXES],
+    [w, x, y, z]: [usize; AXES],
+    same: Option<ElementType>,
+) -> (Axes<AXES, 2>, Option<ElementType>) {
+    let at = |all: &[usize; AXES], axis: usize| all.get(axis % AXES).copied().unwrap_or(1);
+    let of = |all| [at(all, z), at(all, y), at(all, x), at(all, w)];
+    let steps = [b * c * d, c * d, d, 1];
+    let ([p, q, r, s], [e, f, g, h]) = (of(&dims), of(&steps));
+    let Axes { lens: [row, p, q, r, s], steps: [_, [_, e, f, g, h]] } =
+        Axes { lens: [1, p, q, r, s], steps: [[1, 1, p, p * q, p * q * r], [1, e, f, g, h]] }
+            .merged();
+    let wider = match same.map_or(0, |element| row * element.size()) {
         2 => Some(ElementType::U16),
         4 => Some(ElementType::U32),
         8 => Some(ElementType::I64),
         _ => None,
     };
-    if let (Some(element), true) = (wider, row.src_step == 1 && to.element == from.element) {
-        let shift = row.len.trailing_zeros();
-        let widened = |axis: Axis| Axis {
-            dst_step: axis.dst_step >> shift,
-            src_step: axis.src_step >> shift,
-            ..axis
-        };
-        (to.element, from.element, axes) = (element, element, [b, c, d, Axis::NONE].map(widened));
-    }
-    let (dst, src) = (RawOperand { grid: &to, ..dst }, RawOperand { grid: &from, ..src });
+    let shift = row.trailing_zeros();
+    let (lens @ [p, q, r, _], steps) = match row == 1 || wider.is_some() {
+        true => ([p, q, r, s], [e >> shift, f >> shift, g >> shift, h >> shift]),
+        false => ([row, p, q, r], [1, e, f, g]),
+    };
+    (Axes { lens, steps: [[1, p, p * q, p * q * r], steps] }, wider)
+}
 
+/// # Safety
+/// `order` names each axis once, and `dims` cover the elements of `src`, which are some and readable. As
+/// many of `dst` are writable, and disjoint from them. Both are dense.
+#[inline(always)]
+unsafe fn permute(
+    dst: RawOperand<'_>,
+    src: RawOperand<'_>,
+    dims: [usize; AXES],
+    order: [usize; AXES],
+    lent: &mut [u8],
+) {
+    let (mut grids, mut stack) = ([*dst.grid, *src.grid], StackWorkspace::new());
+    let (mut axes, wider) =
+        axes(dims, order, Some(src.grid.element).filter(|&from| from == dst.grid.element));
+    grids.iter_mut().for_each(|grid| grid.element = wider.unwrap_or(grid.element));
+    let (to, from) = (RawOperand { grid: &grids[0], ..dst }, RawOperand { grid: &grids[1], ..src });
+    let (target, source, workspace) = (Geometry::of(to), Geometry::of(from), stack.or(lent));
+    let Axes { lens, steps: [_, steps] } = &axes;
     // A plane is a transpose if it has the source's innermost axis too. Else the longest is best.
-    let [columns, mut rows, mut inner, mut outer] = axes;
-    let is_kept = columns.src_step == 1;
-    for other in [&mut inner, &mut outer] {
-        let is_better = if is_kept { other.len > rows.len } else { other.src_step == 1 };
-        if is_better {
-            swap(other, &mut rows);
-        }
-    }
-    let (row, planes) = (columns.len * from.element.size(), inner.len * outer.len);
-    let addrs = dst.addr().zip(src.addr());
-    let is_large = row * rows.len >= STAGE / 2 && (!is_kept || row >= VECTOR);
-    let is_plain = to.element == from.element && rows.len != 1 && !is_large;
-    // SAFETY: each covers the caller's elements. With more than one plane, three axes are real.
+    let merit = |len: usize, step: usize| if steps[0] == 1 || step == 1 { len } else { 1 };
+    let rows = merit(lens[1], steps[1]).max(merit(lens[2], steps[2])).max(merit(lens[3], steps[3]));
+    // SAFETY: each route covers the caller's elements, and has the sides and the workspace that it was
+    // chosen for.
     unsafe {
-        if let (Some((target, source)), true) = (addrs, is_plain) {
-            let size = from.element.size();
-            let repeat = |axis: Axis| Repeat { count: axis.len, pitch: axis.src_step * size };
-            let [a, b, c, d] = axes;
-            if arch::permute_directly(
-                target,
-                source,
-                size,
-                &[repeat(a), repeat(b), repeat(c), repeat(d)],
-            ) {
-                return;
+        match PermuteRoute::choose(target, source, &axes, rows, workspace.len) {
+            PermuteRoute::LookUp => {
+                arch::look_up(
+                    [target.addr, source.addr],
+                    from.grid.element.size(),
+                    lens,
+                    steps,
+                    workspace,
+                );
             }
-        }
-        if planes == 1 || (is_large && addrs.is_some()) {
-            copy_planes(dst, src, [columns, rows, inner, outer]);
-        } else {
-            boxes::copy(dst, src, &axes);
+            PermuteRoute::Boxes => boxes::copy(to, from, &axes, workspace),
+            PermuteRoute::Planes => {
+                let are_flat = target.is_flat() & source.is_flat();
+                first_plane(&mut grids, &mut axes, rows, are_flat);
+                let Axes { lens: [.., inner, outer], steps } = &axes;
+                for [j, i] in indices([*inner, *outer]) {
+                    for ((grid, whole), steps) in
+                        grids.iter_mut().zip([dst.grid, src.grid]).zip(steps)
+                    {
+                        grid.offset =
+                            whole.offset + (i * steps[3] + j * steps[2]) * grid.element.size();
+                    }
+                    run::copy(
+                        RawOperand { grid: &grids[0], ..dst },
+                        RawOperand { grid: &grids[1], ..src },
+                        workspace,
+                    );
+                }
+            }
         }
     }
 }
 
-/// Copies each plane of the first two axes by itself.
-///
-/// # Safety
-/// As for [`permute`]; the first axis is the destination's innermost.
-#[inline(always)]
-unsafe fn copy_planes(dst: RawOperand<'_>, src: RawOperand<'_>, axes: [Axis; AXES]) {
-    let [columns, rows, inner, outer] = axes;
-    let (counts, dst_size, size) =
-        ([rows.len, columns.len], dst.grid.element.size(), src.grid.element.size());
-    let mut to = Grid::strided(dst.grid.element, 0, counts, [rows.dst_step * dst_size, dst_size]);
-    let mut from =
-        Grid::strided(src.grid.element, 0, counts, [rows.src_step * size, columns.src_step * size]);
-    for [j, i] in indices([inner.len, outer.len]) {
-        let (target, source) =
-            (i * outer.dst_step + j * inner.dst_step, i * outer.src_step + j * inner.src_step);
-        to.offset = dst.grid.offset + target * to.element.size();
-        from.offset = src.grid.offset + source * from.element.size();
-        // SAFETY: the plane is among the caller's elements, and its destination is ordered.
-        unsafe { copy_grid(RawOperand { grid: &to, ..dst }, RawOperand { grid: &from, ..src }) };
+/// Puts the two `axes` of the best plane first, and makes the `grids` those of that plane. That in the
+/// destination is ordered. `rows` is the length of the axis that makes the best plane with the first.
+#[inline(never)]
+fn first_plane(grids: &mut [Grid; 2], axes: &mut Axes<AXES, 2>, rows: usize, are_flat: bool) {
+    if axes.lens[2] != 1 {
+        let is_kept = axes.steps[1][0] == 1;
+        // A small transpose goes an element at a time, for which the two longest axes are best.
+        let is_small = !is_kept && axes.lens[0] * rows < 2 * LEAST_TRANSPOSE;
+        let merit = |axes: &Axes<AXES, 2>, axis: usize| {
+            let of = |all: &[usize; AXES]| all.get(axis % AXES).copied().unwrap_or(1);
+            if is_kept || is_small || of(&axes.steps[1]) == 1 { of(&axes.lens) } else { 1 }
+        };
+        for &(kept, other) in
+            [(1, 2), (1, 3), (0, 2), (0, 3)].iter().take(if is_small { 4 } else { 2 })
+        {
+            // Gaps between the elements of a row are slow to write in segments.
+            let handicap = if kept == 0 && !are_flat { 8 } else { 1 };
+            if merit(axes, other) > handicap * merit(axes, kept) {
+                axes.swap(kept, other);
+            }
+        }
+        if axes.steps[0][0] > axes.steps[0][1] {
+            axes.swap(0, 1);
+        }
+    }
+    for (grid, steps) in grids.iter_mut().zip(&axes.steps) {
+        let distances = [steps[1], steps[0]].map(|step| step * grid.element.size());
+        *grid = Grid::strided(grid.element, 0, [axes.lens[1], axes.lens[0]], distances);
     }
 }

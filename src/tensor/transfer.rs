@@ -1,11 +1,10 @@
 //! Copying and converting between tensors.
 #![expect(unsafe_code)]
 
-use super::grids::copy_grid;
-use super::stream::Transfer;
-use super::{Tensor, TensorMut};
-use crate::arch;
-use crate::buffer::{RawOperand, copy_chains};
+use super::{Tensor, TensorMut, run};
+use crate::arch::workspace::{MAX_PITCH, ROWS_PER_PERMUTATION};
+use crate::arch::{self, StackWorkspace};
+use crate::buffer::RawOperand;
 use crate::error::Result;
 use crate::hook::Access;
 use crate::layout::Grid;
@@ -21,6 +20,15 @@ impl TensorMut<'_> {
     /// [`TooManyElements`](crate::Error::TooManyElements) if `src` has more elements than `self`.
     #[inline(always)]
     pub fn copy_from(&mut self, src: &Tensor<'_>) -> Result<()> {
+        self.copy_from_with(src, &mut [])
+    }
+
+    /// As [`copy_from`](Self::copy_from), with a [workspace](super#workspace).
+    ///
+    /// # Errors
+    /// As for that.
+    #[inline(always)]
+    pub fn copy_from_with(&mut self, src: &Tensor<'_>, workspace: &mut [u8]) -> Result<()> {
         let (span, grid) = &src.parts();
         let count = grid.len();
         self.claim(count)?;
@@ -35,6 +43,7 @@ impl TensorMut<'_> {
                 copy_any(
                     RawOperand { span: &to.0, grid: &to.1 },
                     RawOperand { span: &from.0, grid: &from.1 },
+                    workspace,
                 );
             }
         }
@@ -56,7 +65,12 @@ unsafe fn copy_tile(dst: RawOperand<'_>, src: RawOperand<'_>) -> bool {
         side.span.direct_len().wrapping_sub(side.grid.offset + side.grid.extent)
     };
     let has_gaps = ((to.pitch ^ len) | (from.pitch ^ len)).wrapping_sub(1);
-    let signs = room(dst) | room(src) | from.extent.wrapping_sub(1) | has_gaps;
+    // Many short rows with gaps are placed, which takes a workspace.
+    let is_placed = to.pitch.wrapping_sub(MAX_PITCH + 1)
+        & len.wrapping_sub(to.pitch)
+        & (ROWS_PER_PERMUTATION - 1).wrapping_sub(from.rows)
+        & (from.pitch ^ len).wrapping_sub(1);
+    let signs = room(dst) | room(src) | from.extent.wrapping_sub(1) | has_gaps | is_placed;
     let differences = (to.element as usize ^ from.element as usize)
         | (to.columns ^ from.columns)
         | (to.stride ^ size)
@@ -76,47 +90,37 @@ unsafe fn copy_tile(dst: RawOperand<'_>, src: RawOperand<'_>) -> bool {
 /// # Safety
 /// `src` is readable. As many leading elements of `dst` are writable, and disjoint from it.
 #[inline(never)]
-unsafe fn copy_any(dst: RawOperand<'_>, src: RawOperand<'_>) {
-    let (to, from) = (dst.grid, src.grid);
+unsafe fn copy_any(dst: RawOperand<'_>, src: RawOperand<'_>, lent: &mut [u8]) {
+    let (to, from, mut stack) = (dst.grid, src.grid, StackWorkspace::new());
     if from.extent == 0 {
         return;
     }
-    let (counts, size) = ([from.rows, from.columns], to.element.size());
-    // SAFETY: each case pairs the elements of `src` with the leading ones of `dst`.
-    unsafe {
-        if to.element == from.element && to.is_dense() && from.is_dense() {
-            let (to, start) = (dst.span.seek(to.offset), src.span.seek(from.offset));
-            copy_chains(&to, &start, from.extent, src.span.is_cached());
-        } else if to.is_dense() {
-            let grid = &Grid::strided(to.element, to.offset, counts, [from.columns * size, size]);
-            copy_grid(RawOperand { grid, ..dst }, src);
-        } else if to.columns == from.columns {
-            copy_grid(RawOperand { grid: &to.block([0, 0], counts), ..dst }, src);
-        } else if from.is_ordered {
-            Transfer::new(dst, src).run(&mut dst.side(), &mut src.side(), from.len());
-        } else {
-            copy_reshaped(dst, src);
-        }
+    let (counts, workspace) = ([from.rows, from.columns], stack.or(lent));
+    let grid = match to.is_dense() {
+        true => &Grid::packed(to.element, to.offset, counts),
+        false if to.columns == from.columns => &to.block([0, 0], counts),
+        false => to,
+    };
+    if grid.columns == from.columns || from.is_ordered {
+        // SAFETY: these are the leading elements of `dst`, and a mutable borrow excludes the workspace.
+        return unsafe { run::copy(RawOperand { grid, ..dst }, src, workspace) };
     }
-}
-
-/// Copies each stretch of elements that is within one row on both sides.
-///
-/// # Safety
-/// As for [`copy_any`]; `src` is not empty.
-#[cold]
-unsafe fn copy_reshaped(dst: RawOperand<'_>, src: RawOperand<'_>) {
-    let (mut to, mut from) = ([0, 0], [0, 0]);
-    while from[0] != src.grid.rows {
-        let len = (dst.grid.columns - to[1]).min(src.grid.columns - from[1]);
-        let (target, source) = (&dst.grid.block(to, [1, len]), &src.grid.block(from, [1, len]));
-        // SAFETY: both stretches are among the caller's elements.
+    // Rows of different lengths, and out of order, go in stretches that are within a row on both sides.
+    let (mut target, mut source) = ([0, 0], [0, 0]);
+    while source[0] != from.rows {
+        let len = (to.columns - target[1]).min(from.columns - source[1]);
+        let parts = [to.block(target, [1, len]), from.block(source, [1, len])];
+        // SAFETY: as above.
         unsafe {
-            copy_grid(RawOperand { grid: target, ..dst }, RawOperand { grid: source, ..src })
+            run::copy(
+                RawOperand { grid: &parts[0], ..dst },
+                RawOperand { grid: &parts[1], ..src },
+                workspace,
+            )
         };
         let after = |[row, column]: [usize; 2], grid: &Grid| {
             if column + len == grid.columns { [row + 1, 0] } else { [row, column + len] }
         };
-        (to, from) = (after(to, dst.grid), after(from, src.grid));
+        (target, source) = (after(target, to), after(source, from));
     }
 }

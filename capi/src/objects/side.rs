@@ -1,6 +1,7 @@
 //! One side of a transfer: some bytes of a buffer, or of plain memory.
 
 use core::ffi::c_void;
+use core::mem::ManuallyDrop;
 use core::ops::Range;
 
 use vtcm::{Rewrite, Scope, Span, View, ViewMut, internal};
@@ -268,6 +269,42 @@ pub(super) fn for_users([first, second]: Entries, change: impl Fn(&Entry)) {
     second.map(&change);
 }
 
+/// The two sides of a transfer. Each has a user, and so stays in place, until this is dropped.
+struct Sides<'a> {
+    table: &'a Table,
+    entries: Entries,
+    to: ManuallyDrop<Rewrite<'a>>,
+    from: ViewMut<'a>,
+}
+
+impl<'a> Sides<'a> {
+    /// Out of line, so that its frame is gone while the transfer runs.
+    ///
+    /// # Safety
+    /// Plain memory is as the sides say.
+    #[inline(never)]
+    unsafe fn open(table: &'a Table, [dst, src]: &[Side; 2]) -> Result<Self> {
+        let _guard = table.guard();
+        let (dst, src) = (dst.place(table)?, src.place(table)?);
+        // SAFETY: the entries have a user until `to` is dropped, under the lock.
+        let (from, to) = unsafe { (src.view()?, dst.rewrite()?) };
+        dst.check_apart(src)?;
+        let entries = [dst.entry, src.entry];
+        for_users(entries, Entry::add_user);
+        Ok(Self { table, entries, to: ManuallyDrop::new(to), from })
+    }
+}
+
+impl Drop for Sides<'_> {
+    #[inline(never)]
+    fn drop(&mut self) {
+        let _guard = self.table.guard();
+        // SAFETY: it is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.to) };
+        for_users(self.entries, Entry::remove_user);
+    }
+}
+
 /// Gives `work` the two sides of a transfer, with the lock not held. If that succeeds, gives `keep`
 /// the entries, under the lock.
 ///
@@ -276,39 +313,33 @@ pub(super) fn for_users([first, second]: Entries, change: impl Fn(&Entry)) {
 #[inline(never)]
 pub(crate) unsafe fn transfer_keeping(
     table: &Table,
-    [dst, src]: &[Side; 2],
+    sides: &[Side; 2],
     work: &mut dyn FnMut(&mut Span, View<'_>) -> Result<()>,
     keep: Option<&dyn Fn(Entries)>,
 ) -> Result<()> {
-    let guard = table.guard();
-    let (dst, src) = (dst.place(table)?, src.place(table)?);
-    // SAFETY: the entries have a user until `to` is dropped below, under the lock.
-    let (from, mut to) = unsafe { (src.view()?, dst.rewrite()?) };
-    dst.check_apart(src)?;
-    let entries = [dst.entry, src.entry];
-    for_users(entries, Entry::add_user);
-    drop(guard);
-
-    let result = work(&mut to, from.into());
-
+    // SAFETY: the same contract.
+    let opened = &mut unsafe { Sides::open(table, sides) };
+    let Sides { entries, to, from, .. } = opened.as_mut().map_err(|failure| *failure)?;
+    work(to, from.view(..)?)?;
     let _guard = table.guard();
-    drop(to);
-    for_users(entries, Entry::remove_user);
-    result.map(|()| _ = keep.map(|keep| keep(entries)))
+    Ok(_ = keep.map(|keep| keep(*entries)))
 }
 
-/// [`transfer_keeping`], for a transfer that is over when `work` returns.
+/// Gives `work` the two sides of a transfer, with the lock not held.
 ///
 /// # Safety
-/// As for `transfer_keeping`.
+/// Plain memory is as the sides say.
 #[inline(always)]
 pub(crate) unsafe fn transfer(
     table: &Table,
     sides: [Side; 2],
-    mut work: impl FnMut(&mut Span, &Span) -> Result<()>,
+    work: impl FnOnce(&mut Span, &Span) -> Result<()>,
 ) -> Result<()> {
     // SAFETY: the same contract.
-    unsafe { transfer_keeping(table, &sides, &mut |to, from| work(to, &from), None) }
+    match &mut unsafe { Sides::open(table, &sides) } {
+        Ok(sides) => work(&mut sides.to, &sides.from),
+        Err(failure) => Err(*failure),
+    }
 }
 
 /// Valid bytes that stay in place while the C caller's code runs.

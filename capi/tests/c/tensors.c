@@ -123,11 +123,52 @@ static void a_transfer_is_described_once(uint32_t engine, size_t segments) {
     test_end(pool);
 }
 
+static void a_workspace_changes_no_result_and_may_overlap_nothing(void) {
+    static uint8_t workspace[VTCM_WORKSPACE_BYTES + 1] __attribute__((aligned(4))), plain[4096];
+    vtcm_pool *pool = test_pool(0);
+    const size_t size = VTCM_WORKSPACE_BYTES, dims[] = {4, 8, 8, 16}, order[] = {3, 1, 2, 0};
+    const uint32_t indices[] = {3, 0, 63};
+    const vtcm_croutons form = {.element = VTCM_U8, .nhwc = {1, 8, 8, 64}};
+    const vtcm_span packed = {.data = out + 8192, .size = 8192};
+    vtcm_tensor src = bytes(in, 4096, 64, 64), turned = src, dst = bytes(out, 4096, 64, 64);
+    vtcm_tensor expected = bytes(plain, 4096, 64, 64), segments = dst;
+    turned.stride = 64, turned.pitch = 1;
+    segments.span = (vtcm_span){.buffer = test_buffer(pool, 41, 100, VTCM_SCOPE_VTCM)};
+
+    OK(vtcm_convert(pool, &expected, &turned));
+    OK(vtcm_convert_with(pool, &dst, &turned, workspace + 1, size));
+    CHECK(out[1] == in[64] && !memcmp(out, plain, 4096));
+    OK(vtcm_convert_with(pool, &segments, &src, workspace, 5000));
+    OK(vtcm_permute(pool, &expected, &src, dims, order));
+    OK(vtcm_permute_with(pool, &dst, &segments, dims, order, workspace, size));
+    CHECK(!memcmp(out, plain, 4096));
+    OK(vtcm_gather_with(pool, &dst, &segments, indices, 3, workspace, size));
+    OK(vtcm_scatter_with(pool, &expected, &dst, indices, 3, NULL, 0));
+    CHECK(!memcmp(out, in + 3 * 64, 64) && !memcmp(plain + 63 * 64, in + 63 * 64, 64));
+    OK(vtcm_pack_with(pool, &form, &packed, &segments.span, NULL, NULL, workspace, size));
+    OK(vtcm_unpack_with(pool, &form, &dst.span, &packed, NULL, NULL, workspace, size));
+    CHECK(!memcmp(out, in, 4096));
+    OK(vtcm_pack_matrix_with(pool, VTCM_MATRIX_WEIGHTS, &packed, &segments, workspace, size));
+    OK(vtcm_unpack_matrix_with(pool, VTCM_MATRIX_WEIGHTS, &expected, &packed, workspace, size));
+    CHECK(!memcmp(plain, in, 4096));
+
+    FAILS(ARGUMENT, vtcm_convert_with(pool, &dst, &turned, NULL, size));
+    FAILS(OVERLAP, vtcm_convert_with(pool, &dst, &turned, out + 4095, 2000));
+    FAILS(OVERLAP, vtcm_permute_with(pool, &dst, &src, dims, order, in + 100, 2000));
+    FAILS(OVERLAP, vtcm_gather_with(pool, &dst, &src, (const uint32_t *)(void *)workspace, 1, workspace, size));
+    FAILS(OVERLAP, vtcm_pack_matrix_with(pool, VTCM_MATRIX_WEIGHTS, &packed, &src, out + 9000, 2000));
+    FAILS(ARGUMENT, vtcm_unpack_with(pool, &form, &dst.span, &packed, dims, NULL, workspace, size));
+    CHECK(!memcmp(out, in, 4096));
+    OK(vtcm_free(pool, segments.span.buffer));
+    test_end(pool);
+}
+
 void test_tensors(void) {
     count_up(in, sizeof in);
     a_source_repeats_transposes_and_permutes();
     rows_are_gathered_and_scattered();
     a_window_packs_and_unpacks_in_place();
+    a_workspace_changes_no_result_and_may_overlap_nothing();
     each_kind_of_matrix_has_its_tiles(VTCM_MATRIX_ACTIVATIONS, 1, 64 + 2 + 1);
     each_kind_of_matrix_has_its_tiles(VTCM_MATRIX_WEIGHTS, 2, 64 + 2 + 1);
     each_kind_of_matrix_has_its_tiles(VTCM_MATRIX_WEIGHTS_TRANSPOSED, 1, 6 + 1);

@@ -9,12 +9,7 @@ use super::intrinsics::{
     q6_vb_vadd_vbvb as add, q6_vb_vsub_vbvb as sub,
 };
 use super::vector::{LANE_NUMBERS, halves, leading, splat, splat_byte};
-
-/// The longest pitch that puts two rows in a vector.
-pub(super) const MAX_PITCH: usize = VECTOR / 2;
-
-/// With fewer rows than this for each permutation, working it out costs more than it saves.
-pub(super) const ROWS_PER_ROUTE: usize = 48;
+use crate::arch::workspace::MAX_PITCH;
 
 /// The bit of a control byte that the networks ignore. [`opening`] sets it in the lanes of rows.
 pub(super) const FILLED: usize = VECTOR;
@@ -93,7 +88,11 @@ fn control(sources: HvxVector, mask: HvxVector, stages: [usize; 7]) -> HvxVector
 /// The `vrdelta` control that makes `count` rows of `len` adjacent, from a pitch of `pitch`. The
 /// rows lie within a vector.
 #[inline(never)]
-pub(super) fn closing(len: usize, pitch: usize, count: usize) -> HvxVector {
+#[expect(
+    improper_ctypes_definitions,
+    reason = "Rust's ABI would return the vector through the stack"
+)]
+pub(super) extern "C" fn closing(len: usize, pitch: usize, count: usize) -> HvxVector {
     debug_assert!(len <= pitch && (count - 1) * pitch + len <= VECTOR);
     let gaps = times(quotients(LANE_NUMBERS, len), pitch - len);
     // SAFETY: the target has HVX.
@@ -122,7 +121,8 @@ pub(super) fn sources(len: usize, pitch: usize) -> HvxVector {
 /// The `vdelta` control that gives adjacent rows of `len` a pitch of `pitch`. The result starts
 /// `phase` bytes into a pitch, and the input with the first byte that is wanted.
 #[inline(never)]
-pub(super) fn opening(len: usize, pitch: usize, phase: usize) -> HvxVector {
+#[expect(improper_ctypes_definitions, reason = "as for `closing`")]
+pub(super) extern "C" fn opening(len: usize, pitch: usize, phase: usize) -> HvxVector {
     debug_assert!(len <= pitch && phase < pitch);
     // SAFETY: the target has HVX.
     unsafe {

@@ -27,6 +27,7 @@ intrinsics! {
     "lo" fn q6_v_lo_w(W) -> V;
     "valignb" fn q6_v_valign_vvr(V, V, i32) -> V;
     "vdelta" fn q6_v_vdelta_vv(V, V) -> V;
+    "vlalignb" fn q6_v_vlalign_vvr(V, V, i32) -> V;
     "vnot" fn q6_v_vnot_v(V) -> V;
     "vrdelta" fn q6_v_vrdelta_vv(V, V) -> V;
     "lvsplatw" fn q6_v_vsplat_r(i32) -> V;

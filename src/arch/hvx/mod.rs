@@ -9,7 +9,8 @@
 //!
 //! Kernels that compute are written with intrinsics. They, and every unaligned access, touch only
 //! bytes that they were given. Those may include the gaps between a source's elements, which are in
-//! its span.
+//! its span. Every vector register is lost at a call, so they keep no vector across one: it would
+//! take stack.
 
 mod butterfly;
 mod convert;
@@ -19,14 +20,12 @@ mod prefetch;
 mod transpose;
 mod vector;
 
-pub(crate) use convert::vector_kernel;
+pub(super) use convert::vector_kernel;
 pub(crate) use copy::{
-    collect_rows, copy, copy_each, copy_indexed, copy_rows, copy_spaced, fill_rows,
-    is_worth_placing, place, repeat_rows,
+    Placer, collect_rows, copy, copy_each, copy_indexed, copy_rows, copy_spaced, fill_rows,
+    repeat_rows,
 };
 pub(crate) use prefetch::{ReadAhead, fetch, fetch_first, fetch_rows, prefetches_itself};
-pub(crate) use transpose::{
-    pack_strip, pair_rows, permute_directly, transpose, transpose_pairs, unpack_strip,
-};
+pub(crate) use transpose::{look_up, move_strip, move_tile_rows, transpose};
 
 use super::VECTOR;

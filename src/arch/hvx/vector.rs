@@ -2,11 +2,12 @@
 //!
 //! None of them uses a predicate: rustc 1.95 cannot compile the intrinsics that make one.
 
+use core::ops::Range;
 use core::ptr;
 
 use super::VECTOR;
 use super::intrinsics::{self as hvx, HvxVector, HvxVectorPair};
-use crate::arch::FillPattern;
+use crate::arch::{FillPattern, cut};
 
 /// # Safety
 /// A vector's bytes at `addr` are readable, and aligned if `ALIGNED`.
@@ -26,6 +27,66 @@ pub(super) unsafe fn store<const ALIGNED: bool>(addr: usize, vector: HvxVector) 
     debug_assert!(!ALIGNED || to.is_aligned(), "an aligned store would drop the low bits");
     // SAFETY: the vector is writable, and aligned where that is assumed.
     unsafe { if ALIGNED { to.write(vector) } else { to.write_unaligned(vector) } }
+}
+
+/// The bytes of `vector` from `start` on, and then those before it.
+#[inline(always)]
+pub(super) fn rotated(vector: HvxVector, start: usize) -> HvxVector {
+    // SAFETY: the target has HVX.
+    unsafe { hvx::q6_v_valign_vvr(vector, vector, start as i32) }
+}
+
+/// Fills the range `dst` with the first `step` bytes of each vector that `next` gives.
+///
+/// # Safety
+/// The range is writable, and so is the vector that ends with it, whose other bytes are kept.
+#[inline(always)]
+pub(super) unsafe fn store_each(
+    mut dst: Range<usize>,
+    step: usize,
+    mut next: impl FnMut() -> HvxVector,
+) {
+    let last = dst.end - VECTOR;
+    // SAFETY: every access ends within the range. Spare lanes land on bytes that are written later.
+    unsafe {
+        while dst.start < last {
+            store::<false>(dst.start, next());
+            dst.start += step;
+        }
+        // Each step moves the bytes so far down, and appends its own.
+        let mut ending = rotated(load::<false>(last), dst.start - last);
+        for (_, len) in cut(dst.len(), step) {
+            ending = hvx::q6_v_vlalign_vvr(next(), ending, (VECTOR - len) as i32);
+        }
+        store::<false>(last, ending);
+    }
+}
+
+/// A copy of the last bytes of a source, so that a vector can be loaded from any byte of it.
+#[derive(Clone, Copy)]
+pub(super) struct Tail {
+    /// The first address from which a vector would pass the source's end.
+    pub(super) start: usize,
+    /// From a byte to its copy. It may wrap.
+    pub(super) distance: usize,
+}
+
+impl Tail {
+    /// # Safety
+    /// `source` is readable and not empty. Two vectors are writable at `copy`, and disjoint from it.
+    #[inline(always)]
+    pub(super) unsafe fn new(copy: usize, source: Range<usize>) -> Self {
+        let start = source.end - source.len().min(VECTOR - 1);
+        // SAFETY: the same conditions.
+        unsafe { super::copy(copy, start, source.end - start, false) };
+        Self { start, distance: copy.wrapping_sub(start) }
+    }
+
+    /// An address from which a vector is readable, and has the source's bytes from `addr` on.
+    #[inline(always)]
+    pub(super) fn redirect(self, addr: usize) -> usize {
+        if addr >= self.start { addr.wrapping_add(self.distance) } else { addr }
+    }
 }
 
 /// All ones in the first `len` bytes, which is 1 to a vector's, and zero in the rest.

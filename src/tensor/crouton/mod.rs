@@ -138,13 +138,22 @@ impl Croutons {
     ///
     /// # Errors
     /// [`Error::OutOfBounds`] if either is too short; those of a yielded buffer.
+    #[inline]
     pub fn pack(&self, croutons: &mut Span, nhwc: &Span) -> Result<()> {
+        self.pack_with(croutons, nhwc, &mut [])
+    }
+
+    /// As [`pack`](Self::pack), with a [workspace](super#workspace).
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn pack_with(&self, croutons: &mut Span, nhwc: &Span, workspace: &mut [u8]) -> Result<()> {
         nhwc.raw().check(self.offset, self.extent)?;
         croutons.claim(0, self.packed_len)?;
         self.announce_pixels(nhwc.raw(), Access::Read);
         croutons.raw().announce(Access::Write, 0, self.packed_len);
         // SAFETY: both are in bounds, and a mutable borrow excludes `nhwc`.
-        unsafe { self.each_strip::<true>(croutons.raw(), nhwc.raw()) };
+        unsafe { self.each_strip::<true>(croutons.raw(), nhwc.raw(), workspace) };
         Ok(())
     }
 
@@ -152,7 +161,21 @@ impl Croutons {
     ///
     /// # Errors
     /// As for [`pack`](Self::pack).
+    #[inline]
     pub fn unpack(&self, nhwc: &mut Span, croutons: &Span) -> Result<()> {
+        self.unpack_with(nhwc, croutons, &mut [])
+    }
+
+    /// As [`unpack`](Self::unpack), with a [workspace](super#workspace).
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn unpack_with(
+        &self,
+        nhwc: &mut Span,
+        croutons: &Span,
+        workspace: &mut [u8],
+    ) -> Result<()> {
         croutons.raw().check(0, self.packed_len)?;
         // A window with gaps cannot make lost bytes valid.
         if self.is_dense() {
@@ -168,7 +191,7 @@ impl Croutons {
         }
         self.announce_pixels(nhwc.raw(), Access::Write);
         // SAFETY: both are in bounds, and a mutable borrow excludes `croutons`.
-        unsafe { self.each_strip::<false>(croutons.raw(), nhwc.raw()) };
+        unsafe { self.each_strip::<false>(croutons.raw(), nhwc.raw(), workspace) };
         Ok(())
     }
 

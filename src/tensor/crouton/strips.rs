@@ -2,23 +2,30 @@
 
 use super::Croutons;
 use crate::arch::{
-    self, CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS, STAGE, Stage, Strip, cut,
+    self, CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS, StackWorkspace, Strip, Workspace,
+    cut,
 };
 use crate::buffer::{Chain, RawSpan, copy_chains};
-use crate::layout::{Side, Spacing, Strided};
+use crate::layout::{Axes, Side};
 use crate::rows::Rows;
-use crate::tensor::stream;
+use crate::tensor::segments::{exchange, ordered};
 
-/// The most croutons in a strip.
+/// The most croutons in a strip, and in one that is staged.
 const MOST: usize = 32;
-/// The most croutons in a strip that may need a stage. Its two forms take one stage in all.
-const MOST_STAGED: usize = (STAGE / 2).div_ceil(CROUTON);
+const MOST_STAGED: usize = 2;
+/// The bytes in a row of a crouton.
+const ROW: usize = CROUTON / CROUTON_ROWS;
 
 impl Croutons {
     /// # Safety
     /// The spans are disjoint and hold the tensor's two forms. The destination, which is `croutons`
     /// if `PACK`, is writable, and the other is readable.
-    pub(super) unsafe fn each_strip<const PACK: bool>(&self, croutons: &RawSpan, nhwc: &RawSpan) {
+    pub(super) unsafe fn each_strip<const PACK: bool>(
+        &self,
+        croutons: &RawSpan,
+        nhwc: &RawSpan,
+        lent: &mut [u8],
+    ) {
         if self.packed_len == 0 {
             return;
         }
@@ -28,7 +35,14 @@ impl Croutons {
         let (tile_width, deep) = (8 >> u32::from(wide), channels.div_ceil(CROUTON_CHANNELS));
         let first = nhwc.seek(self.offset);
         let is_flat = self.extent <= first.contiguous();
-        let mut most = if is_flat { MOST } else { MOST_STAGED };
+        let mut stack = StackWorkspace::new();
+        let workspace = stack.or(lent);
+        let most_staged = if workspace.len >= 2 * MOST_STAGED * CROUTON + Workspace::LEAST {
+            MOST_STAGED
+        } else {
+            1
+        };
+        let mut most = if is_flat { MOST } else { most_staged };
         // Any address will do until the table is filled. Zeros would be a slow call of `memset`.
         let (mut next, mut table) = (croutons.start(), [first.addr(); MOST]);
 
@@ -45,14 +59,16 @@ impl Croutons {
                         image * image_pitch + y * row_pitch + x * pixel_stride + block * pixel_len;
                     let table = table.get_mut(..count).unwrap_or_default();
                     let is_located = locate(table, &mut next);
-                    if !is_located && most != MOST_STAGED {
-                        most = MOST_STAGED;
+                    if !is_located && most != most_staged {
+                        most = most_staged;
                         continue;
                     }
-                    let strip = Strip {
+                    let strip = &mut Strip {
                         wide,
                         rows,
                         columns,
+                        height: CROUTON_ROWS,
+                        padding: self.padding,
                         depth: (channels * size - block * pixel_len).min(blocks * pixel_len),
                         row_pitch,
                         pixel_stride,
@@ -72,16 +88,17 @@ impl Croutons {
                                     (false, false) => (image + 1).wrapping_mul(image_pitch),
                                 };
                                 if next < self.extent {
-                                    fetch(first.addr() + next, &strip);
+                                    fetch(first.addr() + next, strip);
                                 }
                             }
-                            self.run::<PACK>(&strip);
+                            arch::move_strip::<PACK>(strip, workspace);
                         } else {
                             let croutons = (!is_located).then_some(&mut next);
-                            self.run_staged::<PACK>(
+                            move_staged::<PACK>(
                                 strip,
-                                nhwc.seek(self.offset + offset),
+                                (nhwc, self.offset + offset),
                                 croutons,
+                                workspace,
                             );
                         }
                     }
@@ -89,73 +106,84 @@ impl Croutons {
             }
         }
     }
-
-    /// # Safety
-    /// The strip's addresses hold, on the terms of [`each_strip`](Self::each_strip).
-    #[inline(always)]
-    unsafe fn run<const PACK: bool>(&self, strip: &Strip<'_>) {
-        // SAFETY: the source is readable, and the destination is writable and disjoint from it.
-        unsafe {
-            if PACK { arch::pack_strip(strip, self.padding) } else { arch::unpack_strip(strip) }
-        }
-    }
-
-    /// Stages the pixels if a segment's end cuts them. If `unlocated` is the position of the
-    /// croutons, it stages those too, and moves past them.
-    ///
-    /// # Safety
-    /// As for [`each_strip`](Self::each_strip). The strip has at most [`MOST_STAGED`] croutons, and
-    /// its first pixel is at `pixels`.
-    #[inline(never)]
-    unsafe fn run_staged<const PACK: bool>(
-        &self,
-        strip: Strip<'_>,
-        pixels: Chain,
-        unlocated: Option<&mut Chain>,
-    ) {
-        let mut stages = [Stage::<{ MOST_STAGED * CROUTON }>::new(), Stage::new()];
-        let (unpacked, packed) = (stages[0].addr(), stages[1].addr());
-        let Strip { rows, columns, depth, .. } = strip;
-        let (len, packed_len) = (rows * columns * depth, strip.croutons.len() * CROUTON);
-        let table: [usize; MOST_STAGED] = core::array::from_fn(|i| packed + i * CROUTON);
-        let stage = Chain::flat(packed, packed_len);
-
-        let mut staged = Strip { pixels: pixels.addr(), ..strip };
-        let mut scattered = (strip.extent() > pixels.contiguous()).then(|| {
-            (staged.pixels, staged.pixel_stride, staged.row_pitch) =
-                (unpacked, depth, columns * depth);
-            Strided::new(pixels, spacing(&strip))
-        });
-        if unlocated.is_some() {
-            staged.croutons = table.get(..strip.croutons.len()).unwrap_or_default();
-        }
-        // SAFETY: each stage holds its form of the strip, and the spans hold the rest.
-        unsafe {
-            match (PACK, &mut scattered, &unlocated) {
-                (true, Some(pixels), _) => stream::read(unpacked, pixels, len, false),
-                (false, _, Some(croutons)) => copy_chains(&stage, croutons, packed_len, false),
-                _ => {}
-            }
-            self.run::<PACK>(&staged);
-            match (PACK, &mut scattered, &unlocated) {
-                (false, Some(pixels), _) => stream::write(pixels, unpacked, len),
-                (true, _, Some(croutons)) => copy_chains(croutons, &stage, packed_len, false),
-                _ => {}
-            }
-        }
-        if let Some(croutons) = unlocated {
-            croutons.skip(packed_len);
-        }
-    }
 }
 
-/// The bytes of a strip's pixels, in the longest units.
-fn spacing(strip: &Strip<'_>) -> Spacing {
-    let (gap, row) = (strip.pixel_stride - strip.depth, strip.row_extent());
-    match (gap, strip.row_pitch - row) {
-        (0, 0) => Spacing::dense(strip.rows * row),
-        (0, row_gap) => Spacing { unit: row, gap: row_gap, per_row: strip.rows, row_gap },
-        (_, row_gap) => Spacing { unit: strip.depth, gap, per_row: strip.columns, row_gap },
+/// Stages the pixels, which are at an offset in a span, if a segment's end cuts them. If `unlocated` is
+/// the position of the croutons, it stages those too, and moves past them.
+///
+/// # Safety
+/// As for [`Croutons::each_strip`]. The strip has one crouton, or as many as the workspace holds in both
+/// forms beside [`Workspace::LEAST`].
+#[inline(never)]
+unsafe fn move_staged<const PACK: bool>(
+    strip: &Strip<'_>,
+    (nhwc, offset): (&RawSpan, usize),
+    mut unlocated: Option<&mut Chain>,
+    mut workspace: Workspace,
+) {
+    let Strip { rows, columns, depth, row_pitch, pixel_stride, croutons, .. } = *strip;
+    let first = nhwc.seek(offset);
+    let (first, is_cut) = (first.addr(), strip.extent() > first.contiguous());
+    // A small workspace holds only a row or two of the strip at a time.
+    let stages = usize::from(is_cut) + usize::from(unlocated.is_some());
+    let is_roomy = workspace.len >= stages * croutons.len() * CROUTON + Workspace::LEAST;
+    let height = if is_roomy { CROUTON_ROWS } else { 3 - stages };
+    let len = croutons.len() * height * ROW;
+    let unpacked = workspace.take(if is_cut { len } else { 0 });
+    let packed = workspace.take(if unlocated.is_some() { len } else { 0 });
+
+    for (y, _) in cut(if PACK || unlocated.is_some() { CROUTON_ROWS } else { rows }, height) {
+        let table = [0, 1].map(|i| match croutons.get(i) {
+            Some(crouton) if unlocated.is_none() => crouton + y * ROW,
+            _ => packed + i * CROUTON,
+        });
+        let (rows, croutons) =
+            (rows.saturating_sub(y).min(height), table.get(..croutons.len()).unwrap_or_default());
+        let mut band = Strip {
+            rows,
+            height,
+            pixels: first.wrapping_add(y.wrapping_mul(row_pitch)),
+            croutons,
+            ..*strip
+        };
+        if is_cut {
+            (band.pixels, band.pixel_stride, band.row_pitch) = (unpacked, depth, columns * depth);
+        }
+        // SAFETY: each stage holds its form of the band, and the spans hold the rest.
+        unsafe {
+            let move_pixels = || {
+                if is_cut && rows != 0 {
+                    let axes =
+                        Axes::rows(depth, [(columns, pixel_stride), (rows, row_pitch)]).merged();
+                    exchange(
+                        nhwc,
+                        offset + y * row_pitch,
+                        &axes,
+                        Rows { addr: unpacked, pitch: axes.lens[0] },
+                        !PACK,
+                    );
+                }
+            };
+            let mut move_croutons = || {
+                if let Some(position) = &mut unlocated {
+                    let stage = Chain::flat(packed, len);
+                    let (dst, src) = ordered(&**position, &stage, PACK);
+                    copy_chains(dst, src, len, false);
+                    position.skip(len);
+                }
+            };
+            if PACK {
+                move_pixels()
+            } else {
+                move_croutons()
+            }
+            if rows != 0 {
+                arch::move_strip::<PACK>(&band, workspace);
+            } else if PACK {
+                arch::repeat_rows(Rows { addr: table[0], pitch: len }, strip.padding, len, 1);
+            }
+            if PACK { move_croutons() } else { move_pixels() }
+        }
     }
 }
 

@@ -6,15 +6,11 @@ mod blocks;
 use core::ops::Range;
 
 use super::{Tensor, TensorMut};
-use crate::arch::CROUTON as TILE;
-use crate::arch::cut;
+use crate::arch::{CROUTON as TILE, TILE_SIDE as SIDE, cut};
 use crate::buffer::Span;
 use crate::error::{Error, Result, TensorError};
 use crate::hook::Access;
 use crate::layout::{Grid, Layout, Side};
-
-/// The rows, and the columns, in a tile.
-const SIDE: usize = 32;
 
 /// The tiled form of a matrix: tiles of 32 x 32 `f16`, with zeros past its edges.
 ///
@@ -94,13 +90,27 @@ impl MatrixTiles {
     /// # Errors
     /// [`TensorError::MatrixDiffers`]; [`Error::OutOfBounds`] if `tiles` is too short; those of a
     /// yielded buffer.
+    #[inline]
     pub fn pack(&self, tiles: &mut Span, matrix: &Tensor<'_>) -> Result<()> {
+        self.pack_with(tiles, matrix, &mut [])
+    }
+
+    /// As [`pack`](Self::pack), with a [workspace](super#workspace).
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn pack_with(
+        &self,
+        tiles: &mut Span,
+        matrix: &Tensor<'_>,
+        workspace: &mut [u8],
+    ) -> Result<()> {
         self.check(matrix.raw().grid)?;
         tiles.claim(0, self.packed_len)?;
         matrix.raw().announce_read();
         tiles.raw().announce(Access::Write, 0, self.packed_len);
         // SAFETY: both are in bounds, and a mutable borrow excludes `matrix`.
-        unsafe { self.each_block::<true>(tiles.raw(), matrix.raw()) };
+        unsafe { self.each_block::<true>(tiles.raw(), matrix.raw(), workspace) };
         Ok(())
     }
 
@@ -108,7 +118,21 @@ impl MatrixTiles {
     ///
     /// # Errors
     /// As for [`pack`](Self::pack).
+    #[inline]
     pub fn unpack(&self, matrix: &mut TensorMut<'_>, tiles: &Span) -> Result<()> {
+        self.unpack_with(matrix, tiles, &mut [])
+    }
+
+    /// As [`unpack`](Self::unpack), with a [workspace](super#workspace).
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn unpack_with(
+        &self,
+        matrix: &mut TensorMut<'_>,
+        tiles: &Span,
+        workspace: &mut [u8],
+    ) -> Result<()> {
         self.check(matrix.raw().grid)?;
         let tiles = tiles.raw();
         tiles.check(0, self.packed_len)?;
@@ -120,7 +144,7 @@ impl MatrixTiles {
         }
         matrix.raw().announce(Access::Write, matrix.raw().grid.byte_len());
         // SAFETY: both are in bounds, and a mutable borrow excludes `tiles`.
-        unsafe { self.each_block::<false>(tiles, matrix.raw()) };
+        unsafe { self.each_block::<false>(tiles, matrix.raw(), workspace) };
         Ok(())
     }
 

@@ -14,7 +14,7 @@ fn draw_sizes(case: &mut Case<'_>) -> (ElementType, ElementType) {
 
 fn check_copy(case: &mut Case<'_>, dst: &Naive, src: &Naive) {
     let moves = dst.all().zip(src.all()).collect();
-    check_moves(case, (dst, src), Some(moves), |dst, src| dst.copy_from(src));
+    check_moves(case, (dst, src), Some(moves), |dst, src, lent| dst.copy_from_with(src, lent));
 }
 
 /// Many short rows, with gaps on one side.
@@ -160,5 +160,7 @@ pub fn permute(case: &mut Case<'_>) {
         src.offset + (0..4).fold(0, |sum, axis| sum * dims[axis] + index[axis])
     };
     let moves: Vec<_> = dst.all().zip((0..len).map(source_of)).collect();
-    check_moves(case, (&dst, &src), Some(moves), |dst, src| dst.permute_from(src, dims, order));
+    check_moves(case, (&dst, &src), Some(moves), |dst, src, lent| {
+        dst.permute_from_with(src, dims, order, lent)
+    });
 }

@@ -5,6 +5,7 @@ use core::alloc::GlobalAlloc;
 use core::ops::Range;
 use core::ptr;
 
+use vtcm::tensor::WORKSPACE_BYTES;
 use vtcm::{Buffer, Layout, Pool, Scope, Slot, Span};
 
 const UNTOUCHED: u8 = 0xCC;
@@ -74,6 +75,32 @@ impl Case<'_> {
         let layout = layout.unwrap().align_to(self.pick(&[128, 128, 8, 1])).unwrap();
         let scope = self.pick(&[Scope::Vtcm, Scope::Ddr]);
         Plan { layout, scope, scattered: self.below(3) != 0 && scope == Scope::Vtcm, at_end, skew }
+    }
+
+    /// As [`run`](Self::run). It runs `work` twice: with no workspace, and with one of some size, which
+    /// must give the same bytes and not be overrun.
+    pub fn run_with(
+        &mut self,
+        dst: &[u8],
+        src: &[u8],
+        work: impl Fn(&mut Span, &Span, &mut [u8]),
+    ) -> Vec<u8> {
+        let any = self.below(WORKSPACE_BYTES);
+        let len = self.pick(&[WORKSPACE_BYTES, WORKSPACE_BYTES, any, any / 8]);
+        let (mut bytes, start) = (vec![UNTOUCHED; len + 3 * VECTOR], VECTOR + self.below(VECTOR));
+        let found = self.run(dst, src, |to, from| {
+            work(to, from, &mut []);
+            let mut results = [vec![0; dst.len()], vec![0; dst.len()]];
+            to.copy_to_slice(&mut results[0]).unwrap();
+            to.copy_from_slice(dst).unwrap();
+            work(to, from, &mut bytes[start..][..len]);
+            to.copy_to_slice(&mut results[1]).unwrap();
+            let wrong = || results[0].iter().zip(&results[1]).position(|(a, b)| a != b);
+            assert!(results[0] == results[1], "a workspace of {len} B changed byte {:?}", wrong());
+        });
+        let mut beside = bytes[..start].iter().chain(&bytes[start + len..]);
+        assert!(beside.all(|&byte| byte == UNTOUCHED), "a workspace of {len} B was overrun");
+        found
     }
 
     /// Runs `work` on spans that hold `dst` and `src`, and returns what the first holds afterwards.

@@ -106,11 +106,11 @@ fn check_moves(
     case: &mut Case<'_>,
     (dst, src): (&Naive, &Naive),
     moves: Option<Vec<(usize, usize)>>,
-    transfer: impl FnOnce(&mut TensorMut<'_>, &Tensor<'_>) -> vtcm::Result<()>,
+    transfer: impl Fn(&mut TensorMut<'_>, &Tensor<'_>, &mut [u8]) -> vtcm::Result<()>,
 ) {
     let (mut expected, source) = (case.noise(dst.span_len), case.noise(src.span_len));
-    let found = case.run(&expected, &source, |to, from| {
-        assert_eq!(transfer(&mut dst.of_mut(to), &src.of(from)).is_ok(), moves.is_some());
+    let found = case.run_with(&expected, &source, |to, from, lent| {
+        assert_eq!(transfer(&mut dst.of_mut(to), &src.of(from), lent).is_ok(), moves.is_some());
     });
     for (to, from) in moves.into_iter().flatten() {
         let (bits, result) = (read(&source, src.element, from), read(&found, dst.element, to));
@@ -130,7 +130,7 @@ pub fn copy(case: &mut Case<'_>) {
     let (rows, columns) = case.pick(&shapes);
     let dst = Naive::draw(case, to, rows, columns);
     let moves = (len <= rows * columns).then(|| dst.all().zip(src.all()).collect());
-    check_moves(case, (&dst, &src), moves, |dst, src| dst.copy_from(src));
+    check_moves(case, (&dst, &src), moves, |dst, src, lent| dst.copy_from_with(src, lent));
 }
 
 pub fn gather_or_scatter(case: &mut Case<'_>) {
@@ -160,10 +160,14 @@ fn check_indexed(
         indices.iter().enumerate().flat_map(|(i, &row)| list.row(i).zip(table.row(row as usize)));
     if gathers {
         let moves = allowed.then(|| pairs.collect());
-        check_moves(case, (list, table), moves, |list, table| list.gather(table, indices));
+        check_moves(case, (list, table), moves, |list, table, lent| {
+            list.gather_with(table, indices, lent)
+        });
     } else {
         let moves = allowed.then(|| pairs.map(|(from, to)| (to, from)).collect());
-        check_moves(case, (table, list), moves, |table, list| table.scatter(list, indices));
+        check_moves(case, (table, list), moves, |table, list, lent| {
+            table.scatter_with(list, indices, lent)
+        });
     }
 }
 

@@ -56,15 +56,17 @@ pub fn croutons(case: &mut Case<'_>) {
             write(&mut unpacked, element, from, read(&nhwc, element, from));
         }
     }
-    let found = case.run(&before, &nhwc, |to, from| form.pack(to, from).unwrap());
+    let found =
+        case.run_with(&before, &nhwc, |to, from, lent| form.pack_with(to, from, lent).unwrap());
     assert!(found == packed, "packed wrongly: {form:?}");
 
-    let found = case.run(&dirty, &packed, |to, from| form.unpack(to, from).unwrap());
+    let found =
+        case.run_with(&dirty, &packed, |to, from, lent| form.unpack_with(to, from, lent).unwrap());
     assert!(found == unpacked, "unpacked wrongly: {form:?}");
 }
 
 pub fn matrix_tiles(case: &mut Case<'_>) {
-    use ElementType::{F16, F32, I8};
+    use ElementType::{BF16, F16, F32, I8, I64, U32};
     let [rows, columns] = [(); 2].map(|()| {
         let any = case.below(100);
         case.pick(&[any, any, 32, 64])
@@ -94,7 +96,8 @@ pub fn matrix_tiles(case: &mut Case<'_>) {
             1024 * tile + 64 * (row % 32 / 2) + 2 * (column % 32) + row % 2
         })
         .collect();
-    let element = if is_tall { I8 } else { case.pick(&[F16, F16, F16, F32, I8]) };
+    let element =
+        if is_tall { I8 } else { case.pick(&[F16, F16, F16, F16, F32, F32, I8, BF16, U32, I64]) };
 
     let matrix = Naive::draw_source(case, element, height, width);
     let tail = case.pick(&[0, 130]);
@@ -104,19 +107,20 @@ pub fn matrix_tiles(case: &mut Case<'_>) {
     for (from, &to) in matrix.all().zip(&places) {
         write(&mut expected, F16, to, number::convert(F16, element, read(&source, element, from)));
     }
-    let found = case.run(&before, &source, |to, from| {
+    let found = case.run_with(&before, &source, |to, from, lent| {
         let taller = Shape::matrix(height + 1, width).with_pitch(0).with_stride(0);
         if let Ok(taller) = Tensor::new(from, element, taller) {
             assert!(form.pack(to, &taller).is_err());
         }
-        form.pack(to, &matrix.of(from)).unwrap();
+        form.pack_with(to, &matrix.of(from), lent).unwrap();
     });
     assert!(found == expected, "packed wrongly: {form:?} from {matrix:?}");
 
     let matrix = Naive::draw(case, element, height, width);
     let mut expected = case.noise(matrix.span_len);
-    let found =
-        case.run(&expected, &before, |to, from| form.unpack(&mut matrix.of_mut(to), from).unwrap());
+    let found = case.run_with(&expected, &before, |to, from, lent| {
+        form.unpack_with(&mut matrix.of_mut(to), from, lent).unwrap()
+    });
     for (to, &from) in matrix.all().zip(&places) {
         write(&mut expected, element, to, number::convert(element, F16, read(&before, F16, from)));
     }

@@ -3,17 +3,12 @@
 use half::{bf16, f16};
 
 use super::float::{self, HALF, SINGLE};
-use crate::arch::Stage;
 use crate::arch::convert::Kernel;
+use crate::arch::hvx::VECTOR;
 use crate::arch::hvx::intrinsics::{self as hvx, HvxVector};
 use crate::arch::hvx::vector::{halves, load, rounds, splat, store};
-use crate::arch::hvx::{VECTOR, copy};
 use crate::element::Element;
 use crate::element::ElementType::{self, BF16, F16, F32, I8, I16, I32, U8, U16};
-
-/// The elements in a [`Block`]: a vector of bytes, or four of words. With fewer, too many
-/// operations would wait for the one before them.
-const BLOCK: usize = VECTOR;
 
 /// The vector kernel for two different types, if there is one. It needs no alignment.
 #[inline]
@@ -38,54 +33,25 @@ pub(crate) fn vector_kernel(to: ElementType, from: ElementType) -> Option<Kernel
     }
 }
 
-/// Converts a [`Block`] at a time.
-///
 /// # Safety
 /// As for [`Kernel`].
 #[inline(never)]
-unsafe fn convert<D: Element, S: Element>(dst: usize, src: usize, len: usize) {
-    let (to, from) = (size_of::<D>(), size_of::<S>());
+unsafe fn convert<D: Element, S: Element>(dst: usize, src: usize, count: usize) {
     let is_integer = |element| matches!(element, U8 | I8 | I16 | I32);
-    // Arithmetic on floats hides the cost of unaligned accesses, so a second loop would be bulk.
-    let is_aligned =
-        is_integer(D::TYPE) && is_integer(S::TYPE) && (dst | src).is_multiple_of(VECTOR);
-    // SAFETY: the blocks are among the caller's elements, and aligned where that is assumed. The
-    // last may convert some elements again, which changes nothing.
+    // SAFETY: the blocks are accessible, and aligned where that is assumed.
     unsafe {
-        let Some(last) = len.checked_sub(BLOCK) else {
-            return part_block(blocks::<D, S, false>, (dst, len * to), (src, len * from));
-        };
-        if is_aligned {
-            blocks::<D, S, true>(dst, src, len / BLOCK);
+        // Arithmetic on floats hides the cost of unaligned accesses, so those have only one loop.
+        if is_integer(D::TYPE) && is_integer(S::TYPE) && (dst | src).is_multiple_of(VECTOR) {
+            blocks::<D, S, true>(dst, src, count);
         } else {
-            blocks::<D, S, false>(dst, src, len / BLOCK);
+            blocks::<D, S, false>(dst, src, count);
         }
-        if !len.is_multiple_of(BLOCK) {
-            blocks::<D, S, false>(dst + last * to, src + last * from, 1);
-        }
-    }
-}
-
-/// Converts less than a block. Each side is an address and a length in bytes.
-///
-/// # Safety
-/// The source is readable and the destination writable, and neither is empty.
-#[inline(never)]
-unsafe fn part_block(blocks: Kernel, dst: (usize, usize), src: (usize, usize)) {
-    let mut stage = Stage::<{ 8 * VECTOR }>::new();
-    let before = stage.addr();
-    let after = before + 4 * VECTOR;
-    // SAFETY: each half of the stage holds a block of any type.
-    unsafe {
-        copy(before, src.0, src.1, false);
-        blocks(after, before, 1);
-        copy(dst.0, after, dst.1, false);
     }
 }
 
 /// # Safety
 /// `count` blocks are readable at `src` and writable at `dst`, and aligned if `ALIGNED`.
-#[inline(never)]
+#[inline(always)]
 unsafe fn blocks<D: Element, S: Element, const ALIGNED: bool>(
     dst: usize,
     src: usize,

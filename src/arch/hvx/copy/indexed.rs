@@ -28,7 +28,8 @@ pub(crate) unsafe fn copy_indexed<const GATHER: bool>(
     let low_bits = list.addr | list.pitch | table.addr | table.pitch | len;
     // A row longer than a window prefetches for itself, and hides the cost of a call.
     let in_one_loop = low_bits.is_multiple_of(VECTOR) && len <= WINDOW && !indices.is_empty();
-    // SAFETY: the same conditions, and the tests are what each kernel asks besides.
+    // SAFETY: the rows are accessible. Both vector kernels get an index; the first gets whole, aligned
+    // vectors within a window, and the second at most one vector a row.
     unsafe {
         if in_one_loop {
             aligned_rows::<GATHER>(&list, &table, indices.as_ptr(), indices.len(), len, cached);

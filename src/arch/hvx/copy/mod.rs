@@ -12,7 +12,7 @@ mod unaligned_rows;
 
 pub(crate) use fill::fill_rows;
 pub(crate) use indexed::copy_indexed;
-pub(crate) use place::{is_worth_placing, place};
+pub(crate) use place::Placer;
 pub(crate) use repeat::repeat_rows;
 pub(crate) use rows::{copy, copy_each, copy_rows};
 pub(crate) use spaced::copy_spaced;

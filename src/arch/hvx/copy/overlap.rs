@@ -1,9 +1,8 @@
 //! Makes adjacent rows of short ones that repeat or overlap.
 
-use crate::arch::Stage;
 use crate::arch::hvx::butterfly::{self, quotient};
 use crate::arch::hvx::prefetch::WINDOW;
-use crate::arch::hvx::vector::{load, lookup_table, or_looked_up, splat, store};
+use crate::arch::hvx::vector::{load, lookup_table, or_looked_up, rotated, splat, store_each};
 use crate::arch::hvx::{VECTOR, copy};
 use crate::rows::Rows;
 
@@ -26,33 +25,31 @@ pub(super) unsafe fn double(dst: usize, src: usize, len: usize, total: usize) {
     }
 }
 
-/// Looks up the bytes of a vector of rows at a time. A butterfly network cannot route them.
+/// Looks up the bytes of a vector of rows at a time. A butterfly network cannot move them.
 ///
 /// # Safety
-/// The rows of `src` are readable, overlap, and are at most [`MAX_WINDOW`]. There are some, and as
-/// many adjacent ones at `dst` are writable and disjoint from them.
+/// The rows of `src` are readable, overlap, and are at most [`MAX_WINDOW`]. As many adjacent ones at
+/// `dst` are writable, disjoint from them, and at least a vector in all.
 #[inline(never)]
-pub(super) unsafe fn windows(mut dst: usize, src: Rows, len: usize, count: usize) {
-    let (per_vector, lanes) = (quotient(VECTOR, len), butterfly::sources(len, src.pitch));
-    let (mut from, mut end) = (src.addr, src.addr + (count - 1) * src.pitch + len);
-    let mut stage = Stage::<{ 2 * VECTOR }>::new();
-    let (stage, mut left) = (stage.addr(), count * len);
-    while left != 0 {
-        // SAFETY: the last of each side, which is under a vector, goes through the stage. The spare
-        // lanes of a store land on rows that are written later.
-        unsafe {
-            if end - from < VECTOR {
-                copy(stage, from, end - from, false);
-                (from, end) = (stage, stage + 2 * VECTOR);
-            }
-            let rows = or_looked_up(splat(0), lanes, lookup_table(load::<false>(from)));
-            if left < VECTOR {
-                store::<true>(stage, rows);
-                return copy(dst, stage, left, false);
-            }
-            store::<false>(dst, rows);
+pub(super) unsafe fn windows(dst: usize, src: Rows, len: usize, count: usize) {
+    debug_assert!(src.pitch < len && len <= MAX_WINDOW && count * len >= VECTOR);
+    let (extent, mut from) = ((count - 1) * src.pitch + len, src.addr);
+    let last = src.addr + extent.saturating_sub(VECTOR);
+    // SAFETY: each access is of a vector within its side. The spare lanes of a store land on rows
+    // that are written later.
+    unsafe {
+        // A source of under a vector is loaded from a copy in the destination.
+        if extent < VECTOR {
+            copy(dst, src.addr, extent, false);
         }
-        (dst, left) = (dst + per_vector * len, left - per_vector * len);
-        from += per_vector * src.pitch;
+        let ending = load::<false>(if extent < VECTOR { dst } else { last });
+        let (per_vector, lanes) = (quotient(VECTOR, len), butterfly::sources(len, src.pitch));
+        let next = || {
+            let bytes =
+                if from < last { load::<false>(from) } else { rotated(ending, from - last) };
+            from += per_vector * src.pitch;
+            or_looked_up(splat(0), lanes, lookup_table(bytes))
+        };
+        store_each(dst..dst + count * len, per_vector * len, next);
     }
 }

@@ -4,17 +4,13 @@
 //! Both depend only on the vector's *phase*: how far into a pitch it starts.
 
 use core::arch::asm;
-use core::mem::MaybeUninit;
 use core::ops::Range;
+use core::ptr;
 
-use crate::arch::Stage;
-use crate::arch::hvx::VECTOR;
-use crate::arch::hvx::butterfly::{self, FILLED, MAX_PITCH, ROWS_PER_ROUTE, quotient};
+use crate::arch::hvx::butterfly::{self, FILLED, quotient};
 use crate::arch::hvx::prefetch::{WINDOW, fetch, fetch_first};
 use crate::arch::hvx::vector::store;
-
-/// The entries in each table. Each takes a vector of stack, and threads' stacks are small.
-const ENTRIES: usize = 16;
+use crate::arch::{VECTOR, Workspace, workspace};
 
 /// The entry of the vector that follows one, and the source bytes that it takes.
 #[derive(Clone, Copy)]
@@ -24,104 +20,117 @@ struct Link {
     taken: usize,
 }
 
-/// Where the next vector starts, and the tables, which have an entry for each phase.
-struct Position {
-    /// The first source byte that the vector wants, which may lie before the source.
+/// Spreads adjacent short rows to a longer pitch, over one or more pieces of memory.
+pub(crate) struct Placer {
+    len: usize,
+    pitch: usize,
+    /// The first source byte that the next vector wants, which may lie before the source.
     src: usize,
     link: Link,
     /// The source's first and last bytes.
     bounds: [usize; 2],
-    routes: usize,
-    links: *const Link,
+    /// A vector of links, and then a permutation for each. Vectors have phases in a cycle, whose low
+    /// bits are all the same. An entry is a phase without those bits.
+    tables: usize,
+    /// The low bits of the cycle that is in the tables.
+    cycle: Option<usize>,
+    /// How far the last vector reached past its piece.
+    past: usize,
+    /// The bytes to write between two prefetches.
+    window: usize,
 }
 
-/// Whether the phases fit the tables, and there are enough rows to pay for a permutation for each.
-#[inline(always)]
-pub(crate) fn is_worth_placing(pitch: usize, count: usize) -> bool {
-    let phases = pitch.wrapping_shr(pitch.trailing_zeros());
-    (1..=MAX_PITCH).contains(&pitch) && phases <= ENTRIES && count >= ROWS_PER_ROUTE * phases
-}
-
-/// Copies `count` adjacent rows of `len` at `src` to a `pitch` that is longer, if they are close
-/// and many, and says whether it did. `pieces` hold the rows and the gaps between them.
-///
-/// # Safety
-/// The source is readable. The rows in `pieces` are writable, and disjoint from it.
-#[inline(never)]
-pub(crate) unsafe fn place(
-    pieces: &mut dyn Iterator<Item = Range<usize>>,
-    pitch: usize,
-    src: usize,
-    [len, count]: [usize; 2],
-    cached: bool,
-) -> bool {
-    if !is_worth_placing(pitch, count) {
-        return false;
+impl Placer {
+    /// For `count` rows of `len` at `src`.
+    ///
+    /// # Safety
+    /// They are readable, and shorter than `pitch`. The workspace has the bytes that
+    /// [`to_place`](workspace::to_place) gives.
+    #[inline(always)]
+    pub(crate) unsafe fn new(
+        pitch: usize,
+        src: usize,
+        [len, count]: [usize; 2],
+        cached: bool,
+        workspace: Workspace,
+    ) -> Self {
+        debug_assert!(len < pitch && workspace::to_place(pitch, count) <= workspace.len);
+        let mut window = usize::MAX;
+        if cached && count * len > WINDOW {
+            // About a window of the source fills this much.
+            window = WINDOW * quotient(pitch, len);
+            // SAFETY: the source starts there.
+            unsafe { fetch_first(src, count * len) };
+        }
+        let (link, bounds) = (Link { entry: 0, taken: 0 }, [src, src + count * len - 1]);
+        Self { len, pitch, src, link, bounds, tables: workspace.addr, cycle: None, past: 0, window }
     }
-    let mut routes = Stage::<{ ENTRIES * VECTOR }>::new();
-    let mut links = [MaybeUninit::<Link>::uninit(); ENTRIES];
-    let (routes, links) = (routes.addr(), links.as_mut_ptr().cast::<Link>());
-    let rows = quotient(VECTOR, pitch);
-    // An entry is a phase less the low bits that its whole cycle shares, as far as it must be to fit.
-    let shift = usize::from(pitch > ENTRIES) + usize::from(pitch > 2 * ENTRIES);
-    let mut low_bits = 0;
-    let link_of = |phase: usize| {
-        let next = phase + VECTOR - rows * pitch;
-        let (rows, next) = if next < pitch { (rows, next) } else { (rows + 1, next - pitch) };
-        (Link { entry: phase >> shift, taken: rows * len + next.min(len) - phase.min(len) }, next)
-    };
-    let bounds = [src, src + count * len - 1];
-    let mut at = Position { src, link: link_of(0).0, bounds, routes, links };
-    // About a window of the source fills this much.
-    let window = if cached { WINDOW * quotient(pitch, len) } else { usize::MAX };
-    let wanted = if cached && count * len > WINDOW { src + count * len } else { 0 };
-    // SAFETY: the source starts there.
-    unsafe { fetch_first(src, wanted.saturating_sub(src)) };
-    // Vectors have phases in a cycle. This has a bit for each cycle that is in the tables.
-    let (mut known, cycles) = (0u64, 1 << pitch.trailing_zeros());
-    let mut past = 0;
 
-    for Range { mut start, end } in pieces {
-        if (past | start) % VECTOR != 0 || known == 0 {
-            // Go back to the end of the last piece, and then to the start of this one's vector.
-            let mut first = at.link.entry << shift | low_bits;
-            for back in [past, start % VECTOR].into_iter().filter(|&back| back != 0) {
-                let (phase, rows) = (first, quotient(back + pitch - 1 - first, pitch));
-                first = phase + rows * pitch - back;
-                at.link = link_of(first).0;
-                at.src =
-                    at.src.wrapping_add(first.min(len)).wrapping_sub(rows * len + phase.min(len));
-            }
-            let wanted_bits = first & ((1 << shift) - 1);
-            if wanted_bits != low_bits {
-                (low_bits, known) = (wanted_bits, 0);
-            }
-            let (cycle, mut phase) = (1 << (first & (cycles - 1)), first);
-            while known & cycle == 0 {
-                let (entry, next) = (phase >> shift, link_of(phase).1);
-                // SAFETY: a phase is less than the pitch, so both tables have its entry.
-                unsafe {
-                    store::<true>(routes + entry * VECTOR, butterfly::opening(len, pitch, phase));
-                    links.add(entry).write(link_of(next).0);
-                }
-                phase = next;
-                known |= if phase == first { cycle } else { 0 };
-            }
+    /// Writes the next piece, which has rows and the gaps between them.
+    ///
+    /// # Safety
+    /// The source has the piece's rows. They are writable, and disjoint from it and the workspace.
+    #[inline(always)]
+    pub(crate) unsafe fn write(&mut self, Range { mut start, end }: Range<usize>) {
+        if !(self.past | start).is_multiple_of(VECTOR) || self.cycle.is_none() {
+            // SAFETY: `new` was given room for the tables.
+            unsafe { self.rewind(start % VECTOR) };
         }
         while start != end {
-            let stop = end.min((start & !(VECTOR - 1)).saturating_add(window));
-            let ahead = at.src.wrapping_add(WINDOW);
-            if ahead < wanted && at.src != src {
-                // SAFETY: it is before the source's end.
-                unsafe { fetch(ahead, stop - start) };
+            let stop = end.min((start & !(VECTOR - 1)).saturating_add(self.window));
+            let (ahead, [first, last]) = (self.src.wrapping_add(WINDOW), self.bounds);
+            // SAFETY: a prefetch starts within the source. These are the next bytes of the piece, and
+            // their cycle is in the tables.
+            unsafe {
+                if self.window != usize::MAX && self.src > first && (first..last).contains(&ahead) {
+                    fetch(ahead, stop - start);
+                }
+                masked_vectors(start, stop, self);
             }
-            // SAFETY: these are the next bytes of the caller's pieces, and their cycle is known.
-            unsafe { masked_vectors(start, stop, &mut at) };
             start = stop;
         }
-        past = end.wrapping_neg() % VECTOR;
+        self.past = end.wrapping_neg() % VECTOR;
     }
-    true
+
+    /// Goes back to the end of the last piece, and then by `lead` to the start of this one's vector.
+    ///
+    /// # Safety
+    /// The tables are writable.
+    #[inline(never)]
+    unsafe fn rewind(&mut self, lead: usize) {
+        let Self { len, pitch, tables, .. } = *self;
+        let (shift, rows) = (pitch.trailing_zeros(), quotient(VECTOR, pitch));
+        // The link to a vector of this phase, and the phase of the vector after it.
+        let link_of = |phase: usize| {
+            let next = phase + VECTOR - rows * pitch;
+            let (rows, next) = if next < pitch { (rows, next) } else { (rows + 1, next - pitch) };
+            (
+                Link { entry: phase >> shift, taken: rows * len + next.min(len) - phase.min(len) },
+                next,
+            )
+        };
+        let mut first = self.link.entry << shift | self.cycle.unwrap_or(0);
+        for back in [self.past, lead].into_iter().filter(|&back| back != 0) {
+            let (phase, rows) = (first, quotient(back + pitch - 1 - first, pitch));
+            first = phase + rows * pitch - back;
+            self.src =
+                self.src.wrapping_add(first.min(len)).wrapping_sub(rows * len + phase.min(len));
+        }
+        let (cycle, mut phase) = (Some(first & ((1 << shift) - 1)), first);
+        self.link = link_of(first).0;
+        while self.cycle != cycle {
+            let (entry, next) = (phase >> shift, link_of(phase).1);
+            // SAFETY: a phase is less than the pitch, so both tables have its entry.
+            unsafe {
+                store::<true>(tables + (1 + entry) * VECTOR, butterfly::opening(len, pitch, phase));
+                ptr::with_exposed_provenance_mut::<Link>(tables).add(entry).write(link_of(next).0);
+            }
+            phase = next;
+            if phase == first {
+                self.cycle = cycle;
+            }
+        }
+    }
 }
 
 /// Writes the rows' bytes from `dst` to `end`, and moves `at` past the last vector.
@@ -130,23 +139,23 @@ pub(crate) unsafe fn place(
 /// The range is not empty, and the rows' bytes in it are writable. `at` is at its first vector, the
 /// tables hold that vector's cycle, and the source is readable within its bounds.
 #[inline(never)]
-unsafe extern "C" fn masked_vectors(dst: usize, end: usize, at: &mut Position) {
+unsafe extern "C" fn masked_vectors(dst: usize, end: usize, at: &mut Placer) {
     // SAFETY: no load leaves the vectors of the source's bounds, or the known part of the tables.
     // Stores are masked to the rows, and by `q1` and `q2` to the range. Each is a round late.
     unsafe {
         asm!(
             "{{ {first} = maxu(r6, {first}); {next} = add(r6, #127)
-                {route} = addasl({routes}, r8, #7) }}",
+                {control} = addasl({controls}, r8, #7) }}",
             "{{ v0 = vmem({first}+#0); {next} = minu({next}, {last}); q1 = vsetq({dst})
                 loop0(2f, {more}) }}",
-            "{{ v4.cur = vmem({route}+#0); q0 = vand(v4, {filled}); q2 = vsetq({end})
+            "{{ v4.cur = vmem({control}+#0); q0 = vand(v4, {filled}); q2 = vsetq({end})
                 p0 = cmp.eq({more}, #0) }}",
             "{{ v1.cur = vmem({next}+#0); v2 = valign(v1, v0, r6); r6 = add(r6, r9)
                 r9:8 = memd({links}+r8<<#3) }}",
             "{{ q0 = and(q0, !q1); {end} = and({end}, #127); if (p0) jump:nt 3f }}",
             "2: {{ v0 = vmem(r6+#0); v3 = vdelta(v2, v4); {next} = add(r6, #127)
-                   {route} = addasl({routes}, r8, #7) }}",
-            "{{ v4.cur = vmem({route}+#0); if (q0) vmem({dst}++#1) = v3; q0 = vand(v4, {filled})
+                   {control} = addasl({controls}, r8, #7) }}",
+            "{{ v4.cur = vmem({control}+#0); if (q0) vmem({dst}++#1) = v3; q0 = vand(v4, {filled})
                 {next} = minu({next}, {last}) }}",
             "{{ v1.cur = vmem({next}+#0); v2 = valign(v1, v0, r6); r6 = add(r6, r9)
                 r9:8 = memd({links}+r8<<#3) }}:endloop0",
@@ -158,11 +167,11 @@ unsafe extern "C" fn masked_vectors(dst: usize, end: usize, at: &mut Position) {
             more = in(reg) (end - 1) / VECTOR - dst / VECTOR,
             first = inout(reg) at.bounds[0] => _,
             last = in(reg) at.bounds[1],
-            routes = in(reg) at.routes,
-            links = in(reg) at.links,
+            controls = in(reg) at.tables + VECTOR,
+            links = in(reg) at.tables,
             filled = in(reg) FILLED * 0x0101_0101,
             next = out(reg) _,
-            route = out(reg) _,
+            control = out(reg) _,
             inout("r6") at.src,
             inout("r8") at.link.entry,
             inout("r9") at.link.taken,

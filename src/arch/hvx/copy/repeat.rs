@@ -1,12 +1,14 @@
 //! Fills with elements of any size, and of rows that are several to a vector.
 
 use core::arch::asm;
+use core::mem::MaybeUninit;
 
 use super::fill::splat_rows;
 use crate::arch::hvx::VECTOR;
-use crate::arch::hvx::butterfly::{self, MAX_PITCH, quotient};
+use crate::arch::hvx::butterfly::{self, quotient};
 use crate::arch::hvx::vector::{rounds, spread, store};
-use crate::arch::{FillPattern, Stage, rolled, scalar};
+use crate::arch::workspace::MAX_PITCH;
+use crate::arch::{FillPattern, rolled, scalar};
 use crate::rows::Rows;
 
 /// With fewer rows than this, working out a mask for several costs more than it saves.
@@ -22,7 +24,7 @@ pub(crate) unsafe fn repeat_rows(dst: Rows, pattern: FillPattern, len: usize, co
     let after = |len: usize| (pattern.0 >> (8 * (len % 4))) as u32;
     let is_one_word = (pattern.0 >> 32) as u32 == word && (count == 1 || after(dst.pitch) == word);
     let word = after(dst.addr.wrapping_neg());
-    // SAFETY: the rows are writable, and the tests are what each kernel asks besides.
+    // SAFETY: the rows are writable, and close rows have a pitch of at most `MAX_PITCH`.
     unsafe {
         if !is_one_word {
             wide_rows(dst, pattern, len, count);
@@ -68,18 +70,19 @@ unsafe fn close_rows(dst: Rows, word: u32, len: usize, count: usize) {
     let Rows { addr, pitch } = dst;
     let lead = addr % VECTOR;
     let phase = quotient(lead + pitch - 1, pitch) * pitch - lead;
-    let mut columns = Stage::<VECTOR>::new();
-    // SAFETY: the stage is an aligned vector, and the range is that of the caller's rows.
+    let mut columns = MaybeUninit::<[u8; VECTOR]>::uninit();
+    let columns = columns.as_mut_ptr().expose_provenance();
+    // SAFETY: `columns` holds a vector, and the range is that of the caller's rows.
     unsafe {
-        store::<true>(columns.addr(), butterfly::places(pitch, phase)[1]);
-        masked_vectors(addr, addr + (count - 1) * pitch + len, word, len, pitch, columns.addr());
+        store::<false>(columns, butterfly::places(pitch, phase)[1]);
+        masked_vectors(addr, addr + (count - 1) * pitch + len, word, len, pitch, columns);
     }
 }
 
 /// Stores `word` from `dst` to `end`, in the lanes whose column is below `len`.
 ///
 /// # Safety
-/// The range is not empty, and those lanes of it are writable. `columns` is an aligned vector, with
+/// The range is not empty, and those lanes of it are writable. `columns` is a vector, with
 /// how far each lane of the first vector is into a `pitch` of at most [`MAX_PITCH`].
 #[inline(never)]
 unsafe extern "C" fn masked_vectors(
@@ -96,7 +99,7 @@ unsafe extern "C" fn masked_vectors(
     // of the vector after the one that is stored. They wrap as the lesser of two unsigned sums.
     unsafe {
         asm!(
-            "{{ v1 = vmem({columns}+#0); v2 = vsplat({lens}); v3 = vsplat({step}) }}",
+            "{{ v1 = vmemu({columns}+#0); v2 = vsplat({lens}); v3 = vsplat({step}) }}",
             "{{ v4 = vsplat({wrapped}); v0 = vsplat({word}); q1 = vsetq({dst}) }}",
             "{{ v5.b = vadd(v1.b, v3.b); v6.b = vadd(v1.b, v4.b); q0 = vcmp.gt(v2.ub, v1.ub)
                 loop0(2f, {more}) }}",

@@ -44,7 +44,8 @@ pub(crate) unsafe fn copy_rows(dst: Rows, src: Rows, len: usize, count: usize, c
     } else {
         any_rows
     };
-    // SAFETY: every row is accessible, and the tests above are what each kernel asks besides.
+    // SAFETY: every row is accessible. A narrow row stays inside one destination vector, and a short
+    // one is at most a vector.
     unsafe { rows_by(kernel, dst, src, len, count, cached) }
 }
 

@@ -1,17 +1,14 @@
 //! Chooses the kernel for rows that may have gaps on only one side, and takes short ones.
 
-use core::iter;
-
 use super::overlap::{MAX_WINDOW, double, windows};
-use super::place::{is_worth_placing, place};
-use super::rows::rows_by;
+use super::rows::{copy, copy_rows, rows_by};
 use super::unaligned_rows::{long_rows, vector_rows};
-use crate::arch::hvx::butterfly::{self, MAX_PITCH, ROWS_PER_ROUTE, quotient};
+use crate::arch::hvx::butterfly::{self, quotient};
 use crate::arch::hvx::intrinsics as hvx;
 use crate::arch::hvx::prefetch::{WINDOW, fetch};
-use crate::arch::hvx::vector::{load, rounds, store};
-use crate::arch::hvx::{VECTOR, copy, copy_rows};
-use crate::arch::{Stage, scalar};
+use crate::arch::hvx::vector::{load, rotated, rounds, store, store_each};
+use crate::arch::workspace::{MAX_PITCH, ROWS_PER_PERMUTATION};
+use crate::arch::{VECTOR, scalar};
 use crate::rows::Rows;
 
 /// With fewer rows than this, choosing a kernel costs more than it saves.
@@ -30,7 +27,7 @@ const MAX_UNALIGNED: usize = 6 * VECTOR;
 #[inline(always)]
 pub(crate) unsafe fn copy_spaced(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
     let has_dense_side = (dst.pitch == len) | (src.pitch == len);
-    // SAFETY: the same conditions, and `len` is what each kernel asks besides.
+    // SAFETY: the same conditions, and each kernel gets rows of the length that it takes.
     unsafe {
         if len > VECTOR {
             any_long_rows(dst, src, len, count, cached);
@@ -56,7 +53,7 @@ unsafe fn masked_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: bo
 /// As for [`copy_spaced`]; `len` is more than a vector.
 #[inline(never)]
 unsafe fn any_long_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: bool) {
-    // SAFETY: the rows are accessible, and the tests are what each kernel asks besides.
+    // SAFETY: the rows are accessible, and are copied as one only if neither side has gaps.
     unsafe {
         if (dst.pitch == len) & (src.pitch == len) {
             copy(dst.addr, src.addr, len * count, cached);
@@ -72,27 +69,23 @@ unsafe fn any_long_rows(dst: Rows, src: Rows, len: usize, count: usize, cached: 
 /// As for [`copy_spaced`]; `len` is at most a vector.
 #[inline(never)]
 unsafe fn any_short_rows(mut dst: Rows, mut src: Rows, len: usize, mut count: usize, cached: bool) {
-    // SAFETY: the rows are accessible, and the tests are what each kernel asks besides.
+    let is_dense = dst.pitch == len;
+    let (closes, fills_a_vector) = (is_dense & (src.pitch > len), count * len >= VECTOR);
+    // SAFETY: the rows are accessible. Kernels that store whole vectors get a destination with no
+    // gaps that holds one. `take` gets a source with short gaps, and `windows` one that overlaps.
     unsafe {
-        if src.pitch == len {
-            if dst.pitch == len {
-                return copy(dst.addr, src.addr, len * count, cached);
-            }
-            if is_worth_placing(dst.pitch, count) {
-                let extent = dst.addr..dst.addr + (count - 1) * dst.pitch + len;
-                place(&mut iter::once(extent), dst.pitch, src.addr, [len, count], cached);
-                return;
-            }
+        if is_dense & (src.pitch == len) {
+            return copy(dst.addr, src.addr, len * count, cached);
         }
-        let closes = (dst.pitch == len) & (src.pitch > len);
-        if closes & (src.pitch <= MAX_PITCH) & (count >= 2 * ROWS_PER_ROUTE) {
+        if closes & (src.pitch <= MAX_PITCH) & (count >= 2 * ROWS_PER_PERMUTATION) & fills_a_vector
+        {
             return take(dst.addr, src, len, count, cached);
         }
-        if (dst.pitch == len) & (src.pitch < len) & (count >= 2 * MANY_ROWS) {
+        if is_dense & (src.pitch < len) & (count >= 2 * MANY_ROWS) {
             if src.pitch == 0 {
                 return double(dst.addr, src.addr, len, len * count);
             }
-            if len <= MAX_WINDOW {
+            if (len <= MAX_WINDOW) & fills_a_vector {
                 return windows(dst.addr, src, len, count);
             }
         }
@@ -114,48 +107,41 @@ unsafe fn any_short_rows(mut dst: Rows, mut src: Rows, len: usize, mut count: us
     }
 }
 
+/// Closes the gaps in a vector of rows at a time.
+///
 /// # Safety
-/// As for [`copy_spaced`]; the destination has no gaps, and the source has, at a pitch of at most
-/// [`MAX_PITCH`].
+/// As for [`copy_spaced`]. The destination has no gaps, and is at least a vector. The source has
+/// gaps, at a pitch of at most [`MAX_PITCH`].
 #[inline(never)]
 unsafe fn take(dst: usize, src: Rows, len: usize, count: usize, cached: bool) {
+    debug_assert!(len < src.pitch && src.pitch <= MAX_PITCH && count * len >= VECTOR);
+    const PER_WINDOW: usize = WINDOW / VECTOR;
     let per_vector = quotient(VECTOR - len, src.pitch) + 1;
-    let control = butterfly::closing(len, src.pitch, per_vector);
-    let (dst_end, src_end) = (dst + count * len, src.addr + (count - 1) * src.pitch + len);
-    let mut stage = Stage::<{ 3 * VECTOR }>::new();
-    let (last_in, last_out) = (stage.addr(), stage.addr() + VECTOR);
-    // SAFETY: each access is of a vector that ends within its side, or is in the stage. The spare
-    // lanes of a store land on rows that are written later. Under a vector of rows is staged.
-    // A prefetch starts at a later step's first row.
+    let (step, src_step) = (per_vector * len, per_vector * src.pitch);
+    // The source is the longer side, so it has a vector left while the destination has.
+    let mut steps = (count * len - VECTOR).checked_div(step).unwrap_or(0);
+    let last = src.addr + (count - 1) * src.pitch + len - VECTOR;
+    let (control, mut to, mut from) =
+        (butterfly::closing(len, src.pitch, per_vector), dst, src.addr);
+    // SAFETY: each access is of a vector that ends within its side. The spare lanes of a store land
+    // on rows that are written later. A prefetch starts at a later step's first row.
     unsafe {
-        let step = |to: &mut usize, from: &mut usize| {
+        let advance = |to: &mut usize, from: &mut usize| {
             store::<false>(*to, hvx::q6_v_vrdelta_vv(load::<false>(*from), control));
-            *to += per_vector * len;
-            *from = from.wrapping_add(per_vector * src.pitch);
+            (*to, *from) = (*to + step, *from + src_step);
         };
-        let (mut to, mut from) = (dst, src.addr);
-        // The source is the longer side, so it has a vector left while the destination has.
-        if let Some(room) = (count * len).checked_sub(VECTOR) {
-            let mut steps = room.checked_div(per_vector * len).unwrap_or(0) + 1;
-            while steps > WINDOW / VECTOR {
-                if cached {
-                    fetch(from + WINDOW / VECTOR * per_vector * src.pitch, WINDOW);
-                }
-                rounds(WINDOW / VECTOR).for_each(|_| step(&mut to, &mut from));
-                steps -= WINDOW / VECTOR;
+        while steps > PER_WINDOW {
+            if cached {
+                fetch(from + PER_WINDOW * src_step, WINDOW);
             }
-            rounds(steps).for_each(|_| step(&mut to, &mut from));
+            rounds(PER_WINDOW).for_each(|_| advance(&mut to, &mut from));
+            steps -= PER_WINDOW;
         }
-        if to < dst_end {
-            let mut staged = last_out;
-            while from < src_end.saturating_sub(VECTOR - 1) {
-                step(&mut staged, &mut from);
-            }
-            if from < src_end {
-                copy(last_in, from, src_end - from, false);
-                step(&mut staged, &mut { last_in });
-            }
-            copy(to, last_out, dst_end - to, false);
-        }
+        rounds(steps).for_each(|_| advance(&mut to, &mut from));
+        store_each(to..dst + count * len, step, || {
+            let bytes = rotated(load::<false>(from.min(last)), from.saturating_sub(last));
+            from = from.wrapping_add(src_step);
+            hvx::q6_v_vrdelta_vv(bytes, control)
+        });
     }
 }

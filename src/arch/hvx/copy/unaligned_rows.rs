@@ -2,26 +2,30 @@
 
 use core::arch::asm;
 
-use crate::arch::hvx::VECTOR;
-use crate::arch::{Repeat, indices};
+use crate::arch::{VECTOR, indices};
 
-/// Copies rows of `len` to adjacent ones at `dst`. `repeats` say where they are, innermost first.
+/// Copies rows to adjacent ones at `dst`. The first of `lens` is a row's bytes, and the others are
+/// the axes along which rows repeat, at `steps`.
 ///
 /// # Safety
-/// No number but a pitch is zero. A vector is readable from the start of each row, or the row if that
-/// is longer. The same bytes are writable at `dst`, and disjoint from the source.
+/// No length is zero. A vector is readable from the start of each row, or the row if that is longer.
+/// The same bytes are writable at `dst`, and disjoint from the source.
 #[inline(always)]
-pub(crate) unsafe fn collect_rows(mut dst: usize, src: usize, len: usize, repeats: &[Repeat; 3]) {
-    let [inner, middle, outer] = *repeats;
-    // SAFETY: these are the caller's rows, and the test is what each kernel asks besides.
+pub(crate) unsafe fn collect_rows(
+    mut dst: usize,
+    src: usize,
+    lens: &[usize; 4],
+    steps: &[usize; 4],
+) {
+    let [len, rows, lines, planes] = *lens;
+    // SAFETY: these are the caller's rows. Only those of over a vector go to `long_rows`.
     unsafe {
         if len <= VECTOR {
-            return nested_rows(dst, src, len, repeats);
+            return nested_rows(dst, src, lens, steps);
         }
-        for [line, plane] in indices([middle.count, outer.count]) {
-            let src = src + plane * outer.pitch + line * middle.pitch;
-            long_rows(dst, src, len, inner.count, len, inner.pitch);
-            dst += inner.count * len;
+        for [line, plane] in indices([lines, planes]) {
+            long_rows(dst, src + plane * steps[3] + line * steps[2], len, rows, len, steps[1]);
+            dst += rows * len;
         }
     }
 }
@@ -29,10 +33,9 @@ pub(crate) unsafe fn collect_rows(mut dst: usize, src: usize, len: usize, repeat
 /// What spills past a row is written over by the next.
 ///
 /// # Safety
-/// As for [`collect_rows`]; `len` is at most a vector.
+/// As for [`collect_rows`]; a row is at most a vector.
 #[inline(never)]
-unsafe extern "C" fn nested_rows(dst: usize, src: usize, len: usize, repeats: &[Repeat; 3]) {
-    let [inner, middle, outer] = *repeats;
+unsafe extern "C" fn nested_rows(dst: usize, src: usize, lens: &[usize; 4], steps: &[usize; 4]) {
     // SAFETY: each access is of the vector that starts with a row.
     unsafe {
         asm!(
@@ -45,13 +48,13 @@ unsafe extern "C" fn nested_rows(dst: usize, src: usize, len: usize, repeats: &[
             "{{ if (!p0) jump:t 2b }}",
             dst = inout(reg) dst => _,
             src = inout(reg) src => _,
-            len = in(reg) len,
-            rows = in(reg) inner.count,
-            row_pitch = in(reg) inner.pitch,
-            lines = in(reg) middle.count,
-            line_pitch = in(reg) middle.pitch,
-            planes = inout(reg) outer.count => _,
-            plane_pitch = in(reg) outer.pitch,
+            len = in(reg) lens[0],
+            rows = in(reg) lens[1],
+            row_pitch = in(reg) steps[1],
+            lines = in(reg) lens[2],
+            line_pitch = in(reg) steps[2],
+            planes = inout(reg) lens[3] => _,
+            plane_pitch = in(reg) steps[3],
             line = out(reg) _,
             row = out(reg) _,
             out("p0") _,

@@ -5,58 +5,36 @@
 //! group at a time, from left to right, and go down its rows.
 
 use super::{deep_pixels as deep, shallow_pixels as shallow};
-use crate::arch::hvx::VECTOR;
-use crate::arch::{CROUTON_ROWS, FillPattern, Strip};
+use crate::arch::{CROUTON_ROWS, Strip, VECTOR, Workspace};
 
-/// Writes the whole of a strip's croutons.
+/// Writes a strip's croutons, padding included, if `PACK`. Else it writes `depth` bytes of each pixel.
 ///
 /// # Safety
-/// The strip's extent is readable, its croutons are writable, and they are disjoint.
+/// The strip's extent and its croutons are disjoint, and accessible as those need. The workspace is
+/// disjoint from both. It has four vectors, and one more than the strip has rows.
 #[inline(always)]
-pub(crate) unsafe fn pack_strip(strip: &Strip<'_>, padding: FillPattern) {
-    debug_assert!(strip.is_well_formed());
-    // SAFETY: the strip is accessible, and the tests are what each kernel asks besides.
-    unsafe {
-        match (strip.wide, is_shallow(strip), is_plain(strip)) {
-            (false, true, _) => shallow::pack::<4>(strip, padding),
-            (true, true, _) => shallow::pack::<2>(strip, padding),
-            (false, _, true) => deep::plain::<4, true>(strip),
-            (true, _, true) => deep::plain::<2, true>(strip),
-            (false, ..) => deep::pack::<4>(strip, padding),
-            (true, ..) => deep::pack::<2>(strip, padding),
-        }
-    }
-}
-
-/// Writes `depth` bytes of each of a strip's pixels.
-///
-/// # Safety
-/// The croutons are readable, the pixels are writable, and they are disjoint.
-#[inline(always)]
-pub(crate) unsafe fn unpack_strip(strip: &Strip<'_>) {
-    debug_assert!(strip.is_well_formed());
-    // SAFETY: the strip is accessible, and the tests are what each kernel asks besides.
-    unsafe {
-        match (strip.wide, is_shallow(strip), is_plain(strip)) {
-            (false, true, _) => shallow::unpack::<4>(strip),
-            (true, true, _) => shallow::unpack::<2>(strip),
-            (false, _, true) => deep::plain::<4, false>(strip),
-            (true, _, true) => deep::plain::<2, false>(strip),
-            (false, ..) => deep::unpack::<4>(strip),
-            (true, ..) => deep::unpack::<2>(strip),
-        }
-    }
-}
-
-/// Whether the pixels of a row are adjacent, and one crouton holds all their channels.
-#[inline(always)]
-fn is_shallow(strip: &Strip<'_>) -> bool {
-    strip.depth == strip.pixel_stride && strip.deep() == 1
-}
-
-/// Whether there is no padding, and every pixel is whole, aligned vectors.
-#[inline(always)]
-fn is_plain(strip: &Strip<'_>) -> bool {
+pub(crate) unsafe fn move_strip<const PACK: bool>(strip: &Strip<'_>, workspace: Workspace) {
+    debug_assert!(strip.is_well_formed() && workspace.len > strip.rows.max(3) * VECTOR);
+    // The pixels of a row are adjacent, and one crouton holds all their channels.
+    let is_shallow = strip.depth == strip.pixel_stride && strip.deep() == 1;
+    // There is no padding, and every pixel is whole, aligned vectors.
     let ragged = (strip.rows % CROUTON_ROWS) | ((strip.columns << u32::from(strip.wide)) % 8);
-    ragged | ((strip.pixels | strip.row_pitch | strip.pixel_stride | strip.depth) % VECTOR) == 0
+    let is_plain = ragged
+        | ((strip.pixels | strip.row_pitch | strip.pixel_stride | strip.depth) % VECTOR)
+        == 0;
+    // SAFETY: the same conditions, and only shallow and plain strips go to the kernels for those.
+    unsafe {
+        match (strip.wide, is_shallow, is_plain) {
+            (false, true, _) if PACK => shallow::pack::<4>(strip, workspace.addr),
+            (true, true, _) if PACK => shallow::pack::<2>(strip, workspace.addr),
+            (false, true, _) => shallow::unpack::<4>(strip, workspace.addr),
+            (true, true, _) => shallow::unpack::<2>(strip, workspace.addr),
+            (false, _, true) => deep::plain::<4, PACK>(strip),
+            (true, _, true) => deep::plain::<2, PACK>(strip),
+            (false, ..) if PACK => deep::pack::<4>(strip, workspace.addr),
+            (true, ..) if PACK => deep::pack::<2>(strip, workspace.addr),
+            (false, ..) => deep::unpack::<4>(strip, workspace),
+            (true, ..) => deep::unpack::<2>(strip, workspace),
+        }
+    }
 }

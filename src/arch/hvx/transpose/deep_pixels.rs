@@ -6,13 +6,9 @@ use core::array;
 use super::ROW;
 use super::zip::shuffled;
 use crate::arch::hvx::intrinsics::HvxVector;
-use crate::arch::hvx::vector::{leading, load, rounds, select, splat, spread, store};
-use crate::arch::hvx::{VECTOR, copy_rows};
-use crate::arch::{CROUTON, CROUTON_ROWS, FillPattern, Stage, Strip, rolled};
+use crate::arch::hvx::vector::{Tail, leading, load, rounds, select, splat, spread, store};
+use crate::arch::{CROUTON_ROWS, Strip, VECTOR, Workspace, copy_rows, cut, rolled};
 use crate::rows::Rows;
-
-/// A vector for each pixel of a group, row after row.
-const GROUP: usize = CROUTON_ROWS * 4 * VECTOR;
 
 /// Turns pixels into crouton vectors if `PACK`, and else back.
 #[inline(always)]
@@ -21,7 +17,7 @@ fn transposed<const N: usize, const PACK: bool>(vectors: [HvxVector; N]) -> [Hvx
 }
 
 /// # Safety
-/// As for [`pack_strip`](super::pack_strip) if `PACK`, and else for unpacking; the strip is plain.
+/// As for [`move_strip`](super::move_strip); the strip is plain.
 #[inline(never)]
 pub(super) unsafe fn plain<const N: usize, const PACK: bool>(strip: &Strip<'_>) {
     let Strip { depth, row_pitch, pixel_stride, .. } = *strip;
@@ -60,16 +56,17 @@ struct Group<const N: usize> {
     croutons: [usize; N],
 }
 
-/// Visits the groups from left to right, and the deepest vector of each first. `spare` stands in
-/// for a crouton that the depth does not reach.
+/// Visits the groups from left to right, and the deepest vector of each first. A group's first
+/// crouton stands in for those that the depth does not reach.
 #[inline(always)]
-fn each_group<const N: usize>(strip: &Strip<'_>, spare: usize, mut visit: impl FnMut(Group<N>)) {
+fn each_group<const N: usize>(strip: &Strip<'_>, mut visit: impl FnMut(Group<N>)) {
     let (deep, mut rest, mut column) = (strip.deep(), strip.croutons, 0);
     while let (Some((tile, later)), true) = (rest.split_at_checked(deep), column < strip.columns) {
         for half in 0..2 {
             let count = strip.columns.saturating_sub(column).min(N);
             for slice in (0..deep.div_ceil(N)).rev() {
-                let crouton = |i| tile.get(slice * N + i).copied().unwrap_or(spare) + half * VECTOR;
+                let first = tile.get(slice * N).copied().unwrap_or(0);
+                let crouton = |i| tile.get(slice * N + i).copied().unwrap_or(first) + half * VECTOR;
                 visit(Group {
                     offset: column.wrapping_mul(strip.pixel_stride).wrapping_add(slice * VECTOR),
                     count,
@@ -84,44 +81,35 @@ fn each_group<const N: usize>(strip: &Strip<'_>, spare: usize, mut visit: impl F
 }
 
 /// # Safety
-/// As for [`pack_strip`](super::pack_strip).
+/// As for [`move_strip`](super::move_strip), whose workspace is at `stage`.
 #[inline(never)]
-pub(super) unsafe fn pack<const N: usize>(strip: &Strip<'_>, padding: FillPattern) {
-    let Strip { rows, row_pitch, pixel_stride, pixels, .. } = *strip;
-    let (mut stage, padding) = (Stage::<{ CROUTON + VECTOR }>::new(), spread(padding));
-    let (spare, extent) = (stage.addr(), strip.extent());
-    // SAFETY: a load ends within the extent or is from the stage, and a store is within a crouton.
+pub(super) unsafe fn pack<const N: usize>(strip: &Strip<'_>, stage: usize) {
+    let Strip { rows, height, row_pitch, pixel_stride, pixels, .. } = *strip;
+    // SAFETY: the extent is readable, and the stage holds its tail.
+    let tail = unsafe { Tail::new(stage, pixels..pixels + strip.extent()) };
+    let padding = spread(strip.padding);
+    // SAFETY: a load ends within the extent or is from its tail, and a store is within a crouton.
     each_group::<N>(
         strip,
-        spare,
         #[inline(always)]
         |Group { offset, count, len, croutons }| unsafe {
             let rows = if count == 0 { 0 } else { rows };
             // A pixel that does not exist loads the last one that does, and keeps none of it.
             let places: [usize; N] = array::from_fn(|x| x.min(count.max(1) - 1) * pixel_stride);
             let masks: [_; N] = array::from_fn(|x| if x < count { leading(len) } else { splat(0) });
-            let last = places.last().copied().unwrap_or(0);
-            let put = |y: usize, mut vectors: [HvxVector; N]| {
-                for (vector, mask) in vectors.iter_mut().zip(masks) {
-                    *vector = select(mask, *vector, padding);
+            for y in rounds(rows) {
+                let row = pixels + offset + y * row_pitch;
+                let mut vectors = masks;
+                for (vector, place) in vectors.iter_mut().zip(places) {
+                    *vector = select(*vector, load::<false>(tail.redirect(row + place)), padding);
                 }
-                for (vector, crouton) in transposed::<N, true>(vectors).into_iter().zip(croutons) {
+                // The first crouton is written last, as it may be named again.
+                for (&vector, crouton) in transposed::<N, true>(vectors).iter().zip(&croutons).rev()
+                {
                     store::<true>(crouton + y * ROW, vector);
                 }
-            };
-            let mut direct = rows;
-            while direct != 0 && offset + (direct - 1) * row_pitch + last + VECTOR > extent {
-                direct -= 1;
             }
-            for y in rounds(direct) {
-                put(y, places.map(|place| load::<false>(pixels + offset + y * row_pitch + place)));
-            }
-            for y in direct..rows {
-                let row = Rows { addr: pixels + offset + y * row_pitch, pitch: pixel_stride };
-                copy_rows(Rows { addr: spare, pitch: VECTOR }, row, len, count, false);
-                put(y, array::from_fn(|x| load::<true>(spare + x * VECTOR)));
-            }
-            for y in rows..CROUTON_ROWS {
+            for y in rolled(rows..height) {
                 croutons.iter().for_each(|crouton| store::<true>(crouton + y * ROW, padding));
             }
         },
@@ -129,47 +117,61 @@ pub(super) unsafe fn pack<const N: usize>(strip: &Strip<'_>, padding: FillPatter
 }
 
 /// Where pixels are adjacent, the spare lanes of a store land on bytes to its right that are
-/// written later. Any other pixel that is less than a vector goes through a stage.
+/// written later. Any other pixel that is less than a vector goes through the workspace.
 ///
 /// # Safety
-/// As for [`unpack_strip`](super::unpack_strip).
+/// As for [`move_strip`](super::move_strip).
 #[inline(never)]
-pub(super) unsafe fn unpack<const N: usize>(strip: &Strip<'_>) {
+pub(super) unsafe fn unpack<const N: usize>(strip: &Strip<'_>, workspace: Workspace) {
     let Strip { rows, depth, row_pitch, pixel_stride, pixels, .. } = *strip;
-    let mut stage = Stage::<GROUP>::new();
-    let (stage, row_extent) = (stage.addr(), strip.row_extent());
-    // SAFETY: a load is within a crouton or the stage. A store is to the stage, or to pixels of the
-    // strip that are its own or are still to be written.
+    let row_extent = strip.row_extent();
+    // SAFETY: a load is within a crouton or the workspace. A store is to the workspace, or to pixels
+    // of the strip that are its own or are still to be written.
     each_group::<N>(
         strip,
-        stage,
         #[inline(always)]
         |Group { offset, count, len, croutons }| unsafe {
-            if count == 0 {
-                return;
-            }
             let is_direct = |x: usize| {
                 let may_spill =
                     depth == pixel_stride && offset + x * pixel_stride + VECTOR <= row_extent;
                 len == VECTOR || may_spill
             };
-            let place =
-                |x: usize| Rows { addr: pixels + offset + x * pixel_stride, pitch: row_pitch };
-            let staged = |x: usize| Rows { addr: stage + x * VECTOR, pitch: N * VECTOR };
+            let place = |x: usize| pixels + offset + x * pixel_stride;
+            let move_rows = |first: usize, rows: usize, mut to: [Rows; N]| {
+                for y in rounds(rows) {
+                    let vectors = croutons.map(|at| load::<true>(at + (first + y) * ROW));
+                    for (vector, to) in transposed::<N, false>(vectors).into_iter().zip(&mut to) {
+                        store::<false>(to.addr, vector);
+                        to.addr = to.addr.wrapping_add(to.pitch);
+                    }
+                }
+            };
+            if count == N && is_direct(N - 1) {
+                return move_rows(
+                    0,
+                    rows,
+                    array::from_fn(|x| Rows { addr: place(x), pitch: row_pitch }),
+                );
+            }
             let mut direct = count;
             while direct != 0 && !is_direct(direct - 1) {
                 direct -= 1;
             }
-            let mut to: [Rows; N] =
-                array::from_fn(|x| if x < direct { place(x) } else { staged(x) });
-            for y in rounds(rows) {
-                let vectors = transposed::<N, false>(croutons.map(|at| load::<true>(at + y * ROW)));
-                for (vector, to) in vectors.into_iter().zip(&mut to) {
-                    store::<false>(to.addr, vector);
-                    to.addr = to.addr.wrapping_add(to.pitch);
-                }
+            for (first, rows) in
+                cut(if count == 0 { 0 } else { rows }, workspace.len / (N * VECTOR))
+            {
+                let place =
+                    |x: usize| Rows { addr: place(x) + first * row_pitch, pitch: row_pitch };
+                let staged =
+                    |x: usize| Rows { addr: workspace.addr + x * VECTOR, pitch: N * VECTOR };
+                move_rows(
+                    first,
+                    rows,
+                    array::from_fn(|x| if x < direct { place(x) } else { staged(x) }),
+                );
+                rolled(direct..count)
+                    .for_each(|x| copy_rows(place(x), staged(x), len, rows, false));
             }
-            rolled(direct..count).for_each(|x| copy_rows(place(x), staged(x), len, rows, false));
         },
     );
 }

@@ -6,13 +6,10 @@ use crate::arch::hvx::intrinsics::{self as hvx, HvxVector};
 use crate::arch::hvx::vector::{
     LANE_NUMBERS, load, lookup_table, or_looked_up, rounds, splat, store,
 };
-use crate::arch::hvx::{VECTOR, copy};
-use crate::arch::{Repeat, Stage};
+use crate::arch::workspace::MOST_LOOKED_UP;
+use crate::arch::{VECTOR, Workspace, copy};
 
-/// With more bytes than this, transposes are quicker.
-const MOST: usize = 8 * VECTOR;
-
-/// The fraction bits of a reciprocal. With these, quotients are exact far past [`MOST`].
+/// The fraction bits of a reciprocal. With these, quotients are exact far past [`MOST_LOOKED_UP`].
 const BITS: u32 = 14;
 
 /// What one axis adds to a byte's offset in the source: the byte's offset in the destination,
@@ -21,64 +18,56 @@ struct Term {
     /// The reciprocal in both halves of a word, and the power of two that it is scaled by.
     reciprocal: i32,
     shift: i32,
-    jump: HvxVector,
+    jump: usize,
 }
 
-/// Copies the elements of `size` that `axes` pick from `src`, innermost first, to adjacent ones at
-/// `dst`. It says whether it did, which is if they are few.
+/// Copies the elements of `size` on four axes, innermost first, to adjacent ones at `dst`. `steps`
+/// count the source's elements.
 ///
 /// # Safety
-/// The axes cover adjacent elements once each. Those are readable, and as many are writable at `dst`.
-#[inline(always)]
-pub(crate) unsafe fn permute_directly(
-    dst: usize,
-    src: usize,
-    size: usize,
-    axes: &[Repeat; 4],
-) -> bool {
-    let len = axes.iter().fold(size, |len, axis| len * axis.count);
-    if len <= MOST {
-        // SAFETY: the same conditions.
-        unsafe { look_up(dst, src, size, axes, len) };
-    }
-    len <= MOST
-}
-
-/// # Safety
-/// As for [`permute_directly`]; the elements are `len` bytes, at most [`MOST`].
+/// The axes cover adjacent elements once each, at most [`MOST_LOOKED_UP`] bytes. Those are readable,
+/// and as many are writable at `dst`. The workspace is disjoint from both, and has a vector more.
 #[inline(never)]
-unsafe fn look_up(dst: usize, src: usize, size: usize, axes: &[Repeat; 4], len: usize) {
-    let mut stage = Stage::<{ 2 * MOST }>::new();
-    let (table, vectors) = (stage.addr(), len.div_ceil(VECTOR));
+pub(crate) unsafe fn look_up(
+    [dst, src]: [usize; 2],
+    size: usize,
+    lens: &[usize; 4],
+    steps: &[usize; 4],
+    workspace: Workspace,
+) {
+    let (len, table) = (lens.iter().product::<usize>() * size, workspace.addr);
+    debug_assert!(len <= MOST_LOOKED_UP && MOST_LOOKED_UP < workspace.len);
+    let vectors = len.div_ceil(VECTOR);
     let halves = |half: usize| splat(u32::from(half as u16) * 0x0001_0001);
-    // SAFETY: the source is readable, and each half of the stage holds it.
+    // SAFETY: the source is readable, and the workspace holds it.
     unsafe { copy(table, src, len, false) };
 
     // An axis's step in the destination, and how far the axes inside it have gone on in the source.
     let (mut step, mut passed) = (size, size);
-    let mut term = |axis: &Repeat| {
+    let mut term = |count: usize, pitch: usize| {
+        let pitch = pitch * size;
         let shift = usize::BITS - (step - 1).leading_zeros();
-        let (reciprocal, jump) = match axis.count {
+        let (reciprocal, jump) = match count {
             1 => (0, 0),
-            _ if step.is_power_of_two() => (1 << BITS, axis.pitch.wrapping_sub(passed)),
+            _ if step.is_power_of_two() => (1 << BITS, pitch.wrapping_sub(passed)),
             _ => (
                 (1usize << (BITS + shift)).checked_div(step).unwrap_or(0) + 1,
-                axis.pitch.wrapping_sub(passed),
+                pitch.wrapping_sub(passed),
             ),
         };
-        if axis.count != 1 {
-            (step, passed) = (step * axis.count, axis.pitch * axis.count);
+        if count != 1 {
+            (step, passed) = (step * count, pitch * count);
         }
-        Term {
-            reciprocal: (reciprocal * 0x0001_0001) as i32,
-            shift: shift as i32,
-            jump: halves(jump),
-        }
+        Term { reciprocal: (reciprocal * 0x0001_0001) as i32, shift: shift as i32, jump }
     };
-    let [a, b, c, d] = axes;
-    let terms = [term(a), term(b), term(c), term(d)];
+    let terms = [
+        term(lens[0], steps[0]),
+        term(lens[1], steps[1]),
+        term(lens[2], steps[2]),
+        term(lens[3], steps[3]),
+    ];
 
-    // SAFETY: the target has HVX. Each access is of a vector of the stage, and `dst` is writable.
+    // SAFETY: the target has HVX. Each access is of a vector of the workspace, or within `dst`.
     unsafe {
         for addr in rounds(vectors).map(|vector| table + vector * VECTOR) {
             store::<true>(addr, lookup_table(load::<true>(addr)));
@@ -91,7 +80,7 @@ unsafe fn look_up(dst: usize, src: usize, size: usize, axes: &[Repeat; 4], len: 
                 hvx::q6_vh_vmpyiacc_vhvhvh(
                     sum,
                     hvx::q6_vuh_vlsr_vuhr(scaled, term.shift),
-                    term.jump,
+                    halves(term.jump),
                 )
             })
         };
@@ -108,8 +97,13 @@ unsafe fn look_up(dst: usize, src: usize, size: usize, axes: &[Repeat; 4], len: 
                 found = or_looked_up(found, lanes, bytes);
                 first += VECTOR;
             }
-            store::<true>(table + MOST + start, found);
+            store::<false>(
+                if start + VECTOR <= len { dst + start } else { table + MOST_LOOKED_UP },
+                found,
+            );
         }
-        copy(dst, table + MOST, len, false);
+        if !len.is_multiple_of(VECTOR) {
+            copy(dst + len / VECTOR * VECTOR, table + MOST_LOOKED_UP, len % VECTOR, false);
+        }
     }
 }

@@ -9,8 +9,6 @@ use crate::arch::hvx::VECTOR;
 
 /// The rows that the first of two passes interleaves.
 pub(super) const WAYS: usize = 8;
-/// A square of bytes, one vector wide.
-pub(super) const SQUARE: usize = VECTOR * VECTOR;
 
 /// Moves a vector of each of some rows, given as `(rows, pitch, count, stage, unit)`. It shuffles in
 /// units of `unit` bytes.

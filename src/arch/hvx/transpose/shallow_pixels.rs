@@ -1,51 +1,50 @@
 //! Adjacent pixels of up to 32 channels. One load holds a group, and one permutation pads it.
 
 use super::ROW;
+use crate::arch::hvx::butterfly;
 use crate::arch::hvx::intrinsics::{self as hvx, HvxVector};
 use crate::arch::hvx::vector::{leading, load, rounds, select, spread, store};
-use crate::arch::hvx::{VECTOR, butterfly, copy_rows};
-use crate::arch::{CROUTON_ROWS, FillPattern, Stage, Strip};
+use crate::arch::{CROUTON_ROWS, Strip, VECTOR, copy_rows, rolled};
 use crate::rows::Rows;
 
-/// Room for the groups at the end of each row that are less than a vector, and for one to spill.
-const TAIL: usize = 2 * VECTOR;
-
 /// # Safety
-/// As for [`pack_strip`](super::pack_strip); the strip is shallow.
+/// As for [`move_strip`](super::move_strip), whose workspace is at `stage`; the strip is shallow.
 #[inline(never)]
-pub(super) unsafe fn pack<const N: usize>(strip: &Strip<'_>, padding: FillPattern) {
-    let Strip { rows, depth, .. } = *strip;
-    let (padding, control) = (spread(padding), butterfly::opening(depth, VECTOR / N, 0));
-    let mask = butterfly::filled(control);
-    let mut stage = Stage::<{ CROUTON_ROWS * TAIL }>::new();
+pub(super) unsafe fn pack<const N: usize>(strip: &Strip<'_>, stage: usize) {
+    let Strip { rows, depth, height, .. } = *strip;
     let mut from = Rows { addr: strip.pixels, pitch: strip.row_pitch };
     // The pixels left in each row, and the bytes that may be loaded from the next of them.
-    let (mut columns, mut reach) = (strip.columns, strip.row_extent());
+    let (mut columns, mut reach, step) = (strip.columns, strip.row_extent(), N * depth);
+    // The last bytes of each row, which are under a vector, are loaded from a copy.
+    let (tail, staged) = (reach.min(VECTOR - 1), Rows { addr: stage, pitch: VECTOR });
     // SAFETY: a load ends within its row or is from the stage, and a store is within a crouton.
     unsafe {
+        if (reach | step) % VECTOR != 0 {
+            copy_rows(staged, Rows { addr: from.addr + reach - tail, ..from }, tail, rows, false);
+        }
+        let control = butterfly::opening(depth, VECTOR / N, 0);
+        let (padding, mask) = (spread(strip.padding), butterfly::filled(control));
         let arrange = |pixels: HvxVector, mask: HvxVector| {
             let padded = select(mask, hvx::q6_v_vdelta_vv(pixels, control), padding);
             if N == 2 { hvx::q6_vh_vshuff_vh(padded) } else { padded }
         };
         for &crouton in strip.croutons {
-            if columns >= 2 * N && reach >= N * depth + VECTOR && rows == CROUTON_ROWS {
+            if columns >= 2 * N && reach >= step + VECTOR && rows == CROUTON_ROWS {
                 for y in 0..CROUTON_ROWS {
                     let row = from.addr + y * from.pitch;
-                    let (left, right) = (load::<false>(row), load::<false>(row + N * depth));
-                    store::<true>(crouton + y * ROW, arrange(left, mask));
-                    store::<true>(crouton + y * ROW + VECTOR, arrange(right, mask));
+                    let (first, second) = (load::<false>(row), load::<false>(row + step));
+                    store::<true>(crouton + y * ROW, arrange(first, mask));
+                    store::<true>(crouton + y * ROW + VECTOR, arrange(second, mask));
                 }
-                from.addr += 2 * N * depth;
-                (columns, reach) = (columns - 2 * N, reach - 2 * N * depth);
+                (from.addr, reach, columns) =
+                    (from.addr + 2 * step, reach - 2 * step, columns - 2 * N);
                 continue;
             }
-            for to in [crouton, crouton + VECTOR] {
+            for to in rolled(0..2).map(|half| crouton + half * VECTOR) {
                 let count = columns.min(N);
                 let rows = if count == 0 { 0 } else { rows };
-                if count != 0 && reach < VECTOR {
-                    let staged = Rows { addr: stage.addr(), pitch: TAIL };
-                    copy_rows(staged, from, reach, rows, false);
-                    (from, reach) = (staged, TAIL);
+                if reach < VECTOR {
+                    (from, reach) = (Rows { addr: stage + tail - reach, ..staged }, reach + VECTOR);
                 }
                 let mask = hvx::q6_v_vand_vv(mask, leading(count.max(1) * (VECTOR / N)));
                 for y in rounds(rows) {
@@ -54,49 +53,62 @@ pub(super) unsafe fn pack<const N: usize>(strip: &Strip<'_>, padding: FillPatter
                         arrange(load::<false>(from.addr + y * from.pitch), mask),
                     );
                 }
-                (rows..CROUTON_ROWS).for_each(|y| store::<true>(to + y * ROW, padding));
-                from.addr += count * depth;
-                (columns, reach) = (columns - count, reach - count * depth);
+                rounds(height - rows).for_each(|y| store::<true>(to + (rows + y) * ROW, padding));
+                (from.addr, reach, columns) =
+                    (from.addr + count * depth, reach - count * depth, columns - count);
             }
         }
     }
 }
 
 /// Each store's spare lanes land on the pixels to its right, which are written later. The last
-/// groups of each row would spill past it, so they go through a stage.
+/// groups of each row would spill past it, so they are collected in a vector of the stage.
 ///
 /// # Safety
-/// As for [`unpack_strip`](super::unpack_strip); the strip is shallow.
+/// As for [`pack`].
 #[inline(never)]
-pub(super) unsafe fn unpack<const N: usize>(strip: &Strip<'_>) {
-    let Strip { rows, depth, .. } = *strip;
-    let control = butterfly::closing(depth, VECTOR / N, N);
-    let mut stage = Stage::<{ CROUTON_ROWS * 2 * TAIL }>::new();
-    let staged = Rows { addr: stage.addr(), pitch: 2 * TAIL };
-    let (mut to, mut left) =
-        (Rows { addr: strip.pixels, pitch: strip.row_pitch }, strip.row_extent());
-    let mut tail = None;
-    // SAFETY: a load is within a crouton, and a store ends within its row or is to the stage.
+pub(super) unsafe fn unpack<const N: usize>(strip: &Strip<'_>, stage: usize) {
+    let Strip { rows, depth, row_pitch, .. } = *strip;
+    let (control, step) = (butterfly::closing(depth, VECTOR / N, N), N * depth);
+    let (mut to, mut left, mut tail) = (strip.pixels, strip.row_extent(), 0);
+    // SAFETY: a load is within a crouton or the stage, and a store is within its row or the stage.
     unsafe {
         let arrange = |from: usize| {
             let vector = load::<true>(from);
             hvx::q6_v_vrdelta_vv(if N == 2 { hvx::q6_vh_vdeal_vh(vector) } else { vector }, control)
         };
         for &crouton in strip.croutons {
-            if left < N * depth + VECTOR && tail.is_none() {
-                (tail, to) = (Some((to, left)), staged);
+            if left >= step + VECTOR {
+                for y in rounds(rows) {
+                    let (first, second) =
+                        (arrange(crouton + y * ROW), arrange(crouton + y * ROW + VECTOR));
+                    store::<false>(to + y * row_pitch, first);
+                    store::<false>(to + y * row_pitch + step, second);
+                }
+                (to, left) = (to + 2 * step, left - 2 * step);
+                continue;
+            }
+            let mut lens = [left.min(step), left.saturating_sub(step).min(step)];
+            if left >= VECTOR {
+                for y in rolled(0..rows) {
+                    store::<false>(to + y * row_pitch, arrange(crouton + y * ROW));
+                }
+                (to, left, lens[0]) = (to + step, left - step, 0);
             }
             for y in rounds(rows) {
-                let (first, second) =
-                    (arrange(crouton + y * ROW), arrange(crouton + y * ROW + VECTOR));
-                store::<false>(to.addr + y * to.pitch, first);
-                store::<false>(to.addr + y * to.pitch + N * depth, second);
+                // Each group moves the bytes so far down, and appends its own.
+                let (row, from) = (stage + y * VECTOR, crouton + y * ROW);
+                let bytes = hvx::q6_v_valign_vvr(arrange(from), load::<true>(row), lens[0] as i32);
+                store::<true>(
+                    row,
+                    hvx::q6_v_valign_vvr(arrange(from + VECTOR), bytes, lens[1] as i32),
+                );
             }
-            to.addr += 2 * N * depth;
-            left = left.saturating_sub(2 * N * depth);
+            (tail, left) = (tail + lens[0] + lens[1], left - lens[0] - lens[1]);
         }
-        if let Some((to, len)) = tail {
-            copy_rows(to, staged, len, rows, false);
+        if tail != 0 {
+            let staged = Rows { addr: stage + VECTOR - tail, pitch: VECTOR };
+            copy_rows(Rows { addr: to, pitch: row_pitch }, staged, tail, rows, false);
         }
     }
 }

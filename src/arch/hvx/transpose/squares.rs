@@ -1,61 +1,23 @@
-//! Transposes of any size, as two passes of interleaving through a stage.
+//! Transposes of long rows, as two passes of interleaving through a stage.
 //!
 //! Interleaving a power of two of rows transposes them. The first pass interleaves eight rows at a
 //! time, and the second interleaves those results in units of eight elements.
 
-use super::passes::{self, Pass, SQUARE, WAYS, load_aligned_rows, load_half_rows, load_rows};
-use super::strips::{MAX_SHORT, Strip};
-use crate::arch::Stage;
+use super::passes::{self, Pass, WAYS, load_aligned_rows, load_half_rows, load_rows};
 use crate::arch::hvx::prefetch::{WINDOW, fetch_rows};
-use crate::arch::hvx::{VECTOR, copy_rows, copy_spaced};
+use crate::arch::hvx::{VECTOR, copy_rows};
 use crate::rows::Rows;
 
 /// The most vectors that the second pass interleaves.
 const MAX_WAYS: usize = VECTOR / WAYS;
 
-/// Makes each of the `columns` of `src` a row of `dst`. Elements have `size` bytes: 1, 2, 4 or 8.
-/// `cached` says that the source is worth prefetching.
-///
-/// # Safety
-/// Neither count is zero. `src` is readable from its first element to its last. The rows of `dst`
-/// are writable, and overlap neither `src` nor each other.
-#[inline(never)]
-pub(crate) unsafe fn transpose(
-    dst: Rows,
-    src: Rows,
-    size: usize,
-    [rows, columns]: [usize; 2],
-    cached: bool,
-) {
-    debug_assert!(size.is_power_of_two() && size <= 8 && rows != 0 && columns != 0);
-    let mut stage = Stage::<{ SQUARE + MAX_WAYS * VECTOR }>::new();
-    let stage = stage.addr();
-    let is_close = (columns * size..=MAX_SHORT).contains(&src.pitch) && src.pitch & (size - 1) == 0;
-    // SAFETY: the caller vouches for both sides, and the tests are what each method asks besides.
-    unsafe {
-        if rows == 1 || columns == 1 {
-            let (to, from) = if rows == 1 { (dst.pitch, size) } else { (size, src.pitch) };
-            let (dst, src) = (Rows { pitch: to, ..dst }, Rows { pitch: from, ..src });
-            copy_spaced(dst, src, size, rows * columns, cached);
-        } else if is_close && src.pitch < rows * size {
-            Strip { long: dst, short: src, few: columns, many: rows, size }
-                .run::<false>(stage, cached);
-        } else if rows * size <= MAX_SHORT {
-            Strip { long: src, short: dst, few: rows, many: columns, size }
-                .run::<true>(stage, cached);
-        } else {
-            by_squares(dst, src, size, [rows, columns], stage, cached);
-        }
-    }
-}
-
 /// Takes squares that are a vector wide, in bands of rows.
 ///
 /// # Safety
-/// As for [`transpose`]; the rows of `dst` are over half a vector. The stage holds a [`SQUARE`], and
-/// then [`MAX_WAYS`] spare vectors.
+/// As for [`transpose`](super::transpose()); the rows of `dst` are over half a vector. The stage has
+/// the bytes that [`to_transpose`](crate::arch::workspace::to_transpose) gives.
 #[inline(never)]
-unsafe fn by_squares(
+pub(super) unsafe fn by_squares(
     dst: Rows,
     src: Rows,
     size: usize,
@@ -168,7 +130,8 @@ unsafe fn store_short(
     later: usize,
 ) {
     let ways_log2 = MAX_WAYS.ilog2() - size.trailing_zeros();
-    let (len, spare) = (height * size, Rows { addr: stage + SQUARE, pitch: VECTOR });
+    let (len, spare) =
+        (height * size, Rows { addr: stage + ((WAYS * VECTOR) << ways_log2), pitch: VECTOR });
     // A row may spill into the next, if that is adjacent.
     let spilling = if len == dst.pitch { width - usize::from(later == 0) } else { 0 };
     let mut done = spilling >> ways_log2 << ways_log2;

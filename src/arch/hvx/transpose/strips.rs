@@ -6,17 +6,17 @@
 
 use core::array;
 
-use super::passes::{SQUARE, WAYS, load_half_rows, load_rows, store_half_rows, store_rows};
+use super::passes::{WAYS, load_half_rows, load_rows, store_half_rows, store_rows};
 use super::zip::group;
 use crate::arch::hvx::butterfly::{self, quotient};
 use crate::arch::hvx::intrinsics::{self as hvx, HvxVector};
 use crate::arch::hvx::prefetch::{WINDOW, fetch, fetch_rows};
-use crate::arch::hvx::vector::{rounds, splat};
-use crate::arch::hvx::{VECTOR, copy, copy_rows, copy_spaced};
+use crate::arch::hvx::vector::{load, rounds, splat, store};
+use crate::arch::{VECTOR, Workspace, copy, copy_or_place, copy_rows};
 use crate::rows::Rows;
 
-/// The most bytes from one short row to the next.
-pub(super) const MAX_SHORT: usize = VECTOR / 2;
+/// The most long rows that registers hold. More take two passes through the workspace.
+pub(super) const MOST_IN_ONE_PASS: usize = 16;
 
 /// A transpose between the `few` rows of `long` and the `many` rows of `short`.
 pub(super) struct Strip {
@@ -30,14 +30,15 @@ pub(super) struct Strip {
 
 /// What a kernel needs besides its addresses.
 struct Plan {
-    control: HvxVector,
+    /// The address of the permutation.
+    control: usize,
     few: usize,
     size: usize,
     /// The bytes from one vector of short rows to the next.
     step: usize,
     /// The eighths of each long vector that matter.
     eighths: usize,
-    /// Half of a [`SQUARE`], between two passes.
+    /// Holds a vector of each long row, between two passes.
     stage: usize,
 }
 
@@ -49,25 +50,39 @@ struct Plan {
 type Kernel = unsafe fn(&Plan, Rows, usize, usize);
 
 impl Strip {
-    /// Moves the elements to the short rows if `ZIP`, and else to the long ones.
+    /// Moves elements to the short rows if `ZIP`, and else to the long ones. It returns how many
+    /// short rows it moved, which is all if the workspace is large enough.
     ///
     /// # Safety
-    /// As for [`transpose`](super::transpose()); `few` is at least 2, and `stage` holds a
-    /// [`SQUARE`]. A short row is at most [`MAX_SHORT`]. Unless `ZIP`, so is their pitch, which is
-    /// whole elements and no less than a row.
+    /// As for [`transpose`](super::transpose()); `few` is at least 2. A short row is at most half a
+    /// vector. Unless `ZIP`, so is their pitch, which is whole elements and no less than a row.
     #[inline(always)]
-    pub(super) unsafe fn run<const ZIP: bool>(&self, stage: usize, cached: bool) {
+    pub(super) unsafe fn run<const ZIP: bool>(
+        &self,
+        mut workspace: Workspace,
+        cached: bool,
+    ) -> usize {
         let Self { long, short, few, many, size } = *self;
         let (log2, len) = (size.trailing_zeros(), few * size);
         // Gaps in a source are taken apart like elements, and then dropped.
         let pitch = if ZIP { len } else { short.pitch };
         let padded_log2 = usize::BITS - (pitch - 1).leading_zeros();
         let (padded, per_vector, side) = (1 << padded_log2, VECTOR >> padded_log2, VECTOR >> log2);
-        let control = match (pitch == padded, ZIP) {
+        // The bytes in a vector of each long row, padding included.
+        let (round, round_log2) = (side << padded_log2, VECTOR.ilog2() + padded_log2 - log2);
+        let has_two_passes = round > MOST_IN_ONE_PASS * VECTOR;
+        if has_two_passes && workspace.len <= 2 * round {
+            return 0;
+        }
+        let (control, stage) =
+            (workspace.take(VECTOR), workspace.take(if has_two_passes { round } else { 0 }));
+        let permutation = match (pitch == padded, ZIP) {
             (true, _) => splat(0),
             (false, true) => butterfly::closing(pitch, padded, per_vector),
             (false, false) => butterfly::opening(pitch, padded, 0),
         };
+        // SAFETY: this is a vector of the workspace.
+        unsafe { store::<true>(control, permutation) };
         let eighths = (many * size).div_ceil(VECTOR / WAYS).min(WAYS);
         let plan = &Plan { control, few, size, step: per_vector * pitch, eighths, stage };
         let kernel: Kernel = match padded_log2 - log2 {
@@ -105,17 +120,17 @@ impl Strip {
             }
         }
 
-        let edge = Rows { addr: stage + SQUARE / 2, pitch };
-        while done != many {
-            let vectors = ((many - done) >> side.trailing_zeros()).max(1);
-            let vectors = vectors.min((SQUARE / 2 / VECTOR) << log2 >> padded_log2);
+        let most = workspace.len.min(WINDOW) >> round_log2;
+        let edge = Rows { addr: workspace.take(most * round), pitch };
+        while done != many && most != 0 {
+            let vectors = ((many - done) >> side.trailing_zeros()).max(1).min(most);
             // The last vector of each long row overlaps the one before it, if there is one.
             let count = many.min(vectors * side);
             done = done.min(many - count);
             let long = Rows { addr: long.addr + done * size, ..long };
             let short = Rows { addr: short.addr + done * short.pitch, ..short };
             let (is_whole, mut staged) = (count >= side, Rows { pitch: VECTOR, ..edge });
-            // SAFETY: the rows are the caller's, and the second half of the stage holds either form
+            // SAFETY: the rows are the caller's, and the edge of the workspace holds either form
             // of them. It holds both only if they are less than a vector of each long row.
             unsafe {
                 if !ZIP {
@@ -130,18 +145,19 @@ impl Strip {
                 if ZIP && short.pitch == len {
                     copy(short.addr, edge.addr, count * len, false);
                 } else if ZIP {
-                    copy_spaced(short, edge, len, count, false);
+                    copy_or_place(short, edge, [len, count], false, workspace);
                 } else if !is_whole {
                     copy_rows(long, staged, count * size, few, false);
                 }
             }
             done += count;
         }
+        done
     }
 }
 
 #[inline(always)]
-fn routed<const ZIP: bool>(vector: HvxVector, control: HvxVector) -> HvxVector {
+fn permuted<const ZIP: bool>(vector: HvxVector, control: HvxVector) -> HvxVector {
     // SAFETY: the target has HVX.
     unsafe {
         if ZIP {
@@ -162,14 +178,21 @@ unsafe fn one_pass<const N: usize, const ZIP: bool>(
     vectors: usize,
 ) {
     let Plan { control, few, size, step, .. } = *plan;
+    // SAFETY: the plan has its permutation there.
+    let control = unsafe { load::<true>(control) };
     let rows: [usize; N] = array::from_fn(|row| long.addr + row.min(few - 1) * long.pitch);
     for vector in rounds(vectors) {
         let short = array::from_fn(|i| short + (vector * N + i) * step);
         // Two rows have no padding.
-        let route = |vector| if N == 2 { vector } else { routed::<ZIP>(vector, control) };
+        let permute = |vector| if N == 2 { vector } else { permuted::<ZIP>(vector, control) };
         // SAFETY: these are the caller's vectors.
         unsafe {
-            group::<N, ZIP, false, false>(rows.map(|row| row + vector * VECTOR), short, size, route)
+            group::<N, ZIP, false, false>(
+                rows.map(|row| row + vector * VECTOR),
+                short,
+                size,
+                permute,
+            )
         };
     }
 }
@@ -198,11 +221,12 @@ unsafe fn two_passes<const N: usize, const ZIP: bool>(
             if ZIP {
                 pass(long.addr, long.pitch, few, stage, size);
             }
+            let control = load::<true>(control);
             for eighth in rounds(eighths) {
                 let staged = array::from_fn(|i| stage + (i * WAYS + eighth) * VECTOR);
                 let short = array::from_fn(|i| short + (eighth * N + i) * step);
-                let route = |vector| routed::<ZIP>(vector, control);
-                group::<N, ZIP, true, false>(staged, short, WAYS * size, route);
+                let permute = |vector| permuted::<ZIP>(vector, control);
+                group::<N, ZIP, true, false>(staged, short, WAYS * size, permute);
             }
             if !ZIP {
                 pass(long.addr, long.pitch, few, stage, size);

@@ -29,7 +29,7 @@ pub(super) fn shuffled<const N: usize, const ZIP: bool>(
     vectors
 }
 
-/// Interleaves the vectors at `rows` into those at `zipped` if `ZIP`, and else undoes that. `route` is
+/// Interleaves the vectors at `rows` into those at `zipped` if `ZIP`, and else undoes that. `permute` is
 /// applied to each of the latter.
 ///
 /// Spare lanes of a zipped vector are stored before the next one, and a row that is named twice gets
@@ -47,7 +47,7 @@ pub(super) unsafe fn group<
     rows: [usize; N],
     zipped: [usize; N],
     unit: usize,
-    route: impl Fn(HvxVector) -> HvxVector,
+    permute: impl Fn(HvxVector) -> HvxVector,
 ) {
     let mut vectors = [splat(0); N];
     // SAFETY: the caller vouches for each vector.
@@ -55,11 +55,11 @@ pub(super) unsafe fn group<
         if ZIP {
             vectors.iter_mut().zip(&rows).for_each(|(to, &from)| *to = load::<ROWS_ALIGNED>(from));
             for (&to, &vector) in zipped.iter().zip(&shuffled::<N, true>(vectors, unit)) {
-                store::<ALIGNED>(to, route(vector));
+                store::<ALIGNED>(to, permute(vector));
             }
         } else {
             for (to, &from) in vectors.iter_mut().zip(&zipped) {
-                *to = route(load::<ALIGNED>(from));
+                *to = permute(load::<ALIGNED>(from));
             }
             for (&to, &vector) in rows.iter().zip(&shuffled::<N, false>(vectors, unit)).rev() {
                 store::<ROWS_ALIGNED>(to, vector);

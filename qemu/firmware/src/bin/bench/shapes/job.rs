@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, string::String, vec, vec::Vec};
 
-use vtcm::tensor::ElementType;
+use vtcm::tensor::{ElementType, WORKSPACE_BYTES};
 use vtcm::{Layout, Pool, Result, Slot, Span, View, ViewMut};
 use vtcm_testkit::tensor_model::number;
 
@@ -13,7 +13,7 @@ const SEGMENT: usize = 2048;
 /// The elements that are checked in each result. The test suite checks whole results.
 const SAMPLES: usize = 48;
 
-pub type Work = Box<dyn Fn(&mut Span, &Span) -> Result<()>>;
+pub type Work = Box<dyn Fn(&mut Span, &Span, &mut [u8]) -> Result<()>>;
 pub type Sample = Box<dyn Fn(&mut Rng) -> [usize; 2]>;
 
 pub struct Job {
@@ -38,8 +38,20 @@ pub struct Cost {
 
 impl Job {
     /// Runs between VTCM and a slice that is `misalignment` elements past a vector's start. If
-    /// `is_scattered`, the VTCM side is segments of 2 KiB, no two of them adjacent.
-    pub fn run(&self, vtcm: &mut [u8], misalignment: usize, is_scattered: bool) -> Cost {
+    /// `is_scattered`, the VTCM side is segments of 2 KiB, no two of them adjacent. It gives the cost with no
+    /// workspace, and with one lent in VTCM.
+    pub fn run(&self, vtcm: &mut [u8], misalignment: usize, is_scattered: bool) -> [Cost; 2] {
+        let (lent, vtcm) = vtcm.split_at_mut(WORKSPACE_BYTES);
+        [&mut [][..], lent].map(|lent| self.run_with(vtcm, misalignment, is_scattered, lent))
+    }
+
+    fn run_with(
+        &self,
+        vtcm: &mut [u8],
+        misalignment: usize,
+        is_scattered: bool,
+        lent: &mut [u8],
+    ) -> Cost {
         let [(to, _), (from, _)] = self.sides;
         let [(_, inner_len), (outer, outer_len)] =
             if self.is_outbound { [self.sides[1], self.sides[0]] } else { self.sides };
@@ -55,9 +67,9 @@ impl Job {
         buffer.copy_from_slice(&copy).unwrap();
 
         let cost = if self.is_outbound {
-            self.cost(&mut ViewMut::from(&mut *slice), &buffer)
+            self.cost(&mut ViewMut::from(&mut *slice), &buffer, lent)
         } else {
-            self.cost(&mut buffer, &View::from(&*slice))
+            self.cost(&mut buffer, &View::from(&*slice), lent)
         };
 
         buffer.copy_to_slice(&mut copy).unwrap();
@@ -70,10 +82,10 @@ impl Job {
         cost
     }
 
-    fn cost(&self, dst: &mut Span, src: &Span) -> Cost {
+    fn cost(&self, dst: &mut Span, src: &Span, lent: &mut [u8]) -> Cost {
         let mut packets = 0;
         let stack_bytes = stack_bytes(&mut || {
-            let (counted, result) = count_packets(|| (self.work)(dst, src));
+            let (counted, result) = count_packets(|| (self.work)(dst, src, lent));
             assert!(result.is_ok(), "{}", self.shape);
             packets = counted as usize;
         });

@@ -40,8 +40,9 @@ fn copy(
         target: target(floor),
         sides: [side(to.0, to.1), side(from.0, from.1)],
         is_outbound: false,
-        work: Box::new(move |dst, src| {
-            TensorMut::new(dst, to.0, to.1)?.copy_from(&Tensor::new(src, from.0, from.1)?)
+        work: Box::new(move |dst, src, lent| {
+            TensorMut::new(dst, to.0, to.1)?
+                .copy_from_with(&Tensor::new(src, from.0, from.1)?, lent)
         }),
         sample: Box::new(move |rng| {
             let (row, column) = (rng.below(rows), rng.below(columns));
@@ -82,7 +83,7 @@ pub fn fill<T: Element>(shape: Shape) -> Job {
     Job {
         floor,
         target: 4 * floor + 300,
-        work: Box::new(move |dst, src| {
+        work: Box::new(move |dst, src, _| {
             let value: T = bytemuck::pod_read_unaligned(src.as_slice()?);
             TensorMut::new(dst, T::TYPE, shape)?.fill(value)
         }),
@@ -104,8 +105,12 @@ pub fn gather(
     let job = Job {
         floor,
         target: 5 * floor + converting,
-        work: Box::new(move |dst, src| {
-            TensorMut::new(dst, list, shape)?.gather(&Tensor::new(src, table, shape)?, &forth)
+        work: Box::new(move |dst, src, lent| {
+            TensorMut::new(dst, list, shape)?.gather_with(
+                &Tensor::new(src, table, shape)?,
+                &forth,
+                lent,
+            )
         }),
         sample: Box::new(move |rng| {
             let (row, column) = (rng.below(rows), rng.below(columns));
@@ -116,8 +121,12 @@ pub fn gather(
     if !scatters {
         return job;
     }
-    job.reversed(Box::new(move |dst, src| {
-        TensorMut::new(dst, table, shape)?.scatter(&Tensor::new(src, list, shape)?, &back)
+    job.reversed(Box::new(move |dst, src, lent| {
+        TensorMut::new(dst, table, shape)?.scatter_with(
+            &Tensor::new(src, list, shape)?,
+            &back,
+            lent,
+        )
     }))
 }
 
@@ -140,11 +149,12 @@ pub fn permute(element: ElementType, dims: [usize; 4], order: [usize; 4]) -> Job
     let shape = Shape::vector(dims.iter().product());
     Job {
         shape: format!("{dims:?} {element:?} in the order {order:?}"),
-        work: Box::new(move |dst, src| {
-            TensorMut::new(dst, element, shape)?.permute_from(
+        work: Box::new(move |dst, src, lent| {
+            TensorMut::new(dst, element, shape)?.permute_from_with(
                 &Tensor::new(src, element, shape)?,
                 dims,
                 order,
+                lent,
             )
         }),
         sample: Box::new(move |rng| {
@@ -168,7 +178,7 @@ pub fn croutons(element: ElementType, nhwc: [usize; 4], margin: usize, unpacks: 
         target: 8 * packed_len / VECTOR,
         sides: [(element, packed_len), (element, outer.iter().product::<usize>() * size)],
         is_outbound: false,
-        work: Box::new(move |dst, src| form.pack(dst, src)),
+        work: Box::new(move |dst, src, lent| form.pack_with(dst, src, lent)),
         sample: Box::new(move |rng| {
             let [image, y, x, channel] = nhwc.map(|len| rng.below(len));
             let tile = (image * h.div_ceil(8) + y / 8) * w.div_ceil(width) + x / width;
@@ -177,7 +187,11 @@ pub fn croutons(element: ElementType, nhwc: [usize; 4], margin: usize, unpacks: 
             [packed, ((image * h + y) * (w + margin) + x) * c + channel]
         }),
     };
-    if unpacks { job.reversed(Box::new(move |dst, src| form.unpack(dst, src))) } else { job }
+    if unpacks {
+        job.reversed(Box::new(move |dst, src, lent| form.unpack_with(dst, src, lent)))
+    } else {
+        job
+    }
 }
 
 /// Packs a stored matrix, or unpacks it: as weights of `[N][K]` if `transposes`, and else as
@@ -200,7 +214,9 @@ pub fn matrix(element: ElementType, shape: Shape, transposes: bool, unpacks: boo
         target: 7 * floor + converting,
         sides: [(ElementType::F16, packed_len), side(element, shape)],
         is_outbound: false,
-        work: Box::new(move |dst, src| form.pack(dst, &Tensor::new(src, element, shape)?)),
+        work: Box::new(move |dst, src, lent| {
+            form.pack_with(dst, &Tensor::new(src, element, shape)?, lent)
+        }),
         sample: Box::new(move |rng| {
             let (row, column) = (rng.below(rows), rng.below(columns));
             let tile = row / 32 * columns.div_ceil(32) + column / 32;
@@ -211,7 +227,7 @@ pub fn matrix(element: ElementType, shape: Shape, transposes: bool, unpacks: boo
     if !unpacks {
         return job;
     }
-    job.reversed(Box::new(move |dst, src| {
-        form.unpack(&mut TensorMut::new(dst, element, shape)?, src)
+    job.reversed(Box::new(move |dst, src, lent| {
+        form.unpack_with(&mut TensorMut::new(dst, element, shape)?, src, lent)
     }))
 }

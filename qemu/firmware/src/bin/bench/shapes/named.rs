@@ -15,7 +15,9 @@ fn report(case: Case, vtcm: &mut [u8], name: &str, job: &Job) {
     let name = format!("{}/{name}", case.0).to_lowercase();
     Case(&name).report("floor", job.floor as u32);
     Case(&name).report("target", job.target as u32);
-    Case(&name).report("vtcm", job.run(vtcm, 0, false).packets as u32);
+    for (peer, cost) in ["vtcm", "vtcm-lent"].into_iter().zip(job.run(vtcm, 0, false)) {
+        Case(&name).report(peer, cost.packets as u32);
+    }
 }
 
 fn conversions(case: Case, vtcm: &mut [u8]) {

@@ -12,38 +12,42 @@ use crate::harness::{Case, Rng};
 /// The packets that any call may spend on setting up, before it is compared with its floor.
 const SETUP: usize = 500;
 
-/// Reports packets as percentages of the floor: the best, the median, and the worst without
-/// [`SETUP`]. `missed` is the share of shapes that take more than that and twice their target.
+/// Reports packets as percentages of the floor, with no workspace and with one lent: the median, and the
+/// worst without [`SETUP`]. With one lent, `best` is the best, and `missed` is the share of shapes that
+/// take more than [`SETUP`] and twice their target.
 fn sweep(case: Case, vtcm: &mut [u8], draw: fn(&mut Rng) -> Job) {
     for (sides, shapes, is_scattered) in [("flat", 200, false), ("scattered", 50, true)] {
         let (name, mut rng) = (format!("{}/{sides}", case.0), Rng::new(13));
         let mut deepest = 0;
         let measure = |_| {
             let (job, any) = (draw(&mut rng), rng.below(128));
-            let cost = job.run(vtcm, pick(&mut rng, &[0, any]), is_scattered);
-            deepest = cost.stack_bytes.max(deepest);
-            (cost.packets, job)
+            let costs = job.run(vtcm, pick(&mut rng, &[0, any]), is_scattered);
+            deepest = costs.iter().fold(deepest, |deepest, cost| cost.stack_bytes.max(deepest));
+            (costs.map(|cost| cost.packets), job)
         };
         let mut results: Vec<_> = (0..shapes).map(measure).collect();
-        let percent = |(packets, job): &(usize, Job), free: usize| {
-            (100 * packets.saturating_sub(free) as u64 / job.floor as u64) as u32
+        let percent = |(packets, job): &([usize; 2], Job), run: usize, free: usize| {
+            (100 * packets[run].saturating_sub(free) as u64 / job.floor as u64) as u32
         };
-        results.sort_by_key(|result| percent(result, 0));
-        let worst = results.iter().max_by_key(|result| percent(result, SETUP)).unwrap();
-        let missed = results.iter().filter(|(packets, job)| *packets > 2 * job.target + SETUP);
-        Case(&name).report("best", percent(&results[0], 0));
-        Case(&name).report("vtcm-median", percent(&results[shapes / 2], 0));
-        Case(&name).report("vtcm-worst", percent(worst, SETUP));
+        for (run, peer) in ["vtcm", "vtcm-lent"].into_iter().enumerate() {
+            results.sort_by_key(|result| percent(result, run, 0));
+            let worst = results.iter().max_by_key(|result| percent(result, run, SETUP)).unwrap();
+            Case(&name).report(&format!("{peer}-median"), percent(&results[shapes / 2], run, 0));
+            Case(&name).report(&format!("{peer}-worst"), percent(worst, run, SETUP));
+            let (packets, Job { shape, floor, .. }) = worst;
+            defmt::println!(
+                "{=str} ({=str}) is worst at {=str}: {} packets, floor {}",
+                *name,
+                peer,
+                **shape,
+                packets[run],
+                floor
+            );
+        }
+        let missed = results.iter().filter(|([_, packets], job)| *packets > 2 * job.target + SETUP);
+        Case(&name).report("best", percent(&results[0], 1, 0));
         Case(&name).report("missed", (100 * missed.count()).div_ceil(shapes) as u32);
         Case(&name).report("vtcm-stack-bytes", deepest);
-        let (packets, Job { shape, floor, .. }) = worst;
-        defmt::println!(
-            "{=str} is worst at {=str}: {} packets, floor {}",
-            *name,
-            **shape,
-            packets,
-            floor
-        );
     }
 }
 

@@ -1,17 +1,6 @@
-//! Rows that repeat along several axes, and compact loops over them.
+//! Loops that stay compact.
 
 use core::ops::Range;
-
-/// How often something comes again, and how far apart.
-#[derive(Clone, Copy)]
-pub(crate) struct Repeat {
-    pub(crate) count: usize,
-    pub(crate) pitch: usize,
-}
-
-impl Repeat {
-    pub(crate) const ONCE: Self = Self { count: 1, pitch: 0 };
-}
 
 /// `range`, for a loop that is seldom run or that makes a call. The compiler does not unroll it.
 #[inline(always)]
