@@ -8,6 +8,14 @@ pub(crate) struct Rows {
     pub(crate) pitch: usize,
 }
 
+impl Rows {
+    /// The same rows, `bytes` further on.
+    #[inline(always)]
+    pub(crate) const fn after(self, bytes: usize) -> Self {
+        Self { addr: self.addr + bytes, ..self }
+    }
+}
+
 /// `count` rows of `len` bytes, each contiguous on both sides. Neither number is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Run {

@@ -132,7 +132,19 @@ pub(crate) struct RawOperand<'a> {
     pub(crate) grid: &'a Grid,
 }
 
-impl RawOperand<'_> {
+impl<'a> RawOperand<'a> {
+    /// Other elements of the same span.
+    #[inline(always)]
+    pub(crate) fn with(self, grid: &'a Grid) -> Self {
+        Self { grid, ..self }
+    }
+
+    /// The position of the first element.
+    #[inline(always)]
+    pub(crate) fn start(self) -> Chain {
+        self.span.seek(self.grid.offset)
+    }
+
     /// Checks that any of the elements may be read, or written in any order.
     #[inline(always)]
     pub(crate) fn check_all(self) -> Result<()> {
@@ -163,13 +175,13 @@ impl RawOperand<'_> {
     /// The start of the stream, of a grid that is ordered.
     #[inline(always)]
     pub(crate) fn side(self) -> Strided<Chain> {
-        Strided::new(self.span.seek(self.grid.offset), self.grid.spacing())
+        Strided::new(self.start(), self.grid.spacing())
     }
 
     /// The stream of the row at `index`, which exists and is not empty.
     #[inline]
     pub(crate) fn row_side(self, index: usize) -> Strided<Chain> {
-        RawOperand { grid: &self.grid.row(index), ..self }.side()
+        self.with(&self.grid.row(index)).side()
     }
 
     /// Tells the simulator, if there is one, of an access to the first `len` bytes of the stream.

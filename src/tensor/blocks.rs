@@ -1,6 +1,7 @@
 //! Cuts a transfer into blocks that are flat on both sides, or can be made so in the workspace.
 #![expect(unsafe_code)]
 
+use super::flat::Located;
 use super::route::{STAGE, has_two_strides, is_transpose};
 use super::{convert, flat, segments};
 use crate::arch::workspace::{LEAST_TO_CONVERT, LEAST_TO_TRANSPOSE, to_place, to_transpose};
@@ -16,11 +17,11 @@ use crate::rows::Rows;
 #[inline(never)]
 pub(super) unsafe fn by_pieces(
     dst: RawOperand<'_>,
-    (src, from): (usize, &Grid),
+    (src, from): Located<'_>,
     cached: bool,
     workspace: Workspace,
 ) {
-    let (to, start) = (dst.grid, dst.span.seek(dst.grid.offset));
+    let (to, start) = (dst.grid, dst.start());
     let Some(unpadded) = start.unpadded() else { return };
     let (mut seeker, mut row, mut column) = (Seeker::new(unpadded, start.segment_len()), 0, 0);
     while row != to.rows {
@@ -30,10 +31,9 @@ pub(super) unsafe fn by_pieces(
             if width == to.columns { (room - to.row_len()).checked_div(to.pitch) } else { None };
         let (corner, counts) = ([row, column], [(to.rows - row).min(more.unwrap_or(0) + 1), width]);
         let (target, block) = (&to.block(corner, counts), &from.block(corner, counts));
+        let source = src + block.offset - from.offset;
         // SAFETY: the block is among the caller's elements, and the piece holds it.
-        unsafe {
-            flat::copy((addr, target), (src + block.offset - from.offset, block), cached, workspace)
-        };
+        unsafe { flat::copy((addr, target), (source, block), cached, workspace) };
         (row, column) =
             if column + width == to.columns { (row + counts[0], 0) } else { (row, column + width) };
     }
@@ -50,17 +50,18 @@ pub(super) unsafe fn by_pieces(
 #[inline(never)]
 pub(super) unsafe fn by_blocks(dst: RawOperand<'_>, src: RawOperand<'_>, mut workspace: Workspace) {
     let (to, from @ &Grid { element, rows, columns, .. }) = (dst.grid, src.grid);
-    let converts = to.element != element;
+    let (converts, size) = (to.element != element, element.size());
     let (source, places) = (src.addr(), has_two_strides(to, from, workspace.len));
     let target = dst.addr().filter(|_| !converts && !places);
     let has_two_stages = converts || target.or(source).is_none();
+    let cached = src.span.is_cached() && source.is_some();
 
     // The kernels get what makes them quickest if that leaves a fair block, and else the least.
-    let transposes = from.pitch == element.size() && !from.has_plain_rows();
+    let transposes = from.pitch == size && !from.has_plain_rows();
     let wanted = match places {
         true => to_place(to.stride, columns),
-        false if transposes && workspace.len >= to_transpose(element.size()) + STAGE / 4 => {
-            to_transpose(element.size())
+        false if transposes && workspace.len >= to_transpose(size) + STAGE / 4 => {
+            to_transpose(size)
         }
         false => 0,
     };
@@ -71,8 +72,8 @@ pub(super) unsafe fn by_blocks(dst: RawOperand<'_>, src: RawOperand<'_>, mut wor
     let second = if has_two_stages { workspace.take(stage) } else { first };
     let room = stage >> element.size_log2().max(to.element.size_log2());
     let [height, width] = match is_transpose(to, from) && from.stride >= rows * from.pitch {
-        true if target.is_some() => exchanged(sides([columns, rows], room, element.size())),
-        true => sides([rows, columns], room, element.size()),
+        true if target.is_some() => exchanged(sides([columns, rows], room, size)),
+        true => sides([rows, columns], room, size),
         false => [room.checked_div(columns).unwrap_or(0).max(1), room],
     };
 
@@ -80,37 +81,22 @@ pub(super) unsafe fn by_blocks(dst: RawOperand<'_>, src: RawOperand<'_>, mut wor
         for (column, width) in cut(columns, width) {
             let (corner, counts) = ([row, column], [height, width]);
             let (block, part) = (&mut from.block(corner, counts), &to.block(corner, counts));
-            let (ordered, cached) = (&Grid::packed(element, 0, counts), src.span.is_cached());
+            let ordered = &Grid::packed(element, 0, counts);
+            let result =
+                target.map_or((second, ordered), |addr| (addr + part.offset - to.offset, part));
+            let found = source.map(|addr| addr + block.offset - from.offset);
+            let staged =
+                Rows { addr: if converts { first } else { second }, pitch: part.row_len() };
             // SAFETY: the block is among the caller's elements, and a stage holds it in either type. No
             // step writes the stage that it reads, and the kernels' workspace is after both.
             unsafe {
-                let addr = match source {
-                    Some(addr) => addr + block.offset - from.offset,
-                    None => collect(first, src, block),
-                };
-                let (result, grid) = match target {
-                    Some(addr) => (addr + part.offset - to.offset, part),
-                    None => (second, ordered),
-                };
-                flat::copy((result, grid), (addr, block), cached && source.is_some(), workspace);
+                let addr = found.unwrap_or_else(|| collect(first, src, block));
+                flat::copy(result, (addr, block), cached, workspace);
                 if converts {
-                    convert::adjacent(
-                        (first, to.element),
-                        (second, element),
-                        height * width,
-                        false,
-                        workspace,
-                    );
+                    convert::adjacent((first, part), result, false, workspace);
                 }
                 if target.is_none() {
-                    let addr = if converts { first } else { second };
-                    let staged = Rows { addr, pitch: part.row_len() };
-                    segments::exchange_grid(
-                        RawOperand { grid: part, ..dst },
-                        staged,
-                        true,
-                        workspace,
-                    );
+                    segments::exchange_grid(dst.with(part), staged, true, workspace);
                 }
             }
         }
@@ -159,7 +145,7 @@ unsafe fn collect(stage: usize, src: RawOperand<'_>, block: &mut Grid) -> usize 
     let grid = &Grid::strided(element, block.offset, turn([lines, len]), turn([pitch, stride]));
     let staged = Rows { addr: stage, pitch: grid.row_len() };
     // SAFETY: each distinct element is read to its own place in the stage.
-    unsafe { segments::exchange_grid(RawOperand { grid, ..src }, staged, false, Workspace::NONE) };
+    unsafe { segments::exchange_grid(src.with(grid), staged, false, Workspace::NONE) };
     let [down, right] = turn([staged.pitch, element.size()]);
     *block =
         Grid::strided(element, 0, [rows, columns], [down * pitch.min(1), right * stride.min(1)]);

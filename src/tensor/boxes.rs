@@ -15,7 +15,7 @@ use super::{convert, segments};
 use crate::arch::workspace::to_transpose;
 use crate::arch::{self, VECTOR, Workspace};
 use crate::buffer::RawOperand;
-use crate::layout::Axes;
+use crate::layout::{Axes, Grid};
 use crate::rows::Rows;
 
 const AXES: usize = 4;
@@ -156,7 +156,7 @@ impl<'a> Boxes<'a> {
     /// # Safety
     /// As for [`copy`]. `first` is a box's first element in the destination and in the source, and
     /// it is no larger than [`box_lens`] allowed.
-    #[inline(never)]
+    #[inline(always)]
     unsafe fn copy(&self, first: [usize; 2], lens: &PerAxis) {
         let Self { steps: [dst_steps, src_steps], turned: [pivot, ..], workspace, .. } = self;
         let (to, from) = (self.dst.grid.element, self.src.grid.element);
@@ -175,72 +175,53 @@ impl<'a> Boxes<'a> {
             _ => keys.map(|key| split(lens, keys.map(|other| other < key))[0]),
         };
         let [a, b] = self.stages;
+        // SAFETY: it is given the box, and the destination or the stage that the box is not in.
+        let transpose = |dst: usize, src: usize, counts @ [rows, columns]: [usize; 2]| unsafe {
+            let sides =
+                [Rows { addr: dst, pitch: rows * size }, Rows { addr: src, pitch: columns * size }];
+            arch::transpose(sides, size, counts, false, *workspace);
+        };
+        let exchange = |side: RawOperand<'_>, first: usize, rows: &Axes<AXES>, addr, is_write| {
+            let first = (side.span, side.grid.offset + first * side.grid.element.size());
+            // SAFETY: these are the box's rows, and the gaps between them are other elements.
+            unsafe { segments::exchange(first, rows, Rows { addr, pitch: rows.lens[0] }, is_write) }
+        };
 
-        // SAFETY: each step moves the box to the stage that the last one did not use, or to the
-        // destination. Rows are collected only from and to where a vector follows them.
-        unsafe {
-            let mut addr = direct.map_or(a, |addr| addr + first[1] * size);
-            if direct.is_none() {
-                exchange(self.src, first[1], &nest(&self.stored, lens, src_steps, size), a, false);
-            }
-            let (mut collected, mut free) = (b, a);
-            if pivot_step != 1 {
-                let [columns, rows] = split(lens, src_steps.map(|step| step < pivot_step));
-                let (dst, src) =
-                    (Rows { addr: b, pitch: rows * size }, Rows { addr, pitch: columns * size });
-                arch::transpose([dst, src], size, [rows, columns], false, *workspace);
-                (addr, collected, free) = (b, a, b);
-            }
-            let rows = nest(&self.turned, lens, &steps, size);
-            arch::collect_rows(collected, addr, &rows.lens, &rows.steps[0]);
-            let mut result = collected;
-            if *pivot != 0 {
-                let [rows, columns] = split(lens, [0, 1, 2, 3].map(|axis| axis < *pivot));
-                let target = self.target.filter(|_| dst_last + 1 == elements);
-                let addr = target.map_or(free, |addr| addr + first[0] * size);
-                let (dst, src) = (
-                    Rows { addr, pitch: rows * size },
-                    Rows { addr: result, pitch: columns * size },
-                );
-                arch::transpose([dst, src], size, [rows, columns], false, *workspace);
-                if target.is_some() {
-                    return;
-                }
-                (result, free) = (free, result);
-            }
-            if to != from {
-                convert::adjacent((free, to), (result, from), elements, false, *workspace);
-                result = free;
-            }
-            let rows = nest(&[0, 1, 2, 3], lens, dst_steps, to.size());
-            exchange(self.dst, first[0], &rows, result, true);
+        let mut addr = direct.map_or(a, |addr| addr + first[1] * size);
+        if direct.is_none() {
+            exchange(self.src, first[1], &nest(&self.stored, lens, src_steps, size), a, false);
         }
-    }
-}
-
-/// Copies a box from `stage` to `side` if `is_write`, and else to it.
-///
-/// # Safety
-/// The box's rows start at the element `first` of that side, and are accessible. The stage holds
-/// them with no gaps.
-#[inline(always)]
-unsafe fn exchange(
-    side: RawOperand<'_>,
-    first: usize,
-    rows: &Axes<AXES>,
-    stage: usize,
-    is_write: bool,
-) {
-    let offset = side.grid.offset + first * side.grid.element.size();
-    // SAFETY: these are the box's rows, and the gaps between them are other elements.
-    unsafe {
-        segments::exchange(
-            side.span,
-            offset,
-            rows,
-            Rows { addr: stage, pitch: rows.lens[0] },
-            is_write,
-        )
+        let (mut result, mut free) = (b, a);
+        if pivot_step != 1 {
+            let [columns, rows] = split(lens, src_steps.map(|step| step < pivot_step));
+            transpose(b, addr, [rows, columns]);
+            (addr, result, free) = (b, a, b);
+        }
+        let rows = nest(&self.turned, lens, &steps, size);
+        // SAFETY: a vector follows the rows, in the source or a stage, and their place in the other stage.
+        unsafe { arch::collect_rows(result, addr, &rows.lens, &rows.steps[0]) };
+        if *pivot != 0 {
+            let target = self.target.filter(|_| dst_last + 1 == elements);
+            let counts = split(lens, [0, 1, 2, 3].map(|axis| axis < *pivot));
+            transpose(target.map_or(free, |addr| addr + first[0] * size), result, counts);
+            if target.is_some() {
+                return;
+            }
+            (result, free) = (free, result);
+        }
+        if to != from {
+            let source = (result, &Grid::dense(from, elements));
+            // SAFETY: each stage holds the box in either type.
+            unsafe { convert::adjacent((free, self.dst.grid), source, false, *workspace) };
+            result = free;
+        }
+        exchange(
+            self.dst,
+            first[0],
+            &nest(&[0, 1, 2, 3], lens, dst_steps, to.size()),
+            result,
+            true,
+        );
     }
 }
 

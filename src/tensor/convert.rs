@@ -3,28 +3,25 @@
 
 use core::ops::Range;
 
+use super::flat::Located;
 use super::route::STAGE;
 use super::stream::{self, Stream};
 use crate::arch::{self, Converter, VECTOR, Workspace};
 use crate::buffer::{Chain, RawOperand};
 use crate::element::ElementType;
 use crate::layout::Side;
+use crate::rows::Run;
 
-/// Converts `count` adjacent elements. Each side is an address and a type.
-///
 /// # Safety
-/// The elements are some, accessible, and aligned to their size. The types differ. The sides and the
-/// workspace, which has [`LEAST_TO_CONVERT`](arch::workspace::LEAST_TO_CONVERT), are disjoint.
+/// The source has some elements, and they and as many of the destination are accessible, adjacent, and
+/// aligned to their size. The types differ. The sides and the workspace, which has
+/// [`LEAST_TO_CONVERT`](arch::workspace::LEAST_TO_CONVERT), are disjoint.
 #[inline(never)]
-pub(super) unsafe fn adjacent(
-    (dst, to): (usize, ElementType),
-    (src, from): (usize, ElementType),
-    count: usize,
-    cached: bool,
-    workspace: Workspace,
-) {
+pub(super) unsafe fn adjacent(dst: Located<'_>, src: Located<'_>, cached: bool, spare: Workspace) {
+    let ((dst, to), (src, from)) = (dst, src);
+    let converter = Converter::new(to.element, from.element, spare);
     // SAFETY: the same conditions.
-    unsafe { Converter::new(to, from, workspace).run_ahead(dst, src, count, cached) }
+    unsafe { converter.run_ahead(dst, src, from.len(), cached) }
 }
 
 /// Converts long pieces of each side where they are. It stages gaps, short pieces, and elements that
@@ -62,48 +59,44 @@ pub(super) unsafe fn streams(dst: RawOperand<'_>, src: RawOperand<'_>, mut works
     // they are written, unless they are its own.
     let (mut target, mut source, mut owed, mut is_own) = (0..0, 0..0, None, false);
     while left != 0 {
-        // SAFETY: the ranges are the next elements of each side, or stages that hold them. A source
-        // that is staged in the destination ends with the elements that it becomes, or after them.
-        unsafe {
-            if target.is_empty() {
-                let len = left << to_log2;
-                (target, owed) = match own_bytes(dst, len, dst_room, to, converter) {
-                    Some(own) => (own, None),
-                    None => {
-                        let run = dst.take_units(dst.inner().addr(), dst_stage, len.min(dst_room));
-                        let len = run.map_or(len.min(dst_room), |run| run.len * run.count);
-                        (dst_stage..dst_stage + len, Some(run))
-                    }
-                };
-            }
-            if source.is_empty() {
-                let (len, mut stage, mut room) = (left << from_log2, src_stage, src_room);
-                // A piece of the destination is a larger stage than a small workspace.
-                if room < STAGE / 4 && !src_is_whole && owed.is_none() {
-                    let count = (target.len() >> to_log2.max(from_log2)).min(STAGE >> from_log2)
-                        & !(VECTOR - 1);
-                    let spare =
-                        target.start + (count << to_log2).saturating_sub(count << from_log2);
-                    if count << from_log2 > room && converter.can_address(spare, from) {
-                        (stage, room) = (spare, count << from_log2);
-                    }
+        if target.is_empty() {
+            let (len, room) = (left << to_log2, dst_room.min(left << to_log2));
+            owed = None;
+            target = own_bytes(dst, len, dst_room, to, converter).unwrap_or_else(|| {
+                let run = *owed.insert(dst.take_units(dst.inner().addr(), dst_stage, room));
+                dst_stage..dst_stage + run.map_or(room, |run| run.len * run.count)
+            });
+        }
+        if source.is_empty() {
+            let (len, mut stage, mut room) = (left << from_log2, src_stage, src_room);
+            // A piece of the destination is a larger stage than a small workspace. The source then ends
+            // with the elements that it becomes, or after them.
+            if room < STAGE / 4 && !src_is_whole && owed.is_none() {
+                let count = (target.len() >> to_log2.max(from_log2)).min(STAGE >> from_log2)
+                    & !(VECTOR - 1);
+                let spare = target.start + (count << to_log2).saturating_sub(count << from_log2);
+                if count << from_log2 > room && converter.can_address(spare, from) {
+                    (stage, room) = (spare, count << from_log2);
                 }
-                let own = own_bytes(src, len, room, from, converter);
-                is_own = own.is_some();
-                source = own.unwrap_or_else(|| {
-                    // Borrowed bytes are filled exactly, as a part of a block costs more than a cut row.
-                    let exact = stage != src_stage && !dst_is_whole;
-                    stage..stage + stream::read_some(stage, src, room.min(len), cached, exact)
-                });
             }
-            let count = (target.len() >> to_log2).min(source.len() >> from_log2);
-            converter.run_ahead(target.start, source.start, count, cached && is_own);
-            target.start += count << to_log2;
-            source.start += count << from_log2;
-            left -= count;
+            let own = own_bytes(src, len, room, from, converter);
+            // A borrowed piece is filled exactly, as a part of a block costs more than a cut row.
+            let (room, exact) = (room.min(len), stage != src_stage && !dst_is_whole);
+            is_own = own.is_some();
+            // SAFETY: these are the next bytes of the source, and the stage holds them.
+            let mut read = || unsafe { stream::read_some(stage, src, room, cached, exact) };
+            source = own.unwrap_or_else(|| stage..stage + read());
+        }
+        let count = (target.len() >> to_log2).min(source.len() >> from_log2);
+        // SAFETY: the ranges are the next elements of each side, or stages that hold them.
+        unsafe { converter.run_ahead(target.start, source.start, count, cached && is_own) };
+        target.start += count << to_log2;
+        (source.start, left) = (source.start + (count << from_log2), left - count);
+        // SAFETY: the stage is full, and is owed to the next bytes of the destination.
+        unsafe {
             match owed.filter(|_| target.is_empty()) {
-                Some(Some(run)) => {
-                    arch::copy_or_place(run.src, run.dst, [run.len, run.count], false, workspace)
+                Some(Some(Run { src, dst, len, count })) => {
+                    arch::copy_or_place(src, dst, [len, count], false, workspace)
                 }
                 Some(None) => stream::write(dst, dst_stage, target.end - dst_stage, workspace),
                 None => {}

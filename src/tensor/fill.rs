@@ -58,9 +58,7 @@ unsafe fn fill(dst: RawOperand<'_>, pattern: FillPattern) {
         return unsafe { arch::repeat_rows(rows, pattern, unit, count) };
     }
     // The source's addresses are the positions in the stream, which say where in the pattern it is.
-    for Run { src, dst, len, count } in
-        Runs::new(Flat(0), Strided::new(dst.span.seek(dst.grid.offset), axes), total)
-    {
+    for Run { src, dst, len, count } in Runs::new(Flat(0), Strided::new(dst.start(), axes), total) {
         // SAFETY: the caller vouches for the run.
         unsafe {
             if (src.addr | len) & (size - 1) == 0 {

@@ -115,150 +115,131 @@ unsafe fn move_rows(
         table.announce_rows(Access::Write, in_table);
     }
 
-    let list = RawOperand { grid: &list.grid.block([0, 0], [indices.len(), columns]), ..list };
-    let (in_list, in_table, mut stack) =
-        (Geometry::of(list), Geometry::of(table), StackWorkspace::new());
+    let used = &list.grid.block([0, 0], [indices.len(), columns]);
+    let (list, mut stack) = (list.with(used), StackWorkspace::new());
+    let (in_list, in_table, workspace) = (Geometry::of(list), Geometry::of(table), stack.or(lent));
     let [listed, rows] =
         [in_list, in_table].map(|side| Rows { addr: side.addr, pitch: side.grid.pitch });
-    let (cached, workspace) = (if gathers { table } else { list }.span.is_cached(), stack.or(lent));
-    // SAFETY: every index names a row, and the rows are accessible and disjoint. Addresses are used
-    // only for a flat side with plain rows.
+    let cached = if gathers { table } else { list }.span.is_cached();
+    let flat =
+        Table { rows, element: table.grid.element, len: table.grid.row_len(), gathers, cached };
+    let route = IndexedRoute::choose(in_list, in_table, workspace.len);
+    // SAFETY: every index names a row, and the rows are accessible and disjoint. Each route has the
+    // sides and the workspace that it was chosen for.
     unsafe {
-        match IndexedRoute::choose(in_list, in_table, workspace.len) {
-            IndexedRoute::Direct => {
-                copy_indexed(listed, rows, indices, list.grid.row_len(), gathers, cached)
-            }
-            IndexedRoute::EachRow => {
-                let mut grids =
-                    [list.grid, table.grid].map(|grid| grid.block([0, 0], [1, columns]));
-                for &index in indices {
-                    grids[1].offset = table.grid.offset + index as usize * table.grid.pitch;
-                    let (dst, src) = ordered(
-                        RawOperand { grid: &grids[0], ..list },
-                        RawOperand { grid: &grids[1], ..table },
-                        gathers,
-                    );
-                    run::copy(dst, src, workspace);
-                    grids[0].offset = grids[0].offset.wrapping_add(list.grid.pitch);
-                }
-            }
-            route => along_list(
-                route,
-                list,
-                (rows, table.grid.element),
-                indices,
-                [gathers, cached],
-                workspace,
-            ),
+        match route {
+            IndexedRoute::Direct => return flat.copy(listed, indices, cached),
+            IndexedRoute::Parts => return flat.by_parts(list, indices, workspace),
+            IndexedRoute::Batches => return flat.by_batches(list, indices, workspace),
+            IndexedRoute::EachRow => {}
         }
+    }
+    let [in_list, in_table] = &mut [used, table.grid].map(|grid| grid.block([0, 0], [1, columns]));
+    for &index in indices {
+        in_table.offset = table.grid.offset + index as usize * table.grid.pitch;
+        let (dst, src) = ordered(list.with(in_list), table.with(in_table), gathers);
+        // SAFETY: the index names a row, and both rows are accessible and disjoint.
+        unsafe { run::copy(dst, src, workspace) };
+        in_list.offset = in_list.offset.wrapping_add(used.pitch);
     }
 }
 
-/// Runs a route that follows the list's stream, beside a flat table of plain rows.
+/// A flat table of plain rows of `len`. It is the source if `gathers`, and the source is `cached` or not.
 ///
-/// # Safety
-/// As for [`move_rows`], and the route was chosen for these sides and this workspace.
-#[inline(never)]
-unsafe fn along_list(
-    route: IndexedRoute,
-    list: RawOperand<'_>,
-    (table, stored): (Rows, ElementType),
-    indices: &[u32],
-    [gathers, cached]: [bool; 2],
-    workspace: Workspace,
-) {
-    let (element, columns, side) = (list.grid.element, list.grid.columns, &mut stream::of(list));
-    let (list_len, len, (to, from)) =
-        (list.grid.row_len(), columns * stored.size(), ordered(element, stored, gathers));
-    let converter = (to != from).then(|| Converter::new(to, from, workspace));
-    if route == IndexedRoute::Parts {
-        for &index in indices {
-            let (mut row, mut left) = (table.addr + index as usize * table.pitch, columns);
-            while left != 0 {
-                let (addr, bytes) = side.piece();
-                // Elements that the converter cannot address go through the workspace, a few at a time.
-                let is_staged =
-                    converter.as_ref().is_some_and(|each| !each.can_address(addr, element));
-                let count = left.min(
-                    if is_staged { bytes.min(workspace.len) } else { bytes } >> element.size_log2(),
-                );
-                let (dst, src) =
-                    ordered(if is_staged { workspace.addr } else { addr }, row, gathers);
-                // SAFETY: these are whole elements of a row on each side, and those of the table are aligned.
-                unsafe {
-                    if is_staged && !gathers {
-                        arch::copy(src, addr, count * element.size(), false);
-                    }
-                    match &converter {
-                        Some(converter) => converter.run_ahead(dst, src, count, cached),
-                        None => arch::copy(dst, src, count * element.size(), cached),
-                    }
-                    if is_staged && gathers {
-                        arch::copy(addr, dst, count * element.size(), false);
-                    }
-                }
-                side.advance(count * element.size());
-                (row, left) = (row + count * stored.size(), left - count);
-            }
-        }
-        return;
-    }
-
-    // The stage starts with rows in the table's type. To be converted, those of the list end it, unless
-    // they are used in place.
-    let is_whole = list.grid.is_dense() && indices.len() * list_len <= side.piece().1;
-    let is_in_place = is_whole
-        && converter.as_ref().is_some_and(|each| each.can_address(side.piece().0, element));
-    let room = converter
-        .as_ref()
-        .map_or(workspace.len, |each| each.room(workspace, is_in_place))
-        .min(STAGE);
-    let spare = if converter.is_some() && !is_in_place { list_len } else { 0 };
-    let (batch, staged) =
-        (room.checked_div(len + spare).unwrap_or(1), Rows { addr: workspace.addr, pitch: len });
-    let mut adjacent = match is_in_place {
-        true => side.piece().0,
-        false if spare == 0 => staged.addr,
-        false => staged.addr + room - batch * spare,
-    };
-    for now in indices.chunks(batch.max(1)) {
-        // SAFETY: these are the next rows of the list, and the stage holds them in both types.
-        unsafe {
-            if gathers {
-                copy_indexed(staged, table, now, len, true, cached);
-            } else if !is_in_place {
-                stream::read(adjacent, side, now.len() * list_len, cached);
-            }
-            if let Some(converter) = &converter {
-                let (dst, src) = ordered(adjacent, staged.addr, gathers);
-                converter.run(dst, src, now.len() * columns);
-            }
-            if !gathers {
-                copy_indexed(staged, table, now, len, false, false);
-            } else if !is_in_place {
-                stream::write(side, adjacent, now.len() * list_len, Workspace::NONE);
-            }
-        }
-        adjacent += if is_in_place { now.len() * list_len } else { 0 };
-    }
-}
-
-/// # Safety
-/// As for [`arch::copy_indexed`].
-#[inline(never)]
-unsafe fn copy_indexed(
-    list: Rows,
-    table: Rows,
-    indices: &[u32],
+/// Its methods have the conditions of [`move_rows`], and those of their [`IndexedRoute`].
+struct Table {
+    rows: Rows,
+    element: ElementType,
     len: usize,
     gathers: bool,
     cached: bool,
-) {
-    // SAFETY: the same conditions.
-    unsafe {
-        match gathers {
-            true => arch::copy_indexed::<true>(list, table, indices, len, cached),
-            false => arch::copy_indexed::<false>(list, table, indices, len, cached),
+}
+
+impl Table {
+    /// Copies between the table and flat rows of its own type.
+    #[inline(never)]
+    unsafe fn copy(&self, list: Rows, indices: &[u32], cached: bool) {
+        // SAFETY: every index names a row, and the rows are accessible and disjoint.
+        unsafe {
+            match self.gathers {
+                true => arch::copy_indexed::<true>(list, self.rows, indices, self.len, cached),
+                false => arch::copy_indexed::<false>(list, self.rows, indices, self.len, cached),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn converter(&self, listed: ElementType, workspace: Workspace) -> Option<Converter> {
+        let (to, from) = ordered(listed, self.element, self.gathers);
+        (to != from).then(|| Converter::new(to, from, workspace))
+    }
+
+    #[inline(never)]
+    unsafe fn by_parts(&self, list: RawOperand<'_>, indices: &[u32], workspace: Workspace) {
+        let (&Self { rows, gathers, cached, .. }, element) = (self, list.grid.element);
+        let (side, converter) = (&mut stream::of(list), self.converter(element, workspace));
+        for &index in indices {
+            let (mut row, mut left) =
+                (rows.addr + index as usize * rows.pitch, list.grid.row_len());
+            while left != 0 {
+                let (addr, bytes) = side.piece();
+                // Elements that the converter cannot address go through the workspace.
+                let is_staged = converter.as_ref().is_some_and(|it| !it.can_address(addr, element));
+                let (own, room) =
+                    if is_staged { (workspace.addr, workspace.len) } else { (addr, left) };
+                let (len, (dst, src)) = (left.min(bytes).min(room), ordered(own, row, gathers));
+                let count = len >> element.size_log2();
+                // SAFETY: these are whole elements of a row on each side, and those of the table are aligned.
+                unsafe {
+                    if is_staged && !gathers {
+                        arch::copy(own, addr, len, false);
+                    }
+                    match &converter {
+                        Some(converter) => converter.run_ahead(dst, src, count, cached),
+                        None => arch::copy(dst, src, len, cached),
+                    }
+                    if is_staged && gathers {
+                        arch::copy(addr, own, len, false);
+                    }
+                }
+                side.advance(len);
+                (row, left) = (row + count * self.element.size(), left - len);
+            }
+        }
+    }
+
+    /// The stage starts with rows in the table's type. To be converted, those of the list end it, unless
+    /// they are used in place.
+    #[inline(never)]
+    unsafe fn by_batches(&self, list: RawOperand<'_>, indices: &[u32], workspace: Workspace) {
+        let (&Self { len, gathers, cached, .. }, grid) = (self, list.grid);
+        let (side, converter) = (&mut stream::of(list), self.converter(grid.element, workspace));
+        let ((first, bytes), list_len) = (side.piece(), grid.row_len());
+        let can_address = converter.as_ref().is_some_and(|it| it.can_address(first, grid.element));
+        let is_in_place = can_address && bytes >= grid.byte_len();
+        let room = converter.as_ref().map_or(workspace.len, |it| it.room(workspace, is_in_place));
+        let spare = if converter.is_some() && !is_in_place { list_len } else { 0 };
+        let (room, staged) = (room.min(STAGE), Rows { addr: workspace.addr, pitch: len });
+        let batch = room.checked_div(len + spare).unwrap_or(1).max(1);
+        let own = if spare == 0 { staged.addr } else { staged.addr + room - batch * spare };
+        let (mut adjacent, step) = if is_in_place { (first, list_len) } else { (own, 0) };
+        for now in indices.chunks(batch) {
+            let (dst, src) = ordered(adjacent, staged.addr, gathers);
+            // SAFETY: these are the next rows of the list, and the stage holds them in both types.
+            unsafe {
+                if gathers {
+                    self.copy(staged, now, cached);
+                } else if !is_in_place {
+                    stream::read(adjacent, side, now.len() * list_len, cached);
+                }
+                converter.iter().for_each(|it| it.run(dst, src, now.len() * grid.columns));
+                if !gathers {
+                    self.copy(staged, now, false);
+                } else if !is_in_place {
+                    stream::write(side, adjacent, now.len() * list_len, Workspace::NONE);
+                }
+            }
+            adjacent += now.len() * step;
         }
     }
 }

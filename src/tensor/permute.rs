@@ -119,45 +119,31 @@ unsafe fn permute(
     let (mut axes, wider) =
         axes(dims, order, Some(src.grid.element).filter(|&from| from == dst.grid.element));
     grids.iter_mut().for_each(|grid| grid.element = wider.unwrap_or(grid.element));
-    let (to, from) = (RawOperand { grid: &grids[0], ..dst }, RawOperand { grid: &grids[1], ..src });
+    let (to, from) = (dst.with(&grids[0]), src.with(&grids[1]));
     let (target, source, workspace) = (Geometry::of(to), Geometry::of(from), stack.or(lent));
     let Axes { lens, steps: [_, steps] } = &axes;
     // A plane is a transpose if it has the source's innermost axis too. Else the longest is best.
     let merit = |len: usize, step: usize| if steps[0] == 1 || step == 1 { len } else { 1 };
     let rows = merit(lens[1], steps[1]).max(merit(lens[2], steps[2])).max(merit(lens[3], steps[3]));
+    let (addrs, size) = ([target.addr, source.addr], from.grid.element.size());
+    let route = PermuteRoute::choose(target, source, &axes, rows, workspace.len);
     // SAFETY: each route covers the caller's elements, and has the sides and the workspace that it was
     // chosen for.
     unsafe {
-        match PermuteRoute::choose(target, source, &axes, rows, workspace.len) {
-            PermuteRoute::LookUp => {
-                arch::look_up(
-                    [target.addr, source.addr],
-                    from.grid.element.size(),
-                    lens,
-                    steps,
-                    workspace,
-                );
-            }
-            PermuteRoute::Boxes => boxes::copy(to, from, &axes, workspace),
-            PermuteRoute::Planes => {
-                let are_flat = target.is_flat() & source.is_flat();
-                first_plane(&mut grids, &mut axes, rows, are_flat);
-                let Axes { lens: [.., inner, outer], steps } = &axes;
-                for [j, i] in indices([*inner, *outer]) {
-                    for ((grid, whole), steps) in
-                        grids.iter_mut().zip([dst.grid, src.grid]).zip(steps)
-                    {
-                        grid.offset =
-                            whole.offset + (i * steps[3] + j * steps[2]) * grid.element.size();
-                    }
-                    run::copy(
-                        RawOperand { grid: &grids[0], ..dst },
-                        RawOperand { grid: &grids[1], ..src },
-                        workspace,
-                    );
-                }
-            }
+        match route {
+            PermuteRoute::LookUp => return arch::look_up(addrs, size, lens, steps, workspace),
+            PermuteRoute::Boxes => return boxes::copy(to, from, &axes, workspace),
+            PermuteRoute::Planes => {}
         }
+    }
+    let are_flat = target.is_flat() & source.is_flat();
+    first_plane(&mut grids, &mut axes, rows, are_flat);
+    for [j, i] in indices([axes.lens[2], axes.lens[3]]) {
+        for ((grid, whole), steps) in grids.iter_mut().zip([dst.grid, src.grid]).zip(&axes.steps) {
+            grid.offset = whole.offset + (i * steps[3] + j * steps[2]) * grid.element.size();
+        }
+        // SAFETY: the plane is among the caller's elements, and its destination is ordered.
+        unsafe { run::copy(dst.with(&grids[0]), src.with(&grids[1]), workspace) };
     }
 }
 

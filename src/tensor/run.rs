@@ -20,39 +20,24 @@ pub(super) unsafe fn copy(dst: RawOperand<'_>, src: RawOperand<'_>, workspace: W
     debug_assert!(if to.columns == from.columns { to.rows == from.rows } else { from.is_ordered });
     if is_plain_copy(to, from) {
         // SAFETY: the bytes are accessible and disjoint.
-        return unsafe { copy_bytes(dst, src) };
+        return unsafe { copy_bytes(dst, src, from.extent) };
     }
     let (target, source) = (Geometry::of(dst), Geometry::of(src));
+    let (into, out_of) = ((target.addr, to), (source.addr, from));
+    let [written, read] = [into, out_of].map(|(addr, grid)| Rows { addr, pitch: grid.pitch });
+    let route = Route::choose(target, source, workspace.len);
     // SAFETY: the elements are accessible and disjoint. Each function's other conditions are those
     // that are written on its route, and an address is used only for a flat side.
     unsafe {
-        match Route::choose(target, source, workspace.len) {
-            Route::Flat => flat::copy((target.addr, to), (source.addr, from), cached, workspace),
+        match route {
+            Route::Flat => flat::copy(into, out_of, cached, workspace),
             Route::Place => segments::place(dst, source.addr, cached, workspace),
-            Route::Rows if source.is_flat() => {
-                segments::exchange_rows(
-                    dst,
-                    Rows { addr: source.addr, pitch: from.pitch },
-                    true,
-                    cached,
-                );
-            }
-            Route::Rows => segments::exchange_rows(
-                src,
-                Rows { addr: target.addr, pitch: to.pitch },
-                false,
-                false,
-            ),
-            Route::Pieces => blocks::by_pieces(dst, (source.addr, from), cached, workspace),
-            Route::Stream => stream::copy_grids(dst, src, workspace, false),
-            Route::StagedStream => stream::copy_grids(dst, src, workspace, true),
-            Route::Convert => convert::adjacent(
-                (target.addr, to.element),
-                (source.addr, from.element),
-                from.len(),
-                cached,
-                workspace,
-            ),
+            Route::Rows if source.is_flat() => segments::exchange_rows(dst, read, true, cached),
+            Route::Rows => segments::exchange_rows(src, written, false, false),
+            Route::Pieces => blocks::by_pieces(dst, out_of, cached, workspace),
+            Route::Stream => stream::copy(dst, src, workspace),
+            Route::StagedStream => stream::copy_staged(dst, src, workspace),
+            Route::Convert => convert::adjacent(into, out_of, cached, workspace),
             Route::ConvertStream => convert::streams(dst, src, workspace),
             Route::Blocks => blocks::by_blocks(dst, src, workspace),
         }
@@ -60,20 +45,15 @@ pub(super) unsafe fn copy(dst: RawOperand<'_>, src: RawOperand<'_>, workspace: W
 }
 
 /// # Safety
-/// As for [`copy`], of one type and with no gaps.
+/// As for [`copy`], of one type and `len` bytes with no gaps.
 #[inline(never)]
-unsafe fn copy_bytes(dst: RawOperand<'_>, src: RawOperand<'_>) {
-    let (len, cached) = (src.grid.extent, src.span.is_cached());
+unsafe fn copy_bytes(dst: RawOperand<'_>, src: RawOperand<'_>, len: usize) {
+    let [to, from] = [dst, src].map(|side| side.span.direct(side.grid.offset, len));
     // SAFETY: the same conditions.
     unsafe {
-        match (dst.span.direct(dst.grid.offset, len), src.span.direct(src.grid.offset, len)) {
-            (Some(to), Some(from)) => arch::copy(to, from, len, cached),
-            _ => copy_chains(
-                &dst.span.seek(dst.grid.offset),
-                &src.span.seek(src.grid.offset),
-                len,
-                cached,
-            ),
+        match to.zip(from) {
+            Some((to, from)) => arch::copy(to, from, len, src.span.is_cached()),
+            None => copy_chains(&dst.start(), &src.start(), len, src.span.is_cached()),
         }
     }
 }

@@ -47,8 +47,7 @@ unsafe fn by_streams(
 ) {
     for row in rolled(0..if is_one_stream { 1 } else { side.grid.rows }) {
         let grid = if is_one_stream { side.grid } else { &side.grid.row(row) };
-        let (stream, addr) =
-            (&mut stream::of(RawOperand { grid, ..side }), flat.addr + row * flat.pitch);
+        let (stream, addr) = (&mut stream::of(side.with(grid)), flat.addr + row * flat.pitch);
         // SAFETY: these are the caller's elements. A row that repeats one has had it read.
         unsafe {
             match is_write {
@@ -70,14 +69,10 @@ unsafe fn by_streams(
 #[inline(never)]
 pub(super) unsafe fn place(dst: RawOperand<'_>, src: usize, cached: bool, workspace: Workspace) {
     let Axes { lens: [len, count, _], steps: [[_, pitch, _]] } = dst.grid.spacing();
-    // SAFETY: the pieces hold the grid's rows and the gaps between them, and the workspace the tables.
-    unsafe {
-        let mut placer = Placer::new(pitch, src, [len, count], cached, workspace);
-        dst.span
-            .seek(dst.grid.offset)
-            .pieces(dst.grid.extent)
-            .for_each(|piece| placer.write(piece));
-    }
+    // SAFETY: the source has the rows, and the workspace the tables.
+    let mut placer = unsafe { Placer::new(pitch, src, [len, count], cached, workspace) };
+    // SAFETY: the pieces hold the grid's rows and the gaps between them.
+    dst.start().pieces(dst.grid.extent).for_each(|piece| unsafe { placer.write(piece) });
 }
 
 /// [`exchange`] for the rows of a grid. If `prefetches`, `flat` is a source that is worth that.
@@ -92,37 +87,33 @@ pub(super) unsafe fn exchange_rows(
     prefetches: bool,
 ) {
     let len = grid.row_len();
-    // SAFETY: the same conditions, and a prefetch starts at the first row.
-    unsafe {
-        if prefetches && flat.pitch <= 2 * len {
-            arch::fetch(flat.addr, (grid.rows - 1) * flat.pitch + len);
-        }
-        exchange(span, grid.offset, &Axes::rows(len, [(grid.rows, grid.pitch)]), flat, is_write);
+    if prefetches && flat.pitch <= 2 * len {
+        // SAFETY: it starts at the first row.
+        unsafe { arch::fetch(flat.addr, (grid.rows - 1) * flat.pitch + len) };
     }
+    let axes = &Axes::rows(len, [(grid.rows, grid.pitch)]);
+    // SAFETY: the same conditions.
+    unsafe { exchange((span, grid.offset), axes, flat, is_write) }
 }
 
-/// Copies between rows from `offset` in `span`, and as many of `flat`. The `axes` are a row's bytes,
-/// the rows in a line, the lines in a plane, and the planes.
+/// A byte of a span, by its offset.
+pub(super) type Position<'a> = (&'a RawSpan, usize);
+
+/// Copies between rows from `first` on, and as many of `flat`. The `axes` are a row's bytes, the rows in
+/// a line, the lines in a plane, and the planes.
 ///
 /// # Safety
 /// No length is zero, and each row in the span is after the one before it. The source is readable, with
 /// the gaps between its rows. The rows of the destination are writable, and overlap neither it nor
 /// each other.
 #[inline(always)]
-pub(super) unsafe fn exchange(
-    span: &RawSpan,
-    offset: usize,
-    axes: &Axes<4>,
-    flat: Rows,
-    is_write: bool,
-) {
-    // SAFETY: the same conditions.
+pub(super) unsafe fn exchange(first: Position<'_>, axes: &Axes<4>, flat: Rows, is_write: bool) {
+    // SAFETY: the same conditions, and only segments with no padding are walked.
     unsafe {
-        if !in_one_run(span, offset, axes, flat, is_write) {
-            match span.start().unpadded() {
-                Some(_) => walk(span, offset, axes, flat, is_write),
-                None => row_by_row(span, offset, axes, flat, is_write),
-            }
+        match in_one_run(first, axes, flat, is_write) {
+            true => {}
+            false if first.0.start().unpadded().is_some() => walk(first, axes, flat, is_write),
+            false => row_by_row(first, axes, flat, is_write),
         }
     }
 }
@@ -132,45 +123,35 @@ pub(super) unsafe fn exchange(
 /// # Safety
 /// As for [`exchange`].
 #[inline(never)]
-unsafe fn in_one_run(
-    span: &RawSpan,
-    offset: usize,
-    axes: &Axes<4>,
-    flat: Rows,
-    is_write: bool,
-) -> bool {
-    let Axes { lens: [len, rows, lines, planes], steps: [[_, pitch, line_pitch, plane_pitch]] } =
-        *axes;
-    let (start, extent, cached) = (span.seek(offset), axes.extent(), !is_write && span.is_cached());
-    // SAFETY: each case moves the caller's rows. Addresses are used only within the first piece.
-    unsafe {
-        if extent == axes.count() && (extent == len || flat.pitch == len) {
-            let flat = &Chain::flat(flat.addr, extent);
-            let (dst, src) = ordered(&start, flat, is_write);
-            match extent <= start.contiguous() {
+unsafe fn in_one_run(first: Position<'_>, axes: &Axes<4>, flat: Rows, is_write: bool) -> bool {
+    let ([len, rows, lines, planes], [[_, pitch, line_pitch, plane_pitch]]) =
+        (axes.lens, axes.steps);
+    let (start, extent) = (first.0.seek(first.1), axes.extent());
+    let (is_one_piece, cached) = (extent <= start.contiguous(), !is_write && first.0.is_cached());
+    if extent == axes.count() && (extent == len || flat.pitch == len) {
+        let flat = &Chain::flat(flat.addr, extent);
+        let (dst, src) = ordered(&start, flat, is_write);
+        // SAFETY: these are the caller's bytes. Addresses are used only within the first piece.
+        unsafe {
+            match is_one_piece {
                 true => arch::copy(dst.addr(), src.addr(), extent, cached),
                 false => copy_chains(dst, src, extent, false),
             }
-            return true;
         }
-        if extent > start.contiguous() {
-            return false;
-        }
-        // Any order will do in one piece, so a call is given as many rows as can be.
-        let (mut inner, mut outer) =
-            ([rows, pitch, flat.pitch], [lines, line_pitch, rows * flat.pitch]);
-        if lines > rows {
-            (inner, outer) = (outer, inner);
-        }
-        for [call, plane] in indices([outer[0], planes]) {
-            let side = Rows {
-                addr: start.addr() + plane * plane_pitch + call * outer[1],
-                pitch: inner[1],
-            };
-            let addr = flat.addr + plane * rows * lines * flat.pitch + call * outer[2];
-            let (dst, src) = ordered(side, Rows { addr, pitch: inner[2] }, is_write);
-            arch::copy_spaced(dst, src, len, inner[0], cached);
-        }
+        return true;
+    }
+    if !is_one_piece {
+        return false;
+    }
+    // Any order will do in one piece, so a call is given as many rows as can be.
+    let ([count, pitch, flat_pitch], [calls, step, flat_step]) =
+        ordered([rows, pitch, flat.pitch], [lines, line_pitch, rows * flat.pitch], lines <= rows);
+    for [call, plane] in indices([calls, planes]) {
+        let side = Rows { addr: start.addr() + plane * plane_pitch + call * step, pitch };
+        let addr = flat.addr + plane * rows * lines * flat.pitch + call * flat_step;
+        let (dst, src) = ordered(side, Rows { addr, pitch: flat_pitch }, is_write);
+        // SAFETY: these are some of the caller's rows, and what lies between them is readable.
+        unsafe { arch::copy_spaced(dst, src, len, count, cached) };
     }
     true
 }
@@ -187,11 +168,10 @@ fn line_starts(axes: &Axes<4>) -> impl Iterator<Item = usize> {
 /// # Safety
 /// As for [`exchange`].
 #[inline(never)]
-unsafe fn row_by_row(span: &RawSpan, first: usize, axes: &Axes<4>, mut flat: Rows, is_write: bool) {
+unsafe fn row_by_row((span, first): Position<'_>, axes: &Axes<4>, mut flat: Rows, is_write: bool) {
     let Axes { lens: [len, count, ..], steps: [[_, pitch, ..]] } = *axes;
-    for offset in line_starts(axes)
-        .flat_map(|line| rolled(0..count).map(move |row| first + line + row * pitch))
-    {
+    let rows = |line| rolled(0..count).map(move |row| first + line + row * pitch);
+    for offset in line_starts(axes).flat_map(rows) {
         let (row, staged) = (&span.seek(offset), &Chain::flat(flat.addr, len));
         let (dst, src) = ordered(row, staged, is_write);
         // SAFETY: this is the next of the caller's rows.
@@ -205,7 +185,7 @@ unsafe fn row_by_row(span: &RawSpan, first: usize, axes: &Axes<4>, mut flat: Row
 /// # Safety
 /// As for [`exchange`]; the segments have no padding.
 #[inline(never)]
-unsafe fn walk(span: &RawSpan, first: usize, axes: &Axes<4>, mut flat: Rows, is_write: bool) {
+unsafe fn walk((span, first): Position<'_>, axes: &Axes<4>, mut flat: Rows, is_write: bool) {
     let Axes { lens: [len, count, ..], steps: [[_, pitch, ..]] } = *axes;
     let start = span.seek(first);
     let Some(unpadded) = start.unpadded() else { return };
@@ -215,26 +195,23 @@ unsafe fn walk(span: &RawSpan, first: usize, axes: &Axes<4>, mut flat: Rows, is_
     for mut offset in line_starts(axes) {
         let mut left = count;
         while left != 0 {
-            let (mut addr, mut room) = seeker.at(offset);
-            let mut rows = 1;
-            // SAFETY: the piece holds the rows, or the part of one, that each call is given.
-            unsafe {
-                if room >= len + pitch {
-                    let starts = u32::try_from(room - len + 1).unwrap_or(u32::MAX);
-                    rows = left.min(((u64::from(starts) * u64::from(per_byte)) >> 32) as usize + 1);
-                    let (dst, src) = ordered(Rows { addr, pitch }, flat, is_write);
-                    arch::copy_spaced(dst, src, len, rows, false);
-                } else {
-                    let mut done = 0;
-                    loop {
-                        let (dst, src) = ordered(addr, flat.addr + done, is_write);
-                        arch::copy(dst, src, room.min(len - done), false);
-                        done += room;
-                        if done >= len {
-                            break;
-                        }
-                        (addr, room) = seeker.at(offset + done);
+            let ((mut addr, mut room), mut rows, mut done) = (seeker.at(offset), 1, 0);
+            if room >= len + pitch {
+                let starts = u32::try_from(room - len + 1).unwrap_or(u32::MAX);
+                rows = left.min(((u64::from(starts) * u64::from(per_byte)) >> 32) as usize + 1);
+                let (dst, src) = ordered(Rows { addr, pitch }, flat, is_write);
+                // SAFETY: the piece holds these rows.
+                unsafe { arch::copy_spaced(dst, src, len, rows, false) };
+            } else {
+                loop {
+                    let (dst, src) = ordered(addr, flat.addr + done, is_write);
+                    // SAFETY: the piece holds this part of a row.
+                    unsafe { arch::copy(dst, src, room.min(len - done), false) };
+                    done += room;
+                    if done >= len {
+                        break;
                     }
+                    (addr, room) = seeker.at(offset + done);
                 }
             }
             flat.addr = flat.addr.wrapping_add(rows * flat.pitch);
@@ -243,7 +220,7 @@ unsafe fn walk(span: &RawSpan, first: usize, axes: &Axes<4>, mut flat: Rows, is_
     }
 }
 
-/// The destination and the source.
+/// The two in this order if `is_write`, and else exchanged: the destination, and the source.
 #[inline(always)]
 pub(super) fn ordered<T>(side: T, flat: T, is_write: bool) -> (T, T) {
     if is_write { (side, flat) } else { (flat, side) }

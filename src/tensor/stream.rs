@@ -15,39 +15,30 @@ pub(super) fn of(side: RawOperand<'_>) -> Stream {
     side.side()
 }
 
-/// Copies all of `src`, which is ordered, and through the workspace if `is_staged`.
+/// As [`copy`], through the workspace.
 ///
 /// # Safety
-/// As for [`run::copy`](super::run::copy), with one type.
+/// As for that.
 #[inline(never)]
-pub(super) unsafe fn copy_grids(
-    dst: RawOperand<'_>,
-    src: RawOperand<'_>,
-    mut workspace: Workspace,
-    is_staged: bool,
-) {
-    let (mut len, cached) = (src.grid.byte_len(), src.span.is_cached());
-    let (dst, src) = (&mut of(dst), &mut of(src));
-    // SAFETY: these are the next bytes of each side, and those that are staged fit the stage.
-    unsafe {
-        if !is_staged {
-            return copy(dst, src, len, cached, workspace);
-        }
-        let room = workspace.len.min(STAGE);
-        let stage = workspace.take(room);
-        while len != 0 {
+pub(super) unsafe fn copy_staged(dst: RawOperand<'_>, src: RawOperand<'_>, mut spare: Workspace) {
+    let (mut len, cached, room) = (src.grid.byte_len(), src.span.is_cached(), spare.len.min(STAGE));
+    let (dst, src, stage) = (&mut of(dst), &mut of(src), spare.take(room));
+    while len != 0 {
+        // SAFETY: these are the next bytes of each side, and they fit the stage.
+        unsafe {
             let staged = read_some(stage, src, len.min(room), cached, false);
-            write(dst, stage, staged, workspace);
+            write(dst, stage, staged, spare);
             len -= staged;
         }
     }
 }
 
 /// # Safety
-/// The next `len` bytes of `src` are readable, with the gaps between them in its span. Those of
-/// `dst` are writable. The two and the workspace are disjoint.
+/// As for [`run::copy`](super::run::copy), of one type and from an ordered source.
 #[inline(never)]
-unsafe fn copy(dst: &mut Stream, src: &mut Stream, len: usize, cached: bool, workspace: Workspace) {
+pub(super) unsafe fn copy(dst: RawOperand<'_>, src: RawOperand<'_>, workspace: Workspace) {
+    let (len, cached, dst, src) =
+        (src.grid.byte_len(), src.span.is_cached(), &mut of(dst), &mut of(src));
     // Only adjacent bytes are sure to be wanted.
     let (addr, adjacent) = src.piece();
     let mut ahead = ReadAhead::new(addr, if cached { adjacent.min(len) } else { 0 });
@@ -65,7 +56,7 @@ unsafe fn copy(dst: &mut Stream, src: &mut Stream, len: usize, cached: bool, wor
 /// Copies the next `len` bytes of `src` to adjacent ones.
 ///
 /// # Safety
-/// As for [`copy`].
+/// They are readable, with the gaps between them in its span. The others are writable, and disjoint.
 #[inline(never)]
 pub(super) unsafe fn read(dst: usize, src: &mut Stream, len: usize, cached: bool) {
     let may_read_gaps = src.inner().unpadded().is_some();
@@ -89,23 +80,21 @@ pub(super) unsafe fn read_some(
     exact: bool,
 ) -> usize {
     let (addr, _) = src.piece();
+    let run = if exact { None } else { src.take_units(addr, dst, limit) };
     // SAFETY: the bytes are accessible. A run's rows are in one piece, so its gaps are in the span.
     unsafe {
-        let Some(Run { src, dst, len, count }) =
-            (!exact).then(|| src.take_units(addr, dst, limit)).flatten()
-        else {
-            read(dst, src, limit, cached);
-            return limit;
-        };
-        arch::copy_spaced(dst, src, len, count, cached);
-        len * count
+        match run {
+            Some(Run { src, dst, len, count }) => arch::copy_spaced(dst, src, len, count, cached),
+            None => read(dst, src, limit, cached),
+        }
     }
+    run.map_or(limit, |run| run.len * run.count)
 }
 
 /// Copies adjacent bytes to the next `len` of `dst`.
 ///
 /// # Safety
-/// As for [`copy`].
+/// The former are readable and the latter writable. The two and the workspace are disjoint.
 #[inline(never)]
 pub(super) unsafe fn write(dst: &mut Stream, src: usize, len: usize, workspace: Workspace) {
     // SAFETY: each run pairs accessible, disjoint bytes, and its source has no gaps.

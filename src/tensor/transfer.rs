@@ -103,7 +103,7 @@ unsafe fn copy_any(dst: RawOperand<'_>, src: RawOperand<'_>, lent: &mut [u8]) {
     };
     if grid.columns == from.columns || from.is_ordered {
         // SAFETY: these are the leading elements of `dst`, and a mutable borrow excludes the workspace.
-        return unsafe { run::copy(RawOperand { grid, ..dst }, src, workspace) };
+        return unsafe { run::copy(dst.with(grid), src, workspace) };
     }
     // Rows of different lengths, and out of order, go in stretches that are within a row on both sides.
     let (mut target, mut source) = ([0, 0], [0, 0]);
@@ -111,13 +111,7 @@ unsafe fn copy_any(dst: RawOperand<'_>, src: RawOperand<'_>, lent: &mut [u8]) {
         let len = (to.columns - target[1]).min(from.columns - source[1]);
         let parts = [to.block(target, [1, len]), from.block(source, [1, len])];
         // SAFETY: as above.
-        unsafe {
-            run::copy(
-                RawOperand { grid: &parts[0], ..dst },
-                RawOperand { grid: &parts[1], ..src },
-                workspace,
-            )
-        };
+        unsafe { run::copy(dst.with(&parts[0]), src.with(&parts[1]), workspace) };
         let after = |[row, column]: [usize; 2], grid: &Grid| {
             if column + len == grid.columns { [row + 1, 0] } else { [row, column + len] }
         };

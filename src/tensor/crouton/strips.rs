@@ -8,7 +8,7 @@ use crate::arch::{
 use crate::buffer::{Chain, RawSpan, copy_chains};
 use crate::layout::{Axes, Side};
 use crate::rows::Rows;
-use crate::tensor::segments::{exchange, ordered};
+use crate::tensor::segments::{Position, exchange, ordered};
 
 /// The most croutons in a strip, and in one that is staged.
 const MOST: usize = 32;
@@ -37,11 +37,8 @@ impl Croutons {
         let is_flat = self.extent <= first.contiguous();
         let mut stack = StackWorkspace::new();
         let workspace = stack.or(lent);
-        let most_staged = if workspace.len >= 2 * MOST_STAGED * CROUTON + Workspace::LEAST {
-            MOST_STAGED
-        } else {
-            1
-        };
+        let is_roomy = workspace.len >= 2 * MOST_STAGED * CROUTON + Workspace::LEAST;
+        let most_staged = if is_roomy { MOST_STAGED } else { 1 };
         let mut most = if is_flat { MOST } else { most_staged };
         // Any address will do until the table is filled. Zeros would be a slow call of `memset`.
         let (mut next, mut table) = (croutons.start(), [first.addr(); MOST]);
@@ -63,7 +60,7 @@ impl Croutons {
                         most = most_staged;
                         continue;
                     }
-                    let strip = &mut Strip {
+                    let strip = &Strip {
                         wide,
                         rows,
                         columns,
@@ -77,31 +74,27 @@ impl Croutons {
                     };
                     (x, block) =
                         if block + blocks == deep { (x + columns, 0) } else { (x, block + blocks) };
-                    // SAFETY: the spans hold the strip, and its addresses are used where they hold.
-                    unsafe {
-                        if is_flat && is_located {
-                            if PACK && nhwc.is_cached() {
-                                let line = image * image_pitch + y * row_pitch;
-                                let next = match (x < width, y + rows < height) {
-                                    (true, _) => line + x * pixel_stride + block * pixel_len,
-                                    (false, true) => line + rows * row_pitch,
-                                    (false, false) => (image + 1).wrapping_mul(image_pitch),
-                                };
-                                if next < self.extent {
-                                    fetch(first.addr() + next, strip);
-                                }
-                            }
-                            arch::move_strip::<PACK>(strip, workspace);
-                        } else {
-                            let croutons = (!is_located).then_some(&mut next);
-                            move_staged::<PACK>(
-                                strip,
-                                (nhwc, self.offset + offset),
-                                croutons,
-                                workspace,
-                            );
-                        }
+                    if !(is_flat && is_located) {
+                        let (pixels, cut) =
+                            ((nhwc, self.offset + offset), (!is_located).then_some(&mut next));
+                        // SAFETY: the spans hold the strip, which is short enough to stage.
+                        unsafe { move_staged::<PACK>(strip, pixels, cut, workspace) };
+                        continue;
                     }
+                    // It asks for the start of each row of the next strip, which is taken to be like this.
+                    let line = image * image_pitch + y * row_pitch;
+                    let ahead = match (x < width, y + rows < height) {
+                        (true, _) => line + x * pixel_stride + block * pixel_len,
+                        (false, true) => line + rows * row_pitch,
+                        (false, false) => (image + 1).wrapping_mul(image_pitch),
+                    };
+                    if PACK && nhwc.is_cached() && ahead < self.extent {
+                        let ahead = Rows { addr: first.addr() + ahead, pitch: row_pitch };
+                        // SAFETY: that is a byte of the pixels.
+                        unsafe { arch::fetch_rows(ahead, strip.row_extent().min(1024), rows) };
+                    }
+                    // SAFETY: the spans hold the strip, at these addresses.
+                    unsafe { arch::move_strip::<PACK>(strip, workspace) };
                 }
             }
         }
@@ -117,7 +110,7 @@ impl Croutons {
 #[inline(never)]
 unsafe fn move_staged<const PACK: bool>(
     strip: &Strip<'_>,
-    (nhwc, offset): (&RawSpan, usize),
+    (nhwc, offset): Position<'_>,
     mut unlocated: Option<&mut Chain>,
     mut workspace: Workspace,
 ) {
@@ -139,64 +132,39 @@ unsafe fn move_staged<const PACK: bool>(
         });
         let (rows, croutons) =
             (rows.saturating_sub(y).min(height), table.get(..croutons.len()).unwrap_or_default());
-        let mut band = Strip {
-            rows,
-            height,
-            pixels: first.wrapping_add(y.wrapping_mul(row_pitch)),
-            croutons,
-            ..*strip
-        };
+        let pixels = first.wrapping_add(y.wrapping_mul(row_pitch));
+        let mut band = Strip { rows, height, pixels, croutons, ..*strip };
         if is_cut {
             (band.pixels, band.pixel_stride, band.row_pitch) = (unpacked, depth, columns * depth);
         }
-        // SAFETY: each stage holds its form of the band, and the spans hold the rest.
-        unsafe {
-            let move_pixels = || {
-                if is_cut && rows != 0 {
-                    let axes =
-                        Axes::rows(depth, [(columns, pixel_stride), (rows, row_pitch)]).merged();
-                    exchange(
-                        nhwc,
-                        offset + y * row_pitch,
-                        &axes,
-                        Rows { addr: unpacked, pitch: axes.lens[0] },
-                        !PACK,
-                    );
-                }
-            };
-            let mut move_croutons = || {
-                if let Some(position) = &mut unlocated {
-                    let stage = Chain::flat(packed, len);
-                    let (dst, src) = ordered(&**position, &stage, PACK);
-                    copy_chains(dst, src, len, false);
-                    position.skip(len);
-                }
-            };
-            if PACK {
-                move_pixels()
-            } else {
-                move_croutons()
+        let mut move_side = |is_pixels: bool| match &mut unlocated {
+            _ if is_pixels && is_cut && rows != 0 => {
+                let axes =
+                    &Axes::rows(depth, [(columns, pixel_stride), (rows, row_pitch)]).merged();
+                let staged = Rows { addr: unpacked, pitch: axes.lens[0] };
+                // SAFETY: the span and the stage hold the band's pixels.
+                unsafe { exchange((nhwc, offset + y * row_pitch), axes, staged, !PACK) };
             }
+            Some(position) if !is_pixels => {
+                let stage = Chain::flat(packed, len);
+                let (dst, src) = ordered(&**position, &stage, PACK);
+                // SAFETY: the span and the stage hold the band's rows of the croutons.
+                unsafe { copy_chains(dst, src, len, false) };
+                position.skip(len);
+            }
+            _ => {}
+        };
+        move_side(PACK);
+        // SAFETY: the band's addresses are those of the spans or of their stages.
+        unsafe {
             if rows != 0 {
                 arch::move_strip::<PACK>(&band, workspace);
             } else if PACK {
                 arch::repeat_rows(Rows { addr: table[0], pitch: len }, strip.padding, len, 1);
             }
-            if PACK { move_croutons() } else { move_pixels() }
         }
+        move_side(!PACK);
     }
-}
-
-/// Asks for the start of each row of the strip at `pixels`, which is taken to be like `strip`.
-///
-/// # Safety
-/// The byte at `pixels` is readable.
-#[inline(always)]
-unsafe fn fetch(pixels: usize, strip: &Strip<'_>) {
-    const PER_ROW: usize = 1024;
-    let rows = Rows { addr: pixels, pitch: strip.row_pitch };
-    // SAFETY: the same condition.
-    unsafe { arch::fetch_rows(rows, strip.row_extent().min(PER_ROW), strip.rows) };
 }
 
 /// Fills `table` with the addresses of the next croutons and moves past them, if each is contiguous

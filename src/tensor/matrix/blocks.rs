@@ -6,7 +6,7 @@ use core::ops::Range;
 use super::{MatrixTiles, SIDE, TILE, exchanged};
 use crate::arch::{self, CROUTON_ALIGN, Converter, StackWorkspace, Workspace, cut, indices};
 use crate::buffer::{RawOperand, RawSpan};
-use crate::element::ElementType::{self, F16};
+use crate::element::ElementType::F16;
 use crate::layout::{Axes, Grid, Seeker};
 use crate::rows::Rows;
 use crate::tensor::segments::{exchange, exchange_grid, ordered};
@@ -34,7 +34,7 @@ impl MatrixTiles {
         // Blocks follow the rows as they are in memory, even under a transposed shape.
         let is_turned = matrix.grid.pitch < matrix.grid.stride && matrix.grid.pitch != 0;
         let grid = &if is_turned { matrix.grid.transposed() } else { *matrix.grid };
-        let (matrix, transposes) = (RawOperand { grid, ..matrix }, self.is_transposed != is_turned);
+        let (matrix, transposes) = (matrix.with(grid), self.is_transposed != is_turned);
         let [down, right] = exchanged(self.steps, transposes);
         let addr = matrix.addr();
         let plain = addr.filter(|_| grid.has_plain_rows());
@@ -42,15 +42,8 @@ impl MatrixTiles {
         let is_cached = PACK && matrix.span.is_cached() && (1..=4).contains(&grid.stride);
         let cached = addr.filter(|_| is_cached);
         let mut stack = StackWorkspace::new();
-        let blocks = &mut Blocks {
-            tiles,
-            matrix,
-            plain,
-            transposes,
-            right,
-            workspace: stack.or(lent),
-            zeroed: 0,
-        };
+        let workspace = stack.or(lent);
+        let blocks = &mut Blocks { tiles, matrix, plain, transposes, right, workspace, zeroed: 0 };
         let start = Seeker::new(tiles.start(), TILE);
         let (mut seeker, mut first) = (start, 0);
 
@@ -73,11 +66,8 @@ impl MatrixTiles {
                 }
                 let mut locate = |offset| {
                     let (addr, contiguous) = seeker.at(offset);
-                    if contiguous >= TILE && addr.is_multiple_of(CROUTON_ALIGN) {
-                        addr
-                    } else {
-                        NOWHERE
-                    }
+                    let is_usable = contiguous >= TILE && addr.is_multiple_of(CROUTON_ALIGN);
+                    if is_usable { addr } else { NOWHERE }
                 };
                 let left = locate(tile);
                 let pair = [left, if width > SIDE { locate(tile + right) } else { left }];
@@ -86,11 +76,9 @@ impl MatrixTiles {
                     (width ^ WIDTH) | (height ^ SIDE) | ((pair[0] | pair[1]) & NOWHERE) == 0;
                 // SAFETY: the block and its tiles are the caller's, at the addresses that were found.
                 unsafe {
-                    match rows {
-                        Some(rows) if is_whole => {
-                            arch::move_tile_rows::<PACK>(pair, rows, 0..SIDE, transposes)
-                        }
-                        _ => blocks.stage::<PACK>(pair, tile, rows, [row, column], [height, width]),
+                    match rows.filter(|_| is_whole) {
+                        Some(rows) => arch::move_tile_rows::<PACK>(pair, rows, 0..SIDE, transposes),
+                        None => blocks.stage::<PACK>(pair, tile, [row, column], [height, width]),
                     }
                 }
                 tile = tile.wrapping_add(right.wrapping_mul(2));
@@ -120,18 +108,17 @@ impl Blocks<'_> {
     ///
     /// # Safety
     /// As for [`MatrixTiles::each_block`]. The block has `counts` from `corner`, and its first tile is
-    /// at the offset `first`. `pair` and `halves` are the addresses that there are for them.
-    #[inline(always)]
+    /// at the offset `first`. `pair` has the addresses that there are for its tiles.
+    #[inline(never)]
     unsafe fn stage<const PACK: bool>(
         &mut self,
         mut pair: [usize; 2],
         first: usize,
-        halves: Option<Rows>,
         [row, column]: [usize; 2],
         [height, width]: [usize; 2],
     ) {
-        let (mut workspace, tiles, converts) =
-            (self.workspace, 1 + usize::from(width > SIDE), self.matrix.grid.element != F16);
+        let (mut workspace, element) = (self.workspace, self.matrix.grid.element);
+        let (tiles, converts) = (1 + usize::from(width > SIDE), element != F16);
         let mut padded = match self.transposes {
             true if PACK || height > SIDE / 2 => SIDE,
             true => height.next_multiple_of(4),
@@ -140,135 +127,120 @@ impl Blocks<'_> {
         // Tiles that are cut are staged too if there is room. Else each row is moved to its places.
         let is_cut = (pair[0] | pair[1]) & NOWHERE != 0;
         let goes_by_rows = is_cut && workspace.len < 2 * TILE + Workspace::LEAST;
-        // SAFETY: these are rows of the block and of its tiles, and the workspace holds their stages.
-        unsafe {
-            if goes_by_rows {
-                padded = SIDE;
-            } else if is_cut {
-                (workspace.len, self.zeroed) = (workspace.len - 2 * TILE, 0);
-                pair = [0, tiles - 1].map(|tile| workspace.addr + workspace.len + tile * TILE);
-                if !PACK {
-                    self.exchange_tiles::<PACK>(first, tiles, pair[0]);
-                }
+        let is_staged = is_cut && !goes_by_rows;
+        if goes_by_rows {
+            padded = SIDE;
+        } else if is_staged {
+            (workspace.len, self.zeroed) = (workspace.len - 2 * TILE, 0);
+            pair = [0, tiles - 1].map(|tile| workspace.addr + workspace.len + tile * TILE);
+        }
+        if !PACK && is_staged {
+            // SAFETY: the span and the end of the workspace hold the tiles.
+            unsafe { self.exchange_tiles::<PACK>(first, tiles, pair[0]) };
+        }
+        for (done, count) in cut(padded, ((workspace.len / ROW) >> u32::from(converts)) & !3) {
+            let (height, range) = (height.saturating_sub(done).min(count), done..done + count);
+            if !PACK && height == 0 {
+                break;
             }
-            for (done, count) in cut(padded, ((workspace.len / ROW) >> u32::from(converts)) & !3) {
-                let (corner, counts @ [height, _]) =
-                    ([row + done, column], [height.saturating_sub(done).min(count), width]);
-                let is_ragged = (height ^ count) | (width ^ WIDTH) != 0;
-                let direct = halves
-                    .filter(|_| !is_ragged)
-                    .map(|rows| Rows { addr: rows.addr + done * rows.pitch, ..rows });
-                let stage =
-                    Stage::new::<PACK>(workspace, count, self.matrix.grid.element, is_ragged);
+            let is_ragged = (height ^ count) | (width ^ WIDTH) != 0;
+            // Four-byte elements are widened over themselves, from the upper half of the stage.
+            let (lower, upper) = (workspace.addr, workspace.addr + count * ROW);
+            let (dense, spread) = ordered(lower, upper, PACK || element.size() != 4);
+            let corner = [row + done, column];
+            let band = Band { corner, counts: [height, width], padded: count, dense, workspace };
+            let staged =
+                Rows { addr: if is_ragged && converts { spread } else { dense }, pitch: ROW };
+            let direct = if is_ragged || converts { None } else { self.rows_at(corner) };
+            let rows = direct.unwrap_or(staged);
+            // SAFETY: these are rows of the block and of its tiles, and the workspace holds their stage.
+            unsafe {
                 if PACK && direct.is_none() {
-                    self.load(corner, counts, &stage);
+                    self.load(band, rows);
                 }
-                let rows = direct.unwrap_or(stage.rows);
                 match goes_by_rows {
-                    _ if !PACK && height == 0 => break,
-                    true => self.exchange_rows::<PACK>(first, tiles, rows, done..done + count),
-                    false => arch::move_tile_rows::<PACK>(
-                        pair,
-                        rows,
-                        done..done + count,
-                        self.transposes,
-                    ),
+                    true => self.exchange_rows::<PACK>(first, tiles, rows, range),
+                    false => arch::move_tile_rows::<PACK>(pair, rows, range, self.transposes),
                 }
                 if !PACK && direct.is_none() {
-                    self.store(corner, counts, &stage);
+                    self.store(band, rows);
                 }
             }
-            if PACK && padded != SIDE {
-                let used = padded * TILE / SIDE;
-                let rest =
-                    Rows { addr: pair[0].min(pair[1]) + used, pitch: pair[0].abs_diff(pair[1]) };
-                arch::fill_rows(rest, 0, TILE - used, tiles);
-            }
-            if PACK && is_cut && !goes_by_rows {
-                self.exchange_tiles::<PACK>(first, tiles, pair[0]);
-            }
+        }
+        if PACK && padded != SIDE {
+            let (used, pitch) = (padded * TILE / SIDE, pair[0].abs_diff(pair[1]));
+            let rest = Rows { addr: pair[0].min(pair[1]) + used, pitch };
+            // SAFETY: these are the last bytes of each tile.
+            unsafe { arch::fill_rows(rest, 0, TILE - used, tiles) };
+        }
+        if PACK && is_staged {
+            // SAFETY: as above.
+            unsafe { self.exchange_tiles::<PACK>(first, tiles, pair[0]) };
         }
     }
 
-    /// Fills the stage's `padded` rows with the elements that `counts` has from `corner`, and zeros.
+    /// Fills `rows` with the band's elements as halves, and zeros around them.
     ///
     /// # Safety
-    /// The elements are readable, and the stage was made for them.
+    /// The elements are readable. The rows are in the band's stage, and are its `dense` halves only if it
+    /// is not converted or has no padding.
     #[inline(always)]
-    unsafe fn load(
-        &mut self,
-        corner: [usize; 2],
-        counts @ [height, width]: [usize; 2],
-        stage: &Stage,
-    ) {
-        let padded = stage.padded;
+    unsafe fn load(&mut self, band: Band, rows: Rows) {
+        let Band { corner, counts: counts @ [height, width], padded, .. } = band;
         let (converts, shape) =
             (self.matrix.grid.element != F16, (padded << 16) | (height << 8) | width);
+        let is_dirty = replace(&mut self.zeroed, shape) != shape || converts;
         // SAFETY: the same conditions.
         unsafe {
             if converts && height != 0 {
-                self.convert::<true>(corner, counts, stage.dense, stage.workspace, padded);
+                self.convert::<true>(&{ band });
             }
-            if (replace(&mut self.zeroed, shape) != shape || converts) && counts != [padded, WIDTH]
-            {
-                arch::fill_rows(stage.rows, 0, padded * ROW, 1);
+            if is_dirty && counts != [padded, WIDTH] {
+                arch::fill_rows(rows, 0, padded * ROW, 1);
             }
-            if height == 0 || (converts && stage.dense == stage.rows.addr) {
-                return;
-            }
-            match if converts {
-                Some(Rows { addr: stage.dense, pitch: 2 * width })
-            } else {
-                self.rows_at(corner)
-            } {
-                Some(rows) => arch::copy_rows(stage.rows, rows, 2 * width, height, false),
-                None => self.exchange::<true>(corner, counts, stage.rows),
+            match self.halves(&band) {
+                halves if height == 0 || halves == Some(rows) => {}
+                Some(halves) => arch::copy_rows(rows, halves, 2 * width, height, false),
+                None => self.exchange::<true>(corner, counts, rows),
             }
         }
     }
 
-    /// Undoes [`load`](Self::load), for some elements.
+    /// Undoes [`load`](Self::load).
     ///
     /// # Safety
-    /// They are writable, and the stage was made for them.
+    /// As for that, but the elements are some, and writable.
     #[inline(always)]
-    unsafe fn store(
-        &self,
-        corner: [usize; 2],
-        counts @ [height, width]: [usize; 2],
-        stage: &Stage,
-    ) {
-        let converts = self.matrix.grid.element != F16;
+    unsafe fn store(&self, band: Band, rows: Rows) {
+        let Band { corner, counts: counts @ [height, width], .. } = band;
         // SAFETY: the same conditions.
         unsafe {
-            match if converts {
-                Some(Rows { addr: stage.dense, pitch: 2 * width })
-            } else {
-                self.rows_at(corner)
-            } {
-                Some(rows) if rows.addr == stage.rows.addr => {}
-                Some(rows) => arch::copy_spaced(rows, stage.rows, 2 * width, height, false),
-                None => self.exchange::<false>(corner, counts, stage.rows),
+            match self.halves(&band) {
+                Some(halves) if halves == rows => {}
+                Some(halves) => arch::copy_spaced(halves, rows, 2 * width, height, false),
+                None => self.exchange::<false>(corner, counts, rows),
             }
-            if converts {
-                self.convert::<false>(corner, counts, stage.dense, stage.workspace, stage.padded);
+            if self.matrix.grid.element != F16 {
+                self.convert::<false>(&{ band });
             }
         }
     }
 
-    /// Converts elements of the matrix to halves with no gaps at `dense` if `PACK`, and else from those.
+    /// Where the band's elements are as plain rows of halves: in the matrix, or as they are converted.
+    #[inline(always)]
+    fn halves(&self, band: &Band) -> Option<Rows> {
+        let converted = Rows { addr: band.dense, pitch: 2 * band.counts[1] };
+        if self.matrix.grid.element == F16 { self.rows_at(band.corner) } else { Some(converted) }
+    }
+
+    /// Converts the band's elements to its `dense` halves if `PACK`, and else from those.
     ///
     /// # Safety
-    /// They are accessible and not none. `dense` is that of a [`Stage`] of `padded` rows in `workspace`.
+    /// They are accessible and not none.
     #[inline(never)]
-    unsafe fn convert<const PACK: bool>(
-        &self,
-        [row, column]: [usize; 2],
-        [height, width]: [usize; 2],
-        dense: usize,
-        workspace: Workspace,
-        padded: usize,
-    ) {
+    unsafe fn convert<const PACK: bool>(&self, band: &Band) {
+        let Band { corner: [row, column], counts: [height, width], padded, dense, workspace } =
+            *band;
         let element = self.matrix.grid.element;
         let ((to, from), size) = (ordered(F16, element, PACK), element.size());
         let converter = Converter::new(to, from, workspace);
@@ -314,16 +286,18 @@ impl Blocks<'_> {
         counts: [usize; 2],
         staged: Rows,
     ) {
-        // SAFETY: the two have one shape, and the destination is ordered and writable.
-        unsafe {
-            let Some(rows) = self.rows_at(corner) else {
-                let block =
-                    RawOperand { grid: &self.matrix.grid.block(corner, counts), ..self.matrix };
-                return exchange_grid(block, staged, !PACK, Workspace::NONE);
+        let Some(rows) = self.rows_at(corner) else {
+            let block = &self.matrix.grid.block(corner, counts);
+            // SAFETY: the two have one shape, and the destination is ordered and writable.
+            return unsafe {
+                exchange_grid(self.matrix.with(block), staged, !PACK, Workspace::NONE)
             };
-            let (dst, src) = ordered(staged, rows, PACK);
-            arch::copy_spaced(dst, src, counts[1] * self.matrix.grid.stride, counts[0], false);
-        }
+        };
+        let (dst, src) = ordered(staged, rows, PACK);
+        // SAFETY: as above.
+        unsafe {
+            arch::copy_spaced(dst, src, counts[1] * self.matrix.grid.stride, counts[0], false)
+        };
     }
 
     /// Copies `count` adjacent tiles at `staged` to the offset `first` if `PACK`, and else from there.
@@ -335,7 +309,7 @@ impl Blocks<'_> {
     unsafe fn exchange_tiles<const PACK: bool>(&self, first: usize, count: usize, staged: usize) {
         let axes = &Axes::rows(TILE, [(count, self.right)]);
         // SAFETY: the same conditions.
-        unsafe { exchange(self.tiles, first, axes, Rows { addr: staged, pitch: TILE }, PACK) }
+        unsafe { exchange((self.tiles, first), axes, Rows { addr: staged, pitch: TILE }, PACK) }
     }
 
     /// [`arch::move_tile_rows`] for `count` tiles in any memory, from the offset `first`.
@@ -356,33 +330,20 @@ impl Blocks<'_> {
             let axes = &Axes::rows(len, [((ROW / 2) >> (len / 2), pitch)]);
             let flat = Rows { addr: rows.addr + i * rows.pitch + tile * ROW / 2, pitch: len };
             // SAFETY: these are half of a row, and its places in a tile.
-            unsafe { exchange(self.tiles, first + tile * self.right + start, axes, flat, PACK) };
+            unsafe { exchange((self.tiles, first + tile * self.right + start), axes, flat, PACK) };
         }
     }
 }
 
-/// Where some rows of a block are in the workspace. If they are converted, they take twice their size.
-struct Stage {
-    workspace: Workspace,
+/// Some rows of a block, and their stage. That starts the workspace, and has 128 B for each row, or
+/// twice that if they are converted.
+#[derive(Clone, Copy)]
+struct Band {
+    corner: [usize; 2],
+    counts: [usize; 2],
+    /// The rows, with those of padding.
     padded: usize,
-    /// The rows of 64 halves, for the kernels.
-    rows: Rows,
-    /// The same halves with no gaps, for the converter.
+    /// Where the converter has the halves, with no gaps.
     dense: usize,
-}
-
-impl Stage {
-    #[inline(always)]
-    fn new<const PACK: bool>(
-        workspace: Workspace,
-        padded: usize,
-        element: ElementType,
-        is_ragged: bool,
-    ) -> Self {
-        let (lower, upper) = (workspace.addr, workspace.addr + padded * ROW);
-        let (dense, other) =
-            if !PACK && element.size() == 4 { (upper, lower) } else { (lower, upper) };
-        let addr = if is_ragged && element != F16 { other } else { dense };
-        Self { workspace, padded, rows: Rows { addr, pitch: ROW }, dense }
-    }
+    workspace: Workspace,
 }

@@ -43,8 +43,8 @@ impl<'a> Geometry<'a> {
     #[inline(always)]
     pub(super) fn of(side: RawOperand<'a>) -> Self {
         #[inline(never)]
-        fn locate(RawOperand { span, grid }: RawOperand<'_>) -> (usize, Memory) {
-            let start = span.seek(grid.offset);
+        fn locate(side @ RawOperand { grid, .. }: RawOperand<'_>) -> (usize, Memory) {
+            let start = side.start();
             let cuts = (start.contiguous() | start.segment_len()) & (grid.element.size() - 1);
             match start.unpadded() {
                 _ if grid.extent <= start.contiguous() => (start.addr(), Memory::Flat),

@@ -65,8 +65,8 @@ pub(crate) unsafe fn transpose(
             [0, 0]
         };
         if column != columns {
-            let dst = Rows { addr: dst.addr + column * dst.pitch + row * size, ..dst };
-            let src = Rows { addr: src.addr + row * src.pitch + column * size, ..src };
+            let dst = dst.after(column * dst.pitch + row * size);
+            let src = src.after(row * src.pitch + column * size);
             in_registers([dst, src], size, [rows - row, columns - column], cached, workspace.addr);
         }
     }

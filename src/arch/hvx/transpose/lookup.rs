@@ -37,6 +37,8 @@ pub(crate) unsafe fn look_up(
 ) {
     let (len, table) = (lens.iter().product::<usize>() * size, workspace.addr);
     debug_assert!(len <= MOST_LOOKED_UP && MOST_LOOKED_UP < workspace.len);
+    // With its bound in sight, the compiler unrolls the innermost loop.
+    let len = len.min(MOST_LOOKED_UP);
     let vectors = len.div_ceil(VECTOR);
     let halves = |half: usize| splat(u32::from(half as u16) * 0x0001_0001);
     // SAFETY: the source is readable, and the workspace holds it.

@@ -20,7 +20,7 @@ pub(super) unsafe fn pack<const N: usize>(strip: &Strip<'_>, stage: usize) {
     // SAFETY: a load ends within its row or is from the stage, and a store is within a crouton.
     unsafe {
         if (reach | step) % VECTOR != 0 {
-            copy_rows(staged, Rows { addr: from.addr + reach - tail, ..from }, tail, rows, false);
+            copy_rows(staged, from.after(reach - tail), tail, rows, false);
         }
         let control = butterfly::opening(depth, VECTOR / N, 0);
         let (padding, mask) = (spread(strip.padding), butterfly::filled(control));

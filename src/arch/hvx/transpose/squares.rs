@@ -40,8 +40,8 @@ pub(super) unsafe fn by_squares(
     while row != rows {
         // The last band overlaps the one before it, so that it stores whole vectors too.
         row = row.min(rows - height);
-        let mut to = Rows { addr: dst.addr + row * size, ..dst };
-        let mut from = Rows { addr: src.addr + row * src.pitch, ..src };
+        let mut to = dst.after(row * size);
+        let mut from = src.after(row * src.pitch);
         let store =
             if (to.addr | to.pitch).is_multiple_of(VECTOR) { store_aligned } else { store_any };
         row += height;
@@ -108,7 +108,7 @@ unsafe fn load_last(
         if direct != 0 {
             load(src.addr, src.pitch, direct, stage, size);
         }
-        let rest = Rows { addr: src.addr + direct * src.pitch, ..src };
+        let rest = src.after(direct * src.pitch);
         copy_rows(staged, rest, width * size, height - direct, false);
         load_aligned_rows(staged.addr, VECTOR, height - direct, staged.addr, size);
     }
@@ -143,7 +143,7 @@ unsafe fn store_short(
         while done != width {
             let count = (width - done).min(1 << ways_log2);
             store(spare.addr, VECTOR, count, stage + (done >> ways_log2) * VECTOR, WAYS * size);
-            copy_rows(Rows { addr: dst.addr + done * dst.pitch, ..dst }, spare, len, count, false);
+            copy_rows(dst.after(done * dst.pitch), spare, len, count, false);
             done += count;
         }
     }

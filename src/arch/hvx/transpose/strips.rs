@@ -103,10 +103,7 @@ impl Strip {
         let (mut done, mut next) = (left * side, (long, short.addr));
         while left != 0 {
             let ((long, short), vectors) = (next, left.min(window));
-            next = (
-                Rows { addr: long.addr + vectors * VECTOR, ..long },
-                short + vectors * side * pitch,
-            );
+            next = (long.after(vectors * VECTOR), short + vectors * side * pitch);
             left -= vectors;
             // SAFETY: the vectors are within both sides, and so is `next` if any is left. What they
             // spoil is written later.
@@ -127,8 +124,8 @@ impl Strip {
             // The last vector of each long row overlaps the one before it, if there is one.
             let count = many.min(vectors * side);
             done = done.min(many - count);
-            let long = Rows { addr: long.addr + done * size, ..long };
-            let short = Rows { addr: short.addr + done * short.pitch, ..short };
+            let long = long.after(done * size);
+            let short = short.after(done * short.pitch);
             let (is_whole, mut staged) = (count >= side, Rows { pitch: VECTOR, ..edge });
             // SAFETY: the rows are the caller's, and the edge of the workspace holds either form
             // of them. It holds both only if they are less than a vector of each long row.
