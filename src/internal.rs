@@ -1,82 +1,36 @@
-//! What the C interface needs beyond the public API. It is not part of that API, and any release
-//! may change it.
+//! For the C interface alone: the short paths that skip checks which it has made itself, and a runner
+//! for memory that it owns. Any release may change them.
 #![expect(unsafe_code)]
 
 pub use crate::arch::regions::is_in_live_pool;
-use crate::arch::{self, user_dma};
-use crate::buffer::{Buffer, Chain, RawSpan, Rewrite, Span, View, ViewMut};
-use crate::dma::{Dma, Flushed, Queue, Source, Target, Ticket, Transfer};
-use crate::error::{Error, PlanError, Result};
-pub use crate::executor::position::Position;
-use crate::hook::Probe;
-use crate::layout::Scope;
-pub use crate::pipeline::untyped::{
-    RawTile, add_input, add_output, loop_tiles, pitches, raw_tiles, resume_share, steps_left,
-};
-use crate::pool::Lock;
-pub use crate::pool::{announce_expiry, bytes_of};
+pub use crate::arch::user_dma::poll as poll_engine;
+use crate::buffer::{Backing, Span, ViewMut};
+pub use crate::dma::template::Template;
+use crate::dma::{Queue, Ticket};
+use crate::element::ElementType;
+use crate::error::Result;
+pub use crate::executor::runner::ScheduleRunner;
+use crate::layout::{Scope, Shape};
+pub use crate::pool::announce_expiry;
+use crate::rows::{Rows, Run};
 
-/// `bytes` as [`Dma::flush_once`] gives them if a `Dma` has flushed them, and else as memory that
-/// needs maintenance.
+/// The `len` bytes of `scope` at `addr`, of which no reference is made.
 ///
 /// # Safety
-/// If there is one, they have been [flushed](Dma::flush), and not written since.
+/// Their provenance is exposed, `addr` is not 0, and `len` is at most `isize::MAX`. For `'a` they stay
+/// in place. Nothing writes those that are read through the view, or touches those that are written.
 #[inline(always)]
-pub unsafe fn assume_flushed<'a>(bytes: View<'a>, by: Option<&Dma<'_>>) -> Flushed<'a> {
-    Flushed { bytes, is_in_ddr: by.is_some_and(|dma| dma.is_in_ddr(&bytes)) }
-}
-
-/// [`Queue::copy`], if the copy is one descriptor and nothing is in the way.
-#[inline(always)]
-pub fn copy_short<'env>(
-    queue: Queue<'_, 'env>,
-    dst: Target<'_, 'env>,
-    src: Source<'_, 'env>,
-    len: usize,
-) -> Option<Ticket> {
-    queue.submit_short(&dst, &src, len)
-}
-
-/// [`Queue::repeat`], on the same conditions.
-#[inline(always)]
-pub fn repeat_short<'env>(
-    queue: Queue<'_, 'env>,
-    transfer: &Transfer,
-    dst: Target<'_, 'env>,
-    src: Source<'_, 'env>,
-) -> Option<Ticket> {
-    queue.repeat_short(transfer, &dst, &src)
-}
-
-/// [`Queue::repeat`], which gives [`RingFull`](crate::dma::DmaError::RingFull) unless it
-/// `may_wait`.
-pub fn repeat<'env>(
-    queue: Queue<'_, 'env>,
-    transfer: &Transfer,
-    sides: (Target<'_, 'env>, Source<'_, 'env>),
-    may_wait: bool,
-) -> Result<Ticket> {
-    queue.repeat_runs(transfer, sides, may_wait)
-}
-
-/// The error for a tensor that a step of a schedule does not use.
-pub fn not_an_operand(tensor: usize, step: usize) -> Error {
-    PlanError::NotAnOperand { tensor, step }.into()
-}
-
-/// What restarts the engine of `dma` after a TLB miss, for use while `dma` is borrowed.
-pub fn poller(dma: &Dma<'_>) -> fn() {
-    if dma.is_hardware() { || _ = user_dma::poll() } else { || () }
+pub unsafe fn flat<'a>(addr: usize, len: usize, scope: Scope) -> ViewMut<'a> {
+    // SAFETY: the caller keeps the bytes in place, and others from them.
+    unsafe { ViewMut::from_raw(Backing::unwatched(scope).span(addr, len)) }
 }
 
 /// The address of `span`, and how many of its bytes are valid and adjacent there. If a simulator
 /// watches it, there are none, so that every access goes through the span.
 #[inline(always)]
 pub fn direct(span: &Span) -> (usize, usize) {
-    (
-        span.raw().start().addr(),
-        if span.raw().hook().is_some() { 0 } else { span.raw().direct_len() },
-    )
+    let raw = span.raw();
+    (raw.start().addr(), if raw.hook().is_some() { 0 } else { raw.direct_len() })
 }
 
 /// Copies `len` bytes, which is at least one, from memory of `scope`.
@@ -86,53 +40,51 @@ pub fn direct(span: &Span) -> (usize, usize) {
 #[inline(always)]
 pub unsafe fn copy(dst: usize, src: usize, len: usize, scope: Scope) {
     // SAFETY: the same contract.
-    unsafe { arch::copy(dst, src, len, scope == Scope::Ddr) }
+    unsafe { crate::arch::copy(dst, src, len, scope == Scope::Ddr) }
 }
 
-/// The address of segment `index`, if it is valid and no simulator watches it.
+/// A descriptor for `count` rows of `len` bytes, if one can move them. Each of the `sides` is an address,
+/// a pitch and a scope, and the destination is first.
 #[inline(always)]
-pub fn segment_address<L: Lock>(buffer: &Buffer<'_, L>, index: usize) -> Option<usize> {
-    let (raw, len) = (buffer.raw(), buffer.segment_len());
-    let offset = index.checked_mul(len).filter(|_| raw.hook().is_none())?;
-    raw.direct(offset, len)
-        .or_else(|| raw.check(offset, len).ok().map(|()| raw.seek(offset).addr()))
+pub fn template(
+    queue: Queue<'_, '_>,
+    sides: [(usize, usize, Scope); 2],
+    [len, count]: [usize; 2],
+    is_flushed: bool,
+) -> Option<Template> {
+    let [dst, src] = sides.map(|(addr, pitch, _)| Rows { addr, pitch });
+    let backings = sides.map(|(.., scope)| Backing::unwatched(scope));
+    queue.template(Run { dst, src, len, count }, backings, is_flushed)
 }
 
-/// The `len` bytes of `scope` at `addr`, of which no reference is made.
+/// Queues `template` to the first of `addresses` from the second, unless that needs the general path.
 ///
 /// # Safety
-/// As for [`alias`]. Their provenance is exposed, `addr` is not 0, and `len` is at most
-/// `isize::MAX`.
+/// The template is this raw queue's, and was made for sides of these scopes and for this source. The
+/// rows are accessible and apart, are as [`Dma::raw`](crate::dma::Dma::raw) asks, and no simulator
+/// watches them. A source that was said to be flushed has not been written since its flush.
 #[inline(always)]
-pub unsafe fn flat<'a>(addr: usize, len: usize, scope: Scope) -> ViewMut<'a> {
-    // SAFETY: the caller keeps the bytes in place, and others from them.
-    unsafe { ViewMut::from_raw(RawSpan::new(Chain::flat(addr, len), len, scope, Probe::NONE)) }
+pub unsafe fn submit(
+    queue: Queue<'_, '_>,
+    template: &Template,
+    addresses: [usize; 2],
+) -> Option<Ticket> {
+    // SAFETY: the same contract.
+    unsafe { queue.submit_raw(template, addresses) }.then(|| queue.newest())
 }
 
-/// The `len` bytes at `offset`, as [`Span::view_mut`] gives them, with `span` not borrowed.
+/// The general path of a copy between the elements of two `shapes` in `sides`, the destination's first.
+/// Unless it `may_wait`, a full ring is an error.
 ///
 /// # Safety
-/// For `'a` the bytes stay in place. Nothing writes those that are read through the view, or
-/// touches those that are written through it.
+/// A source that `is_flushed` has not been written since its flush.
 #[inline(always)]
-pub unsafe fn alias<'a>(span: &Span, offset: usize, len: usize) -> Result<ViewMut<'a>> {
-    // SAFETY: the caller keeps the bytes in place, and others from them.
-    span.raw().part(offset, len).map(|raw| unsafe { ViewMut::from_raw(raw) })
-}
-
-/// The `len` bytes at `offset`, as [`Span::rewrite`] gives them.
-#[inline(always)]
-pub fn rewrite_at(span: &mut Span, offset: usize, len: usize) -> Result<Rewrite<'_>> {
-    span.rewrite_at(offset, len)
-}
-
-/// `view`, which has no lost bytes to tell an owner of.
-#[inline(always)]
-pub fn rewrite_of(view: ViewMut<'_>) -> Rewrite<'_> {
-    Rewrite::unowned(view)
-}
-
-/// As [`Buffer::revive`](crate::Buffer::revive).
-pub fn revive(span: &mut Span) -> Result<()> {
-    span.claim(0, span.len())
+pub unsafe fn submit_shaped<'env>(
+    queue: Queue<'_, 'env>,
+    sides: (&'env mut Span, &'env Span),
+    element: ElementType,
+    shapes: &[Shape; 2],
+    [is_flushed, may_wait]: [bool; 2],
+) -> Result<Ticket> {
+    queue.submit_shaped(sides, element, shapes, [is_flushed, may_wait])
 }

@@ -20,6 +20,7 @@
 //! | [`tensor`] | Typed and strided transfers, gathers, batches, weights, croutons |
 //! | [`dma`] | Copies in the background, with cache maintenance |
 //! | [`pipeline`] | Layers that are larger than VTCM, tile by tile |
+//! | [`tiling`] | What a layer's tiles cost, with no memory |
 //! | [`lease`] | Yielding VTCM to another client, and regaining it |
 //! | [`plan`] | Offsets ahead of time, for an [`Arena`], and schedules with spills |
 //! | [`executor`] | Running such a schedule, for a model that does not fit |
@@ -65,6 +66,7 @@ mod rows;
 #[cfg(feature = "sim")]
 pub mod sim;
 pub mod tensor;
+pub mod tiling;
 
 pub use buffer::{Buffer, Rewrite, Span, Unjoined, View, ViewMut};
 pub use error::{CastError, Error, ResizeError, Result};
@@ -72,7 +74,7 @@ pub use layout::{Layout, Scope};
 pub use placement::{Block, Stats};
 #[cfg(feature = "critical-section")]
 pub use pool::CriticalSectionLock;
-pub use pool::{Arena, Lock, NoLock, Pool, Slot, Step};
+pub use pool::{Arena, LiveTensors, Lock, NoLock, Pool, Slot};
 
 /// The Rust in these pages runs as doctests.
 #[cfg(doctest)]

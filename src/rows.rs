@@ -33,6 +33,12 @@ impl Run {
         Self { src, dst, len, count: 1 }
     }
 
+    /// The bytes from the start of `side`, which is one of its own, to the end of its last row.
+    #[inline(always)]
+    pub(crate) fn reach(&self, side: Rows) -> usize {
+        (self.count - 1) * side.pitch + self.len
+    }
+
     /// Whether a copy kernel may be given this: it is not empty, no address wraps, and no two
     /// destination rows overlap. For debug assertions.
     pub(crate) fn is_copyable(&self) -> bool {

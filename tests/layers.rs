@@ -1,4 +1,4 @@
-//! The drawing of the layers in docs/architecture.md is true.
+//! The drawing of the layers in docs/architecture.md is true, and no imports go round.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -39,4 +39,50 @@ fn each_module_imports_only_from_its_own_row_and_those_below() {
         }
     }
     assert!(imports > 100, "only {imports} imports were found");
+}
+
+/// The other files of its crate that `file` imports from by name.
+fn imported(source_root: &Path, file: &Path) -> Vec<PathBuf> {
+    let module = if file.ends_with("mod.rs") {
+        file.parent().unwrap().into()
+    } else {
+        file.with_extension("")
+    };
+    let text = fs::read_to_string(file).unwrap();
+    let paths = text.lines().filter_map(|line| line.strip_prefix("use "));
+    let resolve = |path: &str| {
+        let mut names = path.split("::");
+        let mut at = match names.next()? {
+            "crate" => source_root.to_owned(),
+            "super" => module.parent()?.to_owned(),
+            _ => return None,
+        };
+        names.find_map(|name| {
+            at.push(name);
+            Some(at.with_extension("rs")).filter(|file| file.exists())
+        })
+    };
+    paths.filter_map(resolve).collect()
+}
+
+#[test]
+fn no_files_import_from_one_another_in_a_cycle() {
+    for name in ["src", "capi/src", "qemu/runner/src", "cli/src"] {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+        let mut left = BTreeMap::from_iter(
+            sources(&root).into_iter().map(|it| (it.clone(), imported(&root, &it))),
+        );
+        assert!(left.values().flatten().count() > 5, "few imports were found in {name}");
+        // A file that imports none of those left, or that none of them imports, is in no cycle.
+        while let Some(file) = (left.iter())
+            .find(|(file, own)| {
+                own.iter().all(|it| !left.contains_key(it))
+                    || left.values().flatten().all(|it| it != *file)
+            })
+            .map(|(file, _)| file.clone())
+        {
+            left.remove(&file);
+        }
+        assert!(left.is_empty(), "there is a cycle among {:#?}", left.keys());
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use static_assertions::{assert_impl_all, assert_not_impl_any};
 use vtcm::lease::{Lease, Provider};
 use vtcm::tensor::{Batch, Tensor, TensorMut};
-use vtcm::{Arena, Buffer, Error, Pool, Slot, Span, Step, View, ViewMut};
+use vtcm::{Arena, Buffer, Error, LiveTensors, Pool, Slot, Span, View, ViewMut};
 
 #[test]
 fn misuse_does_not_compile() {
@@ -28,7 +28,7 @@ assert_impl_all!(Pool<'static, Mutex<()>>: Send, Sync);
 assert_impl_all!(Buffer<'static, Mutex<()>>: Send, Sync);
 assert_impl_all!(Arena<'static, Mutex<()>>: Send, Sync);
 assert_impl_all!(Batch<'static, Mutex<()>>: Send, Sync);
-assert_impl_all!(Step<'static>: Send, Sync);
+assert_impl_all!(LiveTensors<'static>: Send, Sync);
 assert_impl_all!(Slot: Send, Sync);
 assert_impl_all!(View<'static>: Send, Sync, Copy);
 assert_impl_all!(ViewMut<'static>: Send, Sync);

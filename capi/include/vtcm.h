@@ -6,6 +6,7 @@
  * - A null, stale or foreign handle is an error. A pool's or a DMA object's storage must stay
  *   readable for that to be noticed.
  * - Other pointers are null, which is an error unless stated, or good for their stated size.
+ * - Every call has a small, proven bound on its stack: see "The contract" in docs/architecture.md.
  * - Zero in a field of a struct that you fill asks for the default. Sizes are in bytes.
  */
 
@@ -118,10 +119,10 @@
 #define VTCM_MATRIX_WEIGHTS_TRANSPOSED 2
 
 // For `VTCM_DMA_STORAGE`. These numbers may change between releases.
-#define VTCM_DMA_WORDS 448
+#define VTCM_DMA_WORDS 1920
 
 // For `VTCM_DMA_STORAGE`.
-#define VTCM_DESCRIPTOR_WORDS 36
+#define VTCM_DESCRIPTOR_WORDS 20
 
 // An engine: the CPU, which moves bytes when it is polled. A simulated pool has its own instead.
 #define VTCM_ENGINE_SOFTWARE 0
@@ -174,6 +175,11 @@
 
 // A flag of an input: its halo may leave the tensor, and holds `border` there.
 #define VTCM_PADDED 16
+
+// A flag of `vtcm_operand`: it has no span, and its tile is never loaded or stored. If it follows a
+// loop, it lasts as an output's does, and a pause waits for its end. If not, it is a workspace that
+// lasts for one step.
+#define VTCM_SCRATCH 128
 
 // For `VTCM_PLAN_STORAGE`. These numbers may change between releases.
 #define VTCM_PLAN_WORDS 128
@@ -446,7 +452,7 @@ typedef struct vtcm_operand {
     struct vtcm_span span;
     // The elements' type, such as `VTCM_I8`.
     uint32_t element;
-    // `VTCM_OUTPUT`; or for an input, `VTCM_PADDED` and `VTCM_DMA_FLUSHED`.
+    // `VTCM_OUTPUT` or `VTCM_SCRATCH`; or for an input, `VTCM_PADDED` and `VTCM_DMA_FLUSHED`.
     uint32_t flags;
     // For `VTCM_PADDED`. It is converted as by `vtcm_convert`.
     double border;
@@ -477,7 +483,7 @@ typedef struct vtcm_pipeline {
     uint16_t share;
     // How many shares there are; by default 1.
     uint16_t shares;
-    // The steps that a run had done when it paused. Start with 0.
+    // The steps that a run had done when it paused or failed. Set it to 0 to start at the first.
     size_t done;
     // Zero.
     size_t reserved[3];
@@ -506,7 +512,7 @@ typedef struct vtcm_tile {
 
 // One tile of each loop. It lasts until the kernel returns.
 typedef struct vtcm_step {
-    // Each operand's tile.
+    // Each operand's tile. The entries after those hold anything.
     struct vtcm_tile tiles[VTCM_MAX_OPERANDS];
     // The first index that it covers of each loop.
     size_t first[VTCM_MAX_LOOPS];
@@ -635,6 +641,8 @@ typedef vtcm_status (*vtcm_operator)(void *context, size_t step, const struct vt
 
 // A run with `VTCM_RUN_PAUSE` has stopped, because another client wants VTCM. Run it again.
 #define VTCM_ERROR_PAUSED 18
+
+
 
 #ifdef __cplusplus
 extern "C" {
@@ -1081,8 +1089,11 @@ vtcm_status vtcm_pipeline_fit(struct vtcm_pool *pool,
 // Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last.
 // It first waits for all of the DMA object's transfers, and returns when every output has arrived.
 //
-// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works. If it or
-// the engine fails, the outputs may be partly written, and the next run starts at the first step.
+// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works.
+//
+// If it or the engine fails, the outputs may be partly written. The tiles and `done` are then set, and
+// the next run goes on from the first output tile that is not known to have arrived. It starts at the
+// first step instead if the layer, the kernel, its context or a byte of an operand has changed.
 vtcm_status vtcm_pipeline_run(struct vtcm_dma *dma,
                               struct vtcm_pipeline *pipeline,
                               vtcm_kernel kernel,
@@ -1116,19 +1127,23 @@ vtcm_status vtcm_plan_tensor(struct vtcm_pool *pool,
 vtcm_status vtcm_plan_at(struct vtcm_pool *pool, const struct vtcm_plan *plan, size_t step);
 
 // Gives the `data` and `size` of a tensor's home: to write an input or a weight before a run of a
-// schedule, or to read an output after one.
+// schedule, or to read an output after one. After a failed run, it makes the next start at the first step.
 vtcm_status vtcm_plan_home(struct vtcm_pool *pool,
                            const struct vtcm_plan *plan,
                            size_t tensor,
                            struct vtcm_span *span);
 
-// Runs a schedule from its first step: at each its fills, `operation`, and its spills. `flags` is
+// Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is
 // `VTCM_RUN_YIELD` or 0. It first waits for all of the DMA object's transfers. Its own go through
 // the cache.
 //
 // At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch, which
 // may yield with `VTCM_RUN_YIELD`. At any other, fills run in the background, and of the calls on
 // `dma` only `vtcm_dma_poll` works.
+//
+// After an error, the next run goes on with the step that failed, and does not repeat an operator that
+// had succeeded. It starts at the first step instead if a tensor that it needs is gone, or if the
+// operator, its context or a byte of the plan's memory has changed.
 //
 // If the tables reuse an input's home, a later run gives `VTCM_ERROR_LOST` until that input has
 // been written again. So it does for state that a failed run has changed.

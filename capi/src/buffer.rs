@@ -1,11 +1,10 @@
 //! Allocating and freeing buffers, and a kernel's pointers into them.
 
 use core::ffi::{CStr, c_char, c_void};
-use core::mem::MaybeUninit;
 
 use vtcm::{Layout, Scope, internal};
 
-use crate::objects::{Object, Side, Stored, quick_call, transfer, vtcm_buffer, vtcm_pool};
+use crate::objects::{Held, Object, Side, Stored, quick_call, transfer, vtcm_buffer, vtcm_pool};
 use crate::pointer::{self, borrow, output};
 use crate::status::{Failure, Result, VTCM_ERROR_BOUNDS, bad, status, vtcm_status};
 
@@ -108,14 +107,9 @@ pub unsafe extern "C" fn vtcm_parse_scope(name: *const c_char, scope: *mut u32) 
 }
 
 #[inline(never)]
-fn alloc_any(
-    pool: &vtcm_pool,
-    layout: &vtcm_layout,
-    buffer: &mut MaybeUninit<vtcm_buffer>,
-) -> Result<()> {
+fn alloc_any(pool: &vtcm_pool, layout: &vtcm_layout) -> Result<vtcm_buffer> {
     let (scope, layout) = layout.checked()?;
-    Ok(_ = buffer
-        .write(pool.table.insert::<true>(scope, || Ok(pool.allocator().alloc_in(scope, layout)?))?))
+    pool.table.insert::<true>(scope, || Ok(pool.allocator().alloc_in(scope, layout)?))
 }
 
 /// Allocates a buffer. A segmented one is scattered if no single hole holds it.
@@ -134,7 +128,7 @@ pub unsafe extern "C" fn vtcm_alloc(
         // SAFETY: the crate's contract.
         let (asked, buffer) = unsafe { (borrow(layout)?, output(buffer)?) };
         if asked.boundary | (asked.scope | asked.flags) as usize != 0 {
-            return alloc_any(pool, asked, buffer);
+            return Ok(_ = buffer.write(alloc_any(pool, asked)?));
         }
         // With no options, the layout stays in registers and the buffer is built in its entry.
         let layout = asked.aligned()?;
@@ -152,6 +146,17 @@ pub unsafe extern "C" fn vtcm_alloc(
 #[inline(always)]
 pub(crate) fn free<const SHARED: bool>(pool: &vtcm_pool, buffer: vtcm_buffer) -> Result<()> {
     Ok(pool.table.own::<SHARED>(buffer)?.consume(|_| None))
+}
+
+/// A buffer of `len` bytes of VTCM, for the library's own use.
+pub(crate) fn alloc_flat(pool: &vtcm_pool, len: usize) -> Result<vtcm_buffer> {
+    alloc_any(pool, &vtcm_layout::of(Layout::flat(len)?))
+}
+
+/// [`free`], for a caller that is not itself a short path.
+#[inline(never)]
+pub(crate) fn free_apart(pool: &vtcm_pool, buffer: vtcm_buffer) -> Result<()> {
+    free::<true>(pool, buffer)
 }
 
 /// Frees a buffer, unless a transfer or another call is using it.
@@ -181,6 +186,13 @@ pub unsafe extern "C" fn vtcm_buffer_info(
     unsafe { Object::call(pool, |pool| Ok(_ = output(info)?.write(self::info(pool, buffer)?))) }
 }
 
+/// The address of the `len` adjacent bytes at `start`, if they are valid and no simulator watches them.
+#[inline(never)]
+fn far_segment(buffer: &Stored, start: usize, len: usize) -> Option<usize> {
+    let (addr, direct) = internal::direct(&*buffer.view(start..start.checked_add(len)?).ok()?);
+    (direct != 0).then_some(addr)
+}
+
 /// Gives the address of segment `index`. That of segment 0 is a flat buffer's `T*`.
 ///
 /// It stays good until the segment is freed or moved, but must not be used while VTCM is yielded.
@@ -202,15 +214,21 @@ pub unsafe extern "C" fn vtcm_segment(
         // SAFETY: the crate's contract. The entry is open, and the lock is held.
         let (address, buffer) =
             unsafe { (output(address).ok()?, &*pool.table.get(buffer)?.buffer()) };
-        let addr = internal::segment_address(buffer, index)?;
+        let (len, (first, direct)) = (buffer.segment_len(), internal::direct(buffer));
+        let start = index.checked_mul(len)?;
+        let addr = match direct.checked_sub(start) {
+            Some(room) if len <= room => first + start,
+            _ => far_segment(buffer, start, len)?,
+        };
         Some(_ = address.write(core::ptr::with_exposed_provenance_mut(addr)))
     }
     // SAFETY: the crate's contract.
     unsafe {
         quick_call!(short(pool, buffer, index, address) else move |pool| {
             let (address, size) = (output(address)?, pool.table.inspect(buffer, Stored::segment_len)?);
-            let sides = [Side::of_buffer(buffer, index.saturating_mul(size), size), Side::NONE];
-            transfer(&pool.table, sides, |it, _| Ok(_ = address.write(it.as_mut_ptr()?.cast())))
+            let side = Side::of_buffer(buffer, index.saturating_mul(size), size);
+            let (_held, mut segment) = Held::inlined(&pool.table, side)?;
+            Ok(_ = address.write(segment.as_mut_ptr()?.cast()))
         })
     }
 }

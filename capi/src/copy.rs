@@ -25,16 +25,15 @@ unsafe fn copy_short<const SHARED: bool>(
             // ones.
             Some(unsafe { internal::copy(dst.addr, src.addr, size, src.scope) })
         },
-        |(), _| (),
     )
 }
 
 /// # Safety
 /// Plain memory is as the sides say.
-#[inline(never)]
-unsafe fn copy(pool: &vtcm_pool, sides @ [dst, _]: [Side; 2]) -> Result<()> {
+#[inline(always)]
+unsafe fn copy(pool: &vtcm_pool, sides: &[Side; 2]) -> Result<()> {
     // SAFETY: plain memory is as the sides say.
-    unsafe { transfer(&pool.table, sides, |to, from| Ok(to.copy_from(from, dst.len())?)) }
+    unsafe { transfer(&pool.table, *sides, |to, from| Ok(to.copy_from(from, from.len())?)) }
 }
 
 /// Copies `size` bytes into a buffer, from its byte `offset` on. They need not fill it.
@@ -50,7 +49,7 @@ pub unsafe extern "C" fn vtcm_write(
     // SAFETY: the crate's contract.
     unsafe {
         quick_call!(copy_short(pool, [Some(dst()), Side::of_plain(data, size)], size) else move |pool| {
-            copy(pool, [dst(), Side::of_memory(data, size, 0, size)?])
+            copy(pool, &[dst(), Side::of_memory(data, size, 0, size)?])
         })
     }
 }
@@ -68,7 +67,7 @@ pub unsafe extern "C" fn vtcm_read(
     // SAFETY: the crate's contract.
     unsafe {
         quick_call!(copy_short(pool, [Side::of_plain(data, size), Some(src())], size) else move |pool| {
-            copy(pool, [Side::of_memory(data, size, 0, size)?, src()])
+            copy(pool, &[Side::of_memory(data, size, 0, size)?, src()])
         })
     }
 }
@@ -88,7 +87,7 @@ pub unsafe extern "C" fn vtcm_copy(
     // SAFETY: the crate's contract.
     unsafe {
         quick_call!(copy_short(pool, sides().map(Some), size) else move |pool| {
-            copy(pool, sides())
+            copy(pool, &sides())
         })
     }
 }
@@ -111,7 +110,6 @@ pub unsafe extern "C" fn vtcm_fill(
             #[inline(always)]
             // SAFETY: the bytes are there, and are used only here.
             |[dst, _]| dst.holds(size).then(|| unsafe { dst.view(size) })?.fill(byte).ok(),
-            |(), _| (),
         )
     }
     let dst = move || Side::of_buffer(buffer, offset, size);

@@ -2,25 +2,26 @@
 
 use core::ffi::c_void;
 
-use vtcm::dma::{Cache, Descriptor, Dma, Engine, Queue, Source, Target, Ticket};
-use vtcm::internal;
+use vtcm::dma::{Cache, Descriptor, Dma, Engine, Queue};
+use vtcm::tensor::{ElementType, Shape};
 
 use crate::objects::{
-    Flat, Held, Object, Policy, Request, Thread, quick_call, vtcm_dma, vtcm_pool, vtcm_span,
+    Held, Object, PipelineRoom, Policy, Request, Rows, Shapes, Side, Thread, short_call, vtcm_dma,
+    vtcm_pool, vtcm_span,
 };
 use crate::pointer::{borrow, output};
-use crate::status::{Result, VTCM_OK, bad, vtcm_status};
+use crate::status::{Result, VTCM_OK, bad, invalid, vtcm_status};
 use crate::storage::{Sealed, Storage, WORD};
-use crate::tensor::{extent, vtcm_tensor};
+use crate::tensor::{distance, element_type, vtcm_tensor};
 
 /// For `VTCM_DMA_STORAGE`. These numbers may change between releases.
-pub const VTCM_DMA_WORDS: usize = 448;
+pub const VTCM_DMA_WORDS: usize = 1920;
 /// For `VTCM_DMA_STORAGE`.
-pub const VTCM_DESCRIPTOR_WORDS: usize = 36;
+pub const VTCM_DESCRIPTOR_WORDS: usize = 20;
 
 const _: () = {
-    let fixed =
-        size_of::<Sealed<vtcm_dma>>() + size_of::<Dma>() + align_of::<Descriptor>() + 8 * WORD;
+    let objects = size_of::<Sealed<vtcm_dma>>() + size_of::<Dma>() + size_of::<PipelineRoom>();
+    let fixed = objects + align_of::<Descriptor>() + 8 * WORD;
     assert!(fixed <= VTCM_DMA_WORDS * WORD);
     assert!(size_of::<Descriptor>() + size_of::<Request>() <= VTCM_DESCRIPTOR_WORDS * WORD);
 };
@@ -91,7 +92,7 @@ pub unsafe extern "C" fn vtcm_dma_init(
                 VTCM_DESCRIPTOR_WORDS.saturating_mul(descriptors).saturating_add(VTCM_DMA_WORDS),
             )?;
             pool.check_storage(&storage)?;
-            let (place, driver) = (storage.one()?, storage.one()?);
+            let (place, driver, pipeline) = (storage.one()?, storage.one()?, storage.one()?);
             let requests = storage.many(descriptors, |_| Request::default())?;
             let ring = storage.many(descriptors, |_| Descriptor::EMPTY)?;
             // Before the engine is made, which stops whatever this thread's is doing.
@@ -99,10 +100,12 @@ pub unsafe extern "C" fn vtcm_dma_init(
                 VTCM_ENGINE_HARDWARE => Thread::take_engine(storage.bounds().start)?,
                 _ => Thread::default(),
             };
-            let driver = driver.write(Dma::new(self::engine(pool, engine)?, ring)?);
+            let engine = self::engine(pool, engine)?;
+            let (is_hardware, driver) =
+                (engine.is_hardware(), driver.write(Dma::new(engine, ring)?));
             pool.count_engines(1);
-            handle.write(Sealed::install(place, vtcm_dma::new(pool, driver, requests, thread)));
-            Ok(())
+            let dma = vtcm_dma::new(pool, driver, requests, pipeline, thread, is_hardware);
+            Ok(_ = handle.write(Sealed::install(place, dma)))
         })
     }
 }
@@ -139,48 +142,68 @@ pub unsafe extern "C" fn vtcm_dma_copy(
     size: usize,
     flags: u32,
 ) -> vtcm_status {
-    #[inline(always)]
-    unsafe fn short<const SHARED: bool>(
-        dma: &vtcm_dma,
-        policy: Result<Policy>,
-        [dst, src]: [*const vtcm_span; 2],
-        size: usize,
-    ) -> Option<()> {
-        // SAFETY: the crate's contract. The bytes are there, and the request keeps them in place.
-        unsafe {
-            let (policy, sides) =
-                (policy.ok()?, [borrow(dst).ok()?.rest()?, borrow(src).ok()?.rest()?]);
-            dma.submit_short::<SHARED>(
-                policy,
-                sides,
-                #[inline(always)]
-                |queue, sides @ [dst, src]| {
-                    Flat::hold_apart(sides, [size; 2]).then_some(())?;
-                    let from = dma.source(src.view(size).into(), policy.is_flushed);
-                    internal::copy_short(queue, dst.view(size).into(), from.into(), size)
-                },
-            )
-        }
-    }
     // SAFETY: the crate's contract.
     unsafe {
-        quick_call!(short(dma, policy(queue, flags), [dst, src], size) else move |dma| {
-            let policy = policy(queue, flags)?;
-            let sides = [borrow(dst)?.side(size)?, borrow(src)?.side(size)?];
-            dma.submit(policy, &sides, &|queue, to, from| copy(queue, to.into(), from, size, policy))
-        })
+        short_call(
+            dma,
+            #[inline(always)]
+            move |dma| {
+                let sides = [borrow(dst).ok()?.rest()?, borrow(src).ok()?.rest()?];
+                dma.submit_rows(policy(queue, flags).ok()?, sides, Rows::flat(size))
+            },
+            move |dma| {
+                let sides = [borrow(dst)?.side(size)?, borrow(src)?.side(size)?];
+                dma.submit(
+                    policy(queue, flags)?,
+                    &sides,
+                    &(ElementType::U8, [Shape::vector(size); 2]),
+                )
+            },
+        )
     }
 }
 
+/// The rows of a copy between two tensors of one type and shape, if those have no stride, and their
+/// sizes cannot overflow.
 #[inline(never)]
-fn copy<'a>(
-    queue: Queue<'_, 'a>,
-    to: Target<'_, 'a>,
-    from: Source<'_, 'a>,
-    len: usize,
-    policy: Policy,
-) -> Result<Ticket> {
-    Ok(if policy.may_wait { queue.copy(to, from, len) } else { queue.try_copy(to, from, len) }?)
+pub(crate) fn rows_between(dst: &vtcm_tensor, src: &vtcm_tensor) -> Option<Rows> {
+    let vtcm_tensor { element, rows, columns, .. } = *src;
+    let pitches = [dst, src].map(|tensor| distance(tensor.pitch, columns));
+    let differences =
+        (dst.element ^ element) as usize | (dst.rows ^ rows) | (dst.columns ^ columns);
+    let too_large =
+        rows.wrapping_sub(1) >> 16 | (columns.wrapping_sub(1) | pitches[0] | pitches[1]) >> 24;
+    if differences | too_large | (dst.stride | src.stride) >> 1 != 0 {
+        return None;
+    }
+    let size = element_type(element).ok()?.size();
+    let (len, pitches) = (columns * size, pitches.map(|pitch| pitch * size));
+    let reaches = pitches.map(|pitch| (rows as u64 - 1) * pitch as u64 + len as u64);
+    if (reaches[0] | reaches[1]) >> 31 != 0 || pitches[0].min(pitches[1]) < len {
+        return None;
+    }
+    let reaches = reaches.map(|reach| reach as usize);
+    let is_dense = pitches[0].max(pitches[1]) == len;
+    Some(if is_dense {
+        Rows::flat(reaches[0])
+    } else {
+        Rows { len, count: rows, pitches, reaches }
+    })
+}
+
+/// [`vtcm_tensor::side`], for the general path.
+#[inline(never)]
+pub(crate) fn side_of(tensor: &vtcm_tensor) -> Result<Side> {
+    tensor.side()
+}
+
+#[inline(never)]
+pub(crate) fn shapes_of(dst: &vtcm_tensor, src: &vtcm_tensor) -> Result<Shapes> {
+    let ((to, dst), (from, src)) = (dst.form()?, src.form()?);
+    if to != from {
+        return Err(invalid("DMA cannot convert, and the element types differ"));
+    }
+    Ok((to, [dst, src]))
 }
 
 /// As `vtcm_dma_copy`, from all of one tensor to the leading elements of another of the same type.
@@ -192,48 +215,21 @@ pub unsafe extern "C" fn vtcm_dma_copy_tensor(
     src: *const vtcm_tensor,
     flags: u32,
 ) -> vtcm_status {
-    #[inline(always)]
-    unsafe fn short<const SHARED: bool>(
-        dma: &vtcm_dma,
-        policy: Result<Policy>,
-        [dst, src]: [*const vtcm_tensor; 2],
-    ) -> Option<()> {
-        // SAFETY: the crate's contract. The bytes are there, and the request keeps them in place.
-        unsafe {
-            let (policy, dst, src) = (policy.ok()?, borrow(dst).ok()?, borrow(src).ok()?);
-            let sides = [dst.span.rest()?, src.span.rest()?];
-            dma.submit_short::<SHARED>(
-                policy,
-                sides,
-                #[inline(always)]
-                |queue, sides @ [to, from]| {
-                    let ((dst_type, dst_shape), (src_type, src_shape)) =
-                        (dst.form().ok()?, src.form().ok()?);
-                    let source = dma.source(from.view(from.room).into(), policy.is_flushed);
-                    let source = Source::from(source).shaped(src_type, src_shape).ok()?;
-                    let target = Target::from(to.view(to.room)).shaped(dst_type, dst_shape).ok()?;
-                    let extents = [extent(dst_type, dst_shape), extent(src_type, src_shape)];
-                    Flat::hold_apart(sides, extents).then_some(())?;
-                    internal::copy_short(
-                        queue,
-                        target,
-                        source,
-                        src.rows * src.columns * src_type.size(),
-                    )
-                },
-            )
-        }
-    }
     // SAFETY: the crate's contract.
     unsafe {
-        quick_call!(short(dma, policy(queue, flags), [dst, src]) else move |dma| {
-            let (policy, dst, src) = (policy(queue, flags)?, borrow(dst)?, borrow(src)?);
-            dma.submit(policy, &[dst.side()?, src.side()?], &|queue, to, from| {
-                let (element, shape) = src.form()?;
-                let (to, from) = (dst.over_mut(to)?, from.shaped(element, shape)?);
-                copy(queue, to.into(), from, src.rows * src.columns * element.size(), policy)
-            })
-        })
+        short_call(
+            dma,
+            #[inline(always)]
+            move |dma| {
+                let (dst, src) = (borrow(dst).ok()?, borrow(src).ok()?);
+                let sides = [dst.span.rest()?, src.span.rest()?];
+                dma.submit_rows(policy(queue, flags).ok()?, sides, rows_between(dst, src)?)
+            },
+            move |dma| {
+                let (policy, dst, src) = (policy(queue, flags)?, borrow(dst)?, borrow(src)?);
+                dma.submit(policy, &[side_of(dst)?, side_of(src)?], &shapes_of(dst, src)?)
+            },
+        )
     }
 }
 
@@ -264,20 +260,14 @@ pub unsafe extern "C" fn vtcm_dma_poll(
     queue: u32,
     in_flight: *mut usize,
 ) -> vtcm_status {
-    #[inline(always)]
-    unsafe fn poll<const SHARED: bool>(
-        dma: &vtcm_dma,
-        queue: u32,
-        in_flight: *mut usize,
-    ) -> Result<()> {
-        // SAFETY: the crate's contract.
-        let in_flight = unsafe { output(in_flight) }?;
-        let count =
-            if dma.poll_if_lent() { 0 } else { dma.on_queue::<SHARED, _>(queue, |it| it.poll())? };
-        Ok(_ = in_flight.write(count))
-    }
     // SAFETY: the crate's contract.
-    unsafe { quick_call!(poll(dma, queue, in_flight)) }
+    unsafe {
+        Object::call(dma, |dma| {
+            let in_flight = output(in_flight)?;
+            let count = if dma.poll_if_lent() { 0 } else { dma.on_queue(queue, |it| it.poll())? };
+            Ok(_ = in_flight.write(count))
+        })
+    }
 }
 
 /// Waits until at most `remaining` of a queue's requests have not ended. With 0, it waits for
@@ -288,14 +278,10 @@ pub unsafe extern "C" fn vtcm_dma_wait(
     queue: u32,
     remaining: usize,
 ) -> vtcm_status {
-    #[inline(always)]
-    fn wait<const SHARED: bool>(dma: &vtcm_dma, queue: u32, remaining: usize) -> Result<()> {
-        dma.on_queue::<SHARED, _>(queue, |it| {
-            if remaining == 0 { it.wait() } else { it.wait_until(remaining) }
-        })
-    }
+    let wait =
+        |it: Queue<'_, '_>| if remaining == 0 { it.wait() } else { it.wait_until(remaining) };
     // SAFETY: the crate's contract.
-    unsafe { quick_call!(wait(dma, queue, remaining)) }
+    unsafe { Object::call(dma, |dma| dma.on_queue(queue, wait)) }
 }
 
 /// # Safety
@@ -303,7 +289,7 @@ pub unsafe extern "C" fn vtcm_dma_wait(
 #[inline(never)]
 unsafe fn command(dma: *mut vtcm_dma, queue: u32, command: fn(Queue<'_, '_>)) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe { Object::call(dma, |dma| dma.on_queue::<true, _>(queue, |queue| Ok(command(queue)))) }
+    unsafe { Object::call(dma, |dma| dma.on_queue(queue, |queue| Ok(command(queue)))) }
 }
 
 /// Makes a queue's copies from here to `vtcm_dma_end_group` count as one request.

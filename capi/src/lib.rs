@@ -13,6 +13,9 @@
 #![expect(clippy::missing_safety_doc, reason = "all functions share the contract above")]
 
 mod digest;
+/// cbindgen:ignore
+#[cfg(target_arch = "hexagon")]
+mod helpers;
 mod pointer;
 mod storage;
 

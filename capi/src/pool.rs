@@ -2,6 +2,7 @@
 
 use core::cell::Cell;
 use core::ffi::{c_char, c_void};
+use core::ptr;
 
 use vtcm::lease::{Lease, Provider};
 use vtcm::{Pool, Slot};
@@ -25,11 +26,8 @@ pub const VTCM_BLOCK_WORDS: usize = 12;
 
 const _: () = {
     let hooks = size_of::<vtcm_heap>() + size_of::<vtcm_provider>();
-    let fixed = size_of::<Sealed<vtcm_pool>>()
-        + size_of::<Memory>()
-        + hooks
-        + size_of::<Slot>()
-        + 16 * WORD;
+    let fixed =
+        size_of::<Sealed<vtcm_pool>>() + Memory::BYTES + hooks + size_of::<Slot>() + 16 * WORD;
     assert!(fixed <= VTCM_POOL_WORDS * WORD);
     assert!(size_of::<Entry>() + size_of::<Record>() <= VTCM_BUFFER_WORDS * WORD);
     assert!(size_of::<Slot>() <= VTCM_BLOCK_WORDS * WORD);
@@ -99,7 +97,7 @@ pub struct vtcm_stats {
 pub(crate) fn create(
     mut storage: Storage,
     config: &vtcm_pool_config,
-    memory: impl FnOnce(Storage) -> Result<Memory>,
+    memory: impl FnOnce(&mut Storage) -> Result<Memory>,
 ) -> Result<*mut vtcm_pool> {
     let vtcm_pool_config { lock, heap, flags, max_buffers, .. } = *config;
     if lock.lock.is_some() != lock.unlock.is_some() || heap.alloc.is_some() != heap.free.is_some() {
@@ -112,24 +110,18 @@ pub(crate) fn create(
     let buffer_words = VTCM_BUFFER_WORDS.saturating_mul(max_buffers as usize);
     let block_words = VTCM_BLOCK_WORDS.saturating_mul(config.blocks());
     storage.require(VTCM_POOL_WORDS.saturating_add(buffer_words).saturating_add(block_words))?;
-    let (place, memory_place) = (storage.one()?, storage.one()?);
+    let place = storage.one()?;
     let entries = storage.many(max_buffers as usize, Entry::vacant)?;
     let records = storage.many(max_buffers as usize, |_| Record::default())?;
-    let bounds = storage.bounds();
-    let memory = memory_place.write(memory(storage)?);
-    let region = memory.pool().addresses();
+    let memory = memory(&mut storage)?;
     // A provider's region is known only now.
-    let flag = config.provider.wanted.addr();
-    if let Err(failure) = check_outside(bounds, &region).and(check_outside(flag..flag + 1, &region))
-    {
-        // SAFETY: it was just written, and is never used again.
-        unsafe { core::ptr::drop_in_place(memory) };
-        return Err(failure);
-    }
-    memory.pool().set_last_look(flags & VTCM_POOL_NO_LAST_LOOK == 0);
+    let (region, flag) = (memory.allocator().addresses(), config.provider.wanted.addr());
+    check_outside(storage.bounds(), &region)?;
+    check_outside(flag..flag + 1, &region)?;
+    memory.allocator().set_last_look(flags & VTCM_POOL_NO_LAST_LOOK == 0);
     let pool = vtcm_pool {
         table: Table::new(lock, entries, records, region.clone()),
-        memory: memory.into(),
+        memory,
         scratchpad: region,
         last_failure: Cell::new(Report::of(Failure::Plain(VTCM_OK))),
         engines: Cell::new(0),
@@ -143,29 +135,24 @@ pub(crate) fn create(
 /// # Safety
 /// The region or the provider is as `config` says.
 #[inline(always)]
-unsafe fn memory(mut storage: Storage, config: &vtcm_pool_config) -> Result<Memory> {
-    let slots = config.slots(&mut storage)?;
-    let heap = config.heap.alloc.map(|_| storage.one().map(|place| &*place.write(config.heap)));
-    let heap = heap.transpose()?;
+unsafe fn memory(storage: &mut Storage, config: &vtcm_pool_config) -> Result<Memory> {
+    let (slots, heap) = (config.slots(storage)?, &*storage.one()?.write(config.heap));
+    let heap = heap.alloc.map(|_| heap);
     if config.provider.acquire.is_none() {
         // SAFETY: the region is the pool's for good.
         let region = unsafe { pointer::array(config.base.cast(), config.size) }?;
         let granule = if config.granule == 0 { 128 } else { config.granule };
-        let mut pool = Pool::with_granule(region, slots, granule)?.with_lock(config.lock);
-        if let Some(heap) = heap {
-            pool = pool.with_ddr(heap);
-        }
-        return Ok(Memory::Fixed(pool));
+        return Memory::fixed(
+            storage,
+            || Ok(Pool::with_granule(region, slots, granule)?.with_lock(config.lock)),
+            heap,
+        );
     }
     if !config.provider.is_complete() || !config.base.is_null() || config.granule != 0 {
         return Err(Failure::Plain(VTCM_ERROR_ARGUMENT));
     }
     let provider: &dyn Provider = storage.one()?.write(config.provider);
-    let mut lease = Lease::new(provider, slots)?.with_lock(config.lock);
-    if let Some(heap) = heap {
-        lease = lease.with_ddr(heap);
-    }
-    Ok(Memory::Leased(lease))
+    Memory::leased(storage, || Ok(Lease::new(provider, slots)?.with_lock(config.lock)), heap)
 }
 
 /// Makes a pool in `storage`, which holds `VTCM_POOL_STORAGE(max_buffers, max_blocks)` bytes at
@@ -216,16 +203,15 @@ pub unsafe extern "C" fn vtcm_sub_pool_init(
             let storage = Storage::new(storage, storage_size)?;
             parent.check_storage(&storage)?;
             let mut owner = parent.table.own::<true>(buffer)?;
-            let bytes = &mut *core::ptr::from_mut(owner.buffer());
+            let bytes = &mut *ptr::from_mut(owner.buffer());
             bytes.addresses().try_for_each(|region| check_outside(storage.bounds(), &region))?;
-            let handle = create(storage, config, |mut storage| {
-                Ok(Memory::Fixed(
-                    bytes.sub_pool(config.slots(&mut storage)?)?.with_lock(config.lock),
-                ))
+            let handle = create(storage, config, |storage| {
+                let slots = config.slots(storage)?;
+                Memory::fixed(storage, || Ok(bytes.sub_pool(slots)?.with_lock(config.lock)), None)
             })?;
             let child = Sealed::value(handle);
             parent.table.share_with_sub_pools();
-            child.table.parent = Some(&parent.table);
+            child.table.set_parent(&parent.table);
             (child.parent, child.scratchpad) = (Some(owner), parent.scratchpad.clone());
             #[cfg(not(target_os = "none"))]
             child.device.clone_from(&parent.device);

@@ -2,13 +2,13 @@
 
 use core::ptr;
 
-use vtcm::dma::Transfer;
-use vtcm::internal;
+use vtcm::Scope;
+use vtcm::internal::{self, Template};
 
-use crate::dma::policy;
-use crate::objects::{Flat, Object, Policy, Side, quick_call, vtcm_dma};
+use crate::dma::{policy, rows_between, shapes_of, side_of};
+use crate::objects::{Flat, Object, Policy, Shapes, Side, Table, short_call, vtcm_dma};
 use crate::pointer::{borrow, input, output};
-use crate::status::{Failure, Result, VTCM_ERROR_HANDLE, invalid, vtcm_status};
+use crate::status::{Failure, Result, VTCM_ERROR_BOUNDS, VTCM_ERROR_HANDLE, vtcm_status};
 use crate::tensor::vtcm_tensor;
 
 /// A copy that `vtcm_transfer_init` has checked. It may be copied, and needs no destroying.
@@ -27,7 +27,10 @@ struct Described {
     policy: Policy,
     /// All of each span, and how far the copy reaches in it.
     spans: [(Side, usize); 2],
-    transfer: Transfer,
+    /// The copy as one descriptor, if it is that, and the scopes that it holds for.
+    short: Option<(Template, [Scope; 2])>,
+    /// The shapes, for the general path.
+    shapes: Shapes,
 }
 
 const _: () = {
@@ -60,6 +63,24 @@ impl Described {
     }
 }
 
+/// One side of a transfer, checked.
+struct Checked {
+    span: (Side, usize),
+    elements: usize,
+    /// Where it starts now, if the short path can find it.
+    flat: Option<Flat>,
+}
+
+#[inline(never)]
+fn check(tensor: &vtcm_tensor, table: &Table) -> Result<Checked> {
+    let (whole, reach) = (tensor.span.whole(table)?, side_of(tensor)?.len());
+    whole.part(0, reach)?;
+    // SAFETY: only the shape is looked at, and no byte is touched.
+    let elements = tensor.over_mut(&mut *unsafe { internal::flat(1, reach, Scope::Ddr) })?.len();
+    let _guard = table.guard();
+    Ok(Checked { span: (whole, reach), elements, flat: Flat::of_known(table, &whole, 0) })
+}
+
 /// Checks the arguments of a `vtcm_dma_copy_tensor`, and keeps them for `vtcm_dma_repeat`. Each
 /// span covers all the memory that the repeats will reach. Bytes of a buffer that are named by
 /// address give `VTCM_ERROR_HANDLE` once they have another address or offset.
@@ -77,18 +98,25 @@ pub unsafe extern "C" fn vtcm_transfer_init(
     unsafe {
         Object::call(dma, |dma| {
             let (place, dst, src) = (output(transfer.cast())?, borrow(dst)?, borrow(src)?);
-            let ((to, dst_shape), (from, src_shape)) = (dst.form()?, src.form()?);
-            if to != from {
-                return Err(invalid("DMA cannot convert, and the element types differ"));
+            let (policy, table) = (policy(queue, flags)?, &dma.pool.table);
+            let (queue, shapes) = (dma.queue(queue)?, shapes_of(dst, src)?);
+            let (to, from) = (check(dst, table)?, check(src, table)?);
+            if from.elements > to.elements {
+                return Err(Failure::Value(
+                    VTCM_ERROR_BOUNDS,
+                    "the destination's elements",
+                    to.elements,
+                ));
             }
-            dma.on_queue::<true, _>(queue, |_| Ok(()))?;
-            let span = |tensor: &vtcm_tensor| {
-                let (whole, reach) = (tensor.span.whole(&dma.pool.table)?, tensor.side()?.len());
-                whole.part(0, reach).map(|_| (whole, reach))
-            };
-            let (policy, spans) = (policy(queue, flags)?, [span(dst)?, span(src)?]);
-            let transfer = Transfer::new(to, dst_shape, src_shape)?;
-            Ok(_ = place.write(Described { seal: seal(dma), policy, spans, transfer }))
+            let short = (|| {
+                let flats = [to.flat?, from.flat?];
+                Some((
+                    dma.template(queue, policy, flats, rows_between(dst, src)?)?,
+                    flats.map(|it| it.scope),
+                ))
+            })();
+            let spans = [to.span, from.span];
+            Ok(_ = place.write(Described { seal: seal(dma), policy, spans, short, shapes }))
         })
     }
 }
@@ -101,35 +129,28 @@ pub unsafe extern "C" fn vtcm_dma_repeat(
     dst_offset: usize,
     src_offset: usize,
 ) -> vtcm_status {
-    #[inline(always)]
-    unsafe fn short<const SHARED: bool>(
-        dma: &vtcm_dma,
-        transfer: *const vtcm_transfer,
-        offsets: [usize; 2],
-    ) -> Option<()> {
-        // SAFETY: the crate's contract. The bytes are there, and the request keeps them in place.
-        unsafe {
-            let it @ Described { policy, spans: [(_, written), (_, read)], transfer, .. } =
-                Described::open(dma, transfer).ok()?;
-            dma.submit_short::<SHARED>(
-                *policy,
-                it.sides(offsets).ok()?,
-                #[inline(always)]
-                |queue, sides @ [dst, src]| {
-                    Flat::hold_apart(sides, [*written, *read]).then_some(())?;
-                    let from = dma.source(src.view(*read).into(), policy.is_flushed);
-                    internal::repeat_short(queue, transfer, dst.view(*written).into(), from.into())
-                },
-            )
-        }
-    }
     // SAFETY: the crate's contract.
     unsafe {
-        quick_call!(short(dma, transfer, [dst_offset, src_offset]) else move |dma| {
-            let it @ Described { policy, transfer, .. } = Described::open(dma, transfer)?;
-            dma.submit(*policy, &it.sides([dst_offset, src_offset])?, &|queue, to, from| {
-                Ok(internal::repeat(queue, transfer, (to.into(), from), policy.may_wait)?)
-            })
-        })
+        short_call(
+            dma,
+            #[inline(always)]
+            move |dma| {
+                let Described { policy, spans: [(dst, written), (src, read)], short, .. } =
+                    Described::open(dma, transfer).ok()?;
+                let (queue, table) = (dma.queue(policy.queue).ok()?, &dma.pool.table);
+                let (guard, (template, scopes)) = (table.guard(), short.as_ref()?);
+                let flats = [
+                    Flat::of_known(table, dst, dst_offset)?,
+                    Flat::of_known(table, src, src_offset)?,
+                ];
+                let is_as_described = flats.map(|flat| flat.scope) == *scopes;
+                (is_as_described & Flat::hold_apart(flats, [*written, *read])).then_some(())?;
+                dma.submit_template(queue, guard, template, flats)
+            },
+            move |dma| {
+                let it = Described::open(dma, transfer)?;
+                dma.submit(it.policy, &it.sides([dst_offset, src_offset])?, &it.shapes)
+            },
+        )
     }
 }

@@ -56,10 +56,11 @@ pub unsafe extern "C" fn vtcm_sim_pool_init(
         let device =
             device.with_allocation_failures(sim.failure_odds).with_preemption(sim.preemption_odds);
         let device = Arc::new(Mutex::new(device));
-        let lease =
-            with(&device, |device| (*std::ptr::from_ref(device)).lease()).with_lock(config.lock);
+        let lease = || {
+            Ok(with(&device, |device| (*std::ptr::from_ref(device)).lease()).with_lock(config.lock))
+        };
         let storage = Storage::new(storage, storage_size)?;
-        let handle = create(storage, config, |_| Ok(Memory::Leased(lease)))?;
+        let handle = create(storage, config, |storage| Memory::leased(storage, lease, None))?;
         Sealed::value(handle).device = Some(device);
         pool.write(handle);
         Ok(())

@@ -222,3 +222,7 @@ pub(crate) fn callback(status: vtcm_status) -> Result<()> {
 pub(crate) fn status(result: Result<()>) -> vtcm_status {
     result.map_or_else(|failure| failure.status(), |()| VTCM_OK)
 }
+
+pub(crate) fn changed_at(addr: usize) -> Failure {
+    Failure::Value(VTCM_ERROR_HANDLE, "an address whose buffer has changed", addr)
+}

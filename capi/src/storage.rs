@@ -40,26 +40,39 @@ impl Storage {
         }
     }
 
-    fn carve<T>(&mut self, count: usize) -> Result<&'static mut [MaybeUninit<T>]> {
-        let short = Failure::Value(VTCM_ERROR_STORAGE, "the storage's size", self.size);
+    /// The address of `len` more bytes at a multiple of `align`, or else null.
+    #[inline(never)]
+    fn take(&mut self, len: usize, align: usize) -> *mut MaybeUninit<u8> {
         let rest = mem::take(&mut self.rest);
-        let padding = rest.as_ptr().addr().wrapping_neg() % align_of::<T>();
-        let aligned = rest.get_mut(padding..).ok_or(short)?;
-        let len = count.saturating_mul(size_of::<T>());
-        let (taken, rest) = aligned.split_at_mut_checked(len).ok_or(short)?;
-        self.rest = rest;
-        // SAFETY: these bytes are aligned, hold `count` of `T`, and are given out once.
-        Ok(unsafe { slice::from_raw_parts_mut(taken.as_mut_ptr().cast(), count) })
+        let padding = rest.as_ptr().addr().wrapping_neg() & (align - 1);
+        let parts = rest.get_mut(padding..).and_then(|aligned| aligned.split_at_mut_checked(len));
+        parts.map_or(ptr::null_mut(), |(taken, rest)| {
+            self.rest = rest;
+            taken.as_mut_ptr()
+        })
     }
 
+    #[inline(always)]
+    fn carve<T>(&mut self, count: usize) -> Result<&'static mut [MaybeUninit<T>]> {
+        let start = self.take(count.saturating_mul(size_of::<T>()), align_of::<T>());
+        if start.is_null() {
+            return Err(Failure::Plain(VTCM_ERROR_STORAGE));
+        }
+        // SAFETY: these bytes are aligned, hold `count` of `T`, and are given out once.
+        Ok(unsafe { slice::from_raw_parts_mut(start.cast(), count) })
+    }
+
+    #[inline(always)]
     pub fn one<T>(&mut self) -> Result<&'static mut MaybeUninit<T>> {
         self.carve(1)?.first_mut().ok_or(Failure::Plain(VTCM_ERROR_STORAGE))
     }
 
+    #[inline(always)]
     pub fn many<T>(&mut self, count: usize, make: impl Fn(usize) -> T) -> Result<&'static mut [T]> {
         self.collect((0..count).map(|index| Ok(make(index))))
     }
 
+    #[inline(always)]
     pub fn collect<T>(
         &mut self,
         mut values: impl ExactSizeIterator<Item = Result<T>>,

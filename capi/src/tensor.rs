@@ -279,7 +279,6 @@ pub unsafe extern "C" fn vtcm_convert_with(
                     };
                     target.copy_from_with(&source, workspace).ok()
                 },
-                |(), _| (),
             )
         }
     }

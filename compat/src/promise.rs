@@ -80,7 +80,12 @@ impl Promise<'_> {
     fn has_step(&self, item: &[&str], or_member: bool) -> bool {
         self.upgraded.iter().any(|step| {
             let owner = &step[..step.len() - 1];
-            item.windows(step.len()).any(|names| names == step)
+            // Many types have a `run`, so a member's name alone is no step for it.
+            let is_type = |name: &&str| name.starts_with(char::is_uppercase);
+            let is_ambiguous = !step.iter().any(is_type)
+                && item[..item.len() - 1].iter().any(is_type)
+                && item.ends_with(step);
+            !is_ambiguous && item.windows(step.len()).any(|names| names == step)
                 || (or_member && !owner.is_empty() && item.ends_with(owner))
         })
     }

@@ -29,6 +29,11 @@ mod hexagon {
     /// needless is never bypassed later.
     static UNRECORDED: Bounds = Bounds::starting_at(usize::MAX);
 
+    /// The optimiser would unroll a loop whose length it could see.
+    fn live() -> impl Iterator<Item = &'static Bounds> {
+        core::hint::black_box(&LIVE[..]).iter()
+    }
+
     struct Bounds {
         start: AtomicUsize,
         end: AtomicUsize,
@@ -69,7 +74,7 @@ mod hexagon {
             let take = |entry: &&Bounds| {
                 entry.start.compare_exchange(0, region.start, Acquire, Relaxed).is_ok()
             };
-            let entry = LIVE.iter().find(take);
+            let entry = live().find(take);
             match entry {
                 Some(entry) => entry.end.store(region.end, Release),
                 None => UNRECORDED.widen(&region),
@@ -95,7 +100,7 @@ mod hexagon {
     /// As [`is_vtcm`], but never wrong about DDR. It misses the pools that found no entry.
     #[inline(never)]
     pub fn is_in_live_pool(addr: usize) -> bool {
-        LIVE.iter().any(|entry| entry.is_live_at(addr))
+        live().any(|entry| entry.is_live_at(addr))
     }
 
     #[cold]

@@ -49,7 +49,7 @@ where_available! {
     } else {}
 
     /// Restarts an engine that a TLB miss has stopped, and returns whether it has failed.
-    pub(crate) [fn poll() -> bool] {
+    pub [fn poll() -> bool] {
         const STATE: u32 = 0b11;
         const ERROR: u32 = 2;
         let status: u32;

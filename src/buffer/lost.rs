@@ -13,26 +13,26 @@ use crate::pool::Lock;
 
 impl<L: Lock> Buffer<'_, L> {
     /// Gives up the contents, so that a yield does not save them. Like lost contents, they give
-    /// [`Lost`](crate::Error::Lost) until they are rewritten or [revived](Self::revive).
+    /// [`Lost`](crate::Error::Lost) until they are rewritten or [revived](Span::revive).
     pub fn discard(&mut self) {
         if !self.raw().is_yielded() {
             // SAFETY: it was held already.
             unsafe { self.set_held(Some(0)) };
         }
     }
+}
 
+impl Span {
     /// Makes lost bytes usable again without writing them, for a kernel's output or scratch. As in
     /// a new buffer, they are unspecified. It takes constant time.
     ///
     /// # Errors
     /// [`Yielded`](crate::Error::Yielded).
+    #[inline]
     pub fn revive(&mut self) -> Result<()> {
-        let len = self.len();
-        self.claim(0, len)
+        self.claim(0, self.len())
     }
-}
 
-impl Span {
     /// Borrows the bytes in `range` to overwrite them, even if they are lost. Any call that writes
     /// a span can then reload a buffer chunk by chunk, from the front.
     ///
@@ -52,14 +52,9 @@ impl Span {
     /// # Errors
     /// Those of [`view`](Self::view), but [`Lost`](crate::Error::Lost) only if bytes before `range`
     /// are lost.
-    #[inline]
+    #[inline(always)]
     pub fn rewrite(&mut self, range: impl RangeBounds<usize>) -> Result<Rewrite<'_>> {
         let (offset, len) = self.raw().bounds(range)?;
-        self.rewrite_at(offset, len)
-    }
-
-    #[inline(always)]
-    pub(crate) fn rewrite_at(&mut self, offset: usize, len: usize) -> Result<Rewrite<'_>> {
         // SAFETY: the bytes are part of `self`, which stays borrowed mutably.
         let part = unsafe { ViewMut::from_raw(self.raw().part_as_is(offset, len)?) };
         let has_lost = part.raw().valid() != len;
@@ -77,9 +72,10 @@ pub struct Rewrite<'a> {
     offset: usize,
 }
 
-impl<'a> Rewrite<'a> {
+/// A view has no lost bytes.
+impl<'a> From<ViewMut<'a>> for Rewrite<'a> {
     #[inline(always)]
-    pub(crate) fn unowned(part: ViewMut<'a>) -> Self {
+    fn from(part: ViewMut<'a>) -> Self {
         Self { part, owner: None, offset: 0 }
     }
 }

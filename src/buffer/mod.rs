@@ -21,6 +21,6 @@ pub use lost::Rewrite;
 pub(crate) use operand::{Operand, RawOperand, Readable, Writable};
 pub use owned::Buffer;
 pub(crate) use owned::Home;
-pub(crate) use raw::{Chain, Link, RawSpan};
+pub(crate) use raw::{Backing, Chain, Link, RawSpan};
 pub use span::Span;
 pub use view::{View, ViewMut};

@@ -78,6 +78,11 @@ impl RawSpan {
         self.scope == Scope::Ddr
     }
 
+    /// Whether both are the same adjacent bytes.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        (self.start.addr(), self.len) == (other.start.addr(), other.len)
+    }
+
     pub(crate) fn pieces(&self) -> Pieces<Chain> {
         self.start.pieces(self.len)
     }
@@ -138,7 +143,12 @@ impl RawSpan {
     /// The `len` adjacent bytes at `addr`, which are valid bytes of memory like this span's.
     #[inline(always)]
     pub(crate) fn flat_at(&self, addr: usize, len: usize) -> Self {
-        Self::new(Chain::flat(addr, len), len, self.scope, self.probe)
+        self.backing().span(addr, len)
+    }
+
+    #[inline(always)]
+    pub(crate) fn backing(&self) -> Backing {
+        Backing { scope: self.scope, probe: self.probe }
     }
 
     /// The `len` bytes at `offset`, which must be readable.
@@ -230,6 +240,42 @@ impl RawSpan {
         if let Some(hook) = self.probe.hook() {
             hook.accessed(access, &mut self.seek(offset).pieces(len));
         }
+    }
+}
+
+/// The kind of memory that some bytes are in, and the simulator that watches them, if any.
+#[derive(Clone, Copy)]
+pub(crate) struct Backing {
+    scope: Scope,
+    probe: Probe,
+}
+
+impl Backing {
+    #[inline(always)]
+    pub(crate) fn unwatched(scope: Scope) -> Self {
+        Self { scope, probe: Probe::NONE }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_cached(self) -> bool {
+        self.scope == Scope::Ddr
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_watched(self) -> bool {
+        self.probe.hook().is_some()
+    }
+
+    /// The `len` adjacent, valid bytes at `addr`.
+    #[inline(always)]
+    pub(crate) fn span(self, addr: usize, len: usize) -> RawSpan {
+        RawSpan::new(Chain::flat(addr, len), len, self.scope, self.probe)
+    }
+
+    /// Tells the simulator, if there is one, of an access to the `len` bytes at `addr`.
+    #[inline(always)]
+    pub(crate) fn announce(self, access: Access, addr: usize, len: usize) {
+        self.span(addr, len).announce(access, 0, len);
     }
 }
 

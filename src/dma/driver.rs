@@ -151,13 +151,17 @@ impl<'ring> Dma<'ring> {
     pub fn flush_once<'a>(&self, bytes: impl Into<View<'a>>) -> Flushed<'a> {
         let bytes = bytes.into();
         self.flush(&bytes);
-        Flushed { bytes, is_in_ddr: self.is_in_ddr(&bytes) }
+        // SAFETY: they were just flushed, and stay borrowed.
+        unsafe { self.assume_flushed(bytes) }
     }
 
-    /// Whether `bytes` are behind the cache, and so are flushed and bypassed.
-    #[inline(always)]
-    pub(crate) fn is_in_ddr(&self, bytes: &Span) -> bool {
-        is_in_ddr(&self.scheduler.engine, bytes)
+    /// As [`flush_once`](Self::flush_once), for `bytes` that need no flush.
+    ///
+    /// # Safety
+    /// They have been flushed, and the CPU has not written them since.
+    #[inline]
+    pub unsafe fn assume_flushed<'a>(&self, bytes: View<'a>) -> Flushed<'a> {
+        Flushed { bytes, is_in_ddr: is_in_ddr(&self.scheduler.engine, &bytes) }
     }
 
     /// Drops the cache lines that lie wholly in `bytes`. Only transfers
@@ -195,6 +199,7 @@ impl Dma<'static> {
 }
 
 /// Leaves the engine paused with nothing queued.
+#[inline(never)]
 fn settle(scheduler: &Scheduler<'_>) -> Result<()> {
     let drained = scheduler.wait_through(u64::MAX);
     scheduler.cancel();

@@ -24,12 +24,18 @@ impl Hull {
 
     #[inline(always)]
     fn of(rows: Rows, run: &Run) -> Self {
-        Self { start: rows.addr, end: rows.addr + (run.count - 1) * rows.pitch + run.len }
+        Self { start: rows.addr, end: rows.addr + run.reach(rows) }
     }
 
     #[inline(always)]
     fn meets(self, other: Self) -> bool {
         (self.start < other.end) & (other.start < self.end)
+    }
+
+    /// The number of addresses in both.
+    #[inline(always)]
+    fn shared(self, other: Self) -> usize {
+        self.end.min(other.end).saturating_sub(self.start.max(other.start))
     }
 
     fn grow(&mut self, other: Self) {
@@ -89,10 +95,12 @@ impl Hazards {
         run: &Run,
         flags: Flags,
     ) -> Flags {
-        if earlier <= MOST_COMPARED {
+        if earlier > MOST_COMPARED {
+            self.compare_hulls(ring, earlier, oldest(), run, flags)
+        } else if meets_any(ring, earlier, run) {
             compare_each(ring, earlier, run, flags)
         } else {
-            self.compare_hulls(ring, earlier, oldest(), run, flags)
+            Flags::empty()
         }
     }
 
@@ -131,22 +139,26 @@ impl Hazards {
     }
 }
 
+/// Whether the hulls of `run` conflict with those of the `earlier` oldest descriptors. It has no branch
+/// and no call, as most descriptors conflict with none.
 #[inline(never)]
-fn compare_each(ring: &Ring<'_>, earlier: usize, run: &Run, flags: Flags) -> Flags {
+fn meets_any(ring: &Ring<'_>, earlier: usize, run: &Run) -> bool {
     let (src, dst) = (Hull::of(run.src, run), Hull::of(run.dst, run));
-    let mut found = Flags::empty();
-    for slot in ring.walk(ring.oldest(), earlier) {
+    ring.walk(ring.oldest(), earlier).fold(0, |any, slot| {
         let other = slot.record.get().run;
         let (read, written) = (Hull::of(other.src, &other), Hull::of(other.dst, &other));
-        if written.meets(src) | written.meets(dst) | read.meets(dst) {
-            found |= conflict(&slot.record.get(), run, flags);
-        }
-    }
-    found
+        any | written.shared(src) | written.shared(dst) | read.shared(dst)
+    }) != 0
+}
+
+#[inline(never)]
+fn compare_each(ring: &Ring<'_>, earlier: usize, run: &Run, flags: Flags) -> Flags {
+    let slots = ring.walk(ring.oldest(), earlier);
+    slots.fold(Flags::empty(), |found, slot| found | conflict(&slot.record.get(), run, flags))
 }
 
 /// What `run` needs to follow `earlier`.
-#[inline(never)]
+#[inline(always)]
 fn conflict(earlier: &Record, run: &Run, flags: Flags) -> Flags {
     let Record { run: other, flags: other_flags, .. } = earlier;
     let mut found = Flags::empty();
@@ -163,7 +175,7 @@ fn conflict(earlier: &Record, run: &Run, flags: Flags) -> Flags {
 }
 
 /// Whether two sets of rows may share a byte. Tiles side by side in one matrix do not.
-#[inline(always)]
+#[inline(never)]
 fn overlap(a: (Rows, &Run), b: (Rows, &Run)) -> bool {
     if !Hull::of(a.0, a.1).meets(Hull::of(b.0, b.1)) {
         return false;

@@ -160,13 +160,12 @@ impl<'dma, T: Lendable> Lent<'dma, T> {
         Ok(&mut self.memory)
     }
 
-    /// Waits, and makes lost bytes usable again, as [`Buffer::revive`] does.
+    /// Waits, and makes lost bytes usable again, as [`Span::revive`] does.
     ///
     /// # Errors
     /// Those of [`wait`](Self::wait), or [`Yielded`](Error::Yielded).
     pub fn revive(&mut self) -> Result<()> {
-        let span = self.wait()?;
-        span.claim(0, span.len())
+        self.wait()?.revive()
     }
 
     /// Waits, and gives back what was lent.

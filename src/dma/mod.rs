@@ -38,6 +38,7 @@ mod side;
 mod split;
 mod submit;
 mod tally;
+pub(crate) mod template;
 mod transfer;
 
 pub use coherence::{Cache, Flushed};

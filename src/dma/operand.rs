@@ -39,7 +39,7 @@ pub struct Source<'loan, 'env> {
     /// Its span is borrowed for `'loan` if it is lent, and else for `'env`.
     pub(super) bytes: Selection<'loan, Readable<'loan>>,
     /// Whether it is known to be DDR, and no cache line holds a write to it.
-    pub(crate) is_flushed: bool,
+    pub(super) is_flushed: bool,
     env: PhantomData<&'env [u8]>,
 }
 

@@ -3,7 +3,7 @@
 use core::ops::{Deref, Range};
 
 use super::lent::Loan;
-use super::schedule::Scheduler;
+use super::schedule::{Scheduler, sign};
 use crate::buffer::{Chain, Operand, Span};
 use crate::element::ElementType;
 use crate::error::{DmaError, Error, Result};
@@ -20,12 +20,6 @@ pub(super) struct Located {
     pub(super) len: usize,
     /// Zero if every check passed. If not, the other fields mean nothing.
     pub(super) faults: usize,
-}
-
-/// 1 if `difference` is negative as a signed number, and else 0.
-#[inline(always)]
-pub(super) fn sign(difference: usize) -> usize {
-    difference >> (usize::BITS - 1)
 }
 
 /// The bytes of an operand's stream after the first `skipped`.
@@ -139,10 +133,10 @@ impl<'loan, B: Deref<Target = Span>> Selection<'loan, B> {
         len: usize,
         overwrites: bool,
     ) -> Result<(Strided<Chain>, Range<usize>)> {
-        let (raw, skipped) = (self.operand.raw(), self.skipped);
         if self.foreign(scheduler) != 0 {
             return Err(DmaError::OtherEngine.into());
         }
+        let (raw, skipped) = (self.operand.raw(), self.skipped);
         if let Grid { is_ordered: false, columns, stride, pitch, .. } = *raw.grid {
             return Err(DmaError::UnorderedSource { columns, stride, pitch }.into());
         }
@@ -177,6 +171,7 @@ impl<'loan, B: Deref<Target = Span>> Selection<'loan, B> {
     }
 
     /// The elements of `grid`, laid over these bytes.
+    #[inline(always)]
     pub(super) fn overlaid(self, grid: Grid) -> Result<Self> {
         let own = *self.operand.raw().grid;
         if !own.is_dense() {

@@ -16,7 +16,8 @@ const LONG_CUT: usize = 0xF0_0000;
 #[derive(Clone)]
 #[allow(clippy::large_enum_variant, reason = "there is no heap to box it on")]
 pub(super) enum Moves {
-    /// Between sides with no gaps, such as scattered segments, where no run has to be cut.
+    /// Between sides with no gaps, such as scattered segments, where no run has to be cut, or
+    /// compared with earlier requests.
     Whole(Runs<Unpadded<Link>, Unpadded<Link>>),
     Cut(Cutter),
 }
@@ -29,12 +30,15 @@ impl Moves {
         src: &Strided<Chain>,
         len: usize,
         flags: Flags,
+        may_conflict: bool,
     ) -> Self {
         if let (Some(to), Some(from), ..=MAX_24_BITS) = (dst.dense(), src.dense(), len) {
             // A bypassed destination is in DDR, and so is one block.
             let edges = to.addr() | from.contiguous() | from.segment_len() | len;
             let is_cut = flags.contains(Flags::DST_BYPASS) && !edges.is_multiple_of(LINE);
-            if let (Some(to), Some(from), false) = (to.unpadded(), from.unpadded(), is_cut) {
+            if let (Some(to), Some(from), false) =
+                (to.unpadded(), from.unpadded(), is_cut | may_conflict)
+            {
                 return Self::Whole(Runs::new(from, to, len));
             }
         }

@@ -35,7 +35,7 @@ impl<'env> Queue<'_, 'env> {
     /// Queues the copy if it is one descriptor, and nothing is in the way. If so, the sides are not
     /// used again.
     #[inline(always)]
-    pub(crate) fn submit_short(
+    fn submit_short(
         self,
         dst: &Target<'_, 'env>,
         src: &Source<'_, 'env>,
@@ -179,13 +179,14 @@ impl<'env> Queue<'_, 'env> {
         );
         let ticket = scheduler.tally.next();
         self.announce(ticket, dst, src, || Runs::new(from, to, len));
-        let may_conflict = self.extend(ticket, [(dst.bytes.loan, written), (src.bytes.loan, read)]);
+        let may_conflict = self.extend(ticket, [(dst.bytes.loan, written), (src.bytes.loan, read)])
+            && scheduler.ring.len() != 0;
         // SAFETY: there is room, and both sides are in bounds. Each is borrowed for `'env`, or is
         // lent and now waits for this ticket. `dst` is exclusive, so they are apart.
         unsafe {
             scheduler.submit_many(
                 ticket,
-                &mut Moves::new(&to, &from, len, flags),
+                &mut Moves::new(&to, &from, len, flags, may_conflict),
                 flags,
                 may_conflict,
             )

@@ -1,10 +1,12 @@
 //! A copy that is described and checked once, and queued many times.
 #![expect(unsafe_code)]
 
+use super::coherence::is_in_ddr;
 use super::ring::Flags;
 use super::submit::mismatch;
 use super::{Format, IntoSource, IntoTarget, Queue, Source, Target, Ticket};
 use crate::arch::descriptor::Geometry;
+use crate::buffer::Span;
 use crate::element::ElementType;
 use crate::error::{Error, Result};
 use crate::layout::{Flat, Grid, Runs, Shape, Strided};
@@ -51,11 +53,7 @@ impl Transfer {
     /// # Errors
     /// [`Error::ShapeOverflow`], [`Error::ShapeOverlaps`] or [`Error::TooManyElements`].
     pub fn new(element: ElementType, dst: Shape, src: Shape) -> Result<Self> {
-        const ANY: usize = isize::MAX as usize;
-        let (dst, src) = (Grid::new(element, dst, ANY)?, Grid::new(element, src, ANY)?);
-        if src.len() > dst.len() {
-            return Err(Error::TooManyElements { elements: src.len(), capacity: dst.len() });
-        }
+        let [dst, src] = grids(element, &[dst, src])?;
         let side = |grid: &Grid| Strided::new(Flat(grid.offset), grid.spacing());
         let mut runs = Runs::new(side(&src), side(&dst), src.byte_len());
         let (dst_reach, src_reach) = (dst.offset + dst.extent, src.offset + src.extent);
@@ -69,6 +67,20 @@ impl Transfer {
         let unfit = if is_wide { Flags::NARROW } else { Flags::empty() };
         Ok(Self { dst, src, run, geometry, dst_reach, src_reach, unfit })
     }
+}
+
+/// Checks the shapes of a copy's destination and source.
+#[inline(never)]
+fn grids(element: ElementType, [dst, src]: &[Shape; 2]) -> Result<[Grid; 2]> {
+    #[inline(never)]
+    fn grid(element: ElementType, shape: &Shape) -> Result<Grid> {
+        Grid::new(element, *shape, isize::MAX as usize)
+    }
+    let (dst, src) = (grid(element, dst)?, grid(element, src)?);
+    if src.len() > dst.len() {
+        return Err(Error::TooManyElements { elements: src.len(), capacity: dst.len() });
+    }
+    Ok([dst, src])
 }
 
 impl<'env> Queue<'_, 'env> {
@@ -87,13 +99,13 @@ impl<'env> Queue<'_, 'env> {
         let (dst, src) = (dst.into_target(), src.into_source());
         match self.repeat_short(transfer, &dst, &src) {
             Some(ticket) => Ok(ticket),
-            None => self.repeat_runs(transfer, (dst, src), true),
+            None => self.repeat_runs(transfer, (dst, src)),
         }
     }
 
-    /// As [`submit_short`](Self::submit_short), for `transfer`.
+    /// Queues `transfer` if it is one descriptor, and nothing is in the way.
     #[inline(always)]
-    pub(crate) fn repeat_short(
+    fn repeat_short(
         self,
         transfer: &Transfer,
         dst: &Target<'_, 'env>,
@@ -114,17 +126,34 @@ impl<'env> Queue<'_, 'env> {
     }
 
     #[inline(never)]
-    pub(crate) fn repeat_runs(
+    fn repeat_runs(
         self,
         transfer: &Transfer,
-        (mut dst, mut src): (Target<'_, 'env>, Source<'_, 'env>),
-        may_wait: bool,
+        mut sides: (Target<'_, 'env>, Source<'_, 'env>),
     ) -> Result<Ticket> {
-        if let Some(error) = mismatch(dst.bytes.element_type(), src.bytes.element_type()) {
+        if let Some(error) = mismatch(sides.0.bytes.element_type(), sides.1.bytes.element_type()) {
             return Err(error.into());
         }
-        dst.bytes = dst.bytes.overlaid(transfer.dst)?;
-        src.bytes = src.bytes.overlaid(transfer.src)?;
-        self.submit_runs(&mut (dst, src), transfer.src.byte_len(), may_wait)
+        sides.0.bytes = sides.0.bytes.overlaid(transfer.dst)?;
+        sides.1.bytes = sides.1.bytes.overlaid(transfer.src)?;
+        self.submit_runs(&mut sides, transfer.src.byte_len(), true)
+    }
+
+    /// The general path, for the elements of two `shapes` in `dst` and `src`. A source that `is_flushed`
+    /// needs no maintenance. Unless it `may_wait`, a full ring is an error.
+    #[inline(never)]
+    pub(crate) fn submit_shaped(
+        self,
+        (dst, src): (&'env mut Span, &'env Span),
+        element: ElementType,
+        shapes: &[Shape; 2],
+        [is_flushed, may_wait]: [bool; 2],
+    ) -> Result<Ticket> {
+        let is_flushed = is_flushed && is_in_ddr(&self.scheduler.engine, src);
+        let ([to, from], mut sides) =
+            (grids(element, shapes)?, (Target::from(dst), Source::from(src)));
+        sides.0.bytes = sides.0.bytes.overlaid(to)?;
+        (sides.1.bytes, sides.1.is_flushed) = (sides.1.bytes.overlaid(from)?, is_flushed);
+        self.submit_runs(&mut sides, from.byte_len(), may_wait)
     }
 }

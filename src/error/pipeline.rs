@@ -81,6 +81,11 @@ pub enum PipelineError {
     #[non_exhaustive]
     NoSuchTile { operand: usize },
 
+    /// There is no `share` among `count`, or it has fewer steps than are `done`.
+    #[error("there is no share {share} of {count} with {done} steps done")]
+    #[non_exhaustive]
+    NoSuchShare { share: usize, count: usize, done: usize },
+
     /// An earlier run has done every step, up to `steps`.
     #[error("all steps up to {steps} have been run: restart the pipeline, or make a new stream")]
     #[non_exhaustive]

@@ -56,7 +56,9 @@ pub enum PlanError {
     NotThere { entry: usize, tensor: usize, step: usize },
 
     /// `entry` writes `tensor`, which an earlier entry has used. Or only one of the two is an update.
-    #[error("use {entry} writes tensor {tensor}, which has been used before")]
+    #[error(
+        "use {entry} writes tensor {tensor} after an earlier use, or only one of the two is an update"
+    )]
     #[non_exhaustive]
     Rewritten { entry: usize, tensor: usize },
 
@@ -74,6 +76,13 @@ pub enum PlanError {
     #[error("tensor {tensor} is not an operand of step {step}")]
     #[non_exhaustive]
     NotAnOperand { tensor: usize, step: usize },
+
+    /// A pipeline was to yield during `step`, while other code could still reach `stay`.
+    #[error(
+        "to yield in step {step}, the pipeline needs the whole operand or tiles in stay {stay}"
+    )]
+    #[non_exhaustive]
+    StayWithheld { stay: usize, step: usize },
 
     /// The operator of `step` failed while it was writing in place of `tensor`, which it reads.
     #[error("step {step} failed while writing over its input, tensor {tensor}: restart the run")]

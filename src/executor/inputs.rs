@@ -18,8 +18,8 @@ pub(super) struct Inputs {
     unfinished: usize,
     /// A bit for each overwritten input that has been written again, as they are listed.
     rewritten: [u32; TRACKED / 32],
-    /// How often one was. Over `TRACKED` inputs share bits, and this still finds one left out.
-    rewrites: usize,
+    /// Of those past the bits, a run of neighbours that have been: its first, and its end.
+    neighbours: (usize, usize),
 }
 
 impl Inputs {
@@ -35,9 +35,9 @@ impl Inputs {
 
     /// Each input that a run may have overwritten, with the step that did so. State can be listed
     /// for several steps.
-    pub fn overwritten(&self, schedule: Schedule<'_>) -> impl Iterator<Item = (usize, usize)> {
+    pub fn overwritten(self, schedule: Schedule<'_>) -> impl Iterator<Item = (usize, usize)> {
         let homes = schedule.homes().tensors().iter().enumerate();
-        let reused = homes.filter(|(_, home)| self.has_outlived(home));
+        let reused = homes.filter(move |(_, home)| self.has_outlived(home));
         let reused = reused.filter_map(move |(tensor, _)| {
             Some((tensor, overwritten_at(schedule, tensor).filter(|&step| step <= self.reached)?))
         });
@@ -56,28 +56,32 @@ impl Inputs {
     }
 
     /// Notes that the caller is writing the home of `tensor`, between two runs.
+    #[inline(never)]
     pub fn rewrite(&mut self, schedule: Schedule<'_>, tensor: usize) {
-        // Weights are many, and are passed over at once.
+        // Weights are many. Unless a failed run has changed state, they are passed over at once.
         let home = schedule.homes().tensors().get(tensor);
         if self.unfinished == 0 && !home.is_some_and(|home| self.has_outlived(home)) {
             return;
         }
-        let before = *self;
-        for (index, _) in before.overwritten(schedule).enumerate().filter(|(_, it)| it.0 == tensor)
-        {
-            if let Some(word) = self.rewritten.get_mut(index % TRACKED / 32) {
-                *word |= 1_u32.wrapping_shl(index as u32);
+        for (index, _) in self.overwritten(schedule).enumerate().filter(|(_, it)| it.0 == tensor) {
+            let (first, end) = self.neighbours;
+            match self.rewritten.get_mut(index / 32) {
+                Some(word) => *word |= 1_u32.wrapping_shl(index as u32),
+                None if index + 1 < first || end < index => self.neighbours = (index, index + 1),
+                None => self.neighbours = (first.min(index), end.max(index + 1)),
             }
-            self.rewrites = self.rewrites.saturating_add(1);
         }
     }
 
     /// Refuses a new run unless every input is whole.
+    #[inline(never)]
     pub fn check(&mut self, schedule: Schedule<'_>) -> Result<()> {
         for (index, (tensor, step)) in self.overwritten(schedule).enumerate() {
-            let word = self.rewritten.get(index % TRACKED / 32).copied().unwrap_or(0);
-            let is_outnumbered = index >= TRACKED && index >= self.rewrites;
-            if word.wrapping_shr(index as u32) & 1 == 0 || is_outnumbered {
+            let is_rewritten = match self.rewritten.get(index / 32) {
+                Some(word) => word.wrapping_shr(index as u32) & 1 != 0,
+                None => (self.neighbours.0..self.neighbours.1).contains(&index),
+            };
+            if !is_rewritten {
                 return Err(PlanError::Overwritten { tensor, step }.into());
             }
         }
@@ -87,6 +91,7 @@ impl Inputs {
 }
 
 /// The first step that writes over the home of `tensor`, if that is an input.
+#[inline(never)]
 fn overwritten_at(schedule: Schedule<'_>, tensor: usize) -> Option<usize> {
     let own = home_bytes(schedule, tensor).filter(|bytes| !bytes.is_empty())?;
     let mut is_input = false;

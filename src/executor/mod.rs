@@ -3,12 +3,12 @@
 
 mod inputs;
 mod operands;
-pub(crate) mod position;
+pub(crate) mod runner;
 
 use core::fmt;
 
 pub use operands::{Operand, Operands, Tiles};
-use position::Position;
+use runner::ScheduleRunner;
 
 use crate::buffer::{Buffer, ViewMut};
 use crate::dma::Dma;
@@ -23,12 +23,13 @@ use crate::pool::{Lock, NoLock, Pool, arena_layout, locate};
 /// A fill whose stay is already alive runs in the background, during the step before its own.
 /// A streamed step has the engine to itself, so no fill runs during one.
 ///
-/// Between steps, a [lease](crate::lease) takes it as it takes a buffer. If its contents are lost,
+/// Between steps, a [lease](crate::lease) takes it as it takes a buffer, and a streamed step can
+/// [yield between its tiles](crate::pipeline::Pipeline::run_streamed). If its contents are lost,
 /// [`restart`](Self::restart) it.
 pub struct Executor<'a, L: Lock = NoLock> {
     vtcm: Buffer<'a, L>,
     ddr: ViewMut<'a>,
-    position: Position<'a>,
+    runner: ScheduleRunner<'a>,
 }
 
 /// The bytes that an [`Executor`] has copied, which leave out what operators stream themselves.
@@ -56,26 +57,27 @@ impl<L: Lock> Pool<'_, L> {
     ) -> Result<Executor<'a, L>> {
         ddr.raw().check(0, schedule.homes().peak())?;
         let vtcm = self.alloc(arena_layout(schedule.stays())?)?;
-        Ok(Executor { vtcm, ddr, position: Position::new(schedule) })
+        Ok(Executor { vtcm, ddr, runner: ScheduleRunner::new(schedule) })
     }
 }
 
 impl<L: Lock> Executor<'_, L> {
     /// Borrows the home of `tensor`: an input, a weight or state before the run, or an output after it.
+    /// Before a run, this counts as writing it.
     ///
     /// # Errors
     /// [`Error::NotAlive`] if the home is not alive at the step that ran last, or else at step 0.
     pub fn home(&mut self, tensor: usize) -> Result<ViewMut<'_>> {
-        let homes = self.position.schedule.homes();
-        let raw = locate(self.ddr.raw(), homes, tensor, self.position.home_step())?;
-        self.position.lend_home(tensor);
+        let homes = self.runner.schedule.homes();
+        let raw = locate(self.ddr.raw(), homes, tensor, self.runner.home_step())?;
+        self.runner.lend_home(tensor);
         // SAFETY: the bytes are part of `ddr`, which the view borrows mutably.
         Ok(unsafe { ViewMut::from_raw(raw) })
     }
 
     /// The step that runs next, or `None` after the last.
     pub fn next_step(&self) -> Option<usize> {
-        self.position.next_step()
+        self.runner.next_step()
     }
 
     /// Runs the next step, if there is one: its fills, `operator`, and then its spills. At a streamed
@@ -95,21 +97,27 @@ impl<L: Lock> Executor<'_, L> {
         dma: &mut Dma<'ring>,
         operator: impl FnOnce(Operands<'_>, Option<Tiles<'_, 'ring>>) -> Result<(), E>,
     ) -> Result<(), E> {
-        if self.position.is_at_start() {
+        if self.runner.is_at_start() {
             self.vtcm.revive()?;
         }
-        self.position.step([&mut self.vtcm, &mut self.ddr], dma, operator)
+        // SAFETY: the buffer is borrowed mutably. Only a pipeline that has every borrow of this view's
+        // bytes yields it, and the runner goes on only if they are back.
+        let mut stays = unsafe { ViewMut::from_raw(*self.vtcm.raw()) };
+        self.runner.step([&mut stays, &mut self.ddr], dma, |operands, tiles| {
+            operator(operands, tiles.map(|tiles| tiles.with_owner(&mut self.vtcm)))?;
+            Ok(self.vtcm.raw().check(0, self.vtcm.len())?)
+        })
     }
 
     /// Goes back to before the first step, for another run. Inputs and weights keep their bytes,
     /// unless the tables reuse their homes. State is as the last run left it.
     pub fn restart(&mut self) {
-        self.position.restart();
+        self.runner.restart();
     }
 
     /// What it has copied, over all runs.
     pub fn traffic(&self) -> Traffic {
-        self.position.traffic
+        self.runner.traffic
     }
 }
 

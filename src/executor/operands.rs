@@ -2,10 +2,12 @@
 #![expect(unsafe_code)]
 
 use core::fmt;
+use core::marker::PhantomData;
 
 use crate::buffer::{RawSpan, ViewMut};
 use crate::dma::Dma;
 use crate::error::{Error, PlanError, Result};
+use crate::lease::Resident;
 use crate::plan::{Schedule, Use};
 use crate::pool::locate;
 
@@ -26,20 +28,75 @@ pub(super) type Uses<'a> = &'a [(usize, Use)];
 /// # }
 /// ```
 pub struct Operands<'step> {
-    memory: Memory<'step>,
-    all: Uses<'step>,
+    memory: &'step StepMemory<'step>,
     /// The uses that have not been lent.
     remaining: Uses<'step>,
+    step: Invariant<'step>,
 }
 
-/// What the operator of a streamed step moves its tensors with.
-#[derive(Debug)]
+/// What the operator of a streamed step moves its tensors with, as by
+/// [`Pipeline::run_streamed`](crate::pipeline::Pipeline::run_streamed).
 #[non_exhaustive]
 pub struct Tiles<'step, 'ring> {
     /// The VTCM that the step keeps for tiles.
     pub view: ViewMut<'step>,
     /// The engine, which has none of the executor's transfers.
     pub dma: &'step mut Dma<'ring>,
+    memory: &'step StepMemory<'step>,
+    /// The buffer that has all the stays.
+    owner: Option<&'step mut dyn Resident>,
+    step: Invariant<'step>,
+}
+
+/// Keeps a view that was lent for a whole step from being exchanged for a shorter borrow.
+type Invariant<'step> = PhantomData<fn(&'step ()) -> &'step ()>;
+
+impl<'step, 'ring> Tiles<'step, 'ring> {
+    pub(super) fn new(
+        view: ViewMut<'step>,
+        dma: &'step mut Dma<'ring>,
+        memory: &'step StepMemory<'step>,
+    ) -> Self {
+        Self { view, dma, memory, owner: None, step: PhantomData }
+    }
+
+    pub(super) fn with_owner<'a>(self, owner: &'a mut dyn Resident) -> Tiles<'a, 'ring>
+    where
+        'step: 'a,
+    {
+        Tiles { owner: Some(owner), ..Tiles::new(self.view, self.dma, self.memory) }
+    }
+
+    /// Gives the buffer that has all the stays, if the caller has every borrow of the step's VTCM: these
+    /// tiles, and each operand there. `has` says whether it has a span from an [`Operand`] of a runner.
+    pub(crate) fn into_owner(
+        self,
+        has: impl Fn(&RawSpan, usize) -> bool,
+    ) -> Result<(ViewMut<'step>, &'step mut Dma<'ring>, &'step mut dyn Resident)> {
+        let (memory @ StepMemory { schedule, step, uses, .. }, owner) = (self.memory, self.owner);
+        let step = *step;
+        for (stay, tensor) in uses.iter().filter_map(|(_, it)| Some((it.stay()?, it.tensor()))) {
+            let span = memory.stay(stay)?;
+            let is_had = match tensor {
+                None => span.is_same_as(self.view.raw()),
+                Some(_) => {
+                    span.len() == 0
+                        || is_replaced(*schedule, uses, stay)
+                        || has(&span, memory.runner)
+                }
+            };
+            if !is_had {
+                return Err(PlanError::StayWithheld { stay, step }.into());
+            }
+        }
+        Ok((self.view, self.dma, owner.ok_or(PlanError::NoTiles { step })?))
+    }
+}
+
+impl fmt::Debug for Tiles<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tiles").field("view", &self.view).field("dma", &self.dma).finish()
+    }
 }
 
 /// A tensor that is lent to an operator.
@@ -52,22 +109,35 @@ pub struct Operand<'step> {
     pub view: ViewMut<'step>,
     /// Whether the operator must move it through the step's tiles.
     pub is_streamed: bool,
+    /// The address of the runner that lent it.
+    pub(crate) runner: usize,
+    step: Invariant<'step>,
+}
+
+impl<'step> Operand<'step> {
+    fn new(tensor: usize, view: ViewMut<'step>, is_streamed: bool, runner: usize) -> Self {
+        Self { tensor, view, is_streamed, runner, step: PhantomData }
+    }
 }
 
 /// Finds the stays and homes that are alive at a step. It lends nothing itself.
-#[derive(Clone, Copy)]
-pub(super) struct Memory<'a> {
+pub(super) struct StepMemory<'a> {
     pub vtcm: RawSpan,
     pub ddr: RawSpan,
     pub schedule: Schedule<'a>,
     pub step: usize,
+    pub uses: Uses<'a>,
+    /// The address of the runner, which tells its operands from any other's.
+    pub runner: usize,
 }
 
-impl Memory<'_> {
+impl StepMemory<'_> {
+    #[inline(never)]
     pub fn stay(&self, stay: usize) -> Result<RawSpan> {
         locate(&self.vtcm, self.schedule.stays(), stay, self.step)
     }
 
+    #[inline(never)]
     pub fn home(&self, tensor: usize) -> Result<RawSpan> {
         locate(&self.ddr, self.schedule.homes(), tensor, self.step)
     }
@@ -77,19 +147,18 @@ impl<'step> Operands<'step> {
     /// Lends the operands, and the tiles if the step has any.
     ///
     /// # Safety
-    /// `uses` are those of the schedule at the step of `memory`. For `'step`, nothing else touches
-    /// their stays, or the homes that they stream.
+    /// For `'step`, nothing else touches the step's stays, or the homes that it streams.
     pub(super) unsafe fn new(
-        memory: Memory<'step>,
-        uses: Uses<'step>,
+        memory: &'step StepMemory<'step>,
     ) -> Result<(Self, Option<ViewMut<'step>>)> {
+        let uses = memory.uses;
         let tiles =
             uses.iter().find_map(|(_, usage)| usage.stay().filter(|_| usage.tensor().is_none()));
         let tiles = tiles.map(|stay| memory.stay(stay)).transpose()?;
         // SAFETY: the caller keeps others from the tiles. No operand has their stay, or shares bytes
         // with it (points 1 and 4 of `Schedule`).
         let tiles = tiles.map(|raw| unsafe { ViewMut::from_raw(raw) });
-        Ok((Self { memory, all: uses, remaining: uses }, tiles))
+        Ok((Self { memory, remaining: uses, step: PhantomData }, tiles))
     }
 
     /// The operands that are `tensors`, in that order.
@@ -111,8 +180,7 @@ impl<'step> Operands<'step> {
             return Err(Error::Plan(PlanError::NotAnOperand { tensor, step }));
         }
         // Every slot is filled, so the empty operand is never used.
-        let empty =
-            || Operand { tensor: 0, view: ViewMut::from(&mut [0; 0][..]), is_streamed: false };
+        let empty = || Operand::new(0, ViewMut::from(&mut [0; 0][..]), false, 0);
         Ok(found.map(|slot| slot.unwrap_or_else(empty)))
     }
 }
@@ -133,7 +201,7 @@ impl<'step> Iterator for Operands<'step> {
             let Some(tensor) = usage.tensor() else { continue };
             // The checker has proved that both are alive, so neither fails.
             let raw = match usage.stay() {
-                Some(stay) if is_replaced(self.memory.schedule, self.all, stay) => continue,
+                Some(stay) if is_replaced(self.memory.schedule, self.memory.uses, stay) => continue,
                 Some(stay) => self.memory.stay(stay).ok()?,
                 None => self.memory.home(tensor).ok()?,
             };
@@ -141,7 +209,7 @@ impl<'step> Iterator for Operands<'step> {
             // uses name distinct stays and homes that are alive together. Those share bytes only if
             // one stay replaces another, and the replaced one is passed over.
             let view = unsafe { ViewMut::from_raw(raw) };
-            return Some(Operand { tensor, view, is_streamed: usage.stay().is_none() });
+            return Some(Operand::new(tensor, view, usage.stay().is_none(), self.memory.runner));
         }
     }
 }

@@ -13,7 +13,7 @@ use super::{Holdings, Provider, ReleaseFlag, Roll};
 use crate::buffer::RawSpan;
 use crate::error::{Error, LeaseError, Result};
 use crate::placement::Block;
-use crate::pool::{Lock, NoLock, Pool, Slot};
+use crate::pool::{Lock, NoLock, Pool, PoolParts, Slot};
 
 /// What becomes of the buffers' bytes while VTCM is yielded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ use crate::pool::{Lock, NoLock, Pool, Slot};
 pub enum Contents {
     /// They wait in the pool's DDR heap, but for those [discarded](crate::Buffer::discard).
     Saved,
-    /// Reading gives [`Error::Lost`] until they are rewritten or [revived](crate::Buffer::revive).
+    /// Reading gives [`Error::Lost`] until they are rewritten or [revived](crate::Span::revive).
     Lost,
 }
 
@@ -86,16 +86,26 @@ impl<'memory, P: Provider> Lease<'memory, P> {
     ///
     /// # Errors
     /// [`LeaseError::Refused`], or those of [`Pool::new`].
+    #[inline(always)]
     pub fn new(provider: P, slots: &'memory mut [Slot]) -> Result<Self> {
         let reservation = Reservation { provider, is_held: Cell::new(false) };
         let region = reservation.acquire()?;
         // SAFETY: the provider's promise while the memory is held, and the invariant while not.
-        let pool = unsafe { Pool::from_raw(region.as_ptr().cast(), region.len(), slots) }?;
+        let parts = unsafe { PoolParts::from_raw(region.as_ptr().cast(), region.len(), slots) }?;
         let (stash, heap, is_yielded, is_busy) = Default::default();
-        Ok(Self { pool, reservation, region, stash, heap, is_yielded, is_busy })
+        Ok(Self {
+            pool: Pool::assemble(parts),
+            reservation,
+            region,
+            stash,
+            heap,
+            is_yielded,
+            is_busy,
+        })
     }
 
     /// See [`Pool::with_lock`].
+    #[inline(always)]
     pub fn with_lock<L: Lock>(self, lock: L) -> Lease<'memory, P, L> {
         let Self { pool, reservation, region, stash, heap, is_yielded, is_busy } = self;
         Lease { pool: pool.with_lock(lock), reservation, region, stash, heap, is_yielded, is_busy }
@@ -105,8 +115,9 @@ impl<'memory, P: Provider> Lease<'memory, P> {
 impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
     /// See [`Pool::with_ddr`]. [`Contents::Saved`] needs a heap.
     #[must_use]
-    pub fn with_ddr(self, heap: &'memory (dyn GlobalAlloc + Sync)) -> Self {
-        Self { pool: self.pool.with_ddr(heap), ..self }
+    pub fn with_ddr(mut self, heap: &'memory (dyn GlobalAlloc + Sync)) -> Self {
+        self.pool.heap = Some(heap);
+        self
     }
 
     #[cfg(feature = "sim")]
@@ -237,8 +248,8 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
         Ok(is_yielded)
     }
 
-    /// Checks that `holdings` has every live VTCM buffer, as a yield would, but yields nothing. So a
-    /// short list fails its tests, and not only when another client comes.
+    /// Checks that `holdings` has every live VTCM buffer, as a yield would, but yields nothing. So tests
+    /// detect an unlisted buffer without waiting for another client.
     ///
     /// # Errors
     /// [`LeaseError::Unlisted`], or those of a DMA wait.

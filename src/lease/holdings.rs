@@ -3,7 +3,7 @@
 
 use core::{fmt, ptr};
 
-use crate::buffer::{Buffer, RawSpan};
+use crate::buffer::{Buffer, RawSpan, Span};
 use crate::dma::{Dma, Lendable, Lent};
 use crate::error::{Error, Result};
 use crate::hook::Access;
@@ -36,6 +36,17 @@ pub trait Holdings {
     ///
     /// DDR buffers, and those of other pools, are ignored.
     fn list(&mut self, roll: &mut Roll<'_>);
+}
+
+/// A buffer that a run has borrowed mutably, and so can yield.
+pub(crate) trait Resident: Holdings {
+    fn span(&self) -> &Span;
+}
+
+impl<L: Lock> Resident for Buffer<'_, L> {
+    fn span(&self) -> &Span {
+        self
+    }
 }
 
 /// The visitor that a lease passes to [`Holdings::list`].

@@ -1,8 +1,8 @@
 //! Workers on several threads stop together, yield VTCM, and go on.
 //!
-//! The host waits until every guest does, and then yields. Each time that the lease goes through its
-//! list, the host hands the [`Roll`] to each guest in turn. So a worker's buffers and DMA are only
-//! ever touched on its own thread.
+//! The host waits for every guest to arrive, and then yields. The lease visits buffers with a
+//! [`Roll`], which the host passes to each guest in turn. So only a worker's own thread touches its
+//! buffers and DMA.
 #![expect(unsafe_code)]
 
 use core::sync::atomic::Ordering::SeqCst;
@@ -26,10 +26,10 @@ pub struct Meeting<'a> {
     has_host: AtomicBool,
     /// The roll, while no guest has it.
     roll: AtomicPtr<Roll<'static>>,
-    /// The times that a roll was handed out, and the guests that have had the latest.
+    /// How many passes the lease has made, and how many guests have answered the latest.
     calls: AtomicUsize,
     answers: AtomicUsize,
-    /// The times that the workers have met, and how the latest ended.
+    /// How many meetings have ended, and the outcome of the latest.
     rounds: AtomicUsize,
     has_yielded: AtomicBool,
     has_failed: AtomicBool,
@@ -87,8 +87,8 @@ impl<'m> Host<'m> {
     /// Goes on yielding for the guests until all have gone. Call it when the host's own work is done.
     ///
     /// # Errors
-    /// Those of a yield. The guests then get [`LeaseError::HostFailed`].
-    pub fn finish(mut self) -> Result<()> {
+    /// Those of a yield. The guests then get [`LeaseError::HostFailed`], and all may try again.
+    pub fn finish(&mut self) -> Result<()> {
         while self.meeting.guests.load(SeqCst) != 0 {
             self.yield_if_wanted(&mut ())?;
             (self.meeting.relax)();

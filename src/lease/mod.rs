@@ -35,6 +35,7 @@ mod stash;
 
 pub use aside::{Yield, set_aside};
 pub use holder::{Contents, Lease};
+pub(crate) use holdings::Resident;
 pub use holdings::{Holdings, Roll};
 #[cfg(target_has_atomic = "ptr")]
 pub use meeting::{Guest, Host, Meeting};

@@ -11,7 +11,7 @@ use crate::hook::Access;
 
 /// One buffer's saved bytes. Its first address names it: nothing is placed while VTCM is yielded.
 #[derive(Clone, Copy)]
-struct Record {
+struct Stashed {
     /// 0 in a record that is free.
     buffer: usize,
     /// The address of the copy.
@@ -40,22 +40,22 @@ impl<'heap> Stash<'heap> {
         bytes: usize,
     ) -> Result<Self> {
         let capacity = buffers.max(1).saturating_mul(2);
-        let used = capacity.saturating_mul(size_of::<Record>());
+        let used = capacity.saturating_mul(size_of::<Stashed>());
         let requested = used.saturating_add(bytes);
         let exhausted = Error::HeapExhausted { requested };
         let layout =
-            Layout::from_size_align(requested, align_of::<Record>()).map_err(|_| exhausted)?;
+            Layout::from_size_align(requested, align_of::<Stashed>()).map_err(|_| exhausted)?;
         // SAFETY: the size is not zero.
         let block = NonNull::new(unsafe { heap.alloc(layout) }).ok_or(exhausted)?;
         // SAFETY: the block starts with room for the table.
-        unsafe { block.cast::<Record>().write_bytes(0, capacity) };
+        unsafe { block.cast::<Stashed>().write_bytes(0, capacity) };
         Ok(Self { heap, block, layout, capacity, room: buffers, used })
     }
 
     /// The record of the buffer at `addr`, or else the free one that it would get.
-    fn record(&mut self, addr: usize) -> Option<&mut Record> {
+    fn record(&mut self, addr: usize) -> Option<&mut Stashed> {
         // SAFETY: the table is initialised, and only this stash has it.
-        let table: &mut [Record] =
+        let table: &mut [Stashed] =
             unsafe { slice::from_raw_parts_mut(self.block.as_ptr().cast(), self.capacity) };
         let hash = (addr as u32).wrapping_mul(0x9e37_79b9);
         let hash = (hash ^ hash >> 15).wrapping_mul(0x85eb_ca6b);
@@ -75,7 +75,7 @@ impl<'heap> Stash<'heap> {
         }
         let copy = self.block.as_ptr().expose_provenance() + self.used;
         let Some(record) = self.record(buffer) else { return 0 };
-        *record = Record { buffer, copy, len };
+        *record = Stashed { buffer, copy, len };
         // SAFETY: the block has room for the bytes, and valid bytes are readable.
         unsafe { copy_chains(&Chain::flat(copy, len), &raw.start(), len, false) };
         self.room -= 1;
@@ -88,7 +88,8 @@ impl<'heap> Stash<'heap> {
     /// # Safety
     /// `raw` describes a buffer that is borrowed mutably, and whose memory is held.
     pub(super) unsafe fn restore(&mut self, raw: &RawSpan) -> usize {
-        let Some(&mut Record { copy, len: len @ 1.., .. }) = self.record(raw.start().addr()) else {
+        let Some(&mut Stashed { copy, len: len @ 1.., .. }) = self.record(raw.start().addr())
+        else {
             return 0;
         };
         let len = len.min(raw.len());

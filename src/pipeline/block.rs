@@ -1,90 +1,92 @@
-//! Turns a tile's shape into one described transfer, and the places to repeat it at.
+//! Turns a tile's shape into rows for one descriptor, and the places to repeat those at.
 
-use heapless::Vec;
-
-use super::operand::MAX_AXES;
-use crate::dma::Transfer;
-use crate::element::ElementType;
 use crate::error::Result;
-use crate::layout::Shape;
+use crate::layout::Axes;
+use crate::tiling::MAX_AXES;
 
-/// `len` positions, and the elements between two of them in the tensor and in the tile.
-#[derive(Clone, Copy)]
-pub(super) struct Spread {
-    pub(super) len: usize,
-    pub(super) tensor: usize,
-    pub(super) tile: usize,
+/// An element's bytes, then each axis, and one more for a descriptor of a single row.
+const MOST: usize = MAX_AXES + 2;
+
+/// A tile's bytes in the tensor and in a slot, in that order of sides. The first axis is a row and the
+/// second a descriptor's rows. Each position on the others is one more descriptor.
+pub(super) struct TileRows {
+    axes: Axes<MOST, 2>,
+    /// The axes in use, at least 2.
+    rank: usize,
 }
 
-/// A tile's innermost axes as one transfer, and the axes that are left.
-pub(super) struct Block {
-    pub(super) transfer: Transfer,
-    /// Innermost first, and with distances in bytes.
-    pub(super) outer: Vec<Spread, MAX_AXES>,
-}
-
-impl Block {
-    /// One that moves nothing.
-    pub(super) fn empty() -> Result<Self> {
-        let transfer = Transfer::new(ElementType::U8, Shape::vector(0), Shape::vector(0))?;
-        Ok(Self { transfer, outer: Vec::new() })
+impl TileRows {
+    #[inline(always)]
+    pub(super) fn new() -> Self {
+        Self { axes: Axes { lens: [0; MOST], steps: [[0; MOST]; 2] }, rank: 0 }
     }
 
-    /// Describes the move of `axes`, which come innermost first, to the tile if `is_load`.
+    /// Describes elements of `size` along `axes`, innermost first. Each has a length, and steps in bytes.
+    #[inline(always)]
     pub(super) fn describe(
         &mut self,
-        element: ElementType,
-        axes: impl Iterator<Item = Spread>,
-        is_load: bool,
-    ) -> Result<()> {
-        const SINGLE: Spread = Spread { len: 1, tensor: 1, tile: 1 };
-        let (mut columns, mut rows, mut is_closed) = (SINGLE, SINGLE, false);
-        self.outer.clear();
-        for axis in axes.filter(|axis| axis.len != 1) {
-            let continues = |inner: &Spread| {
-                axis.tensor == inner.len.wrapping_mul(inner.tensor)
-                    && axis.tile == inner.len * inner.tile
-            };
-            if is_closed || axis.tensor < columns.len || rows.len != 1 && !continues(&rows) {
-                // A descriptor's rows run forwards, and it has only one pitch on each side.
-                is_closed = true;
-                let size = element.size();
-                _ = self.outer.push(Spread {
-                    tensor: axis.tensor * size,
-                    tile: axis.tile * size,
-                    ..axis
-                });
-            } else if rows.len != 1 {
-                rows.len *= axis.len;
-            } else if continues(&columns) {
-                columns.len *= axis.len;
-            } else {
-                rows = axis;
+        size: usize,
+        axes: impl Iterator<Item = (usize, [usize; 2])>,
+    ) {
+        let mut last = (size, [1_usize; 2]);
+        self.rank = 0;
+        for (len, steps) in axes.filter(|&(len, _)| len != 1) {
+            if steps == last.1.map(|step| step.wrapping_mul(last.0)) {
+                last.0 *= len;
+                continue;
             }
+            self.push(last);
+            // A descriptor's rows cannot overlap.
+            if self.rank == 1 && steps[0] < last.0 {
+                self.push((1, [last.0; 2]));
+            }
+            last = (len, steps);
         }
-        let shape = |pitch| Shape::matrix(rows.len, columns.len).with_pitch(pitch);
-        let (tensor, tile) = (shape(rows.tensor), shape(rows.tile));
-        let (dst, src) = if is_load { (tile, tensor) } else { (tensor, tile) };
-        self.transfer = Transfer::new(element, dst, src)?;
-        Ok(())
+        self.push(last);
+        if self.rank == 1 {
+            self.push((1, [last.0; 2]));
+        }
     }
 
-    /// Calls `visit` with the byte offsets, in the tensor and in the tile, of each repeat.
     #[inline(always)]
+    #[expect(clippy::indexing_slicing, reason = "the index is reduced to the length")]
+    fn push(&mut self, (len, [tensor, slot]): (usize, [usize; 2])) {
+        let (Axes { lens, steps }, axis) = (&mut self.axes, self.rank % MOST);
+        (lens[axis], steps[0][axis], steps[1][axis]) = (len, tensor, slot);
+        self.rank += 1;
+    }
+
+    /// The bytes in a row, the rows of one descriptor, and their pitch on each side.
+    #[inline(always)]
+    pub(super) fn rows(&self) -> (usize, usize, [usize; 2]) {
+        let Axes { lens, steps } = &self.axes;
+        (lens[0], lens[1], [steps[0][1], steps[1][1]])
+    }
+
+    #[inline(always)]
+    pub(super) fn is_one_descriptor(&self) -> bool {
+        self.rank == 2
+    }
+
+    /// Calls `visit` with the offsets of each descriptor on the two sides, from those of the first.
+    #[inline(always)]
+    #[expect(clippy::indexing_slicing, reason = "the index is reduced to the length")]
     pub(super) fn each_place(
         &self,
-        [mut tensor, mut tile]: [usize; 2],
-        mut visit: impl FnMut(usize, usize) -> Result<()>,
+        mut offsets: [usize; 2],
+        mut visit: impl FnMut([usize; 2]) -> Result<()>,
     ) -> Result<()> {
-        let mut done = [0; MAX_AXES];
+        let (Axes { lens, steps }, mut done) = (&self.axes, [0; MOST]);
         'places: loop {
-            visit(tensor, tile)?;
-            for (axis, done) in self.outer.iter().zip(&mut done) {
-                if *done + 1 != axis.len {
-                    (tensor, tile, *done) = (tensor + axis.tensor, tile + axis.tile, *done + 1);
+            visit(offsets)?;
+            for axis in (2..self.rank).map(|axis| axis % MOST) {
+                if done[axis] + 1 != lens[axis] {
+                    offsets = [0, 1].map(|side| offsets[side] + steps[side][axis]);
+                    done[axis] += 1;
                     continue 'places;
                 }
-                (tensor, tile, *done) = (tensor - *done * axis.tensor, tile - *done * axis.tile, 0);
+                offsets = [0, 1].map(|side| offsets[side] - done[axis] * steps[side][axis]);
+                done[axis] = 0;
             }
             return Ok(());
         }

@@ -6,51 +6,49 @@ use core::marker::PhantomData;
 use crate::buffer::{Buffer, RawSpan, Span, View, ViewMut};
 use crate::dma::Flushed;
 use crate::element::Element;
-use crate::lease::Holdings;
+use crate::executor::Operand;
+use crate::lease::Resident;
 use crate::pool::Lock;
 
-/// A buffer that a pipeline has borrowed mutably, and so can yield.
-pub(super) trait Resident: Holdings {
-    fn span(&self) -> &Span;
-}
-
-impl<L: Lock> Resident for Buffer<'_, L> {
-    fn span(&self) -> &Span {
-        self
-    }
-}
-
 /// A borrowed span. If it has an owner, a yield may change which of its bytes are valid.
-pub(super) struct Memory<'a> {
+pub(super) struct Borrowed<'a> {
     pub(super) span: RawSpan,
     pub(super) owner: Option<&'a mut dyn Resident>,
+    pub(super) is_flushed: bool,
+    /// If it is a schedule's whole operand, the runner that lent it. Otherwise 0.
+    pub(super) lender: usize,
 }
 
 /// Where an input's elements are: a slice of them, or the bytes of a buffer, span, view or
-/// [`Flushed`] memory.
+/// [`Flushed`] memory, or a schedule's [`Operand`].
 ///
 /// Give a VTCM buffer by `&mut` if the pipeline is to yield: it can then list it.
 pub struct InputData<'a, T> {
-    pub(super) memory: Memory<'a>,
-    pub(super) is_flushed: bool,
+    pub(super) memory: Borrowed<'a>,
     elements: PhantomData<&'a [T]>,
 }
 
 /// Where an output's elements go: as for [`InputData`], but borrowed mutably.
 pub struct OutputData<'a, T> {
-    pub(super) memory: Memory<'a>,
+    pub(super) memory: Borrowed<'a>,
     elements: PhantomData<&'a mut [T]>,
 }
 
 impl<'a, T> InputData<'a, T> {
     fn new(span: RawSpan, owner: Option<&'a mut dyn Resident>) -> Self {
-        Self { memory: Memory { span, owner }, is_flushed: false, elements: PhantomData }
+        Self {
+            memory: Borrowed { span, owner, is_flushed: false, lender: 0 },
+            elements: PhantomData,
+        }
     }
 }
 
 impl<'a, T> OutputData<'a, T> {
     fn new(span: RawSpan, owner: Option<&'a mut dyn Resident>) -> Self {
-        Self { memory: Memory { span, owner }, elements: PhantomData }
+        Self {
+            memory: Borrowed { span, owner, is_flushed: false, lender: 0 },
+            elements: PhantomData,
+        }
     }
 }
 
@@ -68,7 +66,9 @@ impl<'a, T> From<View<'a>> for InputData<'a, T> {
 
 impl<'a, T> From<Flushed<'a>> for InputData<'a, T> {
     fn from(flushed: Flushed<'a>) -> Self {
-        Self { is_flushed: flushed.is_in_ddr, ..flushed.bytes.into() }
+        let mut data = Self::from(flushed.bytes);
+        data.memory.is_flushed = flushed.is_in_ddr;
+        data
     }
 }
 
@@ -111,6 +111,20 @@ impl<'a, T> From<&'a mut Span> for OutputData<'a, T> {
 impl<'a, T, L: Lock> From<&'a mut Buffer<'_, L>> for OutputData<'a, T> {
     fn from(buffer: &'a mut Buffer<'_, L>) -> Self {
         Self::new(*buffer.raw(), Some(buffer))
+    }
+}
+
+impl<'a, 'step: 'a, T> From<Operand<'step>> for InputData<'a, T> {
+    fn from(operand: Operand<'step>) -> Self {
+        Self { memory: OutputData::<T>::from(operand).memory, elements: PhantomData }
+    }
+}
+
+impl<'a, 'step: 'a, T> From<Operand<'step>> for OutputData<'a, T> {
+    fn from(operand: Operand<'step>) -> Self {
+        let mut data = Self::new(*operand.view.raw(), None);
+        data.memory.lender = operand.runner;
+        data
     }
 }
 

@@ -1,79 +1,67 @@
 //! One operand while a pipeline runs: its tiles in VTCM, and their transfers.
 #![expect(unsafe_code)]
 
-use core::cell::Cell;
+use core::ptr;
+use core::sync::atomic::AtomicUsize;
 
 use heapless::Vec;
 
-use super::block::{Block, Spread};
-use super::loops::Loops;
-use super::operand::{MAX_AXES, Operand, Role};
+use super::block::TileRows;
+use super::record::TileRecord;
 use super::walk::Walk;
-use crate::arch;
-use crate::buffer::{RawSpan, View, ViewMut};
-use crate::dma::{Queue, Source, Target, Ticket};
+use crate::arch::{self, FillPattern};
+use crate::buffer::{Backing, RawSpan, Span};
+use crate::dma::template::Template;
+use crate::dma::{Cache, Queue, Ticket};
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::hook::Access;
-use crate::rows::Rows;
+use crate::layout::Shape;
+use crate::rows::{Rows, Run};
+use crate::tiling::{Footprint, Loops, MAX_DEPTH, Nest, PerLoop, Role};
 
-pub(super) const MAX_DEPTH: usize = 8;
-/// Later than any step.
-const NO_STEP: usize = usize::MAX;
-
-/// Room for one tile.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Slot {
-    pub(super) addr: usize,
-    /// Its latest transfer.
-    pub(super) ticket: Ticket,
-    /// For an output, the last step of the tile whose store `ticket` ends, or [`NO_STEP`].
-    pub(super) stored: usize,
-    /// Its tile's positions on each axis, and the elements from the first to the last.
-    pub(super) extent: [usize; MAX_AXES],
-    pub(super) len: usize,
-    /// The walk's `version` when it got that shape.
-    version: u64,
+/// The memory that an operand is bound to. Every element of its footprint lies within `span`.
+#[derive(Clone, Copy)]
+pub(super) struct Binding {
+    pub(super) span: RawSpan,
+    /// What a padded input holds outside its tensor.
+    pub(super) border: Option<FillPattern>,
+    pub(super) is_flushed: bool,
+    /// If it is a schedule's whole operand, the runner that lent it. Otherwise 0.
+    pub(super) lender: usize,
 }
 
-/// Invariants:
-/// 1. The slots are adjacent bytes of `room`, `slot_len` each, hold the largest tile, are aligned
-///    for its elements, and are this lane's alone. An operand that is read in place has instead one
-///    slot that moves over its span, which is then `room`.
-/// 2. The operand's span is valid and borrowed, and for an output, the tiles of the steps that run
-///    are this lane's alone.
-/// 3. Both last until the engine has stopped.
-pub(super) struct Lane<'a> {
-    pub(super) operand: &'a Operand,
-    pub(super) kind: Kind,
-    is_in_place: bool,
-    pub(super) slots: Vec<Slot, MAX_DEPTH>,
-    /// The index of the slot that the kernel gets, with that slot's address and length.
-    pub(super) current: usize,
-    pub(super) addr: usize,
+/// A tiling, with a binding for each operand.
+#[derive(Clone, Copy)]
+pub(super) struct Layer<'a> {
+    pub(super) nest: Nest<'a>,
+    pub(super) bindings: &'a [Binding],
+    pub(super) cache: Cache,
+}
+
+/// Room for `count` tiles of `len` bytes each.
+#[derive(Clone, Copy)]
+pub(super) struct Slots {
+    pub(super) first: usize,
+    /// From one slot's address to the next one's. It wraps.
+    pub(super) distance: usize,
+    pub(super) count: usize,
     pub(super) len: usize,
-    /// One more than the step at which the kernel last took an output's tile.
-    pub(super) taken: Cell<usize>,
-    pub(super) room: RawSpan,
-    slot_len: usize,
-    /// The tile that moves next: ahead of the kernel's for a load, and else the kernel's own.
-    pub(super) walk: Walk,
-    block: Block,
-    /// The operand's address, if all its bytes are adjacent and may be used.
-    flat: Option<usize>,
-    /// That, if the block is one transfer too.
-    direct: Option<usize>,
-    is_flushed: bool,
-    /// The first step that has the walk's tile, and the steps that have each.
-    step: usize,
-    period: usize,
+    pub(super) backing: Backing,
+}
+
+impl Slots {
+    #[inline(always)]
+    fn at(&self, index: usize) -> usize {
+        self.first.wrapping_add(index.wrapping_mul(self.distance))
+    }
 }
 
 /// All that tells one type of tile from another, in a word.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Kind(usize);
+pub(super) struct TileType(usize);
 
-impl Kind {
+impl TileType {
     #[inline(always)]
     pub(super) const fn new(element: ElementType, axes: usize, is_output: bool) -> Self {
         Self(axes << 9 | (element as usize) << 1 | is_output as usize)
@@ -85,289 +73,371 @@ impl Kind {
     }
 }
 
-impl<'a> Lane<'a> {
-    /// A lane whose slots are at `addresses`, for a run from `step`.
-    ///
-    /// # Safety
-    /// The invariants hold. There are as many addresses as the operand has
-    /// [slots](Operand::slots), or more.
-    pub(super) unsafe fn new(
-        operand: &'a Operand,
-        loops: &Loops,
-        step: usize,
-        (room, slot_len): (RawSpan, usize),
-        addresses: impl Iterator<Item = usize>,
-    ) -> Result<Self> {
-        let mut slots = Vec::new();
-        addresses
-            .for_each(|addr| _ = slots.push(Slot { addr, stored: NO_STEP, ..Slot::default() }));
-        if operand.is_in_place() {
-            _ = slots.push(Slot::default());
-        }
-        let (span, walk) = (&operand.span, Walk::new(operand, loops, step));
-        let is_flat =
-            operand.extent <= span.start().contiguous() && span.check(0, operand.extent).is_ok();
-        let period = loops.period(walk.level);
-        Ok(Self {
-            operand,
-            kind: Kind::new(operand.element, operand.dims.len(), operand.is_output()),
-            is_in_place: operand.is_in_place(),
-            slots,
+/// Invariants:
+/// 1. The slots hold the largest tile, are aligned for its elements, and are this lane's alone. An
+///    operand that is used in place has none, and its span is adjacent and aligned.
+/// 2. The operand's span is valid and borrowed, and for an output, the tiles of the steps that run
+///    are this lane's alone.
+/// 3. Both last until the engine has stopped.
+#[repr(C)] // What every step touches comes first, where one instruction can address it.
+pub(super) struct Lane {
+    pub(super) tile_type: TileType,
+    /// The slot that the kernel has.
+    current: usize,
+    pub(super) slots: Slots,
+    /// The first step that has the walk's tile, the steps that have each tile, and the run's end.
+    pub(super) step: usize,
+    pub(super) period: usize,
+    end: usize,
+    /// The tensor's address, when a tile needs one descriptor and nothing else. Otherwise 0.
+    direct: usize,
+    /// The elements from the first of the kernel's tile to its last.
+    pub(super) len: usize,
+    /// One more than the step at which the kernel last took an output's tile.
+    pub(super) taken: AtomicUsize,
+    /// The tile that moves next: ahead of the kernel's for a load, and else the kernel's own.
+    pub(super) walk: Walk,
+    /// For the block's rows, if one descriptor can move them.
+    template: Option<Template>,
+    /// Each slot's latest transfer.
+    pub(super) tickets: Vec<Ticket, MAX_DEPTH>,
+    block: TileRows,
+    /// The coming loads whose slots have another shape's border.
+    stale_borders: usize,
+    is_load: bool,
+    operand: usize,
+}
+
+impl Lane {
+    /// A lane for operand `operand`, which has to [`begin`](Self::begin).
+    #[inline(always)]
+    pub(super) fn new(operand: usize, footprint: &Footprint, slots: Slots) -> Self {
+        let Footprint { element, windows, .. } = footprint;
+        Self {
+            tile_type: TileType::new(*element, windows.len(), footprint.is_output()),
             current: 0,
-            addr: 0,
+            slots,
+            step: 0,
+            period: 0,
+            end: 0,
+            direct: 0,
             len: 0,
-            taken: Cell::new(0),
-            room: if operand.is_in_place() { *span } else { room },
-            slot_len,
-            walk,
-            block: Block::empty()?,
-            flat: is_flat.then(|| span.start().addr()),
-            direct: None,
-            is_flushed: matches!(operand.role, Role::Input { is_flushed: true, .. }),
-            step: step - step.checked_rem(period).unwrap_or(0),
-            period,
-        })
+            taken: AtomicUsize::new(0),
+            walk: Walk::default(),
+            template: None,
+            tickets: Vec::new(),
+            block: TileRows::new(),
+            stale_borders: 0,
+            is_load: true,
+            operand,
+        }
     }
 
-    /// Makes the first slot ready for the first step. An output's tile that `is_begun` has partial
-    /// sums, which a pause stored.
-    ///
-    /// # Safety
-    /// No slot has been used, and no store has been queued.
-    pub(super) unsafe fn begin(
+    #[inline(always)]
+    fn operand<'a>(&self, layer: &Layer<'a>) -> Option<(&'a Footprint, &'a Binding)> {
+        layer.nest.footprints.get(self.operand).zip(layer.bindings.get(self.operand))
+    }
+
+    /// Makes `tile` that of the step at `starts`, for a run of the steps `[first, end]`.
+    #[inline(never)]
+    pub(super) fn begin(
         &mut self,
         queue: Queue<'_, '_>,
-        loops: &Loops,
-        is_begun: bool,
-    ) -> Result<()> {
-        let is_output = self.kind.is_output();
-        self.describe(!is_output || is_begun)?;
-        // SAFETY: nothing has the slot, or an output's tile.
-        unsafe {
-            self.take_tile(loops, 0);
-            if !self.is_in_place && (!is_output || is_begun) {
-                self.transfer_any(queue, 0, true)?;
-            }
+        layer: &Layer<'_>,
+        tile: &mut TileRecord,
+        starts: &PerLoop,
+        [first, end]: [usize; 2],
+    ) {
+        let (Some((footprint, binding)), loops) = (self.operand(layer), layer.nest.loops) else {
+            return;
+        };
+        self.walk.begin(footprint, loops, starts);
+        (self.period, self.end) = (loops.period(self.walk.level), end);
+        self.step =
+            if first == 0 { 0 } else { first - first.checked_rem(self.period).unwrap_or(0) };
+        tile.pitch.iter_mut().zip(&self.walk.cuts).for_each(|(to, cut)| *to = cut.pitch);
+        self.measure(tile, layer, starts);
+        if footprint.is_in_place {
+            (self.slots.first, self.slots.backing) =
+                (binding.span.start().addr(), binding.span.backing());
+            tile.addr = self.slots.first + self.walk.in_tensor;
+            return;
         }
-        self.lend(0);
-        if is_output && is_begun { self.describe(false) } else { Ok(()) }
+        tile.addr = self.slots.first;
+        if footprint.role == Role::Scratch {
+            // It is used in place, in its slot.
+            self.slots.count = 0;
+            return;
+        }
+        (0..self.slots.count).for_each(|_| _ = self.tickets.push(Ticket::default()));
+        // A pause within a reduction has stored partial sums, which are loaded first.
+        self.is_load = !footprint.is_output() || self.step != first;
+        self.describe(queue, layer);
     }
 
-    /// Stores the kernel's tile, of which `step` had the last use.
+    /// Sets the extents of `tile` to those at `starts`.
+    #[inline(never)]
+    pub(super) fn measure(&mut self, tile: &mut TileRecord, layer: &Layer<'_>, starts: &PerLoop) {
+        let Some((footprint, _)) = self.operand(layer) else { return };
+        let (loops, mut last) = (layer.nest.loops, 0);
+        for ((extent, pitch), window) in
+            tile.extent.iter_mut().zip(&tile.pitch).zip(&footprint.windows)
+        {
+            let start = starts.at(window.follows);
+            let covered = window.covered(loops.tile_len(window.follows, start));
+            // Without padding, no window starts before the tensor.
+            let room =
+                if footprint.is_padded() { covered } else { window.len - start * window.step };
+            *extent = covered.min(room);
+            last += (*extent - 1) * pitch;
+        }
+        self.len = last + 1;
+    }
+
+    /// Queues any first load into slot `index`: an input's next tile, or an output's partial sums.
     ///
     /// # Safety
-    /// The kernel has given the tile back.
+    /// That slot has not been used, those before it have, and no store has been queued.
+    #[inline(always)]
+    pub(super) unsafe fn prefetch(
+        &mut self,
+        queue: Queue<'_, '_>,
+        layer: &Layer<'_>,
+        index: usize,
+    ) -> Result<()> {
+        if !(self.is_load && index < self.slots.count && self.step < self.end) {
+            return Ok(());
+        }
+        // SAFETY: the slot is idle, and no store has the tile.
+        unsafe {
+            if !self.tile_type.is_output() {
+                return self.transfer_apart(queue, layer, index);
+            }
+            self.submit_any(queue, layer, index)?;
+        }
+        self.is_load = false;
+        self.describe(queue, layer);
+        Ok(())
+    }
+
+    /// Whether it is an output whose tile at `step` has yet to be stored.
+    #[inline(always)]
+    pub(super) fn owes_store(&self, step: usize) -> bool {
+        self.tile_type.is_output() && self.slots.count != 0 && self.step <= step
+    }
+
+    /// Stores the kernel's tile of an output, finished or not.
+    ///
+    /// # Safety
+    /// The kernel has given the tile back, and it has not been stored.
     #[inline(always)]
     pub(super) unsafe fn store(
         &mut self,
         queue: Queue<'_, '_>,
-        step: usize,
-        is_partial: bool,
+        layer: &Layer<'_>,
+        is_finished: bool,
     ) -> Result<()> {
+        let Slots { backing, len, .. } = self.slots;
+        let (addr, unwritten) = (self.slots.at(self.current), if is_finished { 0 } else { len });
         // A kernel need not have written all of a tile that is not finished.
-        self.announce_if(is_partial, Access::Pad);
-        // SAFETY: the kernel had this slot, so no transfer has. The tile was last moved, if ever, by
-        // the load that the first step waited for.
-        let stored = unsafe { self.transfer::<false>(queue, self.current) };
-        self.announce_if(is_partial, Access::Unpad);
-        let Some(slot) = self.slots.get_mut(self.current) else { return stored };
-        if let Err(error) = stored {
-            // Its earlier tile had arrived before the kernel got the slot.
-            slot.stored = NO_STEP;
-            return Err(error);
-        }
-        slot.stored = step;
-        Ok(())
+        backing.announce(Access::Pad, addr, unwritten);
+        // SAFETY: the kernel had this slot, so no transfer has it.
+        let stored = unsafe { self.transfer_apart(queue, layer, self.current) };
+        backing.announce(Access::Unpad, addr, unwritten);
+        stored
     }
 
-    /// Gives the kernel its next tile, and returns the transfer to wait for first. An input's last
-    /// slot is filled again, unless that is for step `end` or later.
+    /// Stores the kernel's slot or loads it again, and makes `tile` the next one. Returns the transfer
+    /// to wait for before the kernel may have that.
     ///
     /// # Safety
-    /// The kernel has given its tile back, and an output's has been [stored](Self::store).
+    /// The kernel has given its tile back, and the operand has a next one.
     #[inline(always)]
     pub(super) unsafe fn go_on(
         &mut self,
         queue: Queue<'_, '_>,
-        loops: &Loops,
-        end: usize,
+        layer: &Layer<'_>,
+        tile: &mut TileRecord,
     ) -> Result<Ticket> {
-        let next = if self.current + 1 >= self.slots.len() { 0 } else { self.current + 1 };
-        // SAFETY: an input's slot is idle, since the kernel had it. An output's gets no bytes.
-        unsafe {
-            if self.kind.is_output() {
-                self.move_on(loops)?;
-                self.take_tile(loops, next);
-            } else {
-                self.load_next(queue, loops, self.current, end)?;
-            }
+        let Slots { first, count, .. } = self.slots;
+        if count == 0 {
+            self.advance(queue, layer);
+            tile.addr = first + self.walk.in_tensor;
+            return Ok(Ticket::default());
         }
-        Ok(self.lend(next))
-    }
-
-    #[inline(always)]
-    fn lend(&mut self, index: usize) -> Ticket {
-        let Some(slot) = self.slots.get(index) else { return Ticket::default() };
-        (self.current, self.addr, self.len) = (index, slot.addr, slot.len);
-        slot.ticket
-    }
-
-    #[inline(always)]
-    fn announce_if(&self, condition: bool, access: Access) {
-        if condition {
-            self.room.flat_at(self.addr, self.slot_len).announce(access, 0, self.slot_len);
+        if self.step < self.end {
+            // SAFETY: the kernel had this slot, so no transfer has it.
+            unsafe { self.transfer(queue, layer, self.current) }?;
         }
+        self.current = if self.current + 1 == count { 0 } else { self.current + 1 };
+        tile.addr = self.slots.at(self.current);
+        Ok(self.tickets.get(self.current).copied().unwrap_or_default())
     }
 
+    /// Queues the move between slot `index` and the walk's tile, and goes on to any next tile.
+    ///
     /// # Safety
-    /// This is an input, and slot `index` is idle.
+    /// Neither the kernel nor a transfer has the slot, and no transfer has an output's tile.
     #[inline(always)]
-    pub(super) unsafe fn load_next(
+    unsafe fn transfer(
         &mut self,
         queue: Queue<'_, '_>,
-        loops: &Loops,
+        layer: &Layer<'_>,
         index: usize,
-        end: usize,
     ) -> Result<()> {
-        if self.period >= end - self.step {
-            return Ok(());
-        }
-        self.step += self.period;
-        self.move_on(loops)?;
-        // SAFETY: the slot is idle.
+        let tensor = self.direct + self.walk.in_tensor;
+        let addresses = self.by_direction([tensor, self.slots.at(index) + self.walk.in_slot]);
+        let template = self.template.as_ref().filter(|_| self.direct != 0);
+        // SAFETY: the invariants, and this function's contract. With a direct address, the template
+        // has all of the tile, in adjacent bytes of the span.
         unsafe {
-            self.take_tile(loops, index);
-            if self.is_in_place { Ok(()) } else { self.transfer::<true>(queue, index) }
+            if !template.is_some_and(|template| queue.submit_template(template, addresses)) {
+                self.submit_any(queue, layer, index)?;
+            }
         }
+        self.tickets.get_mut(index).into_iter().for_each(|ticket| *ticket = queue.newest());
+        self.step += self.period;
+        if self.step < self.end {
+            self.advance(queue, layer);
+        }
+        Ok(())
+    }
+
+    /// [`transfer`](Self::transfer), outside the loop over the steps.
+    #[inline(never)]
+    unsafe fn transfer_apart(
+        &mut self,
+        queue: Queue<'_, '_>,
+        layer: &Layer<'_>,
+        index: usize,
+    ) -> Result<()> {
+        // SAFETY: the same contract.
+        unsafe { self.transfer(queue, layer, index) }
+    }
+
+    /// Reorders the tensor's side and the slot's as destination and source.
+    #[inline(always)]
+    fn by_direction<T>(&self, [tensor, slot]: [T; 2]) -> [T; 2] {
+        if self.is_load { [slot, tensor] } else { [tensor, slot] }
     }
 
     #[inline(always)]
-    fn move_on(&mut self, loops: &Loops) -> Result<()> {
-        if self.walk.advance(self.operand, loops) {
-            self.describe(!self.kind.is_output())
-        } else {
-            Ok(())
+    fn advance(&mut self, queue: Queue<'_, '_>, layer: &Layer<'_>) {
+        if !self.walk.slide() {
+            self.advance_at_edge(queue, layer);
+        }
+    }
+
+    #[inline(never)]
+    fn advance_at_edge(&mut self, queue: Queue<'_, '_>, layer: &Layer<'_>) {
+        let Some((footprint, _)) = self.operand(layer) else { return };
+        if self.walk.advance(footprint, layer.nest.loops) && self.slots.count != 0 {
+            self.describe(queue, layer);
         }
     }
 
     /// Describes the move of the walk's tile.
     #[inline(never)]
-    fn describe(&mut self, is_load: bool) -> Result<()> {
-        if self.is_in_place {
-            return Ok(());
-        }
-        let axes = self.walk.sides.iter().zip(&self.operand.dims).rev();
+    fn describe(&mut self, queue: Queue<'_, '_>, layer: &Layer<'_>) {
+        let Some((footprint, binding)) = self.operand(layer) else { return };
+        let (size, cuts) =
+            (footprint.element.size(), self.walk.cuts.iter().zip(&footprint.windows));
         let axes =
-            axes.map(|(side, dim)| Spread { len: side.len, tensor: dim.stride, tile: side.pitch });
-        self.direct = None;
-        self.block.describe(self.operand.element, axes, is_load)?;
-        self.direct = self.flat.filter(|_| self.block.outer.is_empty());
-        Ok(())
+            cuts.rev().map(|(cut, window)| (cut.len, [window.stride * size, cut.pitch * size]));
+        self.block.describe(size, axes);
+
+        let ((len, count, [tensor, slot]), span) = (self.block.rows(), &binding.span);
+        let [dst, src] = self.by_direction([
+            Rows { addr: span.start().addr(), pitch: tensor },
+            Rows { addr: self.slots.first, pitch: slot },
+        ]);
+        let backings = self.by_direction([span.backing(), self.slots.backing]);
+        self.template = queue.template(Run { dst, src, len, count }, backings, binding.is_flushed);
+        let has_border = footprint.is_padded() && !self.fills_slot(footprint, layer.nest.loops);
+        self.stale_borders = if has_border { self.slots.count } else { 0 };
+        self.update_direct(footprint, span);
     }
 
-    /// Makes slot `index` that of the walk's tile.
+    /// Whether the walk's tile is whole, and all of it is inside the tensor.
+    #[inline(always)]
+    fn fills_slot(&self, footprint: &Footprint, loops: &Loops) -> bool {
+        let mut cuts = self.walk.cuts.iter().zip(&footprint.windows);
+        cuts.all(|(cut, window)| cut.len == footprint.most_positions(window, loops))
+    }
+
+    #[inline(always)]
+    fn update_direct(&mut self, footprint: &Footprint, span: &RawSpan) {
+        let is_direct = (self.stale_borders == 0)
+            & self.block.is_one_descriptor()
+            & (footprint.extent <= span.direct_len());
+        self.direct = if is_direct { span.start().addr() } else { 0 };
+    }
+
+    /// Queues the move of any tile: one with a new border, in segments, or of many descriptors.
     ///
     /// # Safety
-    /// If this is an input, the slot is idle.
-    #[inline(always)]
-    unsafe fn take_tile(&mut self, loops: &Loops, index: usize) {
-        let Some(slot) = self.slots.get_mut(index) else { return };
-        if self.is_in_place {
-            slot.addr = self.room.start().addr() + self.walk.in_tensor;
-        }
-        if slot.version != self.walk.version {
-            // SAFETY: invariant 1, and only an input has a border.
-            unsafe { reshape(slot, &self.walk, self.operand, loops, (&self.room, self.slot_len)) };
-        }
-    }
-
-    /// Queues the move between slot `index` and the walk's tile.
-    ///
-    /// # Safety
-    /// Neither the kernel nor a transfer has the slot, and no transfer has an output's tile.
-    #[inline(always)]
-    unsafe fn transfer<const IS_LOAD: bool>(
-        &mut self,
-        queue: Queue<'_, '_>,
-        index: usize,
-    ) -> Result<()> {
-        let (Some(addr), Some(slot)) = (self.direct, self.slots.get_mut(index)) else {
-            // SAFETY: as for this function.
-            return unsafe { self.transfer_any(queue, index, IS_LOAD) };
-        };
-        let (operand, Walk { in_tensor, in_tile, .. }) = (self.operand, &self.walk);
-        let tensor = operand.span.flat_at(addr + in_tensor, operand.extent - in_tensor);
-        let tile = self.room.flat_at(slot.addr + in_tile, self.slot_len - in_tile);
-        // SAFETY: as for this function.
-        slot.ticket = unsafe {
-            repeat(queue, &self.block, self.is_flushed, [(tensor, 0), (tile, 0)], IS_LOAD)
-        }?;
-        Ok(())
-    }
-
-    /// As [`transfer`](Self::transfer), for segments and for tiles of many rows too.
+    /// As for [`transfer`](Self::transfer).
     #[inline(never)]
-    unsafe fn transfer_any(
+    unsafe fn submit_any(
         &mut self,
         queue: Queue<'_, '_>,
+        layer: &Layer<'_>,
         index: usize,
-        is_load: bool,
     ) -> Result<()> {
-        let Some(slot) = self.slots.get_mut(index) else { return Ok(()) };
-        let (operand, tile) = (self.operand, self.room.flat_at(slot.addr, self.slot_len));
-        self.block.each_place([self.walk.in_tensor, self.walk.in_tile], |in_tensor, in_tile| {
-            let places = [(operand.span, in_tensor), (tile, in_tile)];
-            // SAFETY: as for this function.
-            unsafe { repeat(queue, &self.block, self.is_flushed, places, is_load) }
-                .map(|ticket| slot.ticket = ticket)
+        let Some((footprint, binding)) = self.operand(layer) else { return Ok(()) };
+        let (slot, Slots { len: slot_len, backing, .. }) = (self.slots.at(index), self.slots);
+        if let (1.., Some(border)) = (self.stale_borders, binding.border) {
+            backing.announce(Access::Write, slot, slot_len);
+            // SAFETY: the slot is idle and writable, and a tile is never empty.
+            unsafe { arch::repeat_rows(Rows { addr: slot, pitch: slot_len }, border, slot_len, 1) };
+            self.stale_borders -= 1;
+            self.update_direct(footprint, &binding.span);
+        }
+        let (len, count, [pitch, _]) = self.block.rows();
+        self.block.each_place([self.walk.in_tensor, self.walk.in_slot], |[in_tensor, in_slot]| {
+            queue.wait_for_room()?;
+            let start = binding.span.seek(in_tensor);
+            let addresses = self.by_direction([start.addr(), slot + in_slot]);
+            let is_adjacent = (count - 1) * pitch + len <= start.contiguous();
+            let template = self.template.as_ref().filter(|_| is_adjacent);
+            // SAFETY: the invariants, and this function's contract. The descriptors of one tile write
+            // different bytes.
+            unsafe {
+                match template.is_some_and(|template| queue.submit_template(template, addresses)) {
+                    true => Ok(()),
+                    false => self.submit_split(queue, binding, slot, [in_tensor, in_slot]),
+                }
+            }
         })
     }
-}
 
-/// Queues `block`'s transfer between these offsets in the tensor and in the slot.
-///
-/// # Safety
-/// Nothing else uses the tile's own elements until it is over, on either side. It touches no others.
-#[inline(always)]
-unsafe fn repeat(
-    queue: Queue<'_, '_>,
-    block: &Block,
-    is_flushed: bool,
-    [tensor, tile]: [(RawSpan, usize); 2],
-    is_load: bool,
-) -> Result<Ticket> {
-    let ((to, to_offset), (from, from_offset)) =
-        if is_load { (tile, tensor) } else { (tensor, tile) };
-    // SAFETY: the lane's invariants, and the transfer conflicts with no other.
-    let (dst, src) = unsafe { (ViewMut::from_raw(to), View::from_raw(from)) };
-    let mut src = Source::from(src).at(from_offset);
-    src.is_flushed = is_load && is_flushed;
-    queue.repeat(&block.transfer, Target::from(dst).at(to_offset), src)
-}
-
-/// Gives `slot` the shape of `walk`'s tile. If the load will not overwrite it all, fills it with the
-/// border's value, which then lasts as long as the shape.
-///
-/// # Safety
-/// If the operand has a border, the slot is `len` idle bytes of `room`.
-#[inline(never)]
-unsafe fn reshape(
-    slot: &mut Slot,
-    walk: &Walk,
-    operand: &Operand,
-    loops: &Loops,
-    (room, len): (&RawSpan, usize),
-) {
-    let (mut last, mut is_full) = (0, true);
-    for ((extent, side), dim) in slot.extent.iter_mut().zip(&walk.sides).zip(&operand.dims) {
-        *extent = side.extent;
-        last += (side.extent - 1) * side.pitch;
-        is_full &= side.len == dim.window(loops.tiles.at(dim.follows));
-    }
-    (slot.len, slot.version) = (last + 1, walk.version);
-    if let (Some(pattern), false) = (operand.border(), is_full) {
-        room.flat_at(slot.addr, len).announce(Access::Write, 0, len);
-        // SAFETY: the slot is writable, and a tile is never empty.
-        unsafe { arch::repeat_rows(Rows { addr: slot.addr, pitch: len }, pattern, len, 1) };
+    /// Queues the block's rows at `offsets` as many descriptors.
+    ///
+    /// # Safety
+    /// Nothing else uses those rows until they have moved, in the tensor or in the `slot`.
+    #[cold]
+    #[inline(never)]
+    unsafe fn submit_split(
+        &self,
+        queue: Queue<'_, '_>,
+        binding: &Binding,
+        slot: usize,
+        offsets: [usize; 2],
+    ) -> Result<()> {
+        let ((len, count, pitches), slot) =
+            (self.block.rows(), self.slots.backing.span(slot, self.slots.len));
+        let shape = |pitch, offset| Shape::matrix(count, len).with_pitch(pitch).with_offset(offset);
+        let shapes =
+            self.by_direction([shape(pitches[0], offsets[0]), shape(pitches[1], offsets[1])]);
+        let [mut to, from] = self.by_direction([binding.span, slot]);
+        // SAFETY: the invariants, and the transfer touches only the rows. The queue keeps their addresses,
+        // and no reference to the spans.
+        let sides = unsafe {
+            (
+                &mut *ptr::from_mut(Span::from_raw_mut(&mut to)),
+                &*ptr::from_ref(Span::from_raw(&from)),
+            )
+        };
+        queue.submit_shaped(sides, ElementType::U8, &shapes, [binding.is_flushed, true]).map(drop)
     }
 }

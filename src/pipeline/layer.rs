@@ -3,23 +3,26 @@
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::ops::Range;
 
 use heapless::Vec;
 
-use super::data::{Memory, Resident};
-use super::lane::MAX_DEPTH;
-use super::loops::{Loops, PerLoop, ceil_div};
-use super::operand::{Operand, Role, ddr_bytes, vtcm_bytes};
-use super::run::{Remaining, Tiling, run_yielding};
-use super::{Axis, Input, InputData, Output, OutputData, Progress, Share, Step, fit};
+use super::data::Borrowed;
+use super::lane::{Binding, Layer};
+use super::run::Runner;
+use super::share::{Share, run_yielding, steps_of_share};
+use super::{Input, InputData, Output, OutputData, Progress, Step};
+use crate::arch::FillPattern;
 use crate::buffer::{Buffer, Span};
 use crate::dma::{Cache, Dma};
 use crate::element::{Element, ElementType};
 use crate::error::{Error, PipelineError, Result};
+use crate::executor::Tiles;
 use crate::layout::Layout;
-use crate::lease::{Holdings, Roll, Yield};
+use crate::lease::{Holdings, Resident, Roll, Yield};
 use crate::pool::Lock;
 use crate::tensor::fill_pattern;
+use crate::tiling::{Axis, Role, Tiling};
 
 /// Nested loops over up to `N` operands, which it takes through VTCM tile by tile.
 ///
@@ -27,15 +30,14 @@ use crate::tensor::fill_pattern;
 /// innermost loops stays in VTCM while they reduce into it. Any change to the pipeline starts it
 /// again from its first step.
 pub struct Pipeline<'a, const N: usize = 4> {
-    loops: Loops,
+    tiling: Tiling<N>,
     /// Each one's memory is borrowed for `'a`, and an output's mutably.
-    operands: Vec<Operand, N>,
+    bindings: Vec<Binding, N>,
     /// The buffer of each operand that was given as `&mut` of one. A container with a destructor
     /// would keep the outputs borrowed to the end of the caller's scope.
     owners: [Option<&'a mut dyn Resident>; N],
-    depth: usize,
     cache: Cache,
-    pub(super) remaining: Remaining,
+    runner: Runner<N>,
 }
 
 impl Pipeline<'_> {
@@ -44,6 +46,7 @@ impl Pipeline<'_> {
     ///
     /// # Errors
     /// [`PipelineError::LoopCount`] or [`PipelineError::EmptyLoop`].
+    #[inline(always)]
     pub fn new(extents: &[usize]) -> Result<Self> {
         Self::with_operands(extents)
     }
@@ -54,15 +57,15 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     ///
     /// # Errors
     /// As for `new`.
+    // Inlined so that it is built in place.
+    #[inline(always)]
     pub fn with_operands(extents: &[usize]) -> Result<Self> {
-        let (loops, owners) = (Loops::new(extents)?, [const { None }; N]);
         Ok(Self {
-            loops,
-            operands: Vec::new(),
-            owners,
-            depth: 2,
+            tiling: Tiling::new(extents)?,
+            bindings: Vec::new(),
+            owners: [const { None }; N],
             cache: Cache::default(),
-            remaining: Remaining::new(0..1),
+            runner: Runner::new(0..1),
         })
     }
 
@@ -77,9 +80,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         data: impl Into<InputData<'a, T>>,
         axes: [Axis; AXES],
     ) -> Result<Input<T, AXES>> {
-        let InputData { memory, is_flushed, .. } = data.into();
-        let index = self.add(memory, T::TYPE, &axes, Role::Input { border: None, is_flushed })?;
-        Ok(Input(index, PhantomData))
+        Ok(Input(self.add(data.into().memory, T::TYPE, &axes, Role::Input, None)?, PhantomData))
     }
 
     /// As [`input`](Self::input), but a halo may leave the tensor, and holds `border` there.
@@ -92,9 +93,8 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         axes: [Axis; AXES],
         border: T,
     ) -> Result<Input<T, AXES>> {
-        let InputData { memory, is_flushed, .. } = data.into();
-        let role = Role::Input { border: Some(fill_pattern(T::TYPE, border)), is_flushed };
-        Ok(Input(self.add(memory, T::TYPE, &axes, role)?, PhantomData))
+        let (memory, border) = (data.into().memory, Some(fill_pattern(T::TYPE, border)));
+        Ok(Input(self.add(memory, T::TYPE, &axes, Role::PaddedInput, border)?, PhantomData))
     }
 
     /// Adds an output of these `axes`, outermost first. The loops that it does not follow are
@@ -108,21 +108,82 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         data: impl Into<OutputData<'a, T>>,
         axes: [Axis; AXES],
     ) -> Result<Output<T, AXES>> {
-        Ok(Output(self.add(data.into().memory, T::TYPE, &axes, Role::Output)?, PhantomData))
+        Ok(Output(self.add(data.into().memory, T::TYPE, &axes, Role::Output, None)?, PhantomData))
     }
 
-    pub(super) fn add(
+    /// Adds a tile that is never loaded or stored, which the kernel takes as an output.
+    ///
+    /// If it follows a loop, it lasts as an output's tile does, as for running sums, and a pause waits
+    /// for its end. If not, it is a [workspace](crate::tensor::WORKSPACE_BYTES) that lasts for one step.
+    ///
+    /// # Errors
+    /// As for [`output`](Self::output).
+    pub fn scratch<T: Element, const AXES: usize>(
         &mut self,
-        memory: Memory<'a>,
+        axes: [Axis; AXES],
+    ) -> Result<Output<T, AXES>> {
+        let nothing = OutputData::<u8>::from(&mut [][..]).memory;
+        Ok(Output(self.add(nothing, T::TYPE, &axes, Role::Scratch, None)?, PhantomData))
+    }
+
+    /// Adds an input whose type and axes are known only at run time, for a kernel that takes
+    /// [`Step::as_ptr`]. With a `border`, which is converted to `element`, it is padded.
+    ///
+    /// # Errors
+    /// As for [`input`](Self::input).
+    #[inline]
+    pub fn untyped_input(
+        &mut self,
+        data: InputData<'a, u8>,
+        element: ElementType,
+        axes: &[Axis],
+        border: Option<f64>,
+    ) -> Result<()> {
+        let role = if border.is_some() { Role::PaddedInput } else { Role::Input };
+        let border = border.map(|border| fill_pattern(element, border));
+        self.add(data.memory, element, axes, role, border).map(drop)
+    }
+
+    /// As [`untyped_input`](Self::untyped_input), for an operand of any `role`. Scratch does not use
+    /// `data`, and a border is 0.
+    ///
+    /// # Errors
+    /// As for [`output`](Self::output).
+    #[inline]
+    pub fn untyped_output(
+        &mut self,
+        data: OutputData<'a, u8>,
         element: ElementType,
         axes: &[Axis],
         role: Role,
+    ) -> Result<()> {
+        let border = (role == Role::PaddedInput).then(|| fill_pattern(ElementType::U8, 0_u8));
+        self.add(data.memory, element, axes, role, border).map(drop)
+    }
+
+    #[inline(never)]
+    fn add(
+        &mut self,
+        Borrowed { span, owner, is_flushed, lender }: Borrowed<'a>,
+        element: ElementType,
+        axes: &[Axis],
+        role: Role,
+        border: Option<FillPattern>,
     ) -> Result<usize> {
-        let index = self.operands.len();
-        let owner = self.owners.get_mut(index).ok_or(PipelineError::TooManyOperands { most: N })?;
-        let operand = Operand::new(memory.span, element, axes, role, &self.loops)?;
-        _ = self.operands.push(operand.in_place_if_possible(&self.loops));
-        *owner = memory.owner;
+        let index = self.tiling.add_if(element, axes, role, span.scope(), |footprint| {
+            let (len, capacity, start) = (footprint.extent, span.len(), span.start());
+            footprint.is_in_place &=
+                len <= start.contiguous() && start.addr() & (element.size() - 1) == 0;
+            if len > capacity {
+                Err(Error::OutOfBounds { offset: 0, len, capacity })
+            } else {
+                Ok(())
+            }
+        })?;
+        _ = self.bindings.push(Binding { span, border, is_flushed, lender });
+        if let Some(place) = self.owners.get_mut(index) {
+            *place = owner;
+        }
         self.restart();
         Ok(index)
     }
@@ -132,12 +193,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     /// # Errors
     /// [`PipelineError::Depth`].
     pub fn set_depth(&mut self, depth: usize) -> Result<()> {
-        if !(2..=MAX_DEPTH).contains(&depth) {
-            return Err(PipelineError::Depth { depth, most: MAX_DEPTH }.into());
-        }
-        self.depth = depth;
-        self.restart();
-        Ok(())
+        self.tiling.set_depth(depth).map(|()| self.restart())
     }
 
     /// Makes its transfers follow the policy `cache`.
@@ -146,57 +202,66 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         self.restart();
     }
 
-    /// Cuts each loop into tiles of so many indices.
+    /// See [`Tiling::set_tiles`].
     ///
     /// # Errors
-    /// [`PipelineError::SizeCount`], [`PipelineError::EmptyLoop`] or [`PipelineError::TooManySteps`].
+    /// As for that.
     pub fn set_tiles(&mut self, sizes: &[usize]) -> Result<()> {
-        let (sizes, mut loops) = (PerLoop::sizes(sizes, self.loops.len)?, self.loops);
-        (0..loops.len).for_each(|index| loops.cut(index, sizes.at(index)));
-        loops.check()?;
-        self.loops = loops;
-        self.restart();
-        Ok(())
+        self.tiling.set_tiles(sizes).map(|()| self.restart())
     }
 
-    /// Chooses the tiles that take at most `budget` bytes of VTCM with the least traffic to DDR, and
-    /// then the fewest steps. A loop that is cut gets a multiple of its entry in `multiples`.
-    ///
-    /// It is a search, so for a layer that runs often, keep the [sizes](Self::tiles) that it finds.
+    /// See [`Tiling::fit`]. It is a search, so for a layer that runs often, keep the
+    /// [sizes](Self::tiles) that it finds.
     ///
     /// # Errors
-    /// [`PipelineError::DoesNotFit`], with the least that would do; [`PipelineError::SizeCount`] or
-    /// [`PipelineError::EmptyLoop`].
+    /// As for that.
     pub fn fit(&mut self, budget: usize, multiples: &[usize]) -> Result<()> {
-        let multiples = PerLoop::sizes(multiples, self.loops.len)?;
-        self.loops = fit::fit(&self.operands, self.loops, self.depth, budget, &multiples)?;
-        self.restart();
-        Ok(())
+        self.tiling.fit(budget, multiples).map(|()| self.restart())
     }
 
     /// Goes back to the first step, to run again.
+    #[inline(never)]
     pub fn restart(&mut self) {
-        self.remaining = Remaining::new(0..self.step_count());
+        self.runner.restart(0..self.step_count());
+    }
+
+    /// Leaves only the steps of one `share` of the `count` that [`split`](Self::split) gives, less the
+    /// first `done`. Use it to go on where an equal pipeline [stopped](Self::steps_left): from any
+    /// other step, sums would be wrong.
+    ///
+    /// # Errors
+    /// [`PipelineError::NoSuchShare`].
+    pub fn resume(&mut self, share: usize, count: usize, done: usize) -> Result<()> {
+        let steps = (share < count).then(|| steps_of_share(&self.tiling.nest(), share, count));
+        let steps = steps.filter(|steps| done <= steps.len());
+        let steps = steps.ok_or(PipelineError::NoSuchShare { share, count, done })?;
+        self.runner.restart(steps.start + done..steps.end);
+        Ok(())
+    }
+
+    /// The steps that have yet to run.
+    pub fn steps_left(&self) -> Range<usize> {
+        self.runner.steps.clone()
     }
 
     /// The indices in a whole tile of each loop.
     pub fn tiles(&self) -> &[usize] {
-        self.loops.tiles.first(self.loops.len)
+        self.tiling.tiles()
     }
 
     /// The steps in a whole run.
     pub fn step_count(&self) -> usize {
-        self.loops.period(0)
+        self.tiling.step_count()
     }
 
     /// The VTCM that its tiles take. It saturates.
     pub fn vtcm_bytes(&self) -> usize {
-        vtcm_bytes(&self.operands, &self.loops, self.depth)
+        self.tiling.vtcm_bytes()
     }
 
     /// The bytes that a whole run with no pause moves to and from DDR. It saturates.
     pub fn ddr_bytes(&self) -> u64 {
-        ddr_bytes(&self.operands, &self.loops)
+        self.tiling.ddr_bytes()
     }
 
     /// The buffer that a run needs for its tiles. Any larger flat one does too.
@@ -223,17 +288,45 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         yielder: &mut dyn Yield,
         mut kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.remaining.check()?;
+        self.runner.check_not_over()?;
         run_yielding(self, tiles, yielder, |this, tiles, pause| {
             this.run_until(dma, tiles, pause, &mut kernel)
         })
     }
 
-    /// As [`run`](Self::run), but returns after any step at which `pause` says so. Partial sums are
-    /// then in their outputs, so nothing in `tiles` is needed to go on.
+    /// As [`run`](Self::run), for the operator of an executor's streamed step. A yield gives up all of
+    /// the executor's VTCM, and needs [`Contents::Saved`](crate::lease::Contents::Saved).
     ///
-    /// It never yields, so `tiles` may be borrowed memory, such as an executor's
-    /// [`Tiles`](crate::executor::Tiles).
+    /// Nothing may reach that memory if it cannot be regained. So the pipeline must have each of the step's
+    /// operands that is in VTCM, given as the [`Operand`](crate::executor::Operand) itself, and is used up.
+    ///
+    /// # Errors
+    /// As for `run`, or before anything moves, [`StayWithheld`](crate::plan::PlanError::StayWithheld).
+    pub fn run_streamed<E: From<Error>>(
+        mut self,
+        tiles: Tiles<'_, '_>,
+        yielder: &mut dyn Yield,
+        mut kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.runner.check_not_over()?;
+        let (mut view, dma, stays) = tiles.into_owner(|span, lender| {
+            self.bindings.iter().any(|it| it.lender == lender && it.span.is_same_as(span))
+        })?;
+        yielder.check(&mut (&mut *stays, &mut self))?;
+        while self.run_until(dma, &mut view, || yielder.is_wanted(), &mut kernel)?
+            == Progress::Paused
+        {
+            yielder.yield_if_wanted(&mut (&mut *stays, &mut self))?;
+            stays.span().raw().check(0, stays.span().len())?;
+        }
+        Ok(())
+    }
+
+    /// As [`run`](Self::run), but returns after any step at which `pause` says so. Partial sums are
+    /// then in their outputs, so nothing in `tiles` is needed to go on. For that, it first runs to the end
+    /// of any [`scratch`](Self::scratch) tile.
+    ///
+    /// It never yields, so `tiles` may be borrowed memory.
     ///
     /// # Errors
     /// As for `run`, but after the last step it only gives [`Progress::Finished`] again.
@@ -242,36 +335,34 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         dma: &mut Dma<'_>,
         tiles: &mut Span,
         pause: impl FnMut() -> bool,
-        kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
+        mut kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
     ) -> Result<Progress, E> {
-        let (tiling, remaining) = self.tiling();
-        // SAFETY: the pipeline has the operands' memory borrowed, and is borrowed mutably.
-        remaining.run(|steps| unsafe { tiling.run::<N, E>(steps, dma, tiles, pause, kernel) })
+        let (layer, runner) = self.bound();
+        runner.lay_out(&layer, tiles)?;
+        // SAFETY: the slots are in `tiles`, which is borrowed mutably. The pipeline has the operands'
+        // memory borrowed, and is borrowed mutably.
+        unsafe { runner.run(layer, dma, pause, |running| kernel(&Step::new(running))) }
     }
 
     /// Divides all the steps into `count` shares, for as many threads. No reduction is divided, so
     /// some may be empty. The pipeline itself starts again.
     pub fn split(&mut self, count: usize) -> impl Iterator<Item = Share<'_, N>> {
         self.restart();
-        let (total, (tiling, _)) = (self.step_count(), self.tiling());
-        let (group, mut start) = (tiling.group(), 0);
-        (1..=count).rev().map(move |left| {
-            let groups = (total - start).checked_div(group).unwrap_or(0);
-            let steps = start..start + ceil_div(groups, left) * group;
-            start = steps.end;
-            // SAFETY: the shares are whole groups, and so have different output tiles. They keep the
-            // pipeline borrowed mutably.
-            unsafe { Share::new(tiling, steps) }
-        })
+        let (layer, _) = self.bound();
+        // SAFETY: the shares are whole reductions, and so have different output tiles. They keep the
+        // pipeline borrowed mutably.
+        (0..count)
+            .map(move |it| unsafe { Share::new(layer, steps_of_share(&layer.nest, it, count)) })
     }
 
-    /// The tiling as it is after any yield, and the steps that are left.
-    fn tiling(&mut self) -> (Tiling<'_>, &mut Remaining) {
-        for (operand, owner) in self.operands.iter_mut().zip(&self.owners) {
-            operand.span = owner.as_ref().map_or(operand.span, |owner| *owner.span().raw());
+    /// The layer with its memory as it is after any yield, and the runner.
+    #[inline(always)]
+    fn bound(&mut self) -> (Layer<'_>, &mut Runner<N>) {
+        for (binding, owner) in self.bindings.iter_mut().zip(&self.owners) {
+            owner.iter().for_each(|owner| binding.span = *owner.span().raw());
         }
-        let Self { operands, loops, depth, cache, remaining, .. } = self;
-        (Tiling { operands, loops, depth: *depth, cache: *cache }, remaining)
+        let Self { tiling, bindings, cache, runner, .. } = self;
+        (Layer { nest: tiling.nest(), bindings, cache: *cache }, runner)
     }
 }
 
@@ -285,9 +376,9 @@ impl<const N: usize> Holdings for Pipeline<'_, N> {
 impl<const N: usize> fmt::Debug for Pipeline<'_, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Pipeline")
-            .field("operands", &self.operands.len())
+            .field("operands", &self.bindings.len())
             .field("tiles", &self.tiles())
-            .field("steps_left", &self.remaining.steps)
+            .field("steps_left", &self.runner.steps)
             .finish()
     }
 }

@@ -24,22 +24,17 @@
 //! # Ok::<(), vtcm::Error>(())
 //! ```
 
-mod axis;
 mod block;
 mod data;
-mod fit;
 mod lane;
 mod layer;
-mod loops;
-mod operand;
+mod record;
 mod run;
 mod share;
 mod step;
 pub(crate) mod stream;
-pub(crate) mod untyped;
 mod walk;
 
-pub use axis::Axis;
 pub use data::{InputData, OutputData};
 pub use layer::Pipeline;
 pub use run::Progress;
@@ -47,3 +42,4 @@ pub use share::Share;
 pub use step::{Input, InputTile, Output, OutputTile, Step};
 
 pub use crate::error::PipelineError;
+pub use crate::tiling::Axis;

@@ -1,19 +1,18 @@
-//! The loop over a pipeline's steps.
+//! The one loop over a pipeline's steps, under Rust and C.
 #![expect(unsafe_code)]
 
+use core::mem::MaybeUninit;
 use core::ops::Range;
+use core::ptr;
 
-use heapless::Vec;
+use heapless::{Vec, VecView};
 
-use super::Step;
-use super::lane::Lane;
-use super::loops::{Loops, PerLoop};
-use super::operand::{Operand, vtcm_bytes};
-use crate::buffer::{Buffer, Span};
-use crate::dma::{Cache, Dma, Queue, Ticket};
+use super::lane::{Lane, Layer, Slots};
+use super::record::{LoopRecord, StepRecord, TileRecord};
+use crate::buffer::Span;
+use crate::dma::{Dma, Queue, Ticket};
 use crate::error::{CastError, Error, PipelineError, Result};
-use crate::lease::{Holdings, Yield};
-use crate::pool::Lock;
+use crate::tiling::PerLoop;
 
 /// Why a stream or a pipeline that can pause has returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,299 +25,327 @@ pub enum Progress {
     Finished,
 }
 
-/// A tiled layer, apart from how far it has got. `loops` has been [checked](Loops::check).
-#[derive(Clone, Copy)]
-pub(super) struct Tiling<'a> {
-    pub(super) operands: &'a [Operand],
-    pub(super) loops: &'a Loops,
-    pub(super) depth: usize,
-    pub(super) cache: Cache,
-}
-
-impl<'a> Tiling<'a> {
-    /// The steps of the longest reduction. No output's tile lasts past a multiple of it.
-    pub(super) fn group(&self) -> usize {
-        let outputs = self.operands.iter().filter(|operand| operand.is_output());
-        outputs.map(|output| self.loops.period(output.level(self.loops))).max().unwrap_or(1)
-    }
-
-    /// The latest step up to `step` at which no reduction is under way.
-    pub(super) fn group_start(&self, step: usize) -> usize {
-        step - step.checked_rem(self.group()).unwrap_or(0)
-    }
-
-    /// Runs `steps` with their tiles in `tiles`, and moves their start past those that are done.
-    ///
-    /// # Safety
-    /// As for [`run_lanes`](Self::run_lanes), but for the lanes. There are at most `N` operands.
-    pub(super) unsafe fn run<const N: usize, E: From<Error>>(
-        self,
-        steps: &mut Range<usize>,
-        dma: &mut Dma<'_>,
-        tiles: &mut Span,
-        pause: impl FnMut() -> bool,
-        kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
-    ) -> Result<Progress, E> {
-        self.check_room(tiles)?;
-        // What they hold never matters, so they may have been lost.
-        tiles.claim(0, tiles.len())?;
-        let room = *tiles.raw();
-        let (mut lanes, mut addr) = (Vec::<_, N>::new(), room.start().addr());
-        for operand in self.operands {
-            operand.span.check(0, operand.extent)?;
-            let (len, count) =
-                (operand.slot_len(self.loops), operand.slots(self.loops, self.depth));
-            let addresses = (0..count).map(|slot| addr + slot * len);
-            // SAFETY: these are the next bytes of `tiles`, which has room and is borrowed mutably.
-            _ = lanes.push(unsafe {
-                Lane::new(operand, self.loops, steps.start, (room, len), addresses)
-            }?);
-            addr += count * len;
-        }
-        // SAFETY: the lanes are those of the operands, for a run from the first of `steps`.
-        unsafe { self.run_lanes(steps, dma, &mut lanes, pause, kernel) }
-    }
-
-    /// Checks that `tiles` can hold the tiles.
-    fn check_room(&self, tiles: &Span) -> Result<()> {
-        const LARGEST_ELEMENT: usize = 8;
-        let (needed, start) =
-            (vtcm_bytes(self.operands, self.loops, self.depth), tiles.raw().start());
-        if needed > tiles.len() {
-            return Err(PipelineError::DoesNotFit { needed, available: tiles.len() }.into());
-        } else if needed > start.contiguous() {
-            return Err(Error::NotContiguous { len: needed, contiguous: start.contiguous() });
-        } else if !start.addr().is_multiple_of(LARGEST_ELEMENT) {
-            return Err(CastError::Misaligned { addr: start.addr(), align: LARGEST_ELEMENT }.into());
-        }
-        Ok(())
-    }
-
-    /// # Safety
-    /// `lanes` are those of the operands, made for a run from the first of `steps`. The operands'
-    /// memory stays borrowed during the call, and nothing else uses the output tiles of `steps`.
-    /// `steps` ends at a multiple of the [group](Self::group). If it starts within one, the last
-    /// run paused there.
-    pub(super) unsafe fn run_lanes<E: From<Error>>(
-        self,
-        steps: &mut Range<usize>,
-        dma: &mut Dma<'_>,
-        lanes: &mut [Lane<'a>],
-        mut pause: impl FnMut() -> bool,
-        mut kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
-    ) -> Result<Progress, E> {
-        let Range { start, end } = *steps;
-        if start >= end {
-            return Ok(Progress::Finished);
-        }
-        // If the kernel unwinds, partial sums cannot be trusted.
-        steps.start = self.group_start(start);
-        let (loops, is_hardware) = (self.loops, dma.is_hardware());
-        let starts = loops.starts_at(start);
-        let level = loops.level_at(&starts);
-        let mut cursor =
-            Cursor { loops, step: start, end, starts, next: starts, entered: level, leaving: 0 };
-        let mut failed_in = Phase::Other;
-        let result = dma.try_scope(|queue| {
-            let queue = queue.with_cache(self.cache);
-            // SAFETY: no slot is in use yet, and the scope stops the engine before the lanes end.
-            unsafe { cursor.begin(queue, lanes) }.inspect_err(|_| failed_in = Phase::Begin)?;
-            loop {
-                kernel(&Step::new(&cursor, lanes, is_hardware))?;
-                // SAFETY: the kernel has given its tiles back.
-                let has_more = unsafe { cursor.go_on(queue, lanes, pause()) };
-                let error = match has_more {
-                    Ok(true) => continue,
-                    Ok(false) => None,
-                    // It pauses if it still can, so that this step need not be repeated.
-                    // SAFETY: as above.
-                    Err(error) if unsafe { cursor.stop(queue, lanes) }.is_ok() => Some(error),
-                    Err(error) => return Err(error.into()),
-                };
-                failed_in = Phase::Transfers;
-                // After a fault in this wait, the scope's own starts the descriptor again.
-                return Ok(error.map_or_else(|| queue.wait(), Err)?);
-            }
-        });
-        if let Err(error) = result {
-            steps.start = self.first_to_repeat(dma, lanes, [start, cursor.step], failed_in);
-            return Err(error);
-        }
-        steps.start = cursor.step;
-        Ok(if cursor.step == end { Progress::Finished } else { Progress::Paused })
-    }
-
-    /// Where to go on after a run from `start` has failed with its cursor at `step`. A finished step
-    /// is repeated only if an output of it, or a partial sum, has not arrived.
-    #[cold]
-    fn first_to_repeat(
-        &self,
-        dma: &Dma<'_>,
-        lanes: &[Lane<'_>],
-        [start, step]: [usize; 2],
-        failed_in: Phase,
-    ) -> usize {
-        let outputs = lanes.iter().filter(|lane| lane.operand.is_output());
-        let cancelled =
-            outputs.flat_map(|lane| &lane.slots).filter(|it| dma.was_cancelled(it.ticket));
-        let first_lost = cancelled.map(|slot| slot.stored).fold(step, usize::min);
-        match failed_in {
-            Phase::Begin => start,
-            Phase::Transfers if first_lost == step => step,
-            _ => self.group_start(first_lost),
-        }
-    }
-}
-
-/// The part of a run that failed.
-#[derive(Clone, Copy)]
-enum Phase {
-    /// The first loads, which change no output.
-    Begin,
-    /// The transfers after a step. Every output's tile has been queued, as for a pause.
-    Transfers,
-    /// Anything else, after which partial sums cannot be trusted.
-    Other,
-}
-
-/// The steps that a pipeline, a share or a stream has yet to run.
-#[derive(Clone, Debug)]
-pub(super) struct Remaining {
+/// The steps that are left of a pipeline, a share or a stream, and room to run them with up to `N`
+/// operands.
+pub(super) struct Runner<const N: usize> {
+    /// They end where no reduction is under way. If they start within one, a run has paused there.
     pub(super) steps: Range<usize>,
     /// Whether a run has reported the end. After an error there may be no step left, and no report.
     is_over: bool,
+    record: StepRecord<N>,
+    lanes: Vec<Lane, N>,
 }
 
-impl Remaining {
+impl<const N: usize> Runner<N> {
+    #[inline(always)]
     pub(super) fn new(steps: Range<usize>) -> Self {
-        Self { steps, is_over: false }
+        Self { steps, is_over: false, record: StepRecord::new(), lanes: Vec::new() }
+    }
+
+    pub(super) fn restart(&mut self, steps: Range<usize>) {
+        (self.steps, self.is_over) = (steps, false);
     }
 
     /// Refuses a run after the last, for a call that would do nothing and could not say so.
-    pub(super) fn check(&self) -> Result<()> {
-        if self.is_over {
-            Err(PipelineError::AlreadyRun { steps: self.steps.end }.into())
-        } else {
-            Ok(())
+    pub(super) fn check_not_over(&self) -> Result<()> {
+        match self.is_over {
+            true => Err(PipelineError::AlreadyRun { steps: self.steps.end }.into()),
+            false => Ok(()),
         }
     }
 
-    /// Has `run` go on with the steps.
+    /// Lays the operands' slots out in `tiles`, whose contents may have been lost.
     #[inline(always)]
-    pub(super) fn run<E>(
+    pub(super) fn lay_out(&mut self, layer: &Layer<'_>, tiles: &mut Span) -> Result<()> {
+        lay_out(self.lanes.as_mut_view(), layer, tiles)
+    }
+
+    /// Gives each operand, in order, the slots that the caller has chosen.
+    #[inline(always)]
+    pub(super) fn set_slots(&mut self, layer: &Layer<'_>, slots: impl Iterator<Item = Slots>) {
+        self.lanes.clear();
+        for (footprint, slots) in layer.nest.footprints.iter().zip(slots) {
+            _ = self.lanes.push(Lane::new(self.lanes.len(), footprint, slots));
+        }
+    }
+
+    /// Calls `kernel` for each step that is left, until one after which `pause` says to stop.
+    ///
+    /// # Safety
+    /// The slots have just been chosen for `layer`, and meet the first invariant of [`Lane`] during the
+    /// call. So do the operands the second.
+    #[inline(always)]
+    pub(super) unsafe fn run<E: From<Error>>(
         &mut self,
-        run: impl FnOnce(&mut Range<usize>) -> Result<Progress, E>,
+        layer: Layer<'_>,
+        dma: &mut Dma<'_>,
+        mut pause: impl FnMut() -> bool,
+        mut kernel: impl FnMut(&Running<'_>) -> Result<(), E>,
     ) -> Result<Progress, E> {
-        run(&mut self.steps).inspect(|&progress| self.is_over = progress == Progress::Finished)
+        let Range { start, end } = self.steps;
+        if start < end {
+            // If the kernel unwinds, partial sums cannot be trusted.
+            self.steps.start = layer.nest.group_start(start);
+            let mut running =
+                Running::new(layer, &mut self.record, &mut self.lanes, start..end, dma);
+            let result = dma.try_scope(|queue| {
+                let queue = queue.with_cache(layer.cache);
+                // SAFETY: the lanes are new, and the scope stops the engine before they end.
+                unsafe { running.begin(queue) }?;
+                loop {
+                    kernel(&running)?;
+                    // SAFETY: the kernel has given its tiles back.
+                    if !unsafe { running.go_on(queue, pause()) }? {
+                        return Ok::<_, E>(());
+                    }
+                }
+            });
+            self.steps.start =
+                if result.is_ok() { running.step() } else { running.first_to_repeat(dma) };
+            result?;
+        }
+        self.is_over = self.steps.is_empty();
+        Ok(if self.is_over { Progress::Finished } else { Progress::Paused })
     }
 }
 
-/// Calls `run_until` until it has finished, and yields VTCM whenever it has paused for that.
-pub(super) fn run_yielding<'p, H: Holdings, L: Lock, E: From<Error>>(
-    owner: &mut H,
-    tiles: &mut Buffer<'p, L>,
-    yielder: &mut dyn Yield,
-    mut run_until: impl FnMut(&mut H, &mut Buffer<'p, L>, &dyn Fn() -> bool) -> Result<Progress, E>,
-) -> Result<(), E> {
-    yielder.check(&mut (&mut *tiles, &mut *owner))?;
-    // The last run may have failed in a yield.
-    let mut is_paused = tiles.raw().is_yielded();
-    loop {
-        if is_paused {
-            tiles.discard();
-            yielder.yield_if_wanted(&mut (&mut *tiles, &mut *owner))?;
-        }
-        if run_until(owner, tiles, &|| yielder.is_wanted())? == Progress::Finished {
-            return Ok(());
-        }
-        is_paused = true;
+#[inline(never)]
+fn lay_out(lanes: &mut VecView<Lane>, layer: &Layer<'_>, tiles: &mut Span) -> Result<()> {
+    const LARGEST_ELEMENT: usize = 8;
+    let (start, backing, mut needed) = (tiles.raw().start(), tiles.raw().backing(), 0_usize);
+    lanes.clear();
+    for footprint in layer.nest.footprints {
+        let (count, len) = footprint.slots(layer.nest.loops, layer.nest.depth);
+        let slots =
+            Slots { first: start.addr().wrapping_add(needed), distance: len, count, len, backing };
+        _ = lanes.push(Lane::new(lanes.len(), footprint, slots));
+        needed = needed.saturating_add(len.saturating_mul(count));
     }
+    if needed > tiles.len() {
+        return Err(PipelineError::DoesNotFit { needed, available: tiles.len() }.into());
+    } else if needed > start.contiguous() {
+        return Err(Error::NotContiguous { len: needed, contiguous: start.contiguous() });
+    } else if !start.addr().is_multiple_of(LARGEST_ELEMENT) {
+        return Err(CastError::Misaligned { addr: start.addr(), align: LARGEST_ELEMENT }.into());
+    }
+    tiles.revive()?;
+    let mut operands = layer.nest.footprints.iter().zip(layer.bindings);
+    operands.try_for_each(|(footprint, binding)| binding.span.check(0, footprint.extent))
 }
 
-/// The step that a run is at.
-pub(super) struct Cursor<'a> {
-    pub(super) loops: &'a Loops,
-    pub(super) step: usize,
+/// How far a run has got, for going on after an error.
+#[derive(Clone, Copy)]
+enum Phase {
+    /// The first loads, which change no output.
+    Beginning,
+    /// A reduction may be under way, with partial sums that only VTCM has.
+    Stepping,
+    /// Every output's tile has been queued, as for a pause.
+    Stopping,
+}
+
+/// The step that a run is at. While the kernel has it, no transfer has a tile, and each input's has
+/// arrived.
+pub(super) struct Running<'a> {
+    pub(super) layer: Layer<'a>,
+    pub(super) lanes: &'a mut [Lane],
+    /// One for each lane.
+    pub(super) tiles: &'a mut [TileRecord],
+    loops: &'a mut LoopRecord,
+    /// The exposed address of the record that those two are parts of.
+    pub(super) record: usize,
     end: usize,
-    /// The first index of each loop's tile, at this step and at the next.
+    /// The first index of each loop's tile.
     pub(super) starts: PerLoop,
-    next: PerLoop,
-    /// The [levels](Loops::advance) of the moves to this step and from it.
-    pub(super) entered: usize,
-    pub(super) leaving: usize,
+    /// The loops up to the innermost that has several tiles, and the
+    /// [level](crate::tiling::Loops::next_level) of the move from this step.
+    moving: usize,
+    leaving: usize,
+    /// The deepest level of a move that no scratch lasts through. A pause has to wait for one.
+    pause_level: usize,
+    is_pause_due: bool,
+    phase: Phase,
+    pub(super) is_hardware: bool,
 }
 
-impl Cursor<'_> {
+impl<'a> Running<'a> {
+    #[inline(always)]
+    fn new<const N: usize>(
+        layer: Layer<'a>,
+        record: &'a mut StepRecord<N>,
+        lanes: &'a mut [Lane],
+        steps: Range<usize>,
+        dma: &Dma<'_>,
+    ) -> Self {
+        let address = ptr::from_mut(record).expose_provenance();
+        let tiles = record.tiles.get_mut(..lanes.len()).unwrap_or_default();
+        tiles.iter_mut().for_each(|tile| _ = tile.write(TileRecord::default()));
+        let loops = record.loops.write(LoopRecord::default());
+        loops.index = steps.start;
+        Self {
+            layer,
+            lanes,
+            // SAFETY: all were just written.
+            tiles: unsafe { &mut *(ptr::from_mut::<[MaybeUninit<_>]>(tiles) as *mut [TileRecord]) },
+            loops,
+            record: address,
+            end: steps.end,
+            starts: layer.nest.loops.starts_at(steps.start),
+            moving: 0,
+            leaving: 0,
+            pause_level: usize::MAX,
+            is_pause_due: false,
+            phase: Phase::Beginning,
+            is_hardware: dma.is_hardware(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn step(&self) -> usize {
+        self.loops.index
+    }
+
+    #[inline(always)]
+    fn can_pause(&self) -> bool {
+        self.leaving <= self.pause_level
+    }
+
+    /// Writes the tiles of the loops in `range` to the record.
+    #[inline(always)]
+    fn record_loops(&mut self, range: Range<usize>) {
+        for index in range {
+            let (LoopRecord { first, count, .. }, start) =
+                (&mut *self.loops, self.starts.at(index));
+            if let Some((first, count)) = first.get_mut(index).zip(count.get_mut(index)) {
+                (*first, *count) = (start, self.layer.nest.loops.tile_len(index, start));
+            }
+        }
+    }
+
     /// Queues the first loads, and waits for those of the first step.
     ///
     /// # Safety
-    /// No slot is in use, and the lanes outlive the queue's transfers.
+    /// The lanes are new and meet their invariants, and outlive the queue's transfers.
     #[inline(never)]
-    unsafe fn begin(&mut self, queue: Queue<'_, '_>, lanes: &mut [Lane<'_>]) -> Result<()> {
-        for lane in lanes.iter_mut() {
-            // SAFETY: no slot has been used, and no store has been queued.
-            unsafe { lane.begin(queue, self.loops, self.entered > lane.walk.level) }?;
-        }
-        let depth = lanes.iter().map(|lane| lane.slots.len()).max().unwrap_or(0);
-        for index in 1..depth {
-            let inputs = lanes.iter_mut().filter(|lane| !lane.kind.is_output());
-            for lane in inputs.filter(|lane| index < lane.slots.len()) {
-                // SAFETY: the slot has not been used.
-                unsafe { lane.load_next(queue, self.loops, index, self.end) }?;
+    unsafe fn begin(&mut self, queue: Queue<'_, '_>) -> Result<()> {
+        let (loops, step) = (self.layer.nest.loops, self.step());
+        self.record_loops(0..loops.len);
+        self.moving = (0..loops.len).rfind(|&it| loops.counts.at(it) > 1).map_or(0, |it| it + 1);
+        self.leaving = loops.next_level(&self.starts, self.moving);
+        let (entered, mut depth) = (loops.level_at(&self.starts), 0);
+        for (lane, tile) in self.lanes.iter_mut().zip(&mut *self.tiles) {
+            lane.begin(queue, &self.layer, tile, &self.starts, [step, self.end]);
+            tile.is_first = (entered <= lane.walk.level).into();
+            tile.is_last = (self.leaving <= lane.walk.level).into();
+            depth = depth.max(lane.slots.count);
+            if lane.tile_type.is_output() && lane.slots.count == 0 {
+                self.pause_level = self.pause_level.min(lane.walk.level);
             }
         }
-        self.leaving = self.loops.advance(&mut self.next, self.loops.len);
-        let first = lanes.iter().filter_map(|lane| Some(lane.slots.first()?.ticket));
-        queue.wait_for(first.max().unwrap_or_default())
+        let mut needed = Ticket::default();
+        for index in 0..depth {
+            for lane in &mut *self.lanes {
+                // SAFETY: the slots are taken in order.
+                unsafe { lane.prefetch(queue, &self.layer, index) }?;
+            }
+            needed = if index == 0 { queue.newest() } else { needed };
+        }
+        queue.wait_for(needed)?;
+        self.phase = Phase::Stepping;
+        Ok(())
     }
 
     /// Stores the tiles that are finished, and goes to the next step with its tiles ready. Returns
-    /// whether there is one to run.
+    /// whether there is one to run. If not, every output has arrived.
     ///
     /// # Safety
     /// The kernel has no tile, and the lanes outlive the queue's transfers.
     #[inline(never)]
-    unsafe fn go_on(
-        &mut self,
-        queue: Queue<'_, '_>,
-        lanes: &mut [Lane<'_>],
-        pause: bool,
-    ) -> Result<bool> {
-        let (loops, level) = (self.loops, self.leaving);
-        if pause || self.step + 1 == self.end {
-            // SAFETY: the kernel has no tile.
-            return unsafe { self.stop(queue, lanes) }.map(|()| false);
+    unsafe fn go_on(&mut self, queue: Queue<'_, '_>, pause: bool) -> Result<bool> {
+        // SAFETY: the same contract.
+        unsafe {
+            self.is_pause_due |= pause;
+            let failure = if self.is_pause_due && self.can_pause() || self.step() + 1 == self.end {
+                None
+            } else if let Err(error) = self.enter_next(queue) {
+                Some(error)
+            } else {
+                return Ok(true);
+            };
+            self.stop(queue, failure)
         }
+    }
+
+    /// # Safety
+    /// As for [`go_on`](Self::go_on), and there is a next step.
+    #[inline(always)]
+    unsafe fn enter_next(&mut self, queue: Queue<'_, '_>) -> Result<()> {
+        let (loops, level) = (self.layer.nest.loops, self.leaving);
+        debug_assert!(level != 0, "the last step has no next one");
+        loops.advance(&mut self.starts, level, self.moving);
+        self.record_loops(level - 1..self.moving);
+        let (start, leaving) =
+            (self.starts.at(level - 1), loops.next_level(&self.starts, self.moving));
         let mut needed = Ticket::default();
-        for lane in lanes.iter_mut().filter(|lane| level <= lane.walk.level) {
-            // SAFETY: the kernel has no tile.
-            unsafe {
-                if lane.kind.is_output() {
-                    lane.store(queue, self.step, false)?;
+        for (lane, tile) in self.lanes.iter_mut().zip(&mut *self.tiles) {
+            let own = lane.walk.level;
+            (tile.is_first, tile.is_last) = ((level <= own).into(), (leaving <= own).into());
+            if level <= own {
+                // SAFETY: the kernel has no tile, and this move changes the operand's.
+                needed = needed.max(unsafe { lane.go_on(queue, &self.layer, tile) }?);
+                if (level != own) | (start >= lane.walk.whole_end) {
+                    lane.measure(tile, &self.layer, &self.starts);
                 }
-                needed = needed.max(lane.go_on(queue, loops, self.end)?);
             }
         }
         queue.wait_for(needed)?;
-        (self.step, self.entered, self.starts) = (self.step + 1, level, self.next);
-        self.leaving = loops.advance(&mut self.next, loops.len);
-        Ok(true)
+        self.leaving = leaving;
+        self.loops.index += 1;
+        Ok(())
     }
 
-    /// Stores every output's tile that this step has not stored, finished or not, and so ends the step.
+    /// Ends the run after this step: stores each output's tile that the step has not stored, finished
+    /// or not. It goes on after one failure, so that the step need not be repeated.
     ///
     /// # Safety
     /// As for [`go_on`](Self::go_on).
     #[inline(never)]
-    unsafe fn stop(&mut self, queue: Queue<'_, '_>, lanes: &mut [Lane<'_>]) -> Result<()> {
-        let is_due = |lane: &&mut Lane<'_>| {
-            lane.kind.is_output() && lane.slots.iter().all(|slot| slot.stored != self.step)
-        };
-        for lane in lanes.iter_mut().filter(is_due) {
-            // SAFETY: the kernel has no tile.
-            unsafe { lane.store(queue, self.step, self.leaving > lane.walk.level) }?;
+    unsafe fn stop(&mut self, queue: Queue<'_, '_>, mut failure: Option<Error>) -> Result<bool> {
+        let step = self.step();
+        if let Some(error) = failure.filter(|_| !self.can_pause()) {
+            return Err(error);
         }
-        self.step += 1;
-        Ok(())
+        while let Some(lane) = self.lanes.iter_mut().find(|lane| lane.owes_store(step)) {
+            // SAFETY: the kernel has no tile, and this one has not been stored.
+            let stored = unsafe { lane.store(queue, &self.layer, self.leaving <= lane.walk.level) };
+            if let Some(first) = stored.err().and_then(|error| failure.replace(error)) {
+                return Err(first);
+            }
+        }
+        (self.loops.index, self.phase) = (step + 1, Phase::Stopping);
+        // After a fault in this wait, the scope's own starts the descriptor again.
+        failure.map_or_else(|| queue.wait(), Err).map(|()| false)
+    }
+
+    /// Where to go on after the run has failed. A finished step is repeated only if an output of it, or
+    /// a partial sum, has not arrived.
+    #[cold]
+    #[inline(never)]
+    fn first_to_repeat(&self, dma: &Dma<'_>) -> usize {
+        if let Phase::Beginning = self.phase {
+            return self.step();
+        }
+        let mut first_lost = usize::MAX;
+        for lane in self.lanes.iter().filter(|lane| lane.tile_type.is_output()) {
+            // Stores end in order, so the cancelled ones are those of the latest tiles.
+            let lost = lane.tickets.iter().filter(|&&ticket| dma.was_cancelled(ticket)).count();
+            if lost != 0 {
+                first_lost = first_lost.min(lane.step - lost * lane.period);
+            }
+        }
+        match self.phase {
+            Phase::Stopping if first_lost == usize::MAX => self.step(),
+            _ => self.layer.nest.group_start(first_lost.min(self.step())),
+        }
     }
 }

@@ -1,32 +1,35 @@
-//! Some of a pipeline's steps, for one thread.
+//! Some of a pipeline's steps, for one thread, and yielding between them.
 #![expect(unsafe_code)]
 
 use core::fmt;
 use core::ops::Range;
 
-use super::Step;
-use super::run::{Remaining, Tiling, run_yielding};
+use super::lane::Layer;
+use super::run::Runner;
+use super::{Progress, Step};
 use crate::buffer::Buffer;
 use crate::dma::Dma;
 use crate::error::{Error, Result};
-use crate::lease::Yield;
+use crate::lease::{Holdings, Yield};
 use crate::pool::Lock;
+use crate::tiling::Nest;
 
 /// Some of a pipeline's steps, from [`Pipeline::split`](super::Pipeline::split). It can go to
 /// another thread, which brings its own [`Dma`] and its own buffer for tiles.
 ///
 /// It cannot list the pipeline's operands, so to yield, keep those in DDR.
 pub struct Share<'a, const N: usize = 4> {
-    tiling: Tiling<'a>,
-    pub(super) remaining: Remaining,
+    layer: Layer<'a>,
+    runner: Runner<N>,
 }
 
 impl<'a, const N: usize> Share<'a, N> {
     /// # Safety
-    /// `steps` are whole groups of `tiling`, which has at most `N` operands. For `'a` their memory is
+    /// `steps` are whole reductions of `layer`, which has at most `N` operands. For `'a` their memory is
     /// borrowed, and nothing else uses the output tiles of `steps`.
-    pub(super) unsafe fn new(tiling: Tiling<'a>, steps: Range<usize>) -> Self {
-        Self { tiling, remaining: Remaining::new(steps) }
+    #[inline(always)]
+    pub(super) unsafe fn new(layer: Layer<'a>, steps: Range<usize>) -> Self {
+        Self { layer, runner: Runner::new(steps) }
     }
 
     /// As [`Pipeline::run`](super::Pipeline::run). Workers yield together through a
@@ -41,18 +44,56 @@ impl<'a, const N: usize> Share<'a, N> {
         yielder: &mut dyn Yield,
         mut kernel: impl FnMut(&Step<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.remaining.check()?;
+        self.runner.check_not_over()?;
         run_yielding(&mut (), tiles, yielder, |(), tiles, pause| {
-            // SAFETY: promised in `new`.
-            self.remaining.run(|steps| unsafe {
-                self.tiling.run::<N, E>(steps, dma, tiles, pause, &mut kernel)
-            })
+            self.runner.lay_out(&self.layer, tiles)?;
+            // SAFETY: the slots are in `tiles`, which is borrowed mutably. The rest was promised in `new`.
+            unsafe {
+                self.runner.run(self.layer, dma, pause, |running| kernel(&Step::new(running)))
+            }
         })
+    }
+}
+
+/// The steps of `share`, which is below `count`. Each share has whole reductions, and the first ones may
+/// have one more than the rest.
+#[inline(never)]
+pub(super) fn steps_of_share(nest: &Nest<'_>, share: usize, count: usize) -> Range<usize> {
+    let total = nest.loops.period(0);
+    if count == 1 {
+        return 0..total;
+    }
+    let group = nest.group();
+    let groups = total.checked_div(group).unwrap_or(0);
+    let each = groups.checked_div(count).unwrap_or(0);
+    let start = |share: usize| (share * each + share.min(groups - each * count)) * group;
+    start(share)..start(share + 1)
+}
+
+/// Calls `run_until` until it has finished, and yields VTCM whenever it has paused for that.
+pub(super) fn run_yielding<'p, H: Holdings, L: Lock, E: From<Error>>(
+    owner: &mut H,
+    tiles: &mut Buffer<'p, L>,
+    yielder: &mut dyn Yield,
+    mut run_until: impl FnMut(&mut H, &mut Buffer<'p, L>, &dyn Fn() -> bool) -> Result<Progress, E>,
+) -> Result<(), E> {
+    yielder.check(&mut (&mut *tiles, &mut *owner))?;
+    // The last run may have failed in a yield.
+    let mut is_paused = tiles.raw().is_yielded();
+    loop {
+        if is_paused {
+            tiles.discard();
+            yielder.yield_if_wanted(&mut (&mut *tiles, &mut *owner))?;
+        }
+        if run_until(owner, tiles, &|| yielder.is_wanted())? == Progress::Finished {
+            return Ok(());
+        }
+        is_paused = true;
     }
 }
 
 impl<const N: usize> fmt::Debug for Share<'_, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Share").field("steps_left", &self.remaining.steps).finish()
+        f.debug_struct("Share").field("steps_left", &self.runner.steps).finish()
     }
 }

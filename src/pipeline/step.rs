@@ -1,14 +1,16 @@
 //! What a kernel gets: the step, and each operand's tile as a typed slice.
 #![expect(unsafe_code)]
 
+use core::cell::Cell;
+use core::ffi::c_void;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut, Range};
+use core::sync::atomic::Ordering::Relaxed;
 use core::{array, fmt, ptr, slice};
 
-use super::axis::Dim;
-use super::lane::{Kind, Lane};
-use super::operand::MAX_AXES;
-use super::run::Cursor;
+use super::lane::{Lane, TileType};
+use super::record::TileRecord;
+use super::run::Running;
 use crate::arch::user_dma;
 use crate::element::Element;
 use crate::error::{PipelineError, Result};
@@ -24,28 +26,27 @@ pub struct Output<T, const N: usize>(pub(super) usize, pub(super) PhantomData<T>
 
 /// One tile of each loop, with every operand's tile in VTCM.
 pub struct Step<'a> {
-    pub(super) cursor: &'a Cursor<'a>,
-    pub(super) lanes: &'a [Lane<'a>],
-    is_hardware: bool,
+    running: &'a Running<'a>,
+    /// Two threads could both take an output's tile.
+    one_thread: PhantomData<Cell<()>>,
 }
 
 impl<'a> Step<'a> {
-    /// No transfer has a lane's current slot, and an input's holds its tile.
     #[inline(always)]
-    pub(super) fn new(cursor: &'a Cursor<'a>, lanes: &'a [Lane<'a>], is_hardware: bool) -> Self {
-        Self { cursor, lanes, is_hardware }
+    pub(super) fn new(running: &'a Running<'a>) -> Self {
+        Self { running, one_thread: PhantomData }
     }
 
     /// How many steps come before it in the whole pipeline.
     #[inline]
     pub fn index(&self) -> usize {
-        self.cursor.step
+        self.running.step()
     }
 
     /// The indices of loop `index` that it covers. There are none if there is no such loop.
     #[inline]
     pub fn range(&self, index: usize) -> Range<usize> {
-        let (loops, start) = (self.cursor.loops, self.cursor.starts.at(index));
+        let (loops, start) = (self.running.layer.nest.loops, self.running.starts.at(index));
         if index < loops.len { start..start + loops.tile_len(index, start) } else { 0..0 }
     }
 
@@ -75,10 +76,11 @@ impl<'a> Step<'a> {
         &self,
         output: Output<T, N>,
     ) -> Result<OutputTile<'_, T, N>> {
-        let (place, stamp) = (self.place::<T, N>(output.0, true)?, self.cursor.step + 1);
-        if place.lane.taken.replace(stamp) == stamp {
+        let (place, stamp) = (self.place::<T, N>(output.0, true)?, self.index() + 1);
+        if place.lane.taken.load(Relaxed) == stamp {
             return Err(PipelineError::NoSuchTile { operand: output.0 }.into());
         }
+        place.lane.taken.store(stamp, Relaxed);
         let (addr, len) = place.lend::<T>(Access::LendMut);
         // SAFETY: the elements are aligned, initialised and in an idle slot, and are lent once.
         let elements =
@@ -90,14 +92,21 @@ impl<'a> Step<'a> {
     /// call this now and then in a long kernel.
     #[inline]
     pub fn poll(&self) {
-        if self.is_hardware {
+        if self.running.is_hardware {
             user_dma::poll();
         }
     }
 
+    /// This step, for a kernel that is written in C. In a `Pipeline<8>` it is a `const vtcm_step *`,
+    /// which lasts as long as the step.
     #[inline(always)]
-    pub(super) fn is_hardware(&self) -> bool {
-        self.is_hardware
+    pub fn as_ptr(&self) -> *const c_void {
+        let Running { lanes, tiles, layer, record, .. } = self.running;
+        for ((lane, tile), footprint) in lanes.iter().zip(&**tiles).zip(layer.nest.footprints) {
+            let access = if footprint.is_output() { Access::LendMut } else { Access::Lend };
+            lane.slots.backing.announce(access, tile.addr, lane.len * footprint.element.size());
+        }
+        ptr::with_exposed_provenance(*record)
     }
 
     #[inline(always)]
@@ -105,46 +114,42 @@ impl<'a> Step<'a> {
         &self,
         operand: usize,
         is_output: bool,
-    ) -> Result<Place<'_, N>> {
-        let lane =
-            self.lanes.get(operand).filter(|lane| lane.kind == Kind::new(T::TYPE, N, is_output));
-        lane.map(|lane| Place { cursor: self.cursor, lane })
+    ) -> Result<TilePlace<'_, N>> {
+        let (running, wanted) = (self.running, TileType::new(T::TYPE, N, is_output));
+        let lane = running.lanes.get(operand).filter(|lane| lane.tile_type == wanted);
+        let place = |(lane, tile)| TilePlace { running, lane, tile, operand };
+        lane.zip(running.tiles.get(operand))
+            .map(place)
             .ok_or(PipelineError::NoSuchTile { operand }.into())
     }
 }
 
 /// Where a tile of `N` axes is, in its tensor and in memory.
 #[derive(Clone, Copy)]
-struct Place<'a, const N: usize> {
-    cursor: &'a Cursor<'a>,
-    lane: &'a Lane<'a>,
+struct TilePlace<'a, const N: usize> {
+    running: &'a Running<'a>,
+    lane: &'a Lane,
+    tile: &'a TileRecord,
+    operand: usize,
 }
 
-impl<const N: usize> Place<'_, N> {
+impl<const N: usize> TilePlace<'_, N> {
     #[inline(always)]
     fn position(self) -> [isize; N] {
-        let first =
-            |dim: &Dim| (self.cursor.starts.at(dim.follows) * dim.step).wrapping_sub(dim.before);
-        array::from_fn(|axis| self.lane.operand.dims.get(axis).map_or(0, first) as isize)
-    }
-
-    #[inline(always)]
-    fn extent(self) -> [usize; N] {
-        let extent =
-            self.lane.slots.get(self.lane.current).map_or([0; MAX_AXES], |slot| slot.extent);
-        array::from_fn(|axis| extent.get(axis).copied().unwrap_or(0))
-    }
-
-    #[inline(always)]
-    fn pitch(self) -> [usize; N] {
-        array::from_fn(|axis| self.lane.walk.sides.get(axis).map_or(0, |side| side.pitch))
+        let Running { layer, starts, .. } = self.running;
+        array::from_fn(|axis| {
+            let footprint = layer.nest.footprints.get(self.operand);
+            let window = footprint.and_then(|footprint| footprint.windows.get(axis));
+            window.map_or(0, |it| (starts.at(it.follows) * it.step).wrapping_sub(it.before))
+                as isize
+        })
     }
 
     /// The address of the first element, and the number of them to the last.
     #[inline(always)]
     fn lend<T>(self, access: Access) -> (usize, usize) {
-        let Lane { room, addr, len, .. } = *self.lane;
-        room.flat_at(addr, len * size_of::<T>()).announce(access, 0, len * size_of::<T>());
+        let (addr, len) = (self.tile.addr, self.lane.len);
+        self.lane.slots.backing.announce(access, addr, len * size_of::<T>());
         (addr, len)
     }
 }
@@ -153,7 +158,7 @@ impl<const N: usize> Place<'_, N> {
 #[derive(Clone, Copy)]
 pub struct InputTile<'a, T, const N: usize> {
     elements: &'a [T],
-    place: Place<'a, N>,
+    place: TilePlace<'a, N>,
 }
 
 /// An output's tile. It dereferences to a slice from its first element to its last.
@@ -162,7 +167,7 @@ pub struct InputTile<'a, T, const N: usize> {
 /// kernel must have written each.
 pub struct OutputTile<'a, T, const N: usize> {
     elements: &'a mut [T],
-    place: Place<'a, N>,
+    place: TilePlace<'a, N>,
 }
 
 macro_rules! tiles {
@@ -171,14 +176,14 @@ macro_rules! tiles {
             /// Its positions on each axis, halo and border included. A last tile may have fewer.
             #[inline(always)]
             pub fn extent(&self) -> [usize; N] {
-                self.place.extent()
+                array::from_fn(|axis| self.place.tile.extent.get(axis).copied().unwrap_or(0))
             }
 
             /// The elements between two neighbours on each axis. The last is 1, and none changes from
             /// tile to tile.
             #[inline(always)]
             pub fn pitch(&self) -> [usize; N] {
-                self.place.pitch()
+                array::from_fn(|axis| self.place.tile.pitch.get(axis).copied().unwrap_or(0))
             }
 
             /// Where its first element is in the tensor. That is negative in a border.
@@ -212,13 +217,13 @@ impl<T, const N: usize> OutputTile<'_, T, N> {
     /// Whether this step is the first to have the tile. If not, it holds what the last step left.
     #[inline(always)]
     pub fn is_first(&self) -> bool {
-        self.place.cursor.entered <= self.place.lane.walk.level
+        self.place.tile.is_first != 0
     }
 
     /// Whether this step is the last to have the tile, which ends its reduction.
     #[inline(always)]
     pub fn is_last(&self) -> bool {
-        self.place.cursor.leaving <= self.place.lane.walk.level
+        self.place.tile.is_last != 0
     }
 }
 

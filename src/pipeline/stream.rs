@@ -1,21 +1,20 @@
 //! Double buffering: a pipeline of one loop, over bytes, with its tiles in the caller's segments.
 #![expect(unsafe_code)]
 
+use core::fmt;
 use core::marker::PhantomData;
 
-use heapless::Vec;
-
-use super::lane::Lane;
-use super::loops::{Loops, ceil_div};
-use super::operand::{Operand, Role};
-use super::run::{Remaining, Tiling};
-use super::{Axis, Input, Output, Progress};
+use super::lane::{Binding, Layer, Slots};
+use super::run::{Progress, Runner};
+use super::step::{Input, Output, Step};
 use crate::arch::user_dma;
 use crate::buffer::{Buffer, RawSpan, View, ViewMut};
 use crate::dma::{Cache, Dma};
 use crate::element::ElementType;
 use crate::error::{DmaError, Error, Result};
+use crate::layout::Scope;
 use crate::pool::Lock;
+use crate::tiling::{Axis, Role, Tiling, ceil_div};
 
 /// Takes any number of bytes through a kernel, tile by tile. While the kernel has one tile, the
 /// engine fetches the next and stores the last.
@@ -38,15 +37,15 @@ use crate::pool::Lock;
 /// assert!(output.iter().all(|&y| y == 21));
 /// # Ok::<(), vtcm::Error>(())
 /// ```
-#[derive(Debug)]
 pub struct Stream<'a> {
     src: View<'a>,
     dst: ViewMut<'a>,
     cache: Cache,
-    /// It starts after the tiles whose output is known to be in `dst`.
-    remaining: Remaining,
-    /// The sizes of the input and output tiles that `remaining` counts.
+    /// The sizes of the input and output tiles that the runner's steps count.
     tiles: [usize; 2],
+    /// These two are kept here, and not on the stack under the kernel. Each run sets them anew.
+    tiling: Option<Tiling<2>>,
+    runner: Runner<2>,
 }
 
 /// One step of a [`Stream`]. The last tile may be short, on either side.
@@ -75,20 +74,24 @@ impl Tile<'_> {
 
 impl<'a> Stream<'a> {
     /// A stream from `src` to `dst`. `dst` may be empty.
+    #[inline(always)]
     pub fn new(src: impl Into<View<'a>>, dst: impl Into<ViewMut<'a>>) -> Self {
-        let (cache, remaining) = (Cache::default(), Remaining::new(0..0));
-        Self { src: src.into(), dst: dst.into(), cache, remaining, tiles: [0; 2] }
+        let (cache, tiles, tiling) = Default::default();
+        Self { src: src.into(), dst: dst.into(), cache, tiles, tiling, runner: Runner::new(0..0) }
     }
 
     /// A stream with no output, such as a sum over `src`.
+    #[inline(always)]
     pub fn reading(src: impl Into<View<'a>>) -> Self {
         Self::new(src, &mut [][..])
     }
 
     /// Makes its transfers follow the policy `cache`.
     #[must_use]
-    pub fn with_cache(self, cache: Cache) -> Self {
-        Self { cache, ..self }
+    #[inline(always)]
+    pub fn with_cache(mut self, cache: Cache) -> Self {
+        self.cache = cache;
+        self
     }
 
     /// Runs `kernel` on every tile that is left.
@@ -108,22 +111,8 @@ impl<'a> Stream<'a> {
         outputs: &mut Buffer<'_, L>,
         kernel: impl FnMut(Tile<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.try_run(dma, inputs, outputs, kernel)
-    }
-
-    /// As [`run`](Self::run), for a kernel that has an error type of its own.
-    ///
-    /// # Errors
-    /// As for `run`.
-    pub fn try_run<L: Lock, E: From<Error>>(
-        &mut self,
-        dma: &mut Dma<'_>,
-        inputs: &mut Buffer<'_, L>,
-        outputs: &mut Buffer<'_, L>,
-        kernel: impl FnMut(Tile<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.remaining.check()?;
-        self.try_run_until(dma, inputs, outputs, || false, kernel).map(drop)
+        self.runner.check_not_over()?;
+        self.run_until(dma, inputs, outputs, || false, kernel).map(drop)
     }
 
     /// As [`run`](Self::run), but stops after any tile at which `pause` says so.
@@ -139,25 +128,10 @@ impl<'a> Stream<'a> {
         pause: impl FnMut() -> bool,
         kernel: impl FnMut(Tile<'_>) -> Result<()>,
     ) -> Result<Progress> {
-        self.try_run_until(dma, inputs, outputs, pause, kernel)
-    }
-
-    /// As [`run_until`](Self::run_until), for a kernel that has an error type of its own.
-    ///
-    /// # Errors
-    /// As for `run`.
-    pub fn try_run_until<L: Lock, E: From<Error>>(
-        &mut self,
-        dma: &mut Dma<'_>,
-        inputs: &mut Buffer<'_, L>,
-        outputs: &mut Buffer<'_, L>,
-        pause: impl FnMut() -> bool,
-        kernel: impl FnMut(Tile<'_>) -> Result<(), E>,
-    ) -> Result<Progress, E> {
         self.run_tiles(dma, inputs, Some(outputs), pause, kernel)
     }
 
-    /// As [`try_run_until`](Self::try_run_until), for a stream that is only
+    /// As [`run_until`](Self::run_until), for a stream that is only
     /// [reading](Self::reading), and so needs no output tiles.
     ///
     /// # Errors
@@ -188,51 +162,31 @@ impl<'a> Stream<'a> {
         let count = self.count([tile_len(inputs)?, out_len])?;
         inputs.revive()?;
         outputs.as_mut().map_or(Ok(()), |outputs| outputs.revive())?;
-        let done = self.remaining.steps.start;
-        self.remaining.steps.end = count;
-        if done == count {
-            return self.remaining.run(|_| Ok(Progress::Finished));
-        }
-        let mut loops = Loops::new(&[count])?;
-        loops.cut(0, 1);
-        let sides = [
-            (*self.src.raw(), Role::Input { border: None, is_flushed: false }, Some(*inputs.raw())),
-            (*self.dst.raw(), Role::Output, outputs.map(|outputs| *outputs.raw())),
-        ];
-        let mut operands = Vec::<_, 2>::new();
-        for ((span, role, _), len) in
-            sides.into_iter().zip(self.tiles).filter(|((span, ..), _)| span.len() != 0)
-        {
-            let axis = Axis::along(0, span.len()).with_step(len).with_halo(0, len - 1);
-            _ = operands.push(Operand::new(span, ElementType::U8, &[axis], role, &loops)?);
-        }
-        let mut lanes = Vec::<_, 2>::new();
-        let rooms = sides.into_iter().filter_map(|(.., room)| room).zip(self.tiles);
-        for (operand, (room, len)) in operands.iter().zip(rooms) {
-            // SAFETY: the slots are two segments of a buffer that is borrowed mutably, and each
-            // holds a tile. The stream has its two sides borrowed.
-            _ = lanes.push(unsafe {
-                Lane::new(operand, &loops, done, (room, len), segments(room, len))
-            }?);
-        }
+        let spans = [*self.src.raw(), *self.dst.raw()];
+        let tiling = describe(&mut self.tiling, count, spans.map(|span| span.len()), self.tiles)?;
+        let bindings =
+            spans.map(|span| Binding { span, border: None, is_flushed: false, lender: 0 });
+        let layer = Layer { nest: tiling.nest(), bindings: &bindings, cache: self.cache };
+        let buffers = [Some(inputs.raw()), outputs.as_ref().map(|outputs| outputs.raw())];
+        let runner = &mut self.runner;
+        runner.steps.end = count;
+        runner.set_slots(&layer, buffers.into_iter().flatten().zip(self.tiles).map(first_two));
+        spans.iter().try_for_each(|span| span.check(0, span.len()))?;
 
-        let has_output = operands.len() == 2;
-        let tiling = Tiling { operands: &operands, loops: &loops, depth: 2, cache: self.cache };
-        // SAFETY: the lanes are those of the operands, and every step is a group.
-        self.remaining.run(|steps| unsafe {
-            tiling.run_lanes(steps, dma, &mut lanes, pause, |step| {
+        let has_output = !self.dst.is_empty();
+        // SAFETY: the slots are two segments of a buffer that is borrowed mutably, and each holds a
+        // tile. The stream has its two sides borrowed, and they are valid.
+        unsafe {
+            runner.run(layer, dma, pause, |running| {
+                let step = Step::new(running);
                 let input = step.input(Input::<u8, 1>(0, PhantomData))?;
                 let mut output =
                     has_output.then(|| step.output(Output::<u8, 1>(1, PhantomData))).transpose()?;
                 let output = output.as_deref_mut().unwrap_or_default();
-                kernel(Tile {
-                    index: step.index(),
-                    input: &input,
-                    output,
-                    is_hardware: step.is_hardware(),
-                })
+                let is_hardware = running.is_hardware;
+                kernel(Tile { index: step.index(), input: &input, output, is_hardware })
             })
-        })
+        }
     }
 
     /// Takes on tiles of these sizes, and returns how many each side makes.
@@ -243,12 +197,23 @@ impl<'a> Stream<'a> {
             return Err(DmaError::TileCounts { inputs, outputs }.into());
         }
         for (before, now) in self.tiles.into_iter().zip(tiles) {
-            if self.remaining.steps.start != 0 && before != now {
+            if self.runner.steps.start != 0 && before != now {
                 return Err(DmaError::TileResized { before, now }.into());
             }
         }
         self.tiles = tiles;
         Ok(inputs)
+    }
+}
+
+impl fmt::Debug for Stream<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Stream");
+        fields
+            .field("src", &self.src)
+            .field("dst", &self.dst)
+            .field("done", &self.runner.steps.start)
+            .finish()
     }
 }
 
@@ -259,7 +224,26 @@ fn tile_len<L: Lock>(tiles: &Buffer<'_, L>) -> Result<usize> {
     }
 }
 
-/// The addresses of a buffer's first two segments, of `len` each.
-fn segments(buffer: RawSpan, len: usize) -> impl Iterator<Item = usize> {
-    [0, len].into_iter().map(move |offset| buffer.seek(offset).addr())
+/// Makes each of `count` steps one tile of the input, and of any output. Those have `lens` bytes.
+#[inline(never)]
+fn describe(
+    place: &mut Option<Tiling<2>>,
+    count: usize,
+    lens: [usize; 2],
+    tiles: [usize; 2],
+) -> Result<&Tiling<2>> {
+    let tiling = place.insert(Tiling::new(&[count.max(1)])?);
+    let sides = [Role::Input, Role::Output].into_iter().zip(lens).zip(tiles);
+    for ((role, len), tile) in sides.filter(|&((_, len), _)| len != 0) {
+        let axis = Axis::along(0, len).with_step(tile).with_halo(0, tile - 1);
+        // Even a side in VTCM is copied, since the kernel is promised whole slices.
+        tiling.add(ElementType::U8, &[axis], role, Scope::Ddr)?;
+    }
+    tiling.set_tiles(&[1]).map(|()| &*tiling)
+}
+
+/// A buffer's first two segments, of `len` each.
+fn first_two((buffer, len): (&RawSpan, usize)) -> Slots {
+    let [first, second] = [0, len].map(|offset| buffer.seek(offset).addr());
+    Slots { first, distance: second.wrapping_sub(first), count: 2, len, backing: buffer.backing() }
 }

@@ -1,16 +1,15 @@
 //! Goes through an operand's tiles in order: where each is, and what shape it has.
 
-use super::axis::Clipped;
-use super::loops::{Loops, NO_LOOP, PerLoop, ceil_div};
-use super::operand::{MAX_AXES, Operand};
+use heapless::Vec;
+
+use crate::tiling::{Clipped, Footprint, Loops, MAX_AXES, NO_LOOP, PerLoop, ceil_div};
 
 /// The tile on one axis.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Side {
+#[derive(Clone, Copy)]
+pub(super) struct Cut {
     /// The elements between two positions in a slot.
     pub(super) pitch: usize,
-    /// Its positions, those of them that are before the tensor, and those that are in it.
-    pub(super) extent: usize,
+    /// Its positions before the tensor, and those in it.
     border: usize,
     pub(super) len: usize,
 }
@@ -19,105 +18,102 @@ pub(super) struct Side {
 ///
 /// Along the innermost loop that moves them, tiles that nothing clips have one shape and are evenly
 /// spaced. Going from one of those to the next is two additions.
+#[derive(Default)]
+#[repr(C)] // What every step touches comes first, where one instruction can address it.
 pub(super) struct Walk {
-    /// See [`Operand::level`].
+    /// See [`Footprint::level`].
     pub(super) level: usize,
-    pub(super) sides: [Side; MAX_AXES],
-    /// Counts the shapes that `sides` has had.
-    pub(super) version: u64,
-    /// The byte offsets of the part that is in the tensor: there, and in a slot.
-    pub(super) in_tensor: usize,
-    pub(super) in_tile: usize,
-    /// The tile's first indices. That of the innermost loop is stale: it is `next - size`.
-    starts: PerLoop,
-    /// The innermost loop, the indices in a tile of it, and the first index of the next tile.
-    inner: usize,
+    /// The indices in a tile of the innermost loop that moves it, and the next tile's first index.
     size: usize,
     next: usize,
+    /// The end of the run of same-shaped tiles; 0 in the leading border.
+    alike_end: usize,
     /// The bytes between two of those tiles.
     spacing: usize,
+    /// The byte offsets of the part that is inside the tensor: there, and in a slot.
+    pub(super) in_tensor: usize,
+    pub(super) in_slot: usize,
     /// A tile that starts before this index is whole, and is not clipped at its end.
-    whole_end: usize,
-    /// That, if this tile is not clipped at its start either, and else 0.
-    alike_end: usize,
+    pub(super) whole_end: usize,
+    /// The tile's first indices. That of the innermost loop is stale: it is `next - size`.
+    starts: PerLoop,
+    pub(super) cuts: Vec<Cut, MAX_AXES>,
 }
 
 impl Walk {
-    /// At the tile of `step`.
-    pub(super) fn new(operand: &Operand, loops: &Loops, step: usize) -> Self {
-        let level = operand.level(loops);
-        let inner = level.checked_sub(1).unwrap_or(NO_LOOP);
+    /// Goes to the tile at `starts`. Nothing else has been done with this walk.
+    #[inline(always)]
+    pub(super) fn begin(&mut self, footprint: &Footprint, loops: &Loops, starts: &PerLoop) {
+        self.level = footprint.level(loops);
+        let inner = self.inner();
         let size = loops.tiles.at(inner);
-        let (mut sides, mut pitch) = ([Side::default(); MAX_AXES], 1_usize);
-        let (mut spacing, mut whole_end) = (0_usize, loops.extents.at(inner) - size + 1);
-        for (side, dim) in sides.iter_mut().zip(&operand.dims).rev() {
-            side.pitch = if operand.is_in_place() { dim.stride } else { pitch };
-            pitch = pitch.wrapping_mul(operand.tile_extent(dim, loops));
-            if dim.follows == inner {
-                spacing =
-                    spacing.wrapping_add(size.wrapping_mul(dim.step).wrapping_mul(dim.stride));
-                let unclipped = ceil_div(dim.len.saturating_sub(dim.after), dim.step);
+        let (mut pitch, mut spacing) = (1_usize, 0_usize);
+        let mut whole_end = loops.extents.at(inner) - size + 1;
+        for window in footprint.windows.iter().rev() {
+            let own = if footprint.is_in_place { window.stride } else { pitch };
+            _ = self.cuts.push(Cut { pitch: own, border: 0, len: 0 });
+            pitch = pitch.wrapping_mul(footprint.most_positions(window, loops));
+            if window.follows == inner && self.level != 0 {
+                let distance = size.wrapping_mul(window.step).wrapping_mul(window.stride);
+                spacing = spacing.wrapping_add(distance);
+                let unclipped = ceil_div(window.len.saturating_sub(window.after), window.step);
                 whole_end = whole_end.min(unclipped.saturating_sub(size - 1));
             }
         }
-        let (starts, spacing) = (loops.starts_at(step), spacing << operand.element.size_log2());
-        let (version, in_tensor, in_tile, next, alike_end) = Default::default();
-        let mut walk = Self {
-            level,
-            sides,
-            version,
-            in_tensor,
-            in_tile,
-            starts,
-            inner,
-            size,
-            next,
-            spacing,
-            whole_end,
-            alike_end,
-        };
-        walk.locate(operand, loops);
-        walk
-    }
-
-    /// Goes to the next tile, and returns whether its shape is another.
-    #[inline(always)]
-    pub(super) fn advance(&mut self, operand: &Operand, loops: &Loops) -> bool {
-        if self.next >= self.alike_end {
-            return self.advance_at_edge(operand, loops);
+        self.cuts.reverse();
+        (self.size, self.whole_end, self.starts) = (size, whole_end, *starts);
+        self.spacing = spacing << footprint.element.size_log2();
+        self.locate(footprint, loops);
+        if footprint.is_workspace() {
+            // Each step has a new tile, in the same place.
+            (self.level, self.size, self.alike_end, self.whole_end) =
+                (loops.len, 0, usize::MAX, usize::MAX);
         }
-        self.next += self.size;
-        self.in_tensor += self.spacing;
-        false
     }
 
-    #[inline(never)]
-    fn advance_at_edge(&mut self, operand: &Operand, loops: &Loops) -> bool {
-        self.starts.set(self.inner, self.next - self.size);
-        loops.advance(&mut self.starts, self.level);
-        self.locate(operand, loops)
+    /// The innermost loop that moves it.
+    #[inline(always)]
+    fn inner(&self) -> usize {
+        self.level.checked_sub(1).unwrap_or(NO_LOOP)
+    }
+
+    /// Goes to the next tile if that has the same shape and spacing, and returns whether it did.
+    #[inline(always)]
+    pub(super) fn slide(&mut self) -> bool {
+        let is_alike = self.next < self.alike_end;
+        if is_alike {
+            self.next += self.size;
+            self.in_tensor += self.spacing;
+        }
+        is_alike
+    }
+
+    /// Goes to the next tile, of which there is one, and returns whether its shape is another.
+    #[inline(always)]
+    pub(super) fn advance(&mut self, footprint: &Footprint, loops: &Loops) -> bool {
+        self.starts.set(self.inner(), self.next - self.size);
+        let level = loops.next_level(&self.starts, self.level);
+        debug_assert!(level != 0, "an operand has no tile after its last");
+        loops.advance(&mut self.starts, level, self.level);
+        self.locate(footprint, loops)
     }
 
     /// Works out the tile at `starts`, and returns whether its shape is another.
-    #[inline(always)]
-    fn locate(&mut self, operand: &Operand, loops: &Loops) -> bool {
-        let (has_border, size_log2) = (operand.border().is_some(), operand.element.size_log2());
-        let (mut in_tensor, mut in_tile, mut changes, mut inner_border) = (0, 0, 0, 0);
-        for (side, dim) in self.sides.iter_mut().zip(&operand.dims) {
-            let start = self.starts.at(dim.follows);
-            let Clipped { border, first, len } = dim.clip(loops, start);
-            let extent =
-                if has_border { dim.window(loops.tile_len(dim.follows, start)) } else { len };
-            in_tensor += first * dim.stride;
-            in_tile += border * side.pitch;
-            inner_border |= if dim.follows == self.inner { border } else { 0 };
-            changes |= (side.extent ^ extent) | (side.border ^ border) | (side.len ^ len);
-            (side.extent, side.border, side.len) = (extent, border, len);
+    #[inline(never)]
+    fn locate(&mut self, footprint: &Footprint, loops: &Loops) -> bool {
+        let (inner, size_log2) = (self.inner(), footprint.element.size_log2());
+        let (mut in_tensor, mut in_slot, mut changes, mut inner_border) = (0, 0, 0, 0);
+        for (cut, window) in self.cuts.iter_mut().zip(&footprint.windows) {
+            let Clipped { border, first, len } = window.clip(loops, self.starts.at(window.follows));
+            in_tensor += first * window.stride;
+            in_slot += border * cut.pitch;
+            inner_border |= if window.follows == inner { border } else { 0 };
+            changes |= (cut.border ^ border) | (cut.len ^ len);
+            (cut.border, cut.len) = (border, len);
         }
-        (self.in_tensor, self.in_tile) = (in_tensor << size_log2, in_tile << size_log2);
-        self.next = self.starts.at(self.inner) + self.size;
+        (self.in_tensor, self.in_slot) = (in_tensor << size_log2, in_slot << size_log2);
+        self.next = self.starts.at(inner) + self.size;
         self.alike_end = if inner_border == 0 { self.whole_end } else { 0 };
-        self.version += u64::from(changes != 0);
         changes != 0
     }
 }

@@ -44,23 +44,34 @@ pub(super) struct Candidates {
 }
 
 impl<'a> Bins<'a> {
-    pub(super) fn new(capacity: usize, granule: usize) -> Self {
+    /// Bins that list only the hole of `origin`, which is the whole region.
+    #[inline(always)]
+    pub(super) fn new(origin: &'a Node<'a>, granule: usize) -> Self {
+        let (start, capacity) = (origin.end.get(), origin.gap.get());
         let capacity_bits = usize::BITS - capacity.leading_zeros();
         let shift = granule.trailing_zeros().max(capacity_bits.saturating_sub(SIZE_BITS));
         // The linear limit must not overflow.
         let shift = shift.min(u32::BITS - KEPT_BITS);
         let sliver_bias = ((usize::BITS - KEPT_BITS - shift) << SPLIT_BITS) as usize;
-        Self {
+        let with = |occupied, heads| Self {
             linear_limit: NonZeroUsize::new(1 << (SPLIT_BITS + shift)).unwrap_or(NonZeroUsize::MAX),
             sliver_bias,
             bias: sliver_bias + TILE_UNITS,
             shift,
             tile_mask: (TILE_UNITS << shift) - 1,
-            occupied: [0; BINS / WORD],
-            heads: [const { Cell::new(None) }; BINS],
-        }
+            occupied,
+            heads,
+        };
+        // The tables are filled in before they join the struct, which would else be copied on the stack.
+        let (mut occupied, heads) = ([0; BINS / WORD], [const { Cell::new(None) }; BINS]);
+        let bin = with(occupied, [const { Cell::new(None) }; BINS]).of_hole(start, capacity);
+        origin.bin.set(bin);
+        occupied.get_mut(bin / WORD).into_iter().for_each(|word| *word = 1 << (bin % WORD));
+        heads.get(bin).into_iter().for_each(|head| head.set(Some(origin)));
+        with(occupied, heads)
     }
 
+    #[inline(always)]
     pub(super) fn unit_mask(&self) -> usize {
         self.tile_mask / TILE_UNITS
     }

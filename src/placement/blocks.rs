@@ -58,11 +58,13 @@ impl<'a> Placement<'a> {
     /// Frees every extent of the buffer that starts with `block`: each joins the hole below it.
     #[inline(never)]
     pub(crate) fn release(&mut self, block: &'a Node<'a>) {
+        if block.next.get().is_some() { self.release_chain(block) } else { self.release_one(block) }
+    }
+
+    #[inline(always)]
+    fn release_one(&mut self, block: &'a Node<'a>) {
         let (start, end, gap) = (block.start.get(), block.end.get(), block.gap.get());
-        let (below, above) = (block.below.get(), block.above.get());
-        let (Some(below), None) = (below, block.next.get()) else {
-            return self.release_chain(block);
-        };
+        let (Some(below), above) = (block.below.get(), block.above.get()) else { return };
         let low = below.end.get();
         let size = end + gap - low;
         let bin = self.bins.of_hole(low, size);
@@ -85,10 +87,14 @@ impl<'a> Placement<'a> {
     #[cold]
     #[inline(never)]
     fn release_chain(&mut self, head: &'a Node<'a>) {
-        if head.next.get().is_some() {
-            self.release_after(head);
-            self.release(head);
-        }
+        self.release_after(head);
+        self.release_extent(head);
+    }
+
+    /// Chains have their own copy of the code, so that nothing recurses.
+    #[inline(never)]
+    fn release_extent(&mut self, extent: &'a Node<'a>) {
+        self.release_one(extent);
     }
 
     /// Frees the extents that follow `last` in its buffer.
@@ -99,7 +105,7 @@ impl<'a> Placement<'a> {
             next = extent.next.take();
             self.extra_extents -= 1;
             self.buffers += 1;
-            self.release(extent);
+            self.release_extent(extent);
         }
     }
 

@@ -51,7 +51,7 @@ fn same<'a>(a: Option<&'a Node<'a>>, b: Option<&'a Node<'a>>) -> bool {
 
 /// What a walk in address order finds, to compare with the counters and the bins.
 #[derive(Default)]
-struct Tally {
+struct Totals {
     nodes: usize,
     holes: usize,
     used: usize,
@@ -127,8 +127,8 @@ impl<'a> Placement<'a> {
         if holds { Ok(()) } else { Err(Error::Corrupt { offset, broken }) }
     }
 
-    fn check_blocks(&self) -> Result<Tally> {
-        let mut tally = Tally::default();
+    fn check_blocks(&self) -> Result<Totals> {
+        let mut tally = Totals::default();
         let (mut address, mut below) = (self.base, None);
         for node in successors(Some(self.origin), |node| node.above.get()) {
             let rule = |holds, broken| self.require(holds, address, broken);

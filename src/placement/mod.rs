@@ -87,6 +87,7 @@ pub(crate) struct Placement<'a> {
 }
 
 impl<'a> Placement<'a> {
+    #[inline(always)]
     pub(crate) fn new(
         CheckedRegion { base, capacity, granule, origin, spares }: CheckedRegion<'a>,
     ) -> Self {
@@ -96,8 +97,9 @@ impl<'a> Placement<'a> {
         }
         origin.start.set(base);
         origin.end.set(base);
-        let bins = Bins::new(capacity, granule);
-        let mut placement = Self {
+        origin.gap.set(capacity);
+        let bins = Bins::new(origin, granule);
+        Self {
             spare,
             granule_mask: granule - 1,
             used: 0,
@@ -113,9 +115,7 @@ impl<'a> Placement<'a> {
             origin,
             walk_hint: Cell::new(origin),
             bins,
-        };
-        placement.move_end(origin, base, base + capacity);
-        placement
+        }
     }
 
     pub(crate) fn granule(&self) -> usize {

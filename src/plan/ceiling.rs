@@ -2,8 +2,8 @@
 
 use core::ops::Range;
 
-use super::scratch::Table;
-use super::timeline::{NONE, Timeline};
+use super::scratch::{NONE, Table};
+use super::timeline::Timeline;
 
 /// Gaps of more units than these words have bits are assumed to be fillable.
 const SUM_WORDS: usize = 16;

@@ -71,6 +71,21 @@ impl<'a> Plan<'a> {
         self.offsets
     }
 
+    /// The offsets of the bytes of `tensor`, without its padding.
+    ///
+    /// # Errors
+    /// [`Error::NotAlive`], unless it is alive at `step`.
+    #[inline]
+    pub fn bytes(&self, tensor: usize, step: usize) -> Result<Range<usize>> {
+        match (self.tensors.get(tensor), self.offsets.get(tensor)) {
+            (Some(planned), Some(&offset)) if planned.steps().contains(&step) => {
+                // An empty tensor can be pinned beyond the peak.
+                Ok(if planned.size() == 0 { 0..0 } else { offset..offset + planned.size() })
+            }
+            _ => Err(Error::NotAlive { tensor, step }),
+        }
+    }
+
     /// The bytes that its arena takes.
     pub const fn peak(&self) -> usize {
         self.peak

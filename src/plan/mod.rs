@@ -46,6 +46,3 @@ pub use schedule::{Schedule, Use};
 pub use tensor::Tensor;
 
 pub use crate::error::PlanError;
-
-/// Another name for [`Tensor`], for code that also imports [`tensor::Tensor`](crate::tensor::Tensor).
-pub type PlannedTensor = Tensor;

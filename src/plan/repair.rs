@@ -10,11 +10,9 @@ use super::Status;
 use super::greedy::lowest_first;
 use super::scratch::{Table, carve};
 use super::search::{self, ITEMS_PER_NODE};
-use super::solver::Solver;
+use super::solver::{LONG_PIECE, Solver};
 use super::timeline::{Item, Timeline};
 
-/// A piece with fewer items is only ever searched whole.
-pub(super) const LONG_PIECE: usize = 1024;
 /// How many items a window reaches past the one that is too high, on each side, try by try.
 const REACHES: [usize; 5] = [16, 32, 64, 128, 256];
 /// The nodes that a window gets for each of its items.

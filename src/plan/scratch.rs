@@ -4,6 +4,9 @@ use core::ops::Range;
 
 use bytemuck::Pod;
 
+/// No offset, no pin, or no wall.
+pub(super) const NONE: usize = usize::MAX;
+
 /// The words that one `T` takes.
 pub(super) const fn words<T>() -> usize {
     size_of::<T>() / size_of::<usize>()

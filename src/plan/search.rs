@@ -10,10 +10,10 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Status;
 use super::meter::Meter;
-use super::scratch::{Table, carve, words};
+use super::scratch::{NONE, Table, carve, words};
 use super::skyline::{Blame, with_walls};
 use super::strategy::{Strategy, Urgency};
-use super::timeline::{NONE, Timeline};
+use super::timeline::Timeline;
 use super::valley::{Survey, Valley, options};
 
 /// The words of scratch for each item: a pin, and four decisions. A search that would go deeper

@@ -1,8 +1,7 @@
 //! Tensors that take the bytes of others. The planner places each chain of them as one item.
 
 use super::Tensor;
-use super::scratch::Table;
-use super::timeline::NONE;
+use super::scratch::{NONE, Table};
 
 /// For each tensor, the one that takes its bytes.
 #[derive(Clone, Copy)]

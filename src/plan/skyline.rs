@@ -6,8 +6,8 @@
 
 use core::ops::Range;
 
-use super::scratch::Table;
-use super::timeline::{NONE, Timeline};
+use super::scratch::{NONE, Table};
+use super::timeline::Timeline;
 
 /// The sections that a failure depends on.
 pub(super) type Blame = Range<usize>;

@@ -3,10 +3,12 @@
 use super::Status;
 use super::greedy;
 use super::meter::Meter;
-use super::repair::LONG_PIECE;
-use super::scratch::Table;
+use super::scratch::{NONE, Table};
 use super::search;
-use super::timeline::{NONE, Timeline};
+use super::timeline::Timeline;
+
+/// A piece with fewer items is only ever searched whole.
+pub(super) const LONG_PIECE: usize = 1024;
 
 /// The nodes for each tensor that a capacity gets in the first round of bisection.
 const FIRST_ALLOWANCE: u64 = 32;

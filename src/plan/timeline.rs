@@ -9,12 +9,9 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::Tensor;
-use super::scratch::{Table, carve};
+use super::scratch::{NONE, Table, carve};
 use super::sharing::Heirs;
 use super::sort::sort_by_key;
-
-/// No offset, no pin, or no wall.
-pub(super) const NONE: usize = usize::MAX;
 
 /// Past this much work in one node, the checks that only prune are left out.
 const MOST_CHECKING_WORK: usize = 1 << 22;

@@ -14,8 +14,8 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::scratch::Table;
-use super::timeline::{Item, NONE, Section, Timeline};
+use super::scratch::{NONE, Table};
+use super::timeline::{Item, Section, Timeline};
 
 /// In `Section::marks`: the valley can be tiled from its start up to this section.
 const FROM_START: usize = 1;

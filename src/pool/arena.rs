@@ -10,7 +10,7 @@ use crate::hook::Lifetime;
 use crate::layout::Layout;
 use crate::plan::{Plan, Tensor};
 
-/// One flat buffer that holds every tensor of a [`Plan`], and lends them a [`Step`] at a time.
+/// One flat buffer that holds every tensor of a [`Plan`], and lends them a step at a time.
 ///
 /// ```
 /// use vtcm::plan::{Plan, Tensor};
@@ -48,7 +48,7 @@ pub struct Arena<'a, L: Lock = NoLock> {
 /// # }
 /// ```
 #[derive(Debug)]
-pub struct Step<'a> {
+pub struct LiveTensors<'a> {
     memory: &'a mut Span,
     plan: Plan<'a>,
     step: usize,
@@ -68,9 +68,9 @@ impl<'a, L: Lock> Arena<'a, L> {
     /// Goes to `step`. A tensor keeps its bytes while the steps stay within its lifetime, and
     /// starts with unspecified ones.
     #[inline]
-    pub fn at(&mut self, step: usize) -> Step<'_> {
+    pub fn at(&mut self, step: usize) -> LiveTensors<'_> {
         announce_expiry(&self.buffer, self.plan, &mut self.step, step);
-        Step { memory: &mut self.buffer, plan: self.plan, step }
+        LiveTensors { memory: &mut self.buffer, plan: self.plan, step }
     }
 
     /// The plan that it follows.
@@ -92,7 +92,7 @@ impl<'a, L: Lock> Arena<'a, L> {
     }
 }
 
-impl Step<'_> {
+impl LiveTensors<'_> {
     /// Borrows `tensor`.
     ///
     /// # Errors
@@ -193,19 +193,7 @@ pub(crate) fn locate(
     tensor: usize,
     step: usize,
 ) -> Result<RawSpan> {
-    bytes_of(plan, tensor, step).and_then(|(offset, len)| memory.part(offset, len))
-}
-
-/// The offset and the size of `tensor`, if it is alive at `step`.
-#[inline]
-pub fn bytes_of(plan: Plan<'_>, tensor: usize, step: usize) -> Result<(usize, usize)> {
-    match (plan.tensors().get(tensor), plan.offsets().get(tensor)) {
-        (Some(planned), Some(&offset)) if planned.steps().contains(&step) => {
-            // An empty tensor can be pinned beyond the peak.
-            Ok((if planned.size() == 0 { 0 } else { offset }, planned.size()))
-        }
-        _ => Err(Error::NotAlive { tensor, step }),
-    }
+    plan.bytes(tensor, step).and_then(|bytes| memory.part(bytes.start, bytes.len()))
 }
 
 impl<L: Lock> fmt::Debug for Arena<'_, L> {

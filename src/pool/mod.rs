@@ -9,9 +9,10 @@ mod inspect;
 mod lock;
 mod state;
 
-pub use arena::{Arena, Step, announce_expiry, bytes_of};
+pub use arena::{Arena, LiveTensors, announce_expiry};
 pub(crate) use arena::{arena_layout, locate};
 #[cfg(feature = "critical-section")]
 pub use lock::CriticalSectionLock;
 pub use lock::{Lock, NoLock};
+pub(crate) use state::PoolParts;
 pub use state::{Pool, Slot};

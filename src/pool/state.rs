@@ -5,7 +5,6 @@ use core::alloc::GlobalAlloc;
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
-use core::ops::Range;
 use core::{fmt, ptr, slice};
 
 use super::{Lock, NoLock};
@@ -14,6 +13,8 @@ use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use crate::hook::Probe;
 use crate::placement::{CheckedRegion, Node, Placement};
+
+const VTCM_GRANULE: usize = 128;
 
 /// Room to record one used block of a [`Pool`]. Holes take none.
 ///
@@ -77,8 +78,6 @@ unsafe impl<L: Lock + Send> Send for Pool<'_, L> {}
 unsafe impl<L: Lock + Sync> Sync for Pool<'_, L> {}
 
 impl<'memory> Pool<'memory> {
-    const VTCM_GRANULE: usize = 128;
-
     /// Manages `region` in granules of 128 B, keeping its records in `slots`.
     ///
     /// Bytes before the first aligned granule and after the last go unused.
@@ -87,7 +86,7 @@ impl<'memory> Pool<'memory> {
     /// [`Error::BadRegion`] or [`Error::OutOfSlots`].
     #[inline]
     pub fn new(region: &'memory mut [u8], slots: &'memory mut [Slot]) -> Result<Self> {
-        Self::with_granule(region, slots, Self::VTCM_GRANULE)
+        Self::with_granule(region, slots, VTCM_GRANULE)
     }
 
     /// As [`new`](Self::new), with blocks rounded to `granule` bytes, such as 8 for a
@@ -96,39 +95,23 @@ impl<'memory> Pool<'memory> {
     ///
     /// # Errors
     /// [`Error::NotPowerOfTwo`], [`Error::BadRegion`] or [`Error::OutOfSlots`].
-    #[inline]
+    #[inline(always)]
     pub fn with_granule(
         region: &'memory mut [u8],
         slots: &'memory mut [Slot],
         granule: usize,
     ) -> Result<Self> {
-        let Range { start, end } = region.as_ptr_range();
-        Self::over(region, slots, granule, Region::new(start.addr()..end.addr()))
+        Ok(Self::assemble(PoolParts::new(region, slots, granule, true)?))
     }
 
-    /// A pool that may lie in DDR, as a sub-pool can.
-    fn over(
-        bytes: &'memory mut [u8],
-        slots: &'memory mut [Slot],
-        granule: usize,
-        region: Region,
-    ) -> Result<Self> {
-        for slot in slots.iter_mut() {
-            slot.0.write(Node::new());
-        }
-        // SAFETY: a slot is a node, and all were just initialised. They stay borrowed for
-        // `'memory`, and no reference to one outlives the pool or a buffer that borrows it.
-        let nodes = unsafe { slice::from_raw_parts(slots.as_mut_ptr().cast(), slots.len()) };
-        let start = bytes.as_mut_ptr().expose_provenance();
-        let checked = CheckedRegion::new(start..start + bytes.len(), granule, nodes)?;
-        Ok(Self {
-            placement: UnsafeCell::new(Placement::new(checked)),
-            lock: NoLock::default(),
-            heap: None,
-            probe: Probe::NONE,
-            region,
-            memory: PhantomData,
-        })
+    /// A pool is over 2 KiB, and a `?` would copy it. So this cannot fail, and is the last thing that each
+    /// constructor does.
+    #[inline(always)]
+    pub(crate) fn assemble(
+        PoolParts { checked, region, heap, probe, memory }: PoolParts<'memory>,
+    ) -> Self {
+        let placement = UnsafeCell::new(Placement::new(checked));
+        Self { placement, lock: NoLock::default(), heap, probe, region, memory }
     }
 
     /// As [`new`](Self::new), over the `len` bytes at `base`.
@@ -141,19 +124,68 @@ impl<'memory> Pool<'memory> {
     /// hold some value, as hardware memory always does; memory from Rust must have been written.
     #[inline]
     pub unsafe fn from_raw(base: *mut u8, len: usize, slots: &'memory mut [Slot]) -> Result<Self> {
-        if base.is_null() || isize::try_from(len).is_err() || base.addr().checked_add(len).is_none()
-        {
-            return Err(Error::BadRegion { len, granule: Self::VTCM_GRANULE });
-        }
-        // SAFETY: the bytes are initialised and ours for `'memory`, and their range is valid.
-        Self::new(unsafe { &mut *ptr::slice_from_raw_parts_mut(base, len) }, slots)
+        // SAFETY: the same contract.
+        Ok(Self::assemble(unsafe { PoolParts::from_raw(base, len, slots) }?))
     }
 
     /// Lets threads or interrupt handlers share the pool, through `lock`.
-    #[inline]
+    #[inline(always)]
     pub fn with_lock<L: Lock>(self, lock: L) -> Pool<'memory, L> {
         let Self { placement, heap, probe, region, memory, lock: _ } = self;
         Pool { placement, lock, heap, probe, region, memory }
+    }
+}
+
+/// All that a pool is made of, checked.
+pub(crate) struct PoolParts<'memory> {
+    /// Its nodes really live for `'memory`.
+    checked: CheckedRegion<'static>,
+    region: Region,
+    heap: Option<&'memory (dyn GlobalAlloc + Sync)>,
+    probe: Probe,
+    memory: PhantomData<&'memory mut [u8]>,
+}
+
+impl<'memory> PoolParts<'memory> {
+    /// A sub-pool's `bytes` may be DDR, so only an outermost pool counts its own as VTCM.
+    #[inline(never)]
+    fn new(
+        bytes: &'memory mut [u8],
+        slots: &'memory mut [Slot],
+        granule: usize,
+        is_outermost: bool,
+    ) -> Result<Self> {
+        for slot in slots.iter_mut() {
+            slot.0.write(Node::new());
+        }
+        // SAFETY: a slot is a node, and all were just initialised. They stay borrowed for
+        // `'memory`, and no reference to one outlives the pool or a buffer that borrows it.
+        let nodes = unsafe { slice::from_raw_parts(slots.as_mut_ptr().cast(), slots.len()) };
+        let start = bytes.as_mut_ptr().expose_provenance();
+        let checked = CheckedRegion::new(start..start + bytes.len(), granule, nodes)?;
+        let region =
+            if is_outermost { Region::new(start..start + bytes.len()) } else { Region::NONE };
+        Ok(Self { checked, region, heap: None, probe: Probe::NONE, memory: PhantomData })
+    }
+
+    /// # Safety
+    /// As for [`Pool::from_raw`].
+    pub(crate) unsafe fn from_raw(
+        base: *mut u8,
+        len: usize,
+        slots: &'memory mut [Slot],
+    ) -> Result<Self> {
+        if base.is_null() || isize::try_from(len).is_err() || base.addr().checked_add(len).is_none()
+        {
+            return Err(Error::BadRegion { len, granule: VTCM_GRANULE });
+        }
+        // SAFETY: the bytes are initialised and ours for `'memory`, and their range is valid.
+        Self::new(
+            unsafe { &mut *ptr::slice_from_raw_parts_mut(base, len) },
+            slots,
+            VTCM_GRANULE,
+            true,
+        )
     }
 }
 
@@ -161,8 +193,9 @@ impl<'memory, L: Lock> Pool<'memory, L> {
     /// Serves [`Scope::Ddr`](crate::Scope::Ddr) requests from `heap`.
     #[inline]
     #[must_use]
-    pub fn with_ddr(self, heap: &'memory (dyn GlobalAlloc + Sync)) -> Self {
-        Self { heap: Some(heap), ..self }
+    pub fn with_ddr(mut self, heap: &'memory (dyn GlobalAlloc + Sync)) -> Self {
+        self.heap = Some(heap);
+        self
     }
 
     /// Sets whether every hole is searched before a refusal. On by default.
@@ -205,10 +238,12 @@ impl<L: Lock> Buffer<'_, L> {
     ///
     /// # Errors
     /// [`Error::NotContiguous`], or those of [`Pool::new`].
+    #[inline(always)]
     pub fn sub_pool<'a>(&'a mut self, slots: &'a mut [Slot]) -> Result<Pool<'a>> {
         let Pool { heap, probe, .. } = *self.pool();
         let granule = self.pool().granule();
-        Ok(Pool { heap, probe, ..Pool::over(self.as_mut_slice()?, slots, granule, Region::NONE)? })
+        let parts = PoolParts::new(self.as_mut_slice()?, slots, granule, false)?;
+        Ok(Pool::assemble(PoolParts { heap, probe, ..parts }))
     }
 }
 

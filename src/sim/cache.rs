@@ -20,7 +20,7 @@ const PAGE: usize = 16 << 10;
 /// Every range that a method takes is not empty, and is borrowed for the call: mutably if the
 /// method says that it writes the CPU's view.
 #[derive(Default)]
-pub(super) struct Cache {
+pub(super) struct CacheModel {
     pages: BTreeMap<usize, Box<[u8]>>,
     /// Where `pages` holds DDR's bytes. The rest was never cleaned, so is dirty.
     known: RangeSet<usize>,
@@ -30,7 +30,7 @@ pub(super) struct Cache {
     pub(super) writes_back: bool,
 }
 
-impl Cache {
+impl CacheModel {
     /// Visits DDR's bytes of `range`, with their offsets in it.
     fn each_chunk(&mut self, range: &Addresses, mut visit: impl FnMut(Addresses, &mut [u8])) {
         let mut addr = range.start;

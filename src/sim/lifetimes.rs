@@ -7,7 +7,36 @@ use std::vec::Vec;
 use super::memory::Addresses;
 use crate::hook::Lifetime;
 
-pub(super) struct Lifetimes {
+/// The lifetimes of each arena that is being stepped through.
+#[derive(Default)]
+pub(super) struct Arenas(BTreeMap<[usize; 2], Lifetimes>);
+
+impl Arenas {
+    /// The bytes that die between `before` and `step`. It reads `tensors` once for each run, which
+    /// starts with no step before.
+    pub(super) fn step(
+        &mut self,
+        arena: [usize; 2],
+        tensors: impl Iterator<Item = Lifetime>,
+        before: Option<usize>,
+        step: usize,
+    ) -> Vec<Addresses> {
+        let Some(before) = before else {
+            self.0.remove(&arena);
+            return Vec::new();
+        };
+        self.0.entry(arena).or_insert_with(|| Lifetimes::new(tensors)).dead(before, step)
+    }
+
+    /// Forgets the arenas that start in `freed`.
+    pub(super) fn forget(&mut self, freed: &Addresses) {
+        while let Some((&arena, _)) = self.0.range([freed.start, 0]..[freed.end, 0]).next() {
+            self.0.remove(&arena);
+        }
+    }
+}
+
+struct Lifetimes {
     by_start: Vec<Lifetime>,
     by_end: Vec<Lifetime>,
     /// For each tensor that is in place of another: the end of its steps, by address and first step.
@@ -15,7 +44,7 @@ pub(super) struct Lifetimes {
 }
 
 impl Lifetimes {
-    pub(super) fn new(tensors: impl Iterator<Item = Lifetime>) -> Self {
+    fn new(tensors: impl Iterator<Item = Lifetime>) -> Self {
         let mut by_start = Vec::from_iter(tensors.filter(|tensor| !tensor.bytes.is_empty()));
         by_start.sort_by_key(|tensor| tensor.steps.start);
         let mut by_end = by_start.clone();
@@ -26,7 +55,7 @@ impl Lifetimes {
     }
 
     /// The bytes of the tensors that are alive at `before`, and not at `step`.
-    pub(super) fn dead(&self, before: usize, step: usize) -> Vec<Addresses> {
+    fn dead(&self, before: usize, step: usize) -> Vec<Addresses> {
         let passed = if before < step {
             between(&self.by_end, before..step, |steps| steps.end)
         } else {
@@ -56,7 +85,7 @@ fn between(
 
 #[cfg(test)]
 mod tests {
-    use super::{Lifetime, Lifetimes, between};
+    use super::{Arenas, Lifetime, Lifetimes, between};
 
     /// A chain in two places, where every third tensor takes over the bytes of the one before it.
     fn chain(len: usize) -> impl Iterator<Item = Lifetime> + Clone {
@@ -87,5 +116,11 @@ mod tests {
         let Lifetimes { by_end, .. } = Lifetimes::new(chain(4000));
         let looks = (0..=4000).map(|step| between(&by_end, step..step + 1, |it| it.end).len());
         assert_eq!(looks.sum::<usize>(), 4000);
+
+        let (mut arenas, mut reads) = (Arenas::default(), 0);
+        for step in 0..4000_usize {
+            arenas.step([0, 0], chain(4000).inspect(|_| reads += 1), step.checked_sub(1), step);
+        }
+        assert_eq!(reads, 4000);
     }
 }

@@ -2,15 +2,14 @@
 #![expect(unsafe_code)]
 
 use std::backtrace::Backtrace;
-use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::vec::Vec;
 
 use rangemap::RangeSet;
 
-use super::cache::Cache;
+use super::cache::CacheModel;
 use super::fault::Injected;
-use super::lifetimes::Lifetimes;
+use super::lifetimes::Arenas;
 use super::memory::{Addresses, Vtcm, clip, first_in};
 use super::random::Random;
 use super::registry::Registry;
@@ -65,10 +64,10 @@ pub(super) struct State {
     /// Kept apart, so that an engine's order changes none of the seed's other choices.
     pub(super) reordering: Random,
     pub(super) shadow: Shadow,
-    pub(super) cache: Cache,
+    pub(super) cache: CacheModel,
     pub(super) registry: Registry,
     /// By the addresses of their memory and of their table.
-    pub(super) arenas: BTreeMap<[usize; 2], Lifetimes>,
+    pub(super) arenas: Arenas,
     pub(super) faults: Injected,
     pub(super) flights: Vec<Flight>,
     /// What cancelled transfers were to write, and nothing has written since.
@@ -89,9 +88,9 @@ impl Model {
             settings,
             // SAFETY: `vtcm` lives as long as the state, and its pool announces every access.
             shadow: unsafe { Shadow::new(vtcm.region.clone()) },
-            cache: Cache::default(),
+            cache: CacheModel::default(),
             registry: Registry::default(),
-            arenas: BTreeMap::new(),
+            arenas: Arenas::default(),
             faults: Injected::default(),
             flights: Vec::new(),
             cancelled: RangeSet::new(),

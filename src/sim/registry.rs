@@ -11,7 +11,7 @@ use super::memory::{Addresses, GUARD};
 use super::report::Place;
 use crate::layout::Scope;
 
-struct Record {
+struct Registered {
     name: Option<String>,
     scope: Scope,
     pieces: Vec<Addresses>,
@@ -23,7 +23,7 @@ struct Record {
 #[derive(Default)]
 pub(super) struct Registry {
     allocated: usize,
-    live: BTreeMap<usize, Record>,
+    live: BTreeMap<usize, Registered>,
     /// The innermost live buffer at each address.
     owners: RangeMap<usize, usize>,
     /// For freed VTCM: the last owner's label, and what an address exceeds its offset by.
@@ -38,7 +38,7 @@ impl Registry {
             self.owners.insert(piece.clone(), self.allocated);
             self.former.remove(piece.start..piece.end.next_multiple_of(128));
         }
-        self.live.insert(self.allocated, Record { name: None, scope, pieces, parent });
+        self.live.insert(self.allocated, Registered { name: None, scope, pieces, parent });
     }
 
     /// The live buffer of exactly these bytes.
@@ -138,7 +138,7 @@ impl Registry {
     }
 
     fn describe(&self, number: usize) -> String {
-        let Record { scope, pieces, .. } = &self.live[&number];
+        let Registered { scope, pieces, .. } = &self.live[&number];
         let len: usize = pieces.iter().map(Addresses::len).sum();
         let scope = if *scope == Scope::Vtcm { "VTCM" } else { "DDR" };
         format!("buffer {} ({len} B of {scope})", self.label(number))

@@ -6,7 +6,6 @@ use std::vec::Vec;
 
 use rangemap::RangeSet;
 
-use super::lifetimes::Lifetimes;
 use super::memory::Addresses;
 use super::model::{Model, State};
 use super::shadow::Cause;
@@ -106,11 +105,7 @@ impl Hook for Model {
         before: Option<usize>,
         step: usize,
     ) {
-        let Some(before) = before else { return drop(self.state().arenas.remove(&arena)) };
-        let mut state = self.state();
-        let lifetimes = state.arenas.entry(arena).or_insert_with(|| Lifetimes::new(tensors));
-        let dead = lifetimes.dead(before, step);
-        drop(state);
+        let dead = self.state().arenas.step(arena, tensors, before, step);
         self.accessed(Access::Expire, &mut dead.into_iter());
     }
 }
@@ -167,10 +162,7 @@ impl State {
         self.shadow.end_writes();
         for piece in pieces {
             self.cancelled.remove(piece.clone());
-            while let Some((&arena, _)) = self.arenas.range([piece.start, 0]..[piece.end, 0]).next()
-            {
-                self.arenas.remove(&arena);
-            }
+            self.arenas.forget(piece);
             self.take_from_dma(piece, "memory was freed while DMA had it");
             if !self.is_vtcm(piece) {
                 self.check_fresh(piece);

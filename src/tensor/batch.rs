@@ -2,6 +2,7 @@
 
 use core::{fmt, iter};
 
+use super::unrolled::{self, ROUND};
 use crate::buffer::{Buffer, View, ViewMut};
 use crate::error::{Error, Result};
 use crate::hook::Access;
@@ -86,10 +87,17 @@ impl<'a, L: Lock> Batch<'a, L> {
             self.buffer.reserve(needed, self.used().min(self.buffer.capacity()))?;
         }
         let mut start = 0;
-        for (end, &size) in self.ends.iter_mut().zip(sizes) {
+        let mut place = |(end, &size): (&mut usize, &usize)| {
             *end = start + size;
             start += (size + mask) & !mask;
+        };
+        let ends = self.ends.get_mut(..samples).unwrap_or_default();
+        let ((ends, last_ends), (sizes, last_sizes)) =
+            (ends.as_chunks_mut::<ROUND>(), sizes.as_chunks::<ROUND>());
+        for (ends, sizes) in ends.iter_mut().zip(sizes) {
+            ends.iter_mut().zip(sizes).for_each(&mut place);
         }
+        last_ends.iter_mut().zip(last_sizes).for_each(place);
         self.len = samples;
         self.announce_padding();
         Ok(())
@@ -195,10 +203,10 @@ fn total(sizes: &[usize], mask: usize) -> Option<usize> {
     let Some((&last, others)) = sizes.split_last() else { return Some(0) };
     // The sum cannot wrap until a size or a partial sum has set the top bit, which `seen` keeps.
     let (mut start, mut seen) = (0usize, last);
-    for &size in others {
+    unrolled::for_each(others, |&size| {
         start = start.wrapping_add(size.wrapping_add(mask) & !mask);
         seen |= size | start;
-    }
+    });
     let end = start.wrapping_add(last);
     ((seen | end) <= isize::MAX as usize).then_some(end)
 }

@@ -82,7 +82,9 @@ fn check_indices(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32]) -
     }
     // The first pass has no branch, and is the only one unless an index is bad.
     let rows = table.rows;
-    if (indices.iter().fold(0, |largest, &index| index.max(largest)) as usize) < rows {
+    let mut largest = 0;
+    super::unrolled::for_each(indices, |&index| largest = index.max(largest));
+    if (largest as usize) < rows {
         return Ok(());
     }
     match indices.iter().enumerate().find(|&(_, &index)| index as usize >= rows) {

@@ -42,6 +42,7 @@ mod segments;
 mod storage;
 mod stream;
 mod transfer;
+mod unrolled;
 mod view;
 mod weights;
 

@@ -2,6 +2,7 @@
 
 mod order;
 mod refusals;
+mod scratch;
 mod tiling;
 mod yielding;
 

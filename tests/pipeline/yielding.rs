@@ -5,9 +5,12 @@ use std::sync::Mutex;
 use std::thread;
 
 use vtcm::dma::{Descriptor, Dma};
+use vtcm::executor::Operand;
 use vtcm::lease::{Contents, Holdings, LeaseError, Meeting, Yield, set_aside};
 use vtcm::pipeline::{Axis, Input, Output, Pipeline, Step};
+use vtcm::plan::{Plan, PlanError, Schedule, Tensor, Use};
 use vtcm::sim::Device;
+use vtcm::sim::Fault;
 use vtcm::{Error, Layout, Result};
 
 /// Counts the yields that go through it.
@@ -195,4 +198,69 @@ fn a_guest_is_not_left_waiting_for_a_host_that_failed_or_left() -> Result<()> {
         });
     }
     Ok(())
+}
+
+/// Runs a schedule whose step 1 streams the sum of tensor 0, which is in VTCM, and tensor 1 to tensor 2.
+/// Another client asks for VTCM in each of its four tiles. `give` adds tensor 0 to the pipeline.
+fn streamed_sum(
+    device: &Device,
+    contents: Contents,
+    give: impl for<'a> Fn(&mut Pipeline<'a>, Operand<'a>, [Axis; 1]) -> Result<Input<u8, 1>>,
+) -> Vec<vtcm::Error> {
+    const LEN: usize = 512;
+    let (stays, homes) =
+        ([Tensor::new(0..2, LEN), Tensor::new(1..2, LEN)], [Tensor::new(0..2, LEN); 3]);
+    let uses = [
+        (0, Use::Fill { tensor: 0, stay: 0 }),
+        (1, Use::Read { tensor: 0, stay: 0 }),
+        (1, Use::StreamIn { tensor: 1 }),
+        (1, Use::StreamOut { tensor: 2 }),
+        (1, Use::Tiles { stay: 1 }),
+    ];
+    let (scratch, mut ddr, mut ring) = (&mut [0; 100], [3; 3 * LEN], [Descriptor::EMPTY; 4]);
+    let stays = Plan::check(&stays, &[0, LEN], scratch).unwrap();
+    let homes = Plan::check(&homes, &[0, LEN, 2 * LEN], scratch).unwrap();
+    let (lease, schedule) =
+        (device.lease(), Schedule::check(stays, homes, &uses, scratch).unwrap());
+    let mut executor = lease.pool().executor(schedule, ddr.as_mut_slice().into()).unwrap();
+    let (mut dma, mut errors) = (Dma::new(device.engine(), &mut ring).unwrap(), Vec::new());
+    while executor.next_step().is_some() && errors.len() < 2 {
+        lease.yield_if_wanted(&mut executor, Contents::Saved).unwrap();
+        let result = executor.step(&mut dma, |operands, tiles| {
+            let Some(tiles) = tiles else { return Ok(()) };
+            let ([x, y, sum], axes) = (operands.select([0, 1, 2])?, [Axis::along(0, LEN)]);
+            let mut pipeline = Pipeline::new(&[LEN])?;
+            let (x, y) = (give(&mut pipeline, x, axes)?, pipeline.input::<u8, 1>(y, axes)?);
+            let sum = pipeline.output::<u8, 1>(sum, axes)?;
+            pipeline.set_tiles(&[128])?;
+            pipeline.run_streamed(tiles, &mut lease.set_aside((), contents), |step| {
+                assert!(!lease.is_wanted(), "it did not yield before step {}", step.index());
+                let (x, y, mut sum) = (step.input(x)?, step.input(y)?, step.output(sum)?);
+                (0..128).for_each(|at| sum[at] = x[at] + y[at]);
+                device.request_release();
+                Result::<()>::Ok(())
+            })
+        });
+        errors.extend(result.err());
+    }
+    assert!(errors.len() == 2 || executor.home(2).unwrap().as_slice().unwrap() == [6; LEN]);
+    errors
+}
+
+#[test]
+fn a_streamed_step_yields_between_its_tiles() {
+    use vtcm::Error::{Lease, Lost, Plan};
+    let saved = Contents::Saved;
+    assert_eq!(streamed_sum(&Device::v66(), saved, |to, x, axes| to.input(x, axes)), []);
+    // After a refused acquire, the operator is called again.
+    let device = Device::v66();
+    device.inject(Fault::Acquire, 2);
+    let refused = streamed_sum(&device, saved, |to, x, axes| to.input(x, axes));
+    assert!(matches!(refused[..], [Lease(_)]), "{refused:?}");
+    let lost = streamed_sum(&Device::v66(), Contents::Lost, |to, x, axes| to.input(x, axes));
+    assert!(matches!(lost[..], [Lost { .. }, Lost { .. }]), "{lost:?}");
+    // The operator could keep a copy of a shared view.
+    let withheld =
+        streamed_sum(&Device::v66(), saved, |to, x, axes| to.input(vtcm::View::from(x.view), axes));
+    assert!(matches!(withheld[0], Plan(PlanError::StayWithheld { stay: 0, step: 1, .. })));
 }

@@ -59,7 +59,7 @@ fn tables_that_would_lose_an_update_are_refused() {
     assert_eq!(refusal(|it| it.uses[2].1 = update(0, false, false)), not_there(3, 3));
     assert_eq!(refusal(|it| it.uses[5].1 = update(0, false, true)), not_there(5, 4));
 
-    let mixed = "use 1 writes tensor 0, which has been used before";
+    let mixed = "use 1 writes tensor 0 after an earlier use, or only one of the two is an update";
     assert_eq!(refusal(|it| it.uses[0].1 = Use::Fill { tensor: 0, stay: 0 }), mixed);
     assert_eq!(refusal(|it| it.uses[1].1 = Use::Read { tensor: 0, stay: 0 }), mixed);
 

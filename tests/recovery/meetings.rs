@@ -38,16 +38,11 @@ fn row_sums(trial: &Trial) -> Result<()> {
     let mut meeting = Meeting::new(lease.flag(), thread::yield_now);
     thread::scope(|threads| {
         let mut host = meeting.host(&mut outer);
-        let mut workers = Vec::new();
         for (mut guest, share) in [host.guest(), host.guest()].into_iter().zip(&mut shares) {
-            workers.push(threads.spawn(move || work(share, &mut guest)));
+            threads.spawn(move || work(share, &mut guest));
         }
         work(shares.next().unwrap(), &mut host);
-        // Unlike `finish`, this can try again.
-        while !workers.iter().all(|worker| worker.is_finished()) {
-            trial.retry(|| host.yield_if_wanted(&mut ()).map(drop));
-            thread::yield_now();
-        }
+        trial.retry(|| host.finish());
     });
     drop(shares);
     assert!(!lease.is_yielded());

@@ -238,7 +238,13 @@ fn any_number_of_overwritten_inputs_must_all_be_written_again() -> Result<()> {
             executor.home(tensor)?.fill(2)?;
         }
         let refused = executor.step(&mut dma, |_, _| Ok::<_, Error>(()));
-        assert!(matches!(refused, Err(Error::Plan(PlanError::Overwritten { step: 1, .. }))));
+        let Err(Error::Plan(PlanError::Overwritten { tensor, step: 1, .. })) = refused else {
+            panic!("{refused:?}")
+        };
+        assert_eq!(tensor, left_out);
+        // Another input, written twice, does not stand in for it.
+        executor.home(COUNT - 2)?.fill(2)?;
+        assert_eq!(executor.step(&mut dma, |_, _| Ok(())), refused);
         executor.home(left_out)?.fill(2)?;
     }
     Ok(())

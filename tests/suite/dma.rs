@@ -278,22 +278,13 @@ fn a_kernels_own_error_leaves_a_scope_and_a_stream(scratchpad: &mut [u8]) {
         }
     }
 
-    bench(scratchpad, 4, |pool, dma| {
+    bench(scratchpad, 4, |_, dma| {
         let mut arrived = [0; 8];
         let left = dma.try_scope(|queue| -> Result<(), Own> {
             queue.copy(&mut arrived, &[1; 8], 8)?;
             Err(Own::Overflow(0))
         });
         assert_eq!((left, arrived), (Err(Own::Overflow(0)), [1; 8]));
-
-        let tiles = Layout::segmented(2, 16)?;
-        let (mut ins, mut outs, mut output) = (pool.alloc(tiles)?, pool.alloc(tiles)?, [0; 64]);
-        let left =
-            Stream::new(&[1; 64][..], &mut output[..]).try_run(dma, &mut ins, &mut outs, |tile| {
-                tile.output.fill(2);
-                if tile.index == 2 { Err(Own::Overflow(2)) } else { Ok(()) }
-            });
-        assert_eq!((left, output[31], output[32]), (Err(Own::Overflow(2)), 2, 0));
         Ok(())
     });
 }

@@ -9,7 +9,7 @@ use vtcm::tensor::{ElementType::U8, Shape};
 use vtcm::{Error, Layout, Pool, Result, Scope, Slot, Span, ViewMut};
 
 use crate::dma::noise;
-use crate::harness::{Rng, ddr, each_engine};
+use crate::harness::{Rng, ddr, each_engine, guarded};
 
 const SIZE: usize = 3000;
 const REGION: usize = 64 << 10;
@@ -138,7 +138,14 @@ fn run_scope(
     outcomes
 }
 
-fn run(pool: &Pool<'_>, engine: Engine, seed: u64, fail: Fail<'_>, seen: &mut Seen) -> Result<()> {
+/// One side lies at an end of `edged`.
+fn run(
+    (pool, edged): (&Pool<'_>, &mut [u8]),
+    engine: Engine,
+    seed: u64,
+    fail: Fail<'_>,
+    seen: &mut Seen,
+) -> Result<()> {
     let mut walls: Vec<_> =
         core::iter::from_fn(|| pool.alloc(Layout::flat(3072).ok()?).ok()).map(Some).collect();
     walls.iter_mut().step_by(2).for_each(|wall| *wall = None);
@@ -149,10 +156,10 @@ fn run(pool: &Pool<'_>, engine: Engine, seed: u64, fail: Fail<'_>, seen: &mut Se
         pool.alloc_in(Scope::Ddr, Layout::segmented(12, 256)?.align_to(512)?)?,
         pool.alloc_in(Scope::Ddr, Layout::flat(SIZE)?)?,
     ];
-    let (mut rng, mut plain) = (Rng::new(seed), vec![0; SIZE + 1]);
+    let (mut rng, start) = (Rng::new(seed), [0, 1, edged.len() - SIZE][seed as usize % 3]);
     let mut views: Vec<_> =
         buffers.iter_mut().map(|buffer| buffer.view_mut(..SIZE).unwrap()).collect();
-    views.push(ViewMut::from(&mut plain[1..]));
+    views.push(ViewMut::from(&mut edged[start..][..SIZE]));
     let mut ring = vec![Descriptor::EMPTY; [2, 5, 24, 200][rng.below(4)]];
     let mut dma = Dma::new(engine, &mut ring)?;
     let mut models = vec![noise(SIZE); SPANS];
@@ -177,25 +184,34 @@ fn run(pool: &Pool<'_>, engine: Engine, seed: u64, fail: Fail<'_>, seen: &mut Se
 
 fn random_copies_faults_and_cancels_match_a_byte_model(scratchpad: &mut [u8]) {
     let (mut seen, mut seed) = (Seen::default(), 0);
-    each_engine(|engine| {
-        let (mut slots, is_hardware) = (vec![Slot::EMPTY; 64], engine.is_hardware());
-        let pool = Pool::new(&mut scratchpad[..REGION], &mut slots).unwrap().with_ddr(ddr());
-        let fail = |_bytes| {
-            #[cfg(target_feature = "hvxv68")]
-            if is_hardware {
-                vtcm_firmware::dma_model::fail_after(_bytes);
+    guarded(scratchpad, |[region, edged]| {
+        each_engine(|engine| {
+            let (mut slots, is_hardware) = (vec![Slot::EMPTY; 64], engine.is_hardware());
+            let pool = Pool::new(&mut region[..REGION], &mut slots).unwrap().with_ddr(ddr());
+            let fail = |_bytes| {
+                #[cfg(target_feature = "hvxv68")]
+                if is_hardware {
+                    vtcm_firmware::dma_model::fail_after(_bytes);
+                }
+            };
+            run((&pool, edged), engine, seed, &fail, &mut seen).unwrap();
+            for more in (100..104).filter(|_| !is_hardware) {
+                run((&pool, edged), Engine::software(), more, &fail, &mut seen).unwrap();
             }
-        };
-        run(&pool, engine, seed, &fail, &mut seen).unwrap();
-        for more in (100..104).filter(|_| !is_hardware) {
-            run(&pool, Engine::software(), more, &fail, &mut seen).unwrap();
-        }
-        seed += 1;
+            seed += 1;
+        })
     });
     #[cfg(not(target_os = "none"))]
     for seed in 0..100 {
         let device = vtcm::sim::Device::with_vtcm(REGION).with_seed(seed);
-        run(&device.pool(), device.engine(), seed, &|_| device.fail_dma(), &mut seen).unwrap();
+        run(
+            (&device.pool(), &mut scratchpad[..REGION]),
+            device.engine(),
+            seed,
+            &|_| device.fail_dma(),
+            &mut seen,
+        )
+        .unwrap();
     }
     let can_fail = cfg!(any(target_feature = "hvxv68", not(target_os = "none")));
     assert!(

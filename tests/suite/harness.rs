@@ -131,6 +131,9 @@ mod platform {
             .filter(|(name, _)| name.contains(filter));
         for (name, test) in tests.skip(skip) {
             defmt::println!("start {=str}", name);
+            #[cfg(target_arch = "hexagon")]
+            vtcm_firmware::board::on_thread_stack(&mut || test(scratchpad));
+            #[cfg(not(target_arch = "hexagon"))]
             test(scratchpad);
             defmt::println!("pass");
         }

@@ -34,6 +34,8 @@ mod pipeline_layers;
 mod pipeline_random;
 mod plan;
 mod pool;
+#[cfg(target_arch = "hexagon")]
+mod stack;
 mod tensor_conversion;
 mod tensors;
 mod typed;

@@ -2,13 +2,14 @@
 
 use alloc::vec::Vec;
 use core::array;
+use core::cell::{Cell, RefCell};
 
 use vtcm::dma::{Cache, Dma};
 use vtcm::pipeline::{Axis, Input, Pipeline, Progress, Step};
-use vtcm::{Buffer, Error, Layout, Pool, Result, Scope};
+use vtcm::{Buffer, Error, Layout, Pool, Result, Scope, View};
 
 use crate::dma::{bench, contents};
-use crate::harness::Rng;
+use crate::harness::{HAS_GUARD_PAGES, MIN_SCRATCHPAD, Rng, guarded};
 
 const LOOPS: usize = 3;
 const AXES: usize = 4;
@@ -136,7 +137,8 @@ fn from_tile(step: &Step<'_>, input: Input<u16, AXES>, position: [isize; AXES]) 
     tile[offset(within, tile.pitch())]
 }
 
-fn one_case(pool: &Pool<'_>, dma: &mut Dma<'_>, rng: &mut Rng) -> Result<()> {
+/// An input may lie at either end of `edged`.
+fn one_case(pool: &Pool<'_>, dma: &mut Dma<'_>, edged: &mut [u8], rng: &mut Rng) -> Result<()> {
     let extents: [usize; LOOPS] = array::from_fn(|_| 1 + rng.below(5));
     // The output follows the first loops, and is reduced over the rest.
     let kept = rng.below(LOOPS + 1);
@@ -173,7 +175,14 @@ fn one_case(pool: &Pool<'_>, dma: &mut Dma<'_>, rng: &mut Rng) -> Result<()> {
 
     let mut pipeline = Pipeline::new(&extents)?;
     let a = pipeline.padded_input(&mut padded.memory, described(padded.axes), BORDER)?;
-    let b = pipeline.input(&plain.memory, described(plain.axes))?;
+    let len = plain.memory.len();
+    let b = match [Some(0), edged.len().checked_sub(len), None][rng.below(3)] {
+        Some(start) if len <= edged.len() => {
+            plain.memory.copy_to_slice(&mut edged[start..][..len])?;
+            pipeline.input(View::from(&edged[start..][..len]), described(plain.axes))?
+        }
+        _ => pipeline.input(&plain.memory, described(plain.axes))?,
+    };
     let y = pipeline.output::<u16, AXES>(&mut out.memory, described(out.axes))?;
     pipeline.set_depth(2 + rng.below(3))?;
     pipeline.set_cache([Cache::Coherent, Cache::Bypass][rng.below(2)]);
@@ -238,11 +247,19 @@ fn random_pipelines_match_a_naive_loop(scratchpad: &mut [u8]) {
     } else {
         400
     };
-    let seed = core::cell::Cell::new(0);
-    bench(scratchpad, 6, |pool, dma| {
-        let mut rng = Rng::new(seed.replace(seed.get() + 1));
-        (0..cases).try_for_each(|_| one_case(pool, dma, &mut rng))
-    });
+    let run = |scratchpad: &mut [u8], edged: &mut [u8]| {
+        let (seed, edged) = (Cell::new(0), RefCell::new(edged));
+        bench(scratchpad, 6, |pool, dma| {
+            let mut rng = Rng::new(seed.replace(seed.get() + 1));
+            (0..cases).try_for_each(|_| one_case(pool, dma, &mut edged.borrow_mut(), &mut rng))
+        });
+    };
+    if HAS_GUARD_PAGES {
+        let (own, rest) = scratchpad.split_at_mut(MIN_SCRATCHPAD);
+        guarded(rest, |[edged, _]| run(own, edged));
+    } else {
+        run(scratchpad, &mut []);
+    }
 }
 
 tests!(random_pipelines_match_a_naive_loop);

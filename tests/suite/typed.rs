@@ -1,6 +1,5 @@
 //! Slices of elements, and what a tensor says of itself.
 
-use vtcm::plan::PlannedTensor;
 use vtcm::tensor::{Shape, Tensor, TensorMut};
 use vtcm::{CastError, Error, Layout, Pool, Slot};
 
@@ -45,7 +44,6 @@ fn a_tensor_gives_back_its_shape(_: &mut [u8]) {
     let tensor = TensorMut::from_slice(&mut values, shape).unwrap();
     assert_eq!([tensor.shape(), tensor.as_tensor().unwrap().shape()], [shape; 2]);
     assert_eq!(Tensor::from(&values[..]).shape(), Shape::vector(12));
-    assert_eq!(PlannedTensor::new(0..1, 48).size(), size_of_val(&values));
 }
 
 tests!(

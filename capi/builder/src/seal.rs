@@ -12,6 +12,10 @@ pub const SEALING_TOOLS: [&str; 2] = [LINKER, OBJCOPY];
 const LINKER: &str = "rust-lld";
 const OBJCOPY: &str = "rust-objcopy";
 
+/// The compiler's helpers that `capi/src/helpers.rs` replaces.
+const OWN_HELPERS: [&str; 3] =
+    ["udivsi3", "umodsi3", "memcpy_likely_aligned_min32bytes_mult8bytes"];
+
 /// What a shared object does with the library's functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Visibility {
@@ -44,6 +48,9 @@ pub fn seal(
     let mut link = toolchain::tool(LINKER)?;
     link.args(["-flavor", "gnu", "--relocatable", "--gc-sections", "--force-group-allocation"]);
     link.args(functions.iter().map(|name| format!("--undefined={name}")));
+    if let Target::Hexagon(_) = target {
+        link.args(OWN_HELPERS.map(|name| format!("--wrap=__hexagon_{name}")));
+    }
     // Sections of the same name stay apart, so that the last link can drop each alone.
     succeed(link.args(["--unique", "-o"]).arg(&object).arg(archive))?;
 

@@ -1,11 +1,12 @@
-//! Keeps a parent's buffer in place while a sub-pool's transfer or run uses it by address.
+//! Keeps a parent's buffer in place while a sub-pool's call uses it by address.
 
 use core::iter::successors;
 use core::ops::Range;
 
-use super::entry::Loan;
+use super::entry::{Pin, vtcm_buffer};
+use super::index::may_be_in_ddr_buffer;
 use super::table::Table;
-use crate::status::Result;
+use crate::status::{Result, changed_at};
 
 impl Table {
     /// The pools above this one that may have a buffer at `bytes`. It takes no lock.
@@ -15,26 +16,29 @@ impl Table {
         let parent = self.parent.filter(|_| !self.meets_region(first.clone()));
         // The outermost pool also refuses bytes that only run into its region.
         successors(parent, |table| table.parent).filter(move |table| {
-            table.may_hold(if table.parent.is_some() { first.clone() } else { bytes.clone() })
+            table.meets_region(if table.parent.is_some() { first.clone() } else { bytes.clone() })
+                || may_be_in_ddr_buffer(bytes.start)
         })
     }
 
-    /// Whether [`borrow`](Self::borrow) has anything to do.
+    /// Borrows the buffer at `bytes` from the pool above that has it, if any. It has to be `expected`, unless
+    /// that is 0. No lock is held, since two pools may share one.
     #[inline(never)]
-    pub(super) fn may_borrow(&self, bytes: Range<usize>) -> bool {
-        self.lenders(bytes).next().is_some()
-    }
-
-    /// Borrows the buffer at `bytes` from the pool above that has it, if any. No lock is held, since
-    /// two pools may share one.
-    #[inline(never)]
-    pub(super) fn borrow(&self, bytes: Range<usize>) -> Result<Option<Loan>> {
+    pub(super) fn borrow(&self, bytes: Range<usize>, expected: vtcm_buffer) -> Result<Option<Pin>> {
         for lender in self.lenders(bytes.clone()) {
             let _guard = lender.guard();
-            if let Some(found) = lender.locate_all(bytes.clone())? {
-                return Ok(Some(Loan::new(found.entry)));
+            if let Some(found) = lender.locate_all(bytes.clone())?
+                && (expected == 0 || expected == found.entry.handle())
+            {
+                return Ok(Some(Pin::new(found.entry)));
             }
         }
-        Ok(None)
+        if expected == 0 { Ok(None) } else { Err(changed_at(bytes.start)) }
+    }
+
+    /// The nearest pool, from this one up, whose region has any of `bytes`.
+    pub(super) fn owner_of(&self, bytes: &Range<usize>) -> &Self {
+        let mut tables = successors(Some(self), |table| table.parent);
+        tables.find(|table| table.meets_region(bytes.clone())).unwrap_or(self)
     }
 }

@@ -50,7 +50,7 @@ macro_rules! quick_call {
             $handle,
             #[inline(always)]
             move |this| $crate::objects::or_else($short::<false>(this $(, $argument)*), this, general),
-            move |this| $crate::objects::or_else($short::<true>(this $(, $argument)*), this, general),
+            move |this| $crate::objects::or_else($short::<true>(this $(, $argument)*), this, &general),
         )
     }};
 }
@@ -68,6 +68,23 @@ pub(crate) unsafe fn by_sharing<T: Object>(
     match unsafe { Sealed::open(handle) } {
         Ok(this) if this.pool().table.is_shared() => out_of_line(move || shared(this)),
         Ok(this) => alone(this),
+        Err(_) => VTCM_ERROR_HANDLE,
+    }
+}
+
+/// As [`Object::call`], for work that has a `short` path. If that gives `None`, `general` does it.
+///
+/// # Safety
+/// As for `Object::call`.
+#[inline(always)]
+pub(crate) unsafe fn short_call<T: Object>(
+    handle: *const T,
+    short: impl FnOnce(&'static T) -> Option<()>,
+    general: impl FnOnce(&'static T) -> Result<()>,
+) -> vtcm_status {
+    // SAFETY: the handle is null or readable, and outlives the call.
+    match unsafe { Sealed::open(handle) } {
+        Ok(this) => or_else(short(this), this, general),
         Err(_) => VTCM_ERROR_HANDLE,
     }
 }

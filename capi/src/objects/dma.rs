@@ -1,17 +1,27 @@
 //! The object behind a DMA handle.
 
 use core::cell::Cell;
+use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
-use vtcm::dma::{Cache, Dma, Flushed, Queue, Source, Ticket};
-use vtcm::{Span, View, internal};
+use vtcm::dma::{Cache, Dma, Queue, Ticket};
+use vtcm::internal::{self, Template};
+use vtcm::pipeline::Pipeline;
+use vtcm::tensor::{ElementType, Shape};
 
-use super::entry::{Entry, Loan};
-use super::short::{Flat, transfer_short};
-use super::side::{Entries, Side, for_users, transfer_keeping};
+use super::entry::{Entry, Pin};
+use super::short::Flat;
+use super::side::{Operands, Side, Sides};
 use super::{Object, Thread, vtcm_pool};
+use crate::hooks::Guard;
 use crate::status::{Failure, Result, VTCM_ERROR_BUSY};
 use crate::storage::Handle;
+
+/// Room for the state of the one pipeline that a DMA object can be running.
+pub(crate) struct PipelineRoom {
+    pub(crate) pipeline: MaybeUninit<Pipeline<'static, 8>>,
+    pub(crate) operands: MaybeUninit<Operands>,
+}
 
 const LENT: Failure = Failure::Text(VTCM_ERROR_BUSY, "a run has this DMA object");
 
@@ -24,26 +34,39 @@ pub(crate) struct Policy {
     pub(crate) may_wait: bool,
 }
 
-/// Queues a copy between the whole of two sides.
-type Copier<'c> =
-    dyn for<'a> Fn(Queue<'_, 'a>, &'a mut Span, Source<'a, 'a>) -> Result<Ticket> + 'c;
+/// `count` rows of `len` bytes, neither zero. The destination comes first in each pair.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows {
+    pub(crate) len: usize,
+    pub(crate) count: usize,
+    pub(crate) pitches: [usize; 2],
+    /// From the first byte to the end of the last.
+    pub(crate) reaches: [usize; 2],
+}
+
+impl Rows {
+    #[inline(always)]
+    pub(crate) fn flat(len: usize) -> Self {
+        Self { len, count: 1, pitches: [len; 2], reaches: [len; 2] }
+    }
+}
+
+/// The element type of a copy, and the shapes of its destination and its source.
+pub(crate) type Shapes = (ElementType, [Shape; 2]);
 
 /// A transfer that has not been seen to end, and the buffers that it keeps in place.
 #[derive(Default)]
 pub(crate) struct Request {
     ticket: Cell<Ticket>,
-    entries: Cell<Entries>,
-    /// Those of the pools above a sub-pool.
-    has_loans: Cell<bool>,
-    loans: Cell<[Option<Loan>; 2]>,
+    pins: Cell<[Option<Pin>; 2]>,
 }
 
 impl Request {
     #[cold]
     #[inline(never)]
-    fn return_loans(&self) {
-        self.has_loans.set(false);
-        self.loans.take();
+    fn abandon(&self) -> Option<()> {
+        self.pins.take();
+        None
     }
 }
 
@@ -57,8 +80,9 @@ pub struct vtcm_dma {
     loans: Cell<usize>,
     /// The buffer of the schedule that has given the driver back. A pipeline may yield it.
     pub(crate) aside: Cell<Option<&'static Entry>>,
-    /// Keeps the engine running while the driver is lent.
-    poller: fn(),
+    is_hardware: bool,
+    /// This object's own. Only a run that has the driver touches it.
+    pub(crate) pipeline: NonNull<PipelineRoom>,
     /// A circular queue of `count` requests from `oldest`. Each has at least one descriptor.
     requests: &'static [Request],
     oldest: Cell<usize>,
@@ -78,21 +102,25 @@ impl Object for vtcm_dma {
 
 impl vtcm_dma {
     /// `requests` has as many entries as the ring of `driver`.
+    #[inline(always)]
     pub(crate) fn new(
         pool: &'static vtcm_pool,
         driver: &'static mut Dma<'static>,
         requests: &'static [Request],
+        pipeline: &'static mut MaybeUninit<PipelineRoom>,
         thread: Thread,
+        is_hardware: bool,
     ) -> Self {
-        let (poller, (loans, aside, oldest, count)) =
-            (internal::poller(driver), Default::default());
+        let (loans, aside, oldest, count) = Default::default();
         Self {
             pool,
             driver: Cell::new(Some(driver.into())),
             thread,
             loans,
             aside,
-            poller,
+            is_hardware,
+            // It has only fields that may be uninitialised.
+            pipeline: NonNull::from(pipeline).cast(),
             requests,
             oldest,
             count,
@@ -106,77 +134,60 @@ impl vtcm_dma {
         self.driver.get().map(|driver| unsafe { driver.as_ref() }).ok_or(LENT)
     }
 
-    /// `bytes`, as a source that needs no flush if it `is_flushed`.
-    ///
-    /// # Safety
-    /// If `is_flushed`, they have been flushed, and not written since.
     #[inline(always)]
-    pub(crate) unsafe fn source<'a>(&self, bytes: View<'a>, is_flushed: bool) -> Flushed<'a> {
-        // SAFETY: the same contract, and the driver is borrowed as in `driver`.
-        unsafe {
-            let driver = self.driver.get().filter(|_| is_flushed).map(|driver| driver.as_ref());
-            internal::assume_flushed(bytes, driver)
-        }
-    }
-
-    #[inline(always)]
-    fn queue<'env>(&self, number: u32) -> Result<Queue<'_, 'env>> {
+    pub(crate) fn queue<'env>(&self, number: u32) -> Result<Queue<'_, 'env>> {
         // SAFETY: `requests` keeps buffers in place, and the rest is the crate's contract.
         Ok(unsafe { self.driver()?.raw() }.numbered(number as usize)?)
     }
 
     /// Runs `work` on a queue, and lets go of the buffers of every transfer that has then ended.
     #[inline(always)]
-    pub(crate) fn on_queue<const SHARED: bool, R>(
+    pub(crate) fn on_queue<R>(
         &self,
         number: u32,
         work: impl FnOnce(Queue<'_, '_>) -> vtcm::Result<R>,
     ) -> Result<R> {
         let queue = self.queue(number)?;
         let result = work(queue);
-        if self.oldest_if_over(queue).is_some() {
-            let _guard = self.pool.table.guard_if::<SHARED>();
-            self.retire(queue);
-        }
+        self.retire(queue);
         Ok(result?)
     }
 
-    #[inline(always)]
-    fn oldest_if_over(&self, queue: Queue<'_, '_>) -> Option<&Request> {
-        let oldest = self.requests.get(self.oldest.get())?;
-        ((self.count.get() != 0) & queue.is_over(oldest.ticket.get())).then_some(oldest)
+    /// Checks the queue's `number`, and lets go of the buffers of every transfer that has ended.
+    #[inline(never)]
+    pub(crate) fn catch_up(&self, number: u32) -> Result<()> {
+        self.on_queue(number, |_| Ok(()))
     }
 
-    /// Under the lock.
     #[inline(always)]
     fn retire(&self, queue: Queue<'_, '_>) {
-        while let Some(request) = self.oldest_if_over(queue) {
-            for_users(request.entries.get(), Entry::remove_user);
-            if request.has_loans.get() {
-                request.return_loans();
-            }
+        while let Some(request) = self.requests.get(self.oldest.get())
+            && (self.count.get() != 0) & queue.is_over(request.ticket.get())
+        {
             let next = self.oldest.get() + 1;
             self.oldest.set(if next == self.requests.len() { 0 } else { next });
             self.count.set(self.count.get() - 1);
+            request.pins.take();
         }
     }
 
-    /// Keeps `entries` in place until `ticket`, the newest request, is over. Under the lock.
-    ///
-    /// Every request that is over has been retired. Each other one has a descriptor in the ring, so
-    /// there is a place.
+    /// The place for one more request, which has no pins. There is one while the ring has room, since
+    /// each request that has not been retired has a descriptor there.
     #[inline(always)]
-    fn remember(&self, ticket: Ticket, entries: Entries) -> Option<&Request> {
-        let index = self.oldest.get() + self.count.get();
-        let request = self.requests.get(index.min(index.wrapping_sub(self.requests.len())))?;
-        for_users(entries, Entry::add_user);
-        request.ticket.set(ticket);
-        request.entries.set(entries);
-        self.count.set(self.count.get() + 1);
-        Some(request)
+    fn vacant_request(&self) -> Option<&Request> {
+        let (index, len) = (self.oldest.get() + self.count.get(), self.requests.len());
+        self.requests.get(index.min(index.wrapping_sub(len))).filter(|_| self.count.get() != len)
     }
 
-    /// Has `copy` queue one request between `sides`. It has descriptors unless the source is empty.
+    /// Keeps the pins of the vacant `request` until `ticket` is over.
+    #[inline(always)]
+    fn remember(&self, request: &Request, ticket: Ticket) {
+        request.ticket.set(ticket);
+        self.count.set(self.count.get() + 1);
+    }
+
+    /// Queues a copy between the `shapes` at `sides` as one request, which has descriptors unless the source is
+    /// empty.
     ///
     /// # Safety
     /// Plain memory is as the sides say, until the copy ends. A source is as flushed as `policy`
@@ -185,66 +196,102 @@ impl vtcm_dma {
     pub(crate) unsafe fn submit(
         &self,
         policy: Policy,
-        sides: &[Side; 2],
-        copy: &Copier<'_>,
+        sides @ [_, src]: &[Side; 2],
+        (element, shapes): &Shapes,
     ) -> Result<()> {
-        let (queue, ticket) = (self.queue(policy.queue)?, Cell::new(Ticket::default()));
-        let ([dst, src], table) = (sides, &self.pool.table);
-        let loans = Cell::new([dst.borrow(table)?, src.borrow(table)?]);
-        let keep = |entries| {
-            // The copy may have waited for room.
-            self.retire(queue);
-            if let Some(request) = self.remember(ticket.get(), entries) {
-                request.has_loans.set(table.parent.is_some());
-                request.loans.set(loans.take());
+        let (queue, options) = (self.queue(policy.queue)?, [policy.is_flushed, policy.may_wait]);
+        // SAFETY: the sides and the flush are as stated, and the request keeps the buffers in place.
+        unsafe {
+            let opened = &mut Sides::open(&self.pool.table, sides);
+            let sides = opened.as_mut().map_err(|failure| *failure)?;
+            let (queue, spans) = (queue.with_cache(policy.cache), (&mut **sides.to, &*sides.from));
+            let ticket = internal::submit_shaped(queue, spans, *element, shapes, options);
+            // It may have polled, or waited for room.
+            self.catch_up(0)?;
+            let ticket = ticket?;
+            if let Some(request) = self.vacant_request().filter(|_| src.len() != 0) {
+                request.pins.set(sides.pins());
+                self.remember(request, ticket);
             }
-        };
-        let keep = (src.len() != 0).then_some(&keep as _);
-        let work = &mut |to: &mut Span, from: View<'_>| {
-            // SAFETY: the source is as flushed as `policy` says.
-            let from = unsafe { self.source(from, policy.is_flushed) };
-            let queue = self.queue(policy.queue)?.with_cache(policy.cache);
-            Ok(ticket.set(copy(queue, to, from.into())?))
-        };
-        // SAFETY: the sides are as stated, and the request keeps the buffers in place.
-        let result = unsafe { transfer_keeping(table, sides, work, keep) };
-        // One that was refused may have polled too.
-        self.on_queue::<true, _>(policy.queue, |_| Ok(())).and(result)
+        }
+        Ok(())
     }
 
-    /// The short path of [`submit`](Self::submit). `copy` gives the ticket of one descriptor, if
-    /// any.
+    /// A descriptor for `rows` between sides that start at these addresses, in these scopes.
     #[inline(always)]
-    pub(crate) fn submit_short<const SHARED: bool>(
+    pub(crate) fn template(
+        &self,
+        queue: Queue<'_, '_>,
+        policy: Policy,
+        [dst, src]: [Flat; 2],
+        Rows { len, count, pitches, .. }: Rows,
+    ) -> Option<Template> {
+        let sides = [(dst.addr, pitches[0], dst.scope), (src.addr, pitches[1], src.scope)];
+        internal::template(queue.with_cache(policy.cache), sides, [len, count], policy.is_flushed)
+    }
+
+    /// The short path of [`submit`](Self::submit), for `rows` that are one descriptor between valid,
+    /// adjacent bytes. If it gives `None`, nothing has changed.
+    ///
+    /// # Safety
+    /// As for `submit`.
+    #[inline(always)]
+    pub(crate) unsafe fn submit_rows(
         &self,
         policy: Policy,
         sides: [Side; 2],
-        copy: impl FnOnce(Queue<'_, 'static>, [Flat; 2]) -> Option<Ticket>,
+        rows: Rows,
     ) -> Option<()> {
         let (queue, table) = (self.queue(policy.queue).ok()?, &self.pool.table);
-        let may_borrow = |side: Side| side.addresses().is_some_and(|it| table.may_borrow(it));
-        if table.parent.is_some() && (may_borrow(sides[0]) || may_borrow(sides[1])) {
-            return None;
+        let guard = table.guard();
+        let flats = [Flat::of(table, sides[0])?, Flat::of(table, sides[1])?];
+        Flat::hold_apart(flats, rows.reaches).then_some(())?;
+        let template = self.template(queue, policy, flats, rows)?;
+        // SAFETY: the same contract, and the template was made for these sides.
+        unsafe { self.submit_template(queue, guard, &template, flats) }
+    }
+
+    /// Keeps the two sides in place, gives up the `guard` that they were found under, and queues them.
+    ///
+    /// # Safety
+    /// As for [`submit`](Self::submit). `template` suits the queue and the sides, which hold its rows apart.
+    #[inline(always)]
+    pub(crate) unsafe fn submit_template(
+        &self,
+        queue: Queue<'_, '_>,
+        guard: Guard<'_>,
+        template: &Template,
+        [dst, src]: [Flat; 2],
+    ) -> Option<()> {
+        // The ring is full if this is, so the general path would have to wait anyway.
+        let request = self.vacant_request()?;
+        core::mem::forget(request.pins.replace([dst, src].map(|flat| flat.entry.map(Pin::new))));
+        drop(guard);
+        // SAFETY: the request keeps the rows in place. A buffer that a simulator watches has no flat bytes.
+        match unsafe { internal::submit(queue, template, [dst.addr, src.addr]) } {
+            Some(ticket) => Some(self.remember(request, ticket)),
+            None => request.abandon(),
         }
-        transfer_short::<SHARED, _>(
-            table,
-            sides,
-            #[inline(always)]
-            |sides| copy(queue.with_cache(policy.cache), sides),
-            #[inline(always)]
-            |ticket, entries| _ = self.remember(ticket, entries),
-        )
     }
 
     pub(crate) fn drain(&self) -> Result<()> {
         let driver = self.driver()?;
-        self.on_queue::<true, _>(0, |_| driver.drain())
+        if self.count.get() == 0 {
+            return Ok(());
+        }
+        let drained = driver.drain();
+        self.catch_up(0)?;
+        Ok(drained?)
     }
 
     /// Keeps the engine running if the driver is lent, and returns whether it is.
     #[inline(always)]
     pub(crate) fn poll_if_lent(&self) -> bool {
-        self.driver.get().is_none().then(self.poller).is_some()
+        let is_lent = self.driver.get().is_none();
+        if is_lent && self.is_hardware {
+            internal::poll_engine();
+        }
+        is_lent
     }
 
     /// Waits for every transfer, and gives `work` the driver. Meanwhile other calls are refused.
@@ -258,7 +305,7 @@ impl vtcm_dma {
         self.loans.update(|loans| loans - 1);
         self.driver.set(Some(driver));
         // Lets go of the buffers of what was queued during `give_back`.
-        self.on_queue::<true, _>(0, |_| Ok(())).and(result)
+        self.catch_up(0).and(result)
     }
 
     /// Lets other calls use the lent `driver` during `work`, with the caller's buffer set `aside`.

@@ -24,10 +24,10 @@ const CLOSED: u64 = 1 << 31;
 /// | vacant | its index, and `CLOSED` | has none |
 pub(crate) struct Entry {
     key: Cell<u64>,
-    /// The calls and transfers that keep its buffer from being freed, moved or yielded.
+    /// The calls that keep its buffer from being freed, moved or yielded.
     users: Cell<u32>,
-    /// Those of sub-pools. They come under the lock, and go without it.
-    borrowers: AtomicU32,
+    /// The transfers, runs and sub-pools' calls that do so. They end without the lock.
+    pins: AtomicU32,
     /// How often its contents were lost or discarded. It wraps.
     pub(super) losses: Cell<u16>,
     /// A yield leaves DDR buffers alone, so their users do not stop one.
@@ -46,7 +46,7 @@ impl Entry {
         Self {
             key: Cell::new(index as u64 | CLOSED),
             users: Cell::new(0),
-            borrowers: AtomicU32::new(0),
+            pins: AtomicU32::new(0),
             losses: Cell::new(0),
             is_ddr: Cell::new(false),
             is_frozen: Cell::new(false),
@@ -81,15 +81,15 @@ impl Entry {
         self.key.get() >> 32 == 0
     }
 
-    /// Whether it has a user besides the one, if any, that has set it `aside`.
+    /// Whether it is in use, besides by the one run, if any, that has set it `aside`.
     pub(super) fn is_used_besides(&self, aside: Option<&Self>) -> bool {
         let own = u32::from(aside.is_some_and(|aside| core::ptr::eq(aside, self)));
-        self.users.get() > own || self.borrowers.load(Ordering::Relaxed) != 0
+        self.users.get() != 0 || self.pins.load(Ordering::Acquire) > own
     }
 
     #[inline(always)]
     pub(super) fn is_used(&self) -> bool {
-        self.users.get() | self.borrowers.load(Ordering::Relaxed) != 0
+        self.users.get() | self.pins.load(Ordering::Acquire) != 0
     }
 
     pub(super) fn count_loss(&self) {
@@ -139,20 +139,26 @@ impl Entry {
     }
 }
 
-/// A sub-pool's use of a buffer of a pool above it.
-pub(super) struct Loan(&'static Entry);
+/// Keeps a buffer in place, and can be dropped without its table's lock.
+pub(super) struct Pin(&'static Entry);
 
-impl Loan {
-    /// Under the lock of the entry's table.
+impl Pin {
+    /// The entry is open, and either has a user or a pin, or its table is locked.
+    #[inline(always)]
     pub fn new(entry: &'static Entry) -> Self {
-        entry.borrowers.fetch_add(1, Ordering::Relaxed);
+        entry.pins.fetch_add(1, Ordering::Relaxed);
         Self(entry)
+    }
+
+    #[inline(always)]
+    pub fn entry(&self) -> &'static Entry {
+        self.0
     }
 }
 
-impl Drop for Loan {
-    #[inline(never)]
+impl Drop for Pin {
+    #[inline(always)]
     fn drop(&mut self) {
-        self.0.borrowers.fetch_sub(1, Ordering::Release);
+        self.0.pins.fetch_sub(1, Ordering::Release);
     }
 }

@@ -39,11 +39,21 @@ pub(crate) struct Found {
     pub room: usize,
 }
 
+/// A range that covers every DDR buffer that any pool has had, so that a sub-pool can rule out its
+/// parents' with no lock.
+static DDR: [AtomicUsize; 2] = [AtomicUsize::new(usize::MAX), AtomicUsize::new(0)];
+
+/// Whether a DDR buffer may have `addr`.
+#[inline(always)]
+pub(super) fn may_be_in_ddr_buffer(addr: usize) -> bool {
+    (DDR[0].load(Relaxed) <= addr) & (addr < DDR[1].load(Relaxed))
+}
+
 /// The cells are touched only under the table's lock.
 pub(super) struct Index {
+    /// The region of the outermost pool that this one lies in, or else its own.
+    pub(super) outermost: Range<usize>,
     region: Range<usize>,
-    /// A range that covers every DDR buffer that there has been. Sub-pools read it with no lock.
-    ddr: [AtomicUsize; 2],
     /// The entries whose records are out of date.
     first_changed: Cell<Option<&'static Entry>>,
     root: Link,
@@ -55,8 +65,7 @@ pub(super) struct Index {
 impl Index {
     pub fn new(records: &'static [Record], region: Range<usize>) -> Self {
         let (first_changed, root, first_scattered) = Default::default();
-        let ddr = [usize::MAX, 0].map(AtomicUsize::new);
-        Self { region, ddr, first_changed, root, first_scattered, records }
+        Self { outermost: region.clone(), region, first_changed, root, first_scattered, records }
     }
 
     /// Notes that `entry` was opened or closed.
@@ -70,9 +79,9 @@ impl Index {
     /// Notes the addresses of `entry`, which is open and in DDR.
     #[inline(never)]
     pub fn cover_ddr(&self, entry: &'static Entry) {
-        let ([lowest, highest], all) = (&self.ddr, bounds(entry));
-        lowest.store(lowest.load(Relaxed).min(all.start), Relaxed);
-        highest.store(highest.load(Relaxed).max(all.end), Relaxed);
+        let all = bounds(entry);
+        DDR[0].fetch_min(all.start, Relaxed);
+        DDR[1].fetch_max(all.end, Relaxed);
     }
 
     #[inline(always)]
@@ -80,11 +89,11 @@ impl Index {
         (bytes.start < self.region.end) & (self.region.start < bytes.end)
     }
 
-    /// Whether `bytes` may be in a buffer. It needs no lock.
+    /// Whether `bytes` may be in a buffer of this pool, or of one above it. It needs no lock.
     #[inline(always)]
     pub fn may_hold(&self, bytes: &Range<usize>) -> bool {
-        let [lowest, highest] = self.ddr.each_ref().map(|bound| bound.load(Relaxed));
-        self.meets_region(bytes) | ((lowest <= bytes.start) & (bytes.start < highest))
+        (bytes.start < self.outermost.end) & (self.outermost.start < bytes.end)
+            | may_be_in_ddr_buffer(bytes.start)
     }
 
     /// Takes time logarithmic in the buffers, and as much for each that has changed since the last

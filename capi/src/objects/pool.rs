@@ -2,11 +2,11 @@
 
 use core::cell::Cell;
 use core::ops::Range;
-use core::ptr::NonNull;
 
-use vtcm::lease::{Contents, Lease, Provider};
+use vtcm::lease::{Contents, Lease};
 use vtcm::{Pool, Span};
 
+use super::memory::{Leased, Memory};
 use super::table::Owner;
 use super::{Entry, Object, Table};
 use crate::hooks::vtcm_lock;
@@ -15,29 +15,10 @@ use crate::status::{
 };
 use crate::storage::{Handle, Storage, check_outside};
 
-type Leased = Lease<'static, &'static dyn Provider, vtcm_lock>;
-
-pub(crate) enum Memory {
-    Fixed(Pool<'static, vtcm_lock>),
-    Leased(Leased),
-}
-
-impl Memory {
-    #[inline(always)]
-    pub(crate) fn pool(&self) -> &Pool<'static, vtcm_lock> {
-        match self {
-            Self::Fixed(pool) => pool,
-            Self::Leased(lease) => lease.pool(),
-        }
-    }
-}
-
 /// A region of VTCM and its buffers.
 pub struct vtcm_pool {
     pub(crate) table: Table,
-    /// It is this object's own, and lies elsewhere in the storage so that the table is near the
-    /// handle.
-    pub(crate) memory: NonNull<Memory>,
+    pub(crate) memory: Memory,
     /// The addresses of VTCM: its own, or for a sub-pool those of the outermost pool.
     pub(crate) scratchpad: Range<usize>,
     /// Under the table's lock.
@@ -63,14 +44,8 @@ impl Object for vtcm_pool {
 
 impl vtcm_pool {
     #[inline(always)]
-    fn memory(&self) -> &'static Memory {
-        // SAFETY: it lasts as long as this object, which keeps all that borrows it.
-        unsafe { self.memory.as_ref() }
-    }
-
-    #[inline(always)]
     pub(crate) fn allocator(&self) -> &'static Pool<'static, vtcm_lock> {
-        self.memory().pool()
+        self.memory.allocator()
     }
 
     /// Refuses storage that is in its VTCM, or for a sub-pool of DDR in its region.
@@ -93,6 +68,7 @@ impl vtcm_pool {
     }
 
     /// Notes that no failure so far is one that the callbacks of a run can pass on.
+    #[inline(never)]
     pub(crate) fn begin_run(&self) {
         let _guard = self.table.guard();
         self.last_failure.update(|last| Report { is_fresh: false, ..last });
@@ -112,9 +88,9 @@ impl vtcm_pool {
         Failure::PassedOn(failure.status())
     }
 
-    /// Refuses `bytes` unless they are adjacent, aligned to `align`, and in its VTCM.
-    pub(crate) fn check_vtcm(&self, bytes: &Span, align: usize) -> Result<()> {
-        let Some(first) = bytes.addresses().next() else { return Ok(()) };
+    /// Refuses `bytes` unless they are adjacent, aligned to `align`, and in its VTCM. Gives their address.
+    pub(crate) fn check_vtcm(&self, bytes: &Span, align: usize) -> Result<usize> {
+        let Some(first) = bytes.addresses().next() else { return Ok(0) };
         if !self.scratchpad.contains(&first.start)
             && !self.allocator().addresses().contains(&first.start)
         {
@@ -124,7 +100,7 @@ impl vtcm_pool {
         } else if first.start & (align - 1) != 0 {
             Err(Failure::Value(VTCM_ERROR_ARGUMENT, "the alignment that it needs", align))
         } else {
-            Ok(())
+            Ok(first.start)
         }
     }
 
@@ -143,11 +119,12 @@ impl vtcm_pool {
     }
 
     pub(crate) fn lease(&self) -> Option<&'static Leased> {
-        if let Memory::Leased(lease) = self.memory() { Some(lease) } else { None }
+        self.memory.lease()
     }
 
     /// Whether `test` holds of its lease, which changes only while the table is frozen.
-    fn lease_is(&self, test: impl FnOnce(&Leased) -> bool) -> Result<bool> {
+    #[inline(never)]
+    fn lease_is(&self, test: fn(&Leased) -> bool) -> Result<bool> {
         self.table.thawed().map(|_guard| self.lease().is_some_and(test))
     }
 
@@ -155,6 +132,7 @@ impl vtcm_pool {
         self.lease_is(Lease::is_wanted)
     }
 
+    #[cold]
     pub(crate) fn release(&self, contents: Contents, aside: Option<&Entry>) -> Result<()> {
         let lease =
             self.lease().ok_or(Failure::Value(VTCM_ERROR_ARGUMENT, "the pool's provider", 0));
@@ -176,6 +154,7 @@ impl vtcm_pool {
     }
 
     /// As [`regain`](Self::regain), but leaves it to any other thread that is yielding.
+    #[cold]
     pub(crate) fn regain_unless_busy(&self, aside: Option<&Entry>) -> Result<()> {
         self.regain(aside)
             .or_else(|it| if it.status() == VTCM_ERROR_BUSY { Ok(()) } else { Err(it) })
@@ -191,12 +170,5 @@ impl vtcm_pool {
             Err(failure) if failure.status() == VTCM_ERROR_BUSY => Ok(false),
             released => released.and_then(|()| self.regain(aside)).map(|()| true),
         }
-    }
-}
-
-impl Drop for vtcm_pool {
-    fn drop(&mut self) {
-        // SAFETY: the memory is this object's own, and no buffer of it is used again.
-        unsafe { self.memory.drop_in_place() }
     }
 }

@@ -19,10 +19,10 @@ impl Table {
         run: impl FnOnce() -> Result<R>,
     ) -> Result<R> {
         let own = Scratch { bytes, next: Cell::new(None) };
-        self.list_scratch(&own)?;
+        let table = self.list_scratch(&own)?;
         // It returns, since callbacks do.
         let result = run();
-        self.unlist_scratch(&own);
+        table.unlist_scratch(&own);
         result
     }
 
@@ -33,13 +33,16 @@ impl Table {
         successors(follow(&self.first_scratch), move |scratch| follow(&scratch.next))
     }
 
+    /// Lists it with the pool that has its bytes, where every run that could name them looks.
     #[inline(never)]
-    fn list_scratch(&self, own: &Scratch) -> Result<()> {
-        let (_guard, Range { start, end }) = (self.guard(), own.bytes.clone());
-        if self.scratches().any(|other| other.bytes.start.max(start) < other.bytes.end.min(end)) {
+    fn list_scratch(&self, own: &Scratch) -> Result<&Self> {
+        let table = self.owner_of(&own.bytes);
+        let (_guard, Range { start, end }) = (table.guard(), own.bytes.clone());
+        if table.scratches().any(|other| other.bytes.start.max(start) < other.bytes.end.min(end)) {
             return Err(Failure::Text(VTCM_ERROR_BUSY, "another run has the same scratch"));
         }
-        Ok(own.next.set(self.first_scratch.replace(Some(own.into()))))
+        own.next.set(table.first_scratch.replace(Some(own.into())));
+        Ok(table)
     }
 
     #[inline(never)]

@@ -5,7 +5,7 @@
 use vtcm::{Scope, ViewMut, internal};
 
 use super::entry::Entry;
-use super::side::{ANYWHERE, Entries, Origin, Side, for_users};
+use super::side::{ANYWHERE, Origin, Side, for_users};
 use super::table::Table;
 
 /// Where a side starts, and its bytes that are valid and adjacent there.
@@ -14,7 +14,7 @@ pub(crate) struct Flat {
     pub addr: usize,
     pub room: usize,
     pub scope: Scope,
-    entry: Option<&'static Entry>,
+    pub(super) entry: Option<&'static Entry>,
 }
 
 impl Flat {
@@ -30,6 +30,7 @@ impl Flat {
                 None => return table.is_plain(start..start + len).then_some(plain),
             },
             Origin::Address | Origin::Plain => return Some(plain),
+            Origin::Above { .. } => return None,
         };
         // SAFETY: the entry is open, and the lock is held.
         let buffer = unsafe { &*entry.buffer() };
@@ -37,6 +38,24 @@ impl Flat {
         let is_unmoved = (base == ANYWHERE) | (base == addr);
         let room = direct.checked_sub(offset).filter(|_| is_unmoved)?.min(len);
         Some(Self { addr: addr + offset, room, scope: buffer.scope(), entry: Some(entry) })
+    }
+
+    /// As [`of`](Self::of), for a side that [has been looked up](super::vtcm_span::whole).
+    #[inline(always)]
+    pub fn of_known(
+        table: &Table,
+        &Side { origin, start, len }: &Side,
+        offset: usize,
+    ) -> Option<Self> {
+        let (start, len) = (start.wrapping_add(offset), len.checked_sub(offset)?);
+        match origin {
+            Origin::Buffer { .. } => Self::of(table, Side { origin, start, len }),
+            // It may since have become a buffer of a pool above, which only the general path can borrow.
+            Origin::Plain if table.parent.is_none() || !table.may_hold(start..start + len) => {
+                Self::of(table, Side { origin, start, len })
+            }
+            _ => None,
+        }
     }
 
     /// Whether it has `len` bytes, which is at least one.
@@ -48,8 +67,7 @@ impl Flat {
     /// Its first `len` bytes.
     ///
     /// # Safety
-    /// It has that many. The view is used only during [`transfer_short`], or by a transfer that
-    /// keeps the entry in place.
+    /// It has that many. The view is used only during [`transfer_short`].
     #[inline(always)]
     pub unsafe fn view<'a>(self, len: usize) -> ViewMut<'a> {
         // SAFETY: the bytes stay in place. Which users touch which of them is the C caller's
@@ -67,15 +85,14 @@ impl Flat {
     }
 }
 
-/// As [`transfer_keeping`](super::side::transfer_keeping). `work` changes nothing if it gives
+/// As [`transfer`](super::transfer). `work` changes nothing if it gives
 /// `None`.
 #[inline(always)]
 pub(crate) fn transfer_short<const SHARED: bool, R>(
     table: &Table,
     [dst, src]: [Side; 2],
     work: impl FnOnce([Flat; 2]) -> Option<R>,
-    keep: impl FnOnce(R, Entries),
-) -> Option<()> {
+) -> Option<R> {
     let guard = table.guard_if::<SHARED>();
     let sides @ [dst, src] = [Flat::of(table, dst)?, Flat::of(table, src)?];
     let entries = [dst.entry, src.entry];
@@ -91,5 +108,5 @@ pub(crate) fn transfer_short<const SHARED: bool, R>(
     if SHARED {
         for_users(entries, Entry::remove_user);
     }
-    Some(keep(result?, entries))
+    result
 }

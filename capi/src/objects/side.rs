@@ -1,19 +1,19 @@
 //! One side of a transfer: some bytes of a buffer, or of plain memory.
 
 use core::ffi::c_void;
-use core::mem::ManuallyDrop;
+use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ops::Range;
 
-use vtcm::{Rewrite, Scope, Span, View, ViewMut, internal};
+use vtcm::{Rewrite, Scope, Span, ViewMut, internal};
 
-use super::entry::{Entry, Loan, vtcm_buffer};
+use super::entry::{Entry, Pin, vtcm_buffer};
 use super::table::Table;
 use crate::pointer;
-use crate::status::{Failure, Result, VTCM_ERROR_HANDLE, VTCM_ERROR_OVERLAP, invalid};
+use crate::status::{Failure, Result, VTCM_ERROR_OVERLAP, changed_at, invalid};
 
 /// Where some bytes are. Set either `buffer` or `data`.
 #[repr(C)]
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy)]
 pub struct vtcm_span {
     /// A buffer of the call's pool.
     pub buffer: vtcm_buffer,
@@ -72,8 +72,11 @@ impl vtcm_span {
             false => self.size,
         };
         let side = self.side(size.saturating_sub(self.offset))?;
+        if let Some(pin) = (Side { len: side.len.min(1), ..side }).borrow(table)? {
+            return Ok(Side { origin: Origin::Above { handle: pin.entry().handle() }, ..side });
+        }
         let _guard = table.guard();
-        let Place { entry, start, len } = side.place(table)?;
+        let Place { entry, start, len } = side.place_apart(table)?;
         let base = if self.data.is_null() { ANYWHERE } else { side.start.wrapping_sub(start) };
         let origin = entry.map_or(Origin::Plain, |it| Origin::Buffer { handle: it.handle(), base });
         Ok(Side { origin, start, len })
@@ -93,6 +96,8 @@ pub(super) enum Origin {
     LikelyPlain,
     /// An address that is in none.
     Plain,
+    /// An address in this buffer of a pool above.
+    Above { handle: vtcm_buffer },
 }
 
 /// `len` bytes from `start`, which is an offset in a buffer or else an address. An address is not
@@ -157,8 +162,23 @@ impl Side {
 
     /// Borrows its buffer, if a pool above `table` has that. No lock is held.
     #[inline(always)]
-    pub(super) fn borrow(&self, table: &Table) -> Result<Option<Loan>> {
-        self.addresses().filter(|_| table.parent.is_some()).map_or(Ok(None), |it| table.borrow(it))
+    pub(super) fn borrow(&self, table: &Table) -> Result<Option<Pin>> {
+        let Some(bytes) = self.addresses().filter(|_| table.parent.is_some()) else {
+            return Ok(None);
+        };
+        table.borrow(bytes, if let Origin::Above { handle } = self.origin { handle } else { 0 })
+    }
+
+    /// How often the contents of its buffer, if it has one, were lost.
+    pub fn losses(self, table: &Table) -> u16 {
+        let _guard = table.guard();
+        self.place_apart(table).ok().and_then(|it| it.entry).map_or(0, |entry| entry.losses.get())
+    }
+
+    /// [`place`](Self::place), for a call that is seldom made.
+    #[inline(never)]
+    fn place_apart(&self, table: &Table) -> Result<Place> {
+        self.place(table)
     }
 
     /// Under the lock.
@@ -174,7 +194,7 @@ impl Side {
                 return Ok(Place { entry: Some(entry), start, len });
             }
             Origin::Address | Origin::LikelyPlain => table.locate_all(start..start + len)?,
-            Origin::Plain => None,
+            Origin::Plain | Origin::Above { .. } => None,
         };
         Ok(match found {
             None => Place { entry: None, start, len },
@@ -196,7 +216,7 @@ fn check_unmoved(
     match table.locate_all(addr..addr + len) {
         _ if len == 0 => Ok(()),
         Ok(Some(found)) if core::ptr::eq(found.entry, entry) && found.offset == offset => Ok(()),
-        _ => Err(Failure::Value(VTCM_ERROR_HANDLE, "an address whose buffer has changed", addr)),
+        _ => Err(changed_at(addr)),
     }
 }
 
@@ -220,7 +240,7 @@ impl Place {
         // affair.
         unsafe {
             match self.entry {
-                Some(entry) => Ok(internal::alias(&*entry.buffer(), self.start, self.len)?),
+                Some(entry) => Ok((*entry.buffer()).view_mut(self.bytes())?),
                 None => Ok(internal::flat(self.start, self.len, Scope::Ddr)),
             }
         }
@@ -235,10 +255,8 @@ impl Place {
         // SAFETY: as in `view`. A `Rewrite` touches its buffer only when it is made and dropped.
         unsafe {
             match self.entry {
-                Some(entry) => {
-                    Ok(internal::rewrite_at(&mut *entry.buffer(), self.start, self.len)?)
-                }
-                None => self.view().map(internal::rewrite_of),
+                Some(entry) => Ok((*entry.buffer()).rewrite(self.bytes())?),
+                None => self.view().map(Rewrite::from),
             }
         }
     }
@@ -256,12 +274,12 @@ impl Place {
 
     #[inline(always)]
     fn bytes(self) -> Range<usize> {
-        self.start..self.start + self.len
+        self.start..self.start.saturating_add(self.len)
     }
 }
 
 /// The entries of a transfer's two sides.
-pub(crate) type Entries = [Option<&'static Entry>; 2];
+pub(super) type Entries = [Option<&'static Entry>; 2];
 
 #[inline(always)]
 pub(super) fn for_users([first, second]: Entries, change: impl Fn(&Entry)) {
@@ -270,11 +288,12 @@ pub(super) fn for_users([first, second]: Entries, change: impl Fn(&Entry)) {
 }
 
 /// The two sides of a transfer. Each has a user, and so stays in place, until this is dropped.
-struct Sides<'a> {
+pub(super) struct Sides<'a> {
     table: &'a Table,
     entries: Entries,
-    to: ManuallyDrop<Rewrite<'a>>,
-    from: ViewMut<'a>,
+    pub to: ManuallyDrop<Rewrite<'a>>,
+    pub from: ViewMut<'a>,
+    above: [Option<Pin>; 2],
 }
 
 impl<'a> Sides<'a> {
@@ -283,7 +302,8 @@ impl<'a> Sides<'a> {
     /// # Safety
     /// Plain memory is as the sides say.
     #[inline(never)]
-    unsafe fn open(table: &'a Table, [dst, src]: &[Side; 2]) -> Result<Self> {
+    pub unsafe fn open(table: &'a Table, [dst, src]: &[Side; 2]) -> Result<Self> {
+        let above = [dst.borrow(table)?, src.borrow(table)?];
         let _guard = table.guard();
         let (dst, src) = (dst.place(table)?, src.place(table)?);
         // SAFETY: the entries have a user until `to` is dropped, under the lock.
@@ -291,7 +311,14 @@ impl<'a> Sides<'a> {
         dst.check_apart(src)?;
         let entries = [dst.entry, src.entry];
         for_users(entries, Entry::add_user);
-        Ok(Self { table, entries, to: ManuallyDrop::new(to), from })
+        Ok(Self { table, entries, to: ManuallyDrop::new(to), from, above })
+    }
+
+    /// Keeps their buffers in place for longer.
+    #[inline(always)]
+    pub fn pins(&mut self) -> [Option<Pin>; 2] {
+        let ([dst, src], [first, second]) = (self.entries, core::mem::take(&mut self.above));
+        [first.or_else(|| dst.map(Pin::new)), second.or_else(|| src.map(Pin::new))]
     }
 }
 
@@ -303,26 +330,6 @@ impl Drop for Sides<'_> {
         unsafe { ManuallyDrop::drop(&mut self.to) };
         for_users(self.entries, Entry::remove_user);
     }
-}
-
-/// Gives `work` the two sides of a transfer, with the lock not held. If that succeeds, gives `keep`
-/// the entries, under the lock.
-///
-/// # Safety
-/// Plain memory is as the sides say.
-#[inline(never)]
-pub(crate) unsafe fn transfer_keeping(
-    table: &Table,
-    sides: &[Side; 2],
-    work: &mut dyn FnMut(&mut Span, View<'_>) -> Result<()>,
-    keep: Option<&dyn Fn(Entries)>,
-) -> Result<()> {
-    // SAFETY: the same contract.
-    let opened = &mut unsafe { Sides::open(table, sides) };
-    let Sides { entries, to, from, .. } = opened.as_mut().map_err(|failure| *failure)?;
-    work(to, from.view(..)?)?;
-    let _guard = table.guard();
-    Ok(_ = keep.map(|keep| keep(*entries)))
 }
 
 /// Gives `work` the two sides of a transfer, with the lock not held.
@@ -343,44 +350,87 @@ pub(crate) unsafe fn transfer(
 }
 
 /// Valid bytes that stay in place while the C caller's code runs.
-pub(crate) struct Held<'a> {
-    table: &'a Table,
+pub(crate) struct Held {
     place: Place,
-    _loan: Option<Loan>,
+    _pin: Option<Pin>,
 }
 
-impl<'a> Held<'a> {
+impl Held {
     /// # Safety
     /// Plain memory is as the side says, and the view is not used once the other result is dropped.
     #[inline(never)]
-    pub unsafe fn new(table: &'a Table, side: Side) -> Result<(Self, ViewMut<'a>)> {
-        let _loan = side.borrow(table)?;
+    pub unsafe fn new<'a>(table: &Table, side: Side) -> Result<(Self, ViewMut<'a>)> {
+        // SAFETY: the same contract.
+        unsafe { Self::inlined(table, side) }
+    }
+
+    /// As [`new`](Self::new). A caller with a handle then links no search by address.
+    ///
+    /// # Safety
+    /// As for `new`.
+    #[inline(always)]
+    pub unsafe fn inlined<'a>(table: &Table, side: Side) -> Result<(Self, ViewMut<'a>)> {
+        let above = side.borrow(table)?;
         let _guard = table.guard();
         let place = side.place(table)?;
-        // SAFETY: the entry gets a user here.
+        // SAFETY: the entry is pinned here.
         let view = unsafe { place.view() }?;
-        place.entry.map(Entry::add_user);
-        Ok((Self { table, place, _loan }, view))
+        Ok((Self { place, _pin: above.or_else(|| place.entry.map(Pin::new)) }, view))
+    }
+
+    /// As [`new`](Self::new), for bytes whose contents do not matter, and may have been lost.
+    ///
+    /// # Safety
+    /// As for `new`.
+    #[inline(never)]
+    pub unsafe fn revived<'a>(table: &Table, side: Side) -> Result<(Self, ViewMut<'a>)> {
+        // SAFETY: the same contract.
+        unsafe {
+            Self::new(table, side).or_else(|_| {
+                transfer(table, [side, Side::NONE], |bytes, _| Ok(bytes.revive()?))?;
+                Self::new(table, side)
+            })
+        }
     }
 
     pub fn entry(&self) -> Option<&'static Entry> {
         self.place.entry
     }
-
-    /// How often the contents of its buffer were lost. That cannot change while it is held.
-    pub fn losses(&self) -> u16 {
-        self.place.entry.map_or(0, |entry| entry.losses.get())
-    }
-
-    pub fn check_apart(&self, other: &Self) -> Result<()> {
-        self.place.check_apart(other.place)
-    }
 }
 
-impl Drop for Held<'_> {
+/// What keeps a layer's operands and its scratch in place, and whether each is written. It lets
+/// them go only when it is cleared.
+pub(crate) struct Operands {
+    len: usize,
+    /// The first `len` are initialised.
+    held: [MaybeUninit<(Held, bool)>; 9],
+}
+
+impl Operands {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { len: 0, held: [const { MaybeUninit::uninit() }; 9] }
+    }
+
+    /// Keeps `bytes`, unless they meet written ones, or are `written` and meet any.
     #[inline(never)]
-    fn drop(&mut self) {
-        let _guard = self.table.guard();
-        self.place.entry.map(Entry::remove_user);
+    pub fn push(&mut self, bytes: Held, written: bool) -> Result<()> {
+        let (held, rest) = self.held.split_at_mut_checked(self.len).unwrap_or_default();
+        // SAFETY: those are initialised.
+        for (other, is_written) in held.iter().map(|it| unsafe { it.assume_init_ref() }) {
+            if written | is_written {
+                other.place.check_apart(bytes.place)?;
+            }
+        }
+        rest.first_mut().ok_or(invalid("there are too many operands"))?.write((bytes, written));
+        self.len += 1;
+        Ok(())
+    }
+
+    #[inline(never)]
+    pub fn clear(&mut self) {
+        let held = self.held.get_mut(..core::mem::take(&mut self.len)).unwrap_or_default();
+        // SAFETY: those are initialised, and no longer counted.
+        held.iter_mut().for_each(|it| unsafe { it.assume_init_drop() });
     }
 }

@@ -39,7 +39,7 @@ pub(crate) struct Table {
     lock: UnsafeCell<vtcm_lock>,
     index: Index,
     /// The table of the pool that this one lies in.
-    pub(crate) parent: Option<&'static Table>,
+    pub(super) parent: Option<&'static Table>,
     first_vacant: Cell<Option<&'static Entry>>,
     /// The next serial number, unless it is a multiple of `BATCH`.
     serial: Cell<u32>,
@@ -79,6 +79,10 @@ impl Table {
     fn lock(&self) -> &vtcm_lock {
         // SAFETY: it is replaced only when no guard has it, and no other thread has the table.
         unsafe { &*self.lock.get() }
+    }
+
+    pub fn set_parent(&mut self, parent: &'static Self) {
+        (self.parent, self.index.outermost) = (Some(parent), parent.index.outermost.clone());
     }
 
     /// Gives it a spin lock if it has no lock, since its sub-pools may search it from other threads.
@@ -161,7 +165,7 @@ impl Table {
     /// Whether `bytes`, for whose start [`get_at`](Self::get_at) found nothing, are not the pool's.
     #[inline(always)]
     pub fn is_plain(&self, bytes: Range<usize>) -> bool {
-        self.check_thawed().is_ok() & !self.index.meets_region(&bytes)
+        self.check_thawed().is_ok() & !self.index.meets_region(&bytes) & self.parent.is_none()
     }
 
     /// Where `bytes` start, or `None` if they are not the pool's. Under the lock.
@@ -292,21 +296,24 @@ impl Table {
     pub fn freeze(
         &self,
         aside: Option<&Entry>,
-        work: impl FnOnce(Frozen<'_>) -> Result<()>,
+        work: impl FnOnce(&mut dyn Holdings) -> Result<()>,
     ) -> Result<()> {
-        let (guard, entries) = (self.thawed()?, self.used_entries());
+        let result = work(&mut self.begin_freeze(aside)?);
+        let _guard = self.guard();
+        self.reachable.set(self.entries);
+        result
+    }
+
+    #[inline(never)]
+    fn begin_freeze(&self, aside: Option<&Entry>) -> Result<Frozen<'static>> {
+        let (_guard, entries) = (self.thawed()?, self.used_entries());
         if entries.iter().any(|entry| entry.is_used_besides(aside) && !entry.is_ddr.get()) {
             return Err(BUSY);
         }
         self.reachable.set(&[]);
         // The owner of a DDR buffer may still open its entry, so `Frozen` cannot look at those.
         entries.iter().for_each(|it| it.is_frozen.set(it.is_open() && !it.is_ddr.get()));
-        drop(guard);
-
-        let result = work(Frozen(entries));
-        let _guard = self.guard();
-        self.reachable.set(self.entries);
-        result
+        Ok(Frozen(entries))
     }
 
     /// Notes that a yield has lost the contents of every VTCM buffer.

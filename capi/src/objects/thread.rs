@@ -37,6 +37,7 @@ fn current() -> usize {
 
 /// The thread that a DMA object must stay on. The default is any.
 #[derive(Default)]
+#[repr(C, align(8))] // So that the check is one load.
 pub(crate) struct Thread {
     id: usize,
     /// All ones, or 0 if any thread will do.
@@ -48,7 +49,9 @@ impl Thread {
     /// Takes this thread's engine for the object at `addr`, if threads can be told apart.
     pub fn take_engine(addr: usize) -> Result<Self> {
         let id @ 1.. = current() else { return Ok(Self::default()) };
-        let own = ENGINES.iter().find(|[thread, _]| thread.load(Relaxed) == id);
+        // The optimiser would unroll loops whose length it could see.
+        let engines = core::hint::black_box(&ENGINES[..]);
+        let own = engines.iter().find(|[thread, _]| thread.load(Relaxed) == id);
         // An object that is made again in the same storage has replaced the old one.
         if own.is_some_and(|[_, object]| object.load(Relaxed) != addr) {
             let text = "this thread has a DMA object with VTCM_ENGINE_HARDWARE already";
@@ -57,7 +60,7 @@ impl Thread {
         let take = |[thread, _]: &&[AtomicUsize; 2]| {
             thread.compare_exchange(0, id, Relaxed, Relaxed).is_ok()
         };
-        let entry = own.or_else(|| ENGINES.iter().find(take)).map(|[thread, object]| {
+        let entry = own.or_else(|| engines.iter().find(take)).map(|[thread, object]| {
             object.store(addr, Relaxed);
             thread
         });

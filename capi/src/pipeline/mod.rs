@@ -1,27 +1,32 @@
 //! Layers that are larger than VTCM, tile by tile.
 
 mod description;
+mod layer;
+mod seal;
 mod step;
 
 use core::ffi::c_void;
+use core::mem::MaybeUninit;
+use core::ops::Range;
 
 pub use description::{
-    VTCM_MAX_AXES, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_OUTPUT, VTCM_PADDED, vtcm_axis,
-    vtcm_loop, vtcm_operand, vtcm_pipeline,
+    VTCM_MAX_AXES, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_OUTPUT, VTCM_PADDED, VTCM_SCRATCH,
+    vtcm_axis, vtcm_loop, vtcm_operand, vtcm_pipeline,
 };
 pub use step::{vtcm_kernel, vtcm_step, vtcm_tile};
+use vtcm::ViewMut;
 use vtcm::dma::Dma;
-use vtcm::internal;
-use vtcm::pipeline::Progress;
+use vtcm::pipeline::{Pipeline, Progress};
 
-use self::description::Layer;
-use crate::buffer::free;
+use self::seal::Stop;
+use crate::buffer::{alloc_flat, free_apart};
 use crate::dma::VTCM_DMA_BYPASS;
-use crate::objects::{Held, Object, Side, transfer, vtcm_dma, vtcm_pool};
+use crate::objects::{
+    Held, Object, Operands, PipelineRoom, Side, vtcm_buffer, vtcm_dma, vtcm_pool,
+};
 use crate::pointer::{input, output};
 use crate::status::{
-    BUSY, Failure, Result, VTCM_ERROR_EXHAUSTED, VTCM_ERROR_PAUSED, bad, callback, invalid,
-    vtcm_status,
+    Failure, Result, VTCM_ERROR_EXHAUSTED, VTCM_ERROR_PAUSED, callback, invalid, vtcm_status,
 };
 
 /// That of the largest element.
@@ -52,16 +57,15 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
     unsafe {
         Object::call(pool, |pool| {
             let (mut fitted, size) = (input(pipeline)?, output(size)?);
-            let needed = |_: &_, layer: &mut Layer<'_>, _: Option<&mut Dma<'_>>| match layer
-                .pipeline
-                .vtcm_bytes()
-            {
-                bytes if bytes <= budget => Ok(bytes.max(1)),
-                bytes => {
-                    Err(Failure::Value(VTCM_ERROR_EXHAUSTED, "the size of the given tiles", bytes))
-                }
-            };
-            size.write(fitted.with_layer(pool, None, || budget, needed)?);
+            let bytes = fitted.fit(pool, budget)?;
+            if bytes > budget {
+                return Err(Failure::Value(
+                    VTCM_ERROR_EXHAUSTED,
+                    "the size of the given tiles",
+                    bytes,
+                ));
+            }
+            size.write(bytes.max(1));
             Ok(pipeline.write(fitted))
         })
     }
@@ -70,8 +74,11 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
 /// Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last.
 /// It first waits for all of the DMA object's transfers, and returns when every output has arrived.
 ///
-/// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works. If it or
-/// the engine fails, the outputs may be partly written, and the next run starts at the first step.
+/// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works.
+///
+/// If it or the engine fails, the outputs may be partly written. The tiles and `done` are then set, and
+/// the next run goes on from the first output tile that is not known to have arrived. It starts at the
+/// first step instead if the layer, the kernel, its context or a byte of an operand has changed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pipeline_run(
     dma: *mut vtcm_dma,
@@ -94,18 +101,14 @@ pub unsafe extern "C" fn vtcm_pipeline_run(
                     ));
                 }
             }
-            if own.shares > 1 && !own.has_tiles() {
-                return Err(invalid("shares need the same tiles: call vtcm_pipeline_fit first"));
-            }
             let result = dma.lend(|driver| run_yielding(dma, driver, &mut own, kernel));
-            if matches!(result, Ok(Progress::Paused)) {
+            // Threads may share a struct that never stops early.
+            if own.done != 0 {
                 pipeline.write(own);
-                return Err(Failure::Plain(VTCM_ERROR_PAUSED));
-            }
-            if (*pipeline).done != 0 {
+            } else if (*pipeline).done != 0 {
                 (*pipeline).done = 0;
             }
-            result.map(drop)
+            result
         })
     }
 }
@@ -116,123 +119,114 @@ struct Kernel {
     context: *mut c_void,
 }
 
+/// Runs the steps that are left, and yields or pauses as the flags say. It leaves `done` and `seal` for
+/// the next run.
+///
 /// # Safety
-/// The crate's contract.
+/// The crate's contract, and `driver` is that of `dma`.
+#[inline(always)]
 unsafe fn run_yielding(
     dma: &vtcm_dma,
     driver: &mut Dma<'_>,
-    pipeline: &mut vtcm_pipeline,
+    layer: &mut vtcm_pipeline,
     kernel: Kernel,
-) -> Result<Progress> {
-    if pipeline.flags & VTCM_RUN_YIELD != 0 {
+) -> Result<()> {
+    let (pool, mut may_stop) = (dma.pool, layer.flags & (VTCM_RUN_YIELD | VTCM_RUN_PAUSE) != 0);
+    if layer.flags & VTCM_RUN_YIELD != 0 {
         // The last run may have failed in a yield.
-        dma.pool.regain_unless_busy(dma.aside.get())?;
+        pool.regain_unless_busy(dma.aside.get())?;
     }
-    loop {
-        // SAFETY: the crate's contract.
-        let progress = unsafe { run(dma.pool, driver, pipeline, kernel) }?;
-        if progress == Progress::Finished || pipeline.flags & VTCM_RUN_PAUSE != 0 {
-            return Ok(progress);
-        }
-        if !dma.pool.yield_unless_busy(dma.aside.get())? {
-            pipeline.flags &= !VTCM_RUN_YIELD;
+    // SAFETY: the same contract.
+    unsafe {
+        let seal = |layer: &mut vtcm_pipeline, stop| {
+            layer.seal = if layer.done == 0 { 0 } else { layer.seal_for(stop, pool, kernel) };
+        };
+        loop {
+            layer.check_seal(pool, kernel)?;
+            match run(dma, driver, layer, kernel, may_stop)? {
+                Ok(Progress::Finished) => return Ok(layer.done = 0),
+                Ok(Progress::Paused) => seal(layer, Stop::Paused),
+                Err(failure) => return Err(failure).inspect_err(|_| seal(layer, Stop::Failed)),
+            }
+            if layer.flags & VTCM_RUN_PAUSE != 0 {
+                return Err(Failure::Plain(VTCM_ERROR_PAUSED));
+            }
+            let yielded = pool.yield_unless_busy(dma.aside.get());
+            may_stop = yielded.inspect_err(|_| seal(layer, Stop::FailedToYield))?;
         }
     }
 }
 
-/// Runs the steps that are left, until they end or pause. It then uses no buffer.
+/// Runs until the steps end, pause or fail, and updates `done`. It then uses no buffer. The outer error
+/// is a refusal to start.
 ///
 /// # Safety
-/// The crate's contract.
-#[inline(never)]
+/// As for [`run_yielding`].
+#[inline(always)]
 unsafe fn run(
-    pool: &vtcm_pool,
+    dma: &vtcm_dma,
     driver: &mut Dma<'_>,
-    pipeline: &mut vtcm_pipeline,
+    layer: &mut vtcm_pipeline,
     kernel: Kernel,
-) -> Result<Progress> {
-    let vtcm_pipeline { scratch, share, shares, done, flags, .. } = *pipeline;
-    let given = (!scratch.is_unset())
-        .then(|| scratch.whole(&pool.table))
-        .transpose()
-        .map_err(|failure| pool.blame("scratch", None, failure))?;
-    let budget = || given.map_or_else(|| pool.allocator().stats().largest_hole, |it| it.len());
-    let lease = pool.lease().filter(|_| flags & (VTCM_RUN_YIELD | VTCM_RUN_PAUSE) != 0);
-    let pause = &|| lease.is_some_and(|lease| lease.flag().is_set());
-    let work = |described: &vtcm_pipeline, layer: &mut Layer<'_>, driver: Option<&mut Dma<'_>>| {
-        // SAFETY: the crate's contract.
-        let seal_of = |layer: &Layer<'_>, done| unsafe { described.seal(layer, done) };
-        if done != 0 && seal_of(layer, done)? != described.seal {
-            return Err(invalid(
-                "`done` is set, but the layer or an output is not as at the pause",
-            ));
-        }
-        let driver = driver.ok_or(BUSY)?;
-        if !internal::resume_share(
-            &mut layer.pipeline,
-            [share, shares.max(1)].map(Into::into),
-            done,
-        ) {
-            return Err(bad("share", share.into()));
-        }
-        let (first, layout) =
-            (internal::steps_left(&layer.pipeline).start, layer.pipeline.layout()?);
-        // SAFETY: the crate's contract.
-        let progress = unsafe {
-            match given {
-                Some(scratch) => run_in(pool, driver, layer, scratch, (kernel, pause)),
-                None => {
-                    let make = || Ok(pool.allocator().alloc(layout)?);
-                    let buffer = pool.table.insert::<true>(vtcm::Scope::Vtcm, make)?;
-                    let scratch = Side::of_buffer(buffer, 0, layout.capacity());
-                    let progress = run_in(pool, driver, layer, scratch, (kernel, pause));
-                    free::<true>(pool, buffer).and(progress)
-                }
-            }
-        }?;
-        let done = done + internal::steps_left(&layer.pipeline).start - first;
-        Ok((progress, done, if progress == Progress::Paused { seal_of(layer, done)? } else { 0 }))
-    };
-    // SAFETY: the crate's contract.
-    let (progress, done, seal) = unsafe { pipeline.with_layer(pool, Some(driver), budget, work) }?;
-    (pipeline.done, pipeline.seal) = (done, seal);
-    Ok(progress)
+    may_stop: bool,
+) -> Result<Result<Progress>> {
+    // SAFETY: this run has the driver, and so the room.
+    let PipelineRoom { pipeline, operands } = unsafe { &mut *dma.pipeline.as_ptr() };
+    let (pool, held, mut own_scratch) = (dma.pool, operands.write(Operands::new()), 0);
+    // SAFETY: the layer is as described, and the pipeline and the tiles are used only while they are held.
+    let ready = unsafe { prepare(pool, driver, layer, (pipeline, held), &mut own_scratch) };
+    let result = ready.and_then(|(pipeline, mut tiles, used)| {
+        let (first, lease) = (pipeline.steps_left().start, pool.lease().filter(|_| may_stop));
+        let pause = || lease.is_some_and(|lease| lease.flag().is_set());
+        let result = pool.table.with_scratch(used, || {
+            Ok(pipeline.run_until(driver, &mut tiles, pause, |step| {
+                // SAFETY: the kernel takes its own context, and a step that has C's layout.
+                callback(unsafe { (kernel.function)(kernel.context, step.as_ptr().cast()) })
+            }))
+        });
+        // After an error, a run may go back to before the step that it began at.
+        layer.done = (layer.done + pipeline.steps_left().start).saturating_sub(first);
+        result
+    });
+    held.clear();
+    if own_scratch != 0 {
+        free_apart(pool, own_scratch)?;
+    }
+    result
 }
 
+type Built = Pipeline<'static, VTCM_MAX_OPERANDS>;
+
+/// Builds the pipeline of the steps that are left. Gives it with its scratch, and the addresses of that
+/// which it uses. If it allocates the scratch, it sets `own_scratch`.
+///
 /// # Safety
-/// The crate's contract.
+/// The layer is as described. The results are not used once `held` is cleared.
 #[inline(never)]
-unsafe fn run_in(
+unsafe fn prepare<'r>(
     pool: &vtcm_pool,
-    driver: &mut Dma<'_>,
-    layer: &mut Layer<'_>,
-    scratch: Side,
-    (kernel, pause): (Kernel, &dyn Fn() -> bool),
-) -> Result<Progress> {
-    // SAFETY: plain memory is as its span says, and the view is used only while it is held.
-    let hold = || unsafe {
-        // What it held may have been lost, and the kernel's own calls must find it valid.
-        transfer(&pool.table, [scratch, Side::NONE], |it, _| {
-            pool.check_vtcm(it, SCRATCH_ALIGN)?;
-            Ok(internal::revive(it)?)
-        })?;
-        let (held, tiles) = Held::new(&pool.table, scratch)?;
-        layer.check_apart(&held, true).map(|()| (held, tiles))
+    driver: &Dma<'_>,
+    layer: &mut vtcm_pipeline,
+    (room, held): (&'r mut MaybeUninit<Built>, &mut Operands),
+    own_scratch: &mut vtcm_buffer,
+) -> Result<(&'r mut Built, ViewMut<'static>, Range<usize>)> {
+    let blame = |failure| pool.blame("scratch", None, failure);
+    let given = (!layer.scratch.is_unset()).then(|| layer.scratch.whole(&pool.table));
+    let given = given.transpose().map_err(blame)?;
+    let budget = || given.map_or_else(|| pool.allocator().stats().largest_hole, |it| it.len());
+    // SAFETY: the same contract.
+    let pipeline = unsafe { layer.build(room, (pool, driver), held, budget) }?;
+    pipeline.resume(layer.share.into(), layer.shares.max(1).into(), layer.done)?;
+    let len = pipeline.vtcm_bytes();
+    if given.is_none() {
+        *own_scratch = alloc_flat(pool, len.max(1))?;
+    }
+    let scratch = given.unwrap_or(Side::of_buffer(*own_scratch, 0, len.max(1)));
+    let mut hold = || {
+        // SAFETY: plain memory is as its span says, and `held` keeps the bytes in place.
+        let (bytes, tiles) = unsafe { Held::revived(&pool.table, scratch) }?;
+        let start = pool.check_vtcm(&tiles, SCRATCH_ALIGN)?;
+        held.push(bytes, true).map(|()| (start..start + len.min(tiles.len()), tiles))
     };
-    let (_held, mut tiles) = hold().map_err(|failure| pool.blame("scratch", None, failure))?;
-    let (mut for_kernel, mut has_begun) = (vtcm_step::empty(), false);
-    let used = tiles
-        .addresses()
-        .next()
-        .map_or(0..0, |it| it.start..it.start + layer.pipeline.vtcm_bytes().min(it.len()));
-    pool.table.with_scratch(used, || {
-        layer.pipeline.run_until(driver, &mut tiles, pause, |step| {
-            if !core::mem::replace(&mut has_begun, true) {
-                for_kernel.begin(step);
-            }
-            for_kernel.update(step);
-            // SAFETY: the kernel takes its own context.
-            callback(unsafe { (kernel.function)(kernel.context, &for_kernel) })
-        })
-    })
+    hold().map(|(used, tiles)| (pipeline, tiles, used)).map_err(blame)
 }

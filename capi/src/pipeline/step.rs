@@ -1,10 +1,6 @@
-//! What a pipeline's kernel gets.
+//! What a pipeline's kernel gets. The library's runner keeps its step in this layout.
 
 use core::ffi::c_void;
-use core::ptr;
-
-use vtcm::internal;
-use vtcm::pipeline::Step;
 
 use super::description::{VTCM_MAX_AXES, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS};
 use crate::status::vtcm_status;
@@ -34,7 +30,7 @@ pub struct vtcm_tile {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct vtcm_step {
-    /// Each operand's tile.
+    /// Each operand's tile. The entries after those hold anything.
     pub tiles: [vtcm_tile; VTCM_MAX_OPERANDS],
     /// The first index that it covers of each loop.
     pub first: [usize; VTCM_MAX_LOOPS],
@@ -49,31 +45,3 @@ pub struct vtcm_step {
 /// Computes one step. Anything but `VTCM_OK` ends the run, which then returns that.
 pub type vtcm_kernel =
     Option<unsafe extern "C" fn(context: *mut c_void, step: *const vtcm_step) -> vtcm_status>;
-
-impl vtcm_step {
-    pub(super) fn empty() -> Self {
-        // SAFETY: all zeros is a value of each field.
-        unsafe { core::mem::zeroed() }
-    }
-
-    /// Takes what is the same at every step.
-    #[cold]
-    pub(super) fn begin(&mut self, step: &Step<'_>) {
-        for (tile, pitches) in self.tiles.iter_mut().zip(internal::pitches(step)) {
-            tile.pitch.iter_mut().zip(pitches).for_each(|(to, pitch)| *to = pitch);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn update(&mut self, step: &Step<'_>) {
-        self.index = step.index();
-        let loops = self.first.iter_mut().zip(&mut self.count);
-        loops
-            .zip(internal::loop_tiles(step))
-            .for_each(|((first, count), it)| [*first, *count] = it);
-        for (to, tile) in self.tiles.iter_mut().zip(internal::raw_tiles(step)) {
-            (to.data, to.extent) = (ptr::with_exposed_provenance_mut(tile.addr), *tile.extent);
-            (to.is_first, to.is_last) = (tile.is_first.into(), tile.is_last.into());
-        }
-    }
-}

@@ -3,8 +3,9 @@
 mod run;
 mod tables;
 
-use core::cell::Cell;
+use core::cell::{Cell, UnsafeCell};
 use core::ffi::c_void;
+use core::ops::Range;
 use core::ptr;
 
 pub use run::{vtcm_operator, vtcm_plan_run};
@@ -14,9 +15,9 @@ pub use tables::{
     VTCM_USE_STREAM_IN, VTCM_USE_STREAM_OUT, VTCM_USE_STREAM_UPDATE, VTCM_USE_UPDATE,
     VTCM_USE_UPDATE_SPILL, VTCM_USE_WORDS, VTCM_USE_WRITE, vtcm_place, vtcm_tables, vtcm_use,
 };
-use vtcm::Span;
-use vtcm::internal::{self, Position};
+use vtcm::internal::{self, ScheduleRunner};
 use vtcm::plan::{Plan, Schedule};
+use vtcm::{Scope, Span};
 
 use crate::objects::{Held, Object, Side, transfer, vtcm_pool, vtcm_span};
 use crate::pointer::{borrow, input, output};
@@ -35,12 +36,18 @@ pub struct vtcm_plan {
     /// For each overwritten input, a digest of what the last run left in its home. Only a run
     /// touches them.
     digests: &'static [Cell<usize>],
-    /// What lasts from one run to the next. The cells from here on are under the pool's lock.
-    position: Cell<Position<'static>>,
-    /// The step of the run that is under way.
+    /// What lasts from one run to the next. It is the running call's, and else is under the pool's lock.
+    kept: UnsafeCell<Kept>,
+    /// The step of the run that is under way. This and the next are under the pool's lock.
     running: Cell<Option<usize>>,
     /// For the simulator, the step that `vtcm_plan_at` was last given.
     latest: Cell<Option<usize>>,
+}
+
+struct Kept {
+    runner: ScheduleRunner<'static>,
+    /// If a run has failed: a digest of all that it left, and whether that covers the bytes of VTCM.
+    left: (usize, bool),
 }
 
 const _: () = assert!(size_of::<Sealed<vtcm_plan>>() + 8 * WORD <= VTCM_PLAN_WORDS * WORD);
@@ -60,18 +67,11 @@ impl vtcm_plan {
 
     /// Where `tensor` is during `step`.
     fn tensor(&self, step: usize, tensor: usize) -> Result<Side> {
-        let (stays, homes, uses) =
-            (self.schedule.stays(), self.schedule.homes(), self.schedule.uses());
-        if uses.is_empty() {
-            return place(self.vtcm, stays, tensor, step);
-        }
-        let from_step = uses.get(uses.partition_point(|&(at, _)| at < step)..).unwrap_or_default();
-        let mut of_step = from_step.iter().take_while(|&&(at, _)| at == step);
-        match of_step.find(|(_, usage)| usage.tensor() == Some(tensor)).map(|(_, it)| it.stay()) {
-            Some(Some(stay)) => place(self.vtcm, stays, stay, step),
-            Some(None) => place(self.ddr, homes, tensor, step),
-            None => Err(internal::not_an_operand(tensor, step).into()),
-        }
+        let (scope, bytes) = match self.schedule.uses() {
+            [] => (Scope::Vtcm, self.schedule.stays().bytes(tensor, step)?),
+            _ => self.schedule.locate(tensor, step)?,
+        };
+        part(if scope == Scope::Vtcm { self.vtcm } else { self.ddr }, bytes)
     }
 
     fn running(&self, pool: &vtcm_pool) -> Option<usize> {
@@ -80,10 +80,8 @@ impl vtcm_plan {
     }
 }
 
-/// The bytes of place `index`, in `memory` that is laid out by `plan`.
-fn place(memory: Side, plan: Plan<'_>, index: usize, step: usize) -> Result<Side> {
-    let (offset, len) = internal::bytes_of(plan, index, step)?;
-    memory.part(offset, len)
+fn part(memory: Side, bytes: Range<usize>) -> Result<Side> {
+    memory.part(bytes.start, bytes.len())
 }
 
 /// The first bytes of `span` that `plan` lays out, which must pass `check`.
@@ -133,17 +131,18 @@ pub unsafe extern "C" fn vtcm_plan_init(
             let place = Sealed::unseal(storage.one()?);
             let schedule = tables.checked(&mut storage)?;
             let (stays, homes) = (schedule.stays(), schedule.homes());
-            let vtcm = memory(pool, vtcm, stays, &|bytes| pool.check_vtcm(bytes, stays.align()))
-                .map_err(|failure| pool.blame("vtcm", None, failure))?;
+            let vtcm =
+                memory(pool, vtcm, stays, &|bytes| pool.check_vtcm(bytes, stays.align()).map(drop))
+                    .map_err(|failure| pool.blame("vtcm", None, failure))?;
             let is_flat = |bytes: &Span| bytes.addresses().count() == 1;
             let ddr = memory(pool, ddr, homes, &|it| {
                 is_flat(it).then_some(()).ok_or(invalid("its bytes are not adjacent"))
             })
             .map_err(|failure| pool.blame("ddr", None, failure))?;
             let digests = storage.many(tables.home_count, |_| Cell::new(0))?;
-            let (position, (running, latest)) =
-                (Position::new(schedule).into(), Default::default());
-            let plan = vtcm_plan { pool, schedule, vtcm, ddr, digests, position, running, latest };
+            let kept = Kept { runner: ScheduleRunner::new(schedule), left: (0, false) }.into();
+            let (running, latest) = Default::default();
+            let plan = vtcm_plan { pool, schedule, vtcm, ddr, digests, kept, running, latest };
             Ok(_ = handle.write(Sealed::install(place, plan)))
         })
     }
@@ -207,7 +206,7 @@ pub unsafe extern "C" fn vtcm_plan_at(
 }
 
 /// Gives the `data` and `size` of a tensor's home: to write an input or a weight before a run of a
-/// schedule, or to read an output after one.
+/// schedule, or to read an output after one. After a failed run, it makes the next start at the first step.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_home(
     pool: *mut vtcm_pool,
@@ -220,7 +219,7 @@ pub unsafe extern "C" fn vtcm_plan_home(
         Object::call(pool, |pool| {
             let plan @ vtcm_plan { schedule, ddr, .. } = vtcm_plan::open(plan, pool)?;
             let last = schedule.uses().last().map_or(0, |&(step, _)| step);
-            let home = |step| place(*ddr, schedule.homes(), tensor, step);
+            let home = |step| part(*ddr, schedule.homes().bytes(tensor, step)?);
             let lasting = home(0).or_else(|_| home(last)).ok().filter(|home| home.len() != 0);
             let none = Failure::Value(
                 VTCM_ERROR_ARGUMENT,
@@ -231,9 +230,12 @@ pub unsafe extern "C" fn vtcm_plan_home(
             // During a run, another tensor may have the bytes.
             expose(pool, plan.running(pool).map_or(Ok(lasting), home)?, span)?;
             let _guard = pool.table.guard();
-            let mut position = plan.position.get();
-            position.lend_home(tensor);
-            Ok(plan.position.set(position))
+            if plan.running.get().is_none() {
+                let runner = &mut (*plan.kept.get()).runner;
+                runner.restart();
+                runner.lend_home(tensor);
+            }
+            Ok(())
         })
     }
 }

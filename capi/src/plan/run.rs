@@ -3,12 +3,13 @@
 use core::ffi::c_void;
 use core::ptr;
 
-use vtcm::Span;
-use vtcm::internal::{self, Position};
+use vtcm::internal::ScheduleRunner;
+use vtcm::plan::PlanError;
+use vtcm::{Error, Span};
 
-use super::vtcm_plan;
+use super::{Kept, vtcm_plan};
 use crate::digest::Digest;
-use crate::objects::{Held, Object, transfer, vtcm_dma, vtcm_pool, vtcm_span};
+use crate::objects::{Held, Object, Table, vtcm_dma, vtcm_span};
 use crate::pipeline::VTCM_RUN_YIELD;
 use crate::status::{Failure, Result, VTCM_ERROR_BUSY, callback, invalid, vtcm_status};
 
@@ -25,13 +26,17 @@ pub type vtcm_operator = Option<
     ) -> vtcm_status,
 >;
 
-/// Runs a schedule from its first step: at each its fills, `operation`, and its spills. `flags` is
+/// Runs a schedule: at each step its fills, `operation`, and its spills. `flags` is
 /// `VTCM_RUN_YIELD` or 0. It first waits for all of the DMA object's transfers. Its own go through
 /// the cache.
 ///
 /// At a streamed step, `operation` may use `dma`, as for a pipeline with the step's scratch, which
 /// may yield with `VTCM_RUN_YIELD`. At any other, fills run in the background, and of the calls on
 /// `dma` only `vtcm_dma_poll` works.
+///
+/// After an error, the next run goes on with the step that failed, and does not repeat an operator that
+/// had succeeded. It starts at the first step instead if a tensor that it needs is gone, or if the
+/// operator, its context or a byte of the plan's memory has changed.
 ///
 /// If the tables reuse an input's home, a later run gives `VTCM_ERROR_LOST` until that input has
 /// been written again. So it does for state that a failed run has changed.
@@ -53,113 +58,150 @@ pub unsafe extern "C" fn vtcm_plan_run(
                 VTCM_RUN_YIELD => pool.check_may_yield()?,
                 _ => return Err(invalid("flags takes only VTCM_RUN_YIELD")),
             }
-            let mut position = plan.begin(pool)?;
-            let operate = &|step, scratch| operation(context, step, scratch);
-            let result = plan.run(dma, &mut position, flags == VTCM_RUN_YIELD, operate);
-            plan.end(pool, position);
+            let run = Run { plan, dma, operation, context, may_yield: flags == VTCM_RUN_YIELD };
+            run.take_plan()?;
+            let result = run.steps(&mut *plan.kept.get());
+            run.set_running(None);
             result
         })
     }
 }
 
-impl vtcm_plan {
-    /// Takes the plan for one run.
-    fn begin(&self, pool: &vtcm_pool) -> Result<Position<'static>> {
-        let _guard = pool.table.guard();
-        let position = self.position.get();
+/// One call of `vtcm_plan_run`. The plan's memory is as `vtcm_plan_init` was told.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    plan: &'a vtcm_plan,
+    dma: &'a vtcm_dma,
+    operation: unsafe extern "C" fn(*mut c_void, usize, *const vtcm_span) -> vtcm_status,
+    context: *mut c_void,
+    may_yield: bool,
+}
+
+impl Run<'_> {
+    fn table(&self) -> &Table {
+        &self.dma.pool.table
+    }
+
+    fn take_plan(&self) -> Result<()> {
         let none = invalid("the tables have no uses, so there is no schedule to run");
-        let first = position.next_step().ok_or(none)?;
-        if self.running.get().is_some() {
+        let (&(first, _), _guard) =
+            (self.plan.schedule.uses().first().ok_or(none)?, self.table().guard());
+        if self.plan.running.get().is_some() {
             return Err(Failure::Text(VTCM_ERROR_BUSY, "the plan is being run already"));
         }
-        self.running.set(Some(first));
-        Ok(position)
+        Ok(self.plan.running.set(Some(first)))
     }
 
-    fn end(&self, pool: &vtcm_pool, mut position: Position<'static>) {
-        position.restart();
-        let _guard = pool.table.guard();
-        self.position.set(position);
-        self.running.set(None);
+    fn set_running(&self, step: Option<usize>) {
+        let _guard = self.table().guard();
+        self.plan.running.set(step);
     }
 
-    /// # Safety
-    /// The memory is as `vtcm_plan_init` was told.
-    unsafe fn run(
-        &self,
-        dma: &vtcm_dma,
-        position: &mut Position<'static>,
-        may_yield: bool,
-        operate: &dyn Fn(usize, *const vtcm_span) -> vtcm_status,
-    ) -> Result<()> {
-        let table = &dma.pool.table;
-        if may_yield {
+    fn steps(&self, Kept { runner, left }: &mut Kept) -> Result<()> {
+        if self.may_yield {
             // The last run may have failed in a yield.
-            dma.pool.regain_unless_busy(dma.aside.get())?;
+            self.dma.pool.regain_unless_busy(self.dma.aside.get())?;
         }
-        // SAFETY: the memory is as stated, and each view is used only while it is held.
-        unsafe {
-            // A run starts with nothing in VTCM, so that may have been lost.
-            transfer(table, [self.vtcm, self.ddr], |it, _| Ok(internal::revive(it)?))?;
-            let (_homes, mut ddr) = Held::new(table, self.ddr)?;
-            self.notice_new_inputs(position, &ddr);
-            let mut result = Ok(());
-            while let (Ok(()), Some(step)) = (result, position.next_step()) {
-                result = dma.lend(|driver| {
-                    if may_yield {
-                        dma.pool.yield_unless_busy(dma.aside.get())?;
-                    }
-                    let guard = table.guard();
-                    self.running.set(Some(step));
-                    drop(guard);
-                    let (stays, mut vtcm) = Held::new(table, self.vtcm)?;
-                    position.step([&mut vtcm, &mut ddr], driver, |_, tiles| {
-                        let Some(mut tiles) = tiles else {
-                            return callback(operate(step, ptr::null()));
-                        };
-                        let scratch = vtcm_span::exposing(&mut tiles.view)?;
-                        callback(
-                            dma.give_back(tiles.dma, stays.entry(), || operate(step, &scratch)),
-                        )?;
-                        // The operator may have ignored a yield that failed to regain VTCM.
-                        Held::new(table, self.vtcm).map(drop)
-                    })
-                });
-            }
-            for tensor in position.overwritten() {
-                self.digests.get(tensor).inspect(|it| it.set(self.digest(&ddr, tensor)));
-            }
-            result
+        // SAFETY: the memory is as stated, and the view is used only while it is held.
+        let (_homes, mut ddr) = unsafe { Held::new(self.table(), self.plan.ddr) }?;
+        let mut is_resumed = !runner.is_at_start() && self.digest_of_all(&ddr, left.1) == *left;
+        if !is_resumed {
+            self.restart(runner, &ddr);
         }
+        let mut result = Ok(());
+        while result.is_ok() && runner.next_step().is_some() {
+            result = self.step(runner, &mut ddr);
+            if let (
+                true,
+                Err(Failure::Library(Error::Lost { .. } | Error::Plan(PlanError::Spoiled { .. }))),
+            ) = (core::mem::take(&mut is_resumed), result)
+            {
+                result = Ok(self.restart(runner, &ddr));
+            }
+        }
+        for tensor in runner.overwritten() {
+            self.plan.digests.get(tensor).inspect(|it| it.set(self.digest_of_home(&ddr, tensor)));
+        }
+        match result {
+            Ok(()) => runner.restart(),
+            Err(_) if runner.is_at_start() => {}
+            Err(_) => *left = self.digest_of_all(&ddr, true),
+        }
+        result
     }
 
     /// A caller may write an input through a pointer that it has kept. So an overwritten input also
     /// counts as written again if its bytes are not those that the last run left.
-    fn notice_new_inputs(&self, position: &mut Position<'static>, ddr: &Span) {
-        let before = *position;
-        for tensor in before.overwritten() {
-            if self.digests.get(tensor).is_some_and(|it| it.get() != self.digest(ddr, tensor)) {
-                position.lend_home(tensor);
+    #[inline(never)]
+    fn restart(&self, runner: &mut ScheduleRunner<'static>, ddr: &Span) {
+        runner.restart();
+        for tensor in runner.overwritten() {
+            if self
+                .plan
+                .digests
+                .get(tensor)
+                .is_some_and(|it| it.get() != self.digest_of_home(ddr, tensor))
+            {
+                runner.lend_home(tensor);
             }
         }
     }
 
-    /// Of bytes from all over the home of `tensor`, which is alive at step 0.
     #[inline(never)]
-    fn digest(&self, ddr: &Span, tensor: usize) -> usize {
-        let mut digest = Digest::new();
-        if let (Some(all), Ok((offset, len))) =
-            (ddr.addresses().next(), internal::bytes_of(self.schedule.homes(), tensor, 0))
-        {
-            // An odd distance meets every byte of an element.
-            let mut at = 0;
-            while at < len {
-                // SAFETY: the homes are adjacent bytes of `ddr`, and no transfer has them.
-                digest.add(unsafe {
-                    ptr::with_exposed_provenance::<u8>(all.start + offset + at).read()
-                });
-                at += (len / SAMPLES) | 1;
+    fn step(&self, runner: &mut ScheduleRunner<'static>, ddr: &mut Span) -> Result<()> {
+        let (Self { plan, dma, operation, context, .. }, table) = (*self, self.table());
+        let step = runner.next_step().unwrap_or(0);
+        // SAFETY: the memory is as stated, and each view is used only while it is held. The operator takes
+        // its own context.
+        dma.lend(|driver| unsafe {
+            if self.may_yield {
+                dma.pool.yield_unless_busy(dma.aside.get())?;
             }
+            self.set_running(Some(step));
+            // A run starts with nothing in VTCM, so that may have been lost.
+            let (stays, mut vtcm) = match runner.is_at_start() {
+                true => Held::revived(table, plan.vtcm),
+                false => Held::new(table, plan.vtcm),
+            }?;
+            runner.step([&mut vtcm, ddr], driver, |_, tiles| {
+                let Some(mut tiles) = tiles else {
+                    return callback(operation(context, step, ptr::null()));
+                };
+                let scratch = vtcm_span::exposing(&mut tiles.view)?;
+                callback(
+                    dma.give_back(tiles.dma, stays.entry(), || operation(context, step, &scratch)),
+                )?;
+                // The operator may have ignored a yield that failed to regain VTCM.
+                Held::new(table, plan.vtcm).map(drop)
+            })
+        })
+    }
+
+    /// A digest of all that a failed run needs to go on, and whether that covers the bytes of VTCM. It does
+    /// if asked, unless they are yielded.
+    #[cold]
+    fn digest_of_all(&self, ddr: &Span, with_vtcm: bool) -> (usize, bool) {
+        let (mut digest, losses) = (Digest::default(), self.plan.vtcm.losses(self.table()));
+        digest.add(&[self.operation as usize, self.context.addr(), losses.into()]);
+        digest.add_span(ddr);
+        // SAFETY: the memory is as stated, and the view is used only while it is held.
+        let vtcm = unsafe { Held::new(self.table(), self.plan.vtcm) }.ok().filter(|_| with_vtcm);
+        vtcm.iter().for_each(|(_, bytes)| digest.add_span(bytes));
+        (digest.value(), vtcm.is_some())
+    }
+
+    /// A digest of bytes from all over the home of `tensor`, which is alive at step 0.
+    #[inline(never)]
+    fn digest_of_home(&self, ddr: &Span, tensor: usize) -> usize {
+        let (mut digest, first) =
+            (Digest::default(), ddr.addresses().next().map_or(0, |all| all.start));
+        let bytes = self.plan.schedule.homes().bytes(tensor, 0).unwrap_or_default();
+        // An odd distance meets every byte of an element.
+        for offset in bytes.clone().step_by((bytes.len() / SAMPLES) | 1) {
+            // SAFETY: the homes are adjacent bytes of `ddr`, and no transfer has them.
+            digest.add(&[
+                unsafe { ptr::with_exposed_provenance::<u8>(first + offset).read() }.into()
+            ]);
         }
         digest.value()
     }

@@ -12,7 +12,17 @@ static long system_call(long number, long first, long second, long third) {
 
 long write(int file, const void *bytes, size_t size) { return system_call(64, file, (long)bytes, (long)size); }
 void _exit(int status) { system_call(94, status, 0, 0); }
-void _start(void) { _exit(main()); }
+
+/* Every program runs on the 16 KiB stack of a DSP thread, above a page that faults. */
+enum { PAGE = 64 * 1024, STACK = 16 * 1024, MPROTECT = 226 };
+static char guard_and_stack[PAGE + STACK] __attribute__((aligned(PAGE)));
+
+static void run_main(void) { _exit(main()); }
+
+void _start(void) {
+    if (system_call(MPROTECT, (long)guard_and_stack, PAGE, 0)) _exit(3);
+    __asm__ volatile("r29 = %0\n callr %1" : : "r"(guard_and_stack + PAGE + STACK), "r"(run_main) : "memory");
+}
 
 void *memset(void *to, int byte, size_t size) {
     while (size) ((char *)to)[--size] = (char)byte;

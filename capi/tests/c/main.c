@@ -94,6 +94,7 @@ int main(void) {
         test_runs();
         test_owners();
         test_misuse();
+        test_stack();
     }
 #if __STDC_HOSTED__
     test_host();

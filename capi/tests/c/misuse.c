@@ -118,6 +118,8 @@ static void a_sub_pool_keeps_its_parents_buffers_in_place(uint32_t scope) {
     vtcm_transfer load;
 
     FAILS(BOUNDS, vtcm_dma_copy(dma, 0, &to, &from, 129, 0));
+    FAILS(BOUNDS, vtcm_fill_tensor(grandchild, &(vtcm_tensor){.span = to, .rows = 1, .columns = 129}, 0));
+    OK(vtcm_convert(grandchild, &target, &source));
     OK(vtcm_dma_copy(dma, 0, &to, &from, 128, 0));
     FAILS(BUSY, vtcm_free(parent, shared));
     OK(vtcm_free(parent, other));
@@ -130,7 +132,10 @@ static void a_sub_pool_keeps_its_parents_buffers_in_place(uint32_t scope) {
     *(void **)to.data = to.data;
     OK(run_copy(dma, (vtcm_span){.data = out, .size = 128}, to, 128, (vtcm_span){0}, parent));
     OK(vtcm_free(parent, shared));
-    if (scope == VTCM_SCOPE_VTCM) FAILS(HANDLE, vtcm_dma_repeat(dma, &load, 0, 0));
+    FAILS(HANDLE, vtcm_dma_repeat(dma, &load, 0, 0));
+    /* The next buffer may have the same address. */
+    test_buffer(parent, 1, 128, scope);
+    FAILS(HANDLE, vtcm_dma_repeat(dma, &load, 0, 0));
     OK(vtcm_dma_destroy(dma));
     OK(vtcm_pool_destroy(grandchild));
     OK(vtcm_pool_destroy(child));

@@ -93,6 +93,54 @@ static void row_sums(void) {
     for (size_t i = 0; i < rows.extent; i++) CHECK(sums[i] == 0);
 }
 
+static vtcm_status add_up(void *total, const vtcm_step *step) {
+    const vtcm_status status = in_kernel();
+    for (size_t i = 0; status == VTCM_OK && i < step->count[0]; i++) *(uint32_t *)total += ((uint8_t *)step->tiles[0].data)[i];
+    return status;
+}
+
+/* With no output to lose, no finished step is repeated. */
+static void a_sum_of_ones(void) {
+    static uint8_t ones[1024];
+    const vtcm_operand input = {.span = {.data = ones, .size = sizeof ones}, .axes = {{.extent = sizeof ones, .along = VTCM_LOOP(0)}}};
+    vtcm_pipeline layer = {.loops = {{.extent = sizeof ones, .tile = 128}}, .operands = &input, .operand_count = 1, .flags = VTCM_RUN_YIELD};
+    uint32_t total = 0;
+    memset(ones, 1, sizeof ones);
+    for (vtcm_status status; (status = vtcm_pipeline_run(dma, &layer, add_up, &total)) != VTCM_OK;) expect(status);
+    CHECK(total == sizeof ones);
+}
+
+static vtcm_status copy_tile(void *context, const vtcm_step *step) {
+    memcpy(step->tiles[1].data, step->tiles[0].data, step->count[0]);
+    return kernel_calls++ == *(uint32_t *)context ? KERNEL_ERROR : VTCM_OK;
+}
+
+/* After an error a pipeline goes on where it stopped, unless the same struct now stands for other work. */
+static void a_pipeline_resumes_only_the_same_work(void) {
+    enum { NOTHING, INPUT, OUTPUT, CONTEXT, DONE, CHANGES };
+    const vtcm_pool_config config = {.size = 8192, .max_buffers = 4};
+    OK(vtcm_sim_pool_init(pool_storage, sizeof pool_storage, &config, &(vtcm_sim_config){.seed = 1}, &pool));
+    OK(vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, 4, dma_storage, sizeof dma_storage, &dma));
+    for (int change = NOTHING; change < CHANGES; change++) {
+        uint8_t input[LEN], output[LEN] = {0};
+        uint32_t failing_calls[] = {5, 5};
+        const vtcm_axis axis = {.extent = LEN, .along = VTCM_LOOP(0)};
+        const vtcm_operand operands[] = {
+            {.span = {.data = input, .size = LEN}, .axes = {axis}},
+            {.span = {.data = output, .size = LEN}, .axes = {axis}, .flags = VTCM_OUTPUT},
+        };
+        vtcm_pipeline layer = {.loops = {{.extent = LEN, .tile = LEN / 8}}, .operands = operands, .operand_count = 2};
+        count_up(input, LEN), kernel_calls = 0;
+        CHECK(vtcm_pipeline_run(dma, &layer, copy_tile, failing_calls) == KERNEL_ERROR && layer.done == 5);
+
+        input[0] += change == INPUT, output[1] += change == OUTPUT, layer.done *= change != DONE;
+        OK(vtcm_pipeline_run(dma, &layer, copy_tile, &failing_calls[change == CONTEXT]));
+        CHECK(kernel_calls == (change == NOTHING ? 6 + 3 : 6 + 8) && layer.done == 0 && !memcmp(input, output, LEN));
+    }
+    OK(vtcm_dma_destroy(dma));
+    OK(vtcm_pool_destroy(pool));
+}
+
 static uint8_t *tensor(size_t step, size_t index) {
     vtcm_span span;
     OK(vtcm_plan_tensor(pool, plan, step, index, &span));
@@ -208,6 +256,8 @@ static void a_schedule_with_state(void) {
 }
 
 void test_recovery(void) {
+    a_pipeline_resumes_only_the_same_work();
+    for (uint32_t seed = 0; seed < 3; seed++) at_every_point(seed, a_sum_of_ones);
     for (uint32_t seed = 0; seed < 12; seed++) at_every_point(seed, row_sums);
     CHECK(refusals > 10), refusals = 0;
     for (uint32_t seed = 0; seed < 9; seed++) at_every_point(seed, a_schedule);

@@ -299,7 +299,46 @@ static void a_sub_pool_refuses_to_yield(void) {
     end();
 }
 
+/* Sums a row in scratch. At its end, it turns the four sums and their squares over, with a workspace. */
+static vtcm_status sum_in_scratch(void *context, const vtcm_step *step) {
+    const vtcm_tile *x = &step->tiles[0], *y = &step->tiles[1], *sums = &step->tiles[2], *workspace = &step->tiles[3];
+    int32_t *sum = sums->data;
+    for (size_t i = 0; i < 4; i++) {
+        if (sums->is_first) sum[i] = 0;
+        for (size_t k = 0; k < x->extent[1]; k++) sum[i] += ((int16_t *)x->data)[i * x->pitch[0] + k];
+        sum[4 + i] = sum[i] * sum[i];
+    }
+    vtcm_request_release(&wanted);
+    const vtcm_tensor from = {.span = {.data = sum, .size = 32}, .element = VTCM_I32, .rows = 4, .columns = 2, .stride = 4, .pitch = 1};
+    const vtcm_tensor to = {.span = {.data = y->data, .size = 32}, .element = VTCM_I32, .rows = 4, .columns = 2};
+    return (void)context, sums->is_last ? vtcm_convert_with(pool, &to, &from, workspace->data, workspace->extent[0]) : VTCM_OK;
+}
+
+static void scratch_lasts_for_its_reduction(void) {
+    static int32_t results[M][2];
+    const vtcm_axis m = {.extent = M, .along = VTCM_LOOP(0)}, k = {.extent = K, .along = VTCM_LOOP(1)}, pair = {.extent = 2};
+    vtcm_operand sides[] = {
+        {.span = {.data = a, .size = sizeof a}, .element = VTCM_I16, .axes = {m, k}},
+        {.span = {.data = results, .size = sizeof results}, .element = VTCM_I32, .axes = {m, pair}, .flags = VTCM_OUTPUT},
+        {.element = VTCM_I32, .axes = {pair, m}, .flags = VTCM_SCRATCH},
+        {.axes = {{.extent = 2048}}, .flags = VTCM_SCRATCH},
+    };
+    vtcm_pipeline layer = {.loops = {{.extent = M, .tile = 4}, {.extent = K, .tile = 20}}, .operands = sides, .operand_count = 4, .flags = VTCM_RUN_YIELD};
+    begin(VTCM_ENGINE_SOFTWARE), product();
+    OK(vtcm_pipeline_run(dma, &layer, sum_in_scratch, NULL));
+    CHECK(releases == 2);
+    for (size_t i = 0; i < M; i++) {
+        int32_t sum = 0;
+        for (size_t j = 0; j < K; j++) sum += a[i][j];
+        CHECK(results[i][0] == sum && results[i][1] == sum * sum);
+    }
+    sides[3].span = sides[0].span;
+    FAILS(ARGUMENT, vtcm_pipeline_run(dma, &layer, sum_in_scratch, NULL));
+    end();
+}
+
 void test_runs(void) {
+    scratch_lasts_for_its_reduction();
     for (uint32_t engine = VTCM_ENGINE_SOFTWARE; engine <= VTCM_ENGINE_HARDWARE; engine++) {
         a_reduction_survives_yields(engine);
         shares_pause_and_lose_their_scratch(engine);

@@ -57,7 +57,7 @@ fn what_no_page_shows_as_code_may_go() {
 fn a_step_covers_its_own_item_only() {
     let judge = |part, items, broken: &[&str]| judge(part, &steps(items), broken);
     assert_eq!(judge(Part::Rust, "`Pool::stats()`", &[STATS, NEW]), [HasUpgradeStep, Breaks]);
-    assert_eq!(judge(Part::Rust, "`Other::stats`, Pool", &[STATS]), [Breaks]);
+    assert_eq!(judge(Part::Rust, "`Other::stats`, Pool, `stats`", &[STATS]), [Breaks]);
     assert_eq!(judge(Part::Rust, "`Stats::free`", &[FREE, FIELDS]), [HasUpgradeStep; 2]);
     assert_eq!(judge(Part::Rust, "`Stats::free`", &[STATS_TYPE]), [Breaks]);
     let c = [

@@ -92,9 +92,13 @@ impl<'pool> PagedCache<'pool> {
                 self.spilled.push_back(older);
                 break;
             }
-            self.recent_len += older.capacity();
-            let newer = mem::replace(&mut self.recent, older);
-            self.recent.join(newer)?;
+            let (added, newer) = (older.capacity(), mem::replace(&mut self.recent, older));
+            if let Err(refused) = self.recent.join(newer) {
+                // With `?`, the newest pages would be freed.
+                self.spilled.push_back(mem::replace(&mut self.recent, refused.into_buffer()));
+                break;
+            }
+            self.recent_len += added;
         }
         Ok(self.recent.segment_count() - before)
     }

@@ -14,7 +14,7 @@ use hexagon as current;
 pub(crate) use current::{Input, write};
 pub use current::{exit, packet_counter};
 #[cfg(target_arch = "hexagon")]
-pub use hexagon::while_unmapped;
+pub use hexagon::{on_thread_stack, while_unmapped};
 
 /// Runs `work`, and returns the packets that it executed with its result. Cortex-M counts none.
 /// A DMA instruction counts as one packet, whatever the model of the engine does for it.

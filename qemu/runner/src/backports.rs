@@ -7,8 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::cargo::succeed;
-use crate::setup::output;
+use crate::process::{output, succeed};
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 

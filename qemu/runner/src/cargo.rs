@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use vtcm_builder::{Cargo, HexagonCompiler};
 
 pub use crate::paths::{root, target_dir};
+pub use crate::process::succeed;
 use crate::setup;
 use crate::target::Board;
 
@@ -15,11 +16,6 @@ pub const BUILDER_MANIFEST: &str = "capi/builder/Cargo.toml";
 pub const DMA_MODEL_MANIFEST: &str = "qemu/dma-model/Cargo.toml";
 pub const FIRMWARE_MANIFEST: &str = "qemu/firmware/Cargo.toml";
 pub const FUZZ_MANIFEST: &str = "fuzz/Cargo.toml";
-
-/// Runs a command to its end. Its output goes to stderr, to keep stdout for results.
-pub fn succeed(command: &mut Command) -> Result<()> {
-    Ok(vtcm_builder::succeed(command)?)
-}
 
 /// The release builds, which share one target directory.
 pub fn releases() -> Cargo {

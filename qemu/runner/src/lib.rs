@@ -4,5 +4,6 @@ mod backports;
 pub mod cargo;
 pub mod features;
 mod paths;
+mod process;
 pub mod setup;
 pub mod target;

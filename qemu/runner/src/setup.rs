@@ -10,7 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 pub use vtcm_builder::toolchain::RUST_SRC_VARIABLE;
 use vtcm_builder::toolchain::{self, RUST_SRC_LIBRARY};
 
-use crate::cargo::{self, succeed};
+pub use crate::process::output;
+use crate::process::succeed;
 use crate::target::{Board, Emulator};
 use crate::{backports, paths};
 
@@ -18,7 +19,7 @@ const OLDEST_RUST: (u32, u32) = (1, 95);
 const OLDEST_QEMU: (u32, u32) = (7, 2);
 
 pub fn everything(install_unasked: bool) -> Result<()> {
-    cargo::hexagon_compiler(&[Board::Hexagon.rust_target()])?;
+    vtcm_builder::HexagonCompiler::find()?;
     emulators(&[Board::Hexagon, Board::HexagonV73, Board::CortexM], install_unasked)?;
     llvm_objdump(install_unasked)?;
     clang(install_unasked)?;
@@ -209,13 +210,6 @@ fn on_path(program: &str) -> bool {
     let file = format!("{program}{}", env::consts::EXE_SUFFIX);
     env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .any(|dir| fs::metadata(dir.join(&file)).is_ok_and(|found| found.is_file()))
-}
-
-/// What a program prints, whatever its exit status.
-pub fn output(program: &str, arguments: &[&str]) -> Result<String> {
-    let output = Command::new(program).args(arguments).output();
-    let output = output.with_context(|| format!("cannot start `{program}`"))?;
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 #[cfg(test)]

@@ -84,3 +84,13 @@ impl fmt::Display for Target {
         formatter.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
     }
 }
+
+#[test]
+fn every_hexagon_spec_turns_the_pipeliner_off() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../targets");
+    let specs = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap());
+    let specs = Vec::from_iter(specs.filter(|spec| spec.contains(r#""arch": "hexagon""#)));
+    assert!(specs.len() >= 4 && specs.iter().all(|spec| spec.contains("-enable-pipeliner=false")));
+}

@@ -35,10 +35,11 @@ const SCALAR: Target = Target::Emulated(Board::HexagonScalar);
 const CORTEX_M: Target = Target::Emulated(Board::CortexM);
 const CHECKS: &[Check] = &[
     (hardware_dma::NAME, HEXAGON, hardware_dma::check),
-    ("footprint::no_panic_path", HEXAGON, footprint::no_panic_path),
-    ("footprint::no_panic_path", SCALAR, footprint::no_panic_path_without_hvx),
+    ("footprint::no_panic_path_and_stack", HEXAGON, footprint::no_panic_path),
+    ("footprint::no_panic_path_and_stack", SCALAR, footprint::no_panic_path_without_hvx),
     ("footprint::oldest_and_newest_cores", HEXAGON, footprint::oldest_and_newest_cores),
     ("footprint::code_size", HEXAGON, footprint::code_size),
+    ("c_programs::stack_and_size", HEXAGON, footprint::c_stack_and_size),
     ("c_programs::on_hexagon", HEXAGON, c_programs::on_hexagon),
     ("c_programs::on_the_host", Target::Host, c_programs::on_the_host),
     ("c_programs::links_for_cortex_m", CORTEX_M, c_programs::links_for_cortex_m),

@@ -1,19 +1,18 @@
 //! Puts requests in the ring, and gives their descriptors to the engine.
 
-use super::{Scheduler, State};
+use super::{Conditions, Scheduler, sign};
 use crate::arch::cache;
 use crate::arch::descriptor::Geometry;
 use crate::dma::coherence;
 use crate::dma::ring::{Descriptor, Flags, Record};
-use crate::dma::side::sign;
 use crate::dma::split::Moves;
 use crate::rows::Run;
 
 /// The part of a request that is not in the ring yet.
-pub(super) type Backlog = (Moves, Progress);
+pub(super) type Backlog = (Moves, Feeding);
 
 #[derive(Clone, Copy)]
-pub(super) struct Progress {
+pub(super) struct Feeding {
     flags: Flags,
     /// For the record of its last descriptor.
     completed: usize,
@@ -33,6 +32,12 @@ impl<'ring> Scheduler<'ring> {
     #[inline(always)]
     pub(in crate::dma) fn obstacles(&self) -> usize {
         self.state.get().bits() as usize | sign(self.ring.free().wrapping_sub(1))
+    }
+
+    /// As [`obstacles`](Self::obstacles), for a descriptor that may conflict with any in flight.
+    #[inline(always)]
+    pub(in crate::dma) fn raw_obstacles(&self) -> usize {
+        (self.state.get() - Conditions::UNTRACKED).bits() as usize | self.ring.len()
     }
 
     /// Accepts request `ticket`, the next, which is one descriptor, and starts it.
@@ -76,7 +81,7 @@ impl<'ring> Scheduler<'ring> {
             );
         }
         let slot = self.push_one(ticket, *run, *geometry, flags, self.is_grouping(flags));
-        if self.state.get().intersects(State::WAITING) || flags.contains(Flags::HELD) {
+        if self.state.get().intersects(Conditions::WAITING) || flags.contains(Flags::HELD) {
             slot.engine.set_next(self.ring.bus_address(self.ring.vacant()));
             self.note_staged(1, flags);
             return self.start();
@@ -122,7 +127,7 @@ impl<'ring> Scheduler<'ring> {
     ) {
         let completed = self.tally.submit(ticket, flags, self.is_grouping(flags));
         self.extra_descriptors.update(|count| count.wrapping_sub(1));
-        self.feed(moves, Progress { flags, completed, may_conflict, fed: 0 });
+        self.feed(moves, Feeding { flags, completed, may_conflict, fed: 0 });
         self.start();
     }
 
@@ -135,7 +140,7 @@ impl<'ring> Scheduler<'ring> {
         }
         let completed = queue.count_empty();
         if self.has_backlog() && ticket == self.tally.submitted.get() {
-            let counted = |(moves, rest): Backlog| (moves, Progress { completed, ..rest });
+            let counted = |(moves, rest): Backlog| (moves, Feeding { completed, ..rest });
             return self.backlog.set(self.backlog.take().map(counted));
         }
         let mut newest_first = (0..self.ring.len()).rev().map(|older| self.ring.at(older));
@@ -159,22 +164,21 @@ impl<'ring> Scheduler<'ring> {
     }
 
     /// Stages as much of a request as the ring has room for, which is one descriptor at least.
-    fn feed(&self, moves: &mut Moves, mut request: Progress) {
+    fn feed(&self, moves: &mut Moves, mut request: Feeding) {
         let (format, flags) = (self.engine.format, request.flags | Flags::CONTINUED);
         let earlier = self.ring.len().saturating_sub(request.fed);
         let earlier = if request.may_conflict { earlier } else { 0 };
         let (count, all_flags) = match moves {
-            Moves::Whole(runs) if earlier == 0 => {
+            Moves::Whole(runs) => {
                 // A local copy stays in registers.
                 let mut local = runs.clone();
                 let staged = self.stage(0, || Some((local.next()?, flags)));
                 *runs = local;
                 staged
             }
-            Moves::Whole(runs) => self.stage(earlier, || Some((runs.next()?, flags))),
             Moves::Cut(cutter) => self.stage(earlier, || cutter.next(format, flags)),
         };
-        self.set(State::BACKLOG, !moves.is_empty());
+        self.set(Conditions::BACKLOG, !moves.is_empty());
         self.note_staged(count, all_flags);
         self.extra_descriptors.update(|extra| extra.wrapping_add(count as u64));
         if moves.is_empty() {

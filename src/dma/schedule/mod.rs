@@ -24,7 +24,7 @@ use super::tally::Tally;
 bitflags::bitflags! {
     /// All that keeps a request off the short paths, in one word so that one test finds it.
     #[derive(Clone, Copy)]
-    struct State: u32 {
+    struct Conditions: u32 {
         /// The number of staged descriptors. No ring has more.
         const STAGED = (1 << 25) - 1;
         const BACKLOG = 1 << 25;
@@ -40,12 +40,18 @@ bitflags::bitflags! {
     }
 }
 
+/// 1 if `difference` is negative as a signed number, and else 0.
+#[inline(always)]
+pub(super) fn sign(difference: usize) -> usize {
+    difference >> (usize::BITS - 1)
+}
+
 /// Invariant: the memory of every request that is not retired is the engine's, and so is the ring
 /// until the engine is paused.
 #[repr(C)] // What every request touches comes first, where one instruction can address it.
 pub(super) struct Scheduler<'ring> {
     pub(super) ring: Ring<'ring>,
-    state: Cell<State>,
+    state: Cell<Conditions>,
     pub(super) engine: Engine,
     pub(super) tally: Tally,
     /// A bit for each queue that has a group open.
@@ -67,7 +73,7 @@ impl<'ring> Scheduler<'ring> {
     pub(super) fn new(engine: Engine, ring: Ring<'ring>, timeout: u32) -> Self {
         Self {
             ring,
-            state: Cell::new(State::empty()),
+            state: Cell::new(Conditions::empty()),
             engine,
             tally: Tally::default(),
             groups: Cell::new(0),
@@ -96,29 +102,29 @@ impl<'ring> Scheduler<'ring> {
     /// Makes a wait give up after `polls` in a row with no progress.
     pub(super) fn set_timeout(&self, polls: u32) {
         self.timeout.set(polls);
-        self.set(State::NO_POLLS, polls == 0);
+        self.set(Conditions::NO_POLLS, polls == 0);
     }
 
     /// Sets whether a [raw](super::Dma::raw) queue may be in use.
     #[inline]
     pub(super) fn set_untracked(&self, is_untracked: bool) {
-        self.set(State::UNTRACKED, is_untracked);
+        self.set(Conditions::UNTRACKED, is_untracked);
     }
 
     #[inline(always)]
     pub(super) fn is_untracked(&self) -> bool {
-        self.state.get().contains(State::UNTRACKED)
+        self.state.get().contains(Conditions::UNTRACKED)
     }
 
     /// Whether any request was cancelled since [`forget_cancelled`](Self::forget_cancelled).
     #[inline(always)]
     pub(super) fn has_cancelled(&self) -> bool {
-        self.state.get().contains(State::CANCELLED)
+        self.state.get().contains(Conditions::CANCELLED)
     }
 
     #[inline]
     pub(super) fn forget_cancelled(&self) {
-        self.set(State::CANCELLED, false);
+        self.set(Conditions::CANCELLED, false);
         self.tally.forget_cancelled();
     }
 
@@ -132,7 +138,7 @@ impl<'ring> Scheduler<'ring> {
     pub(super) fn set_grouping(&self, flags: Flags, is_open: bool) {
         if self.is_grouping(flags) != is_open {
             self.groups.update(|groups| groups ^ 1 << flags.queue());
-            self.set(State::GROUPING, self.groups.get() != 0);
+            self.set(Conditions::GROUPING, self.groups.get() != 0);
             if !is_open {
                 self.add_completion(flags);
             }
@@ -143,22 +149,24 @@ impl<'ring> Scheduler<'ring> {
     #[inline]
     pub(super) fn forget_groups(&self) {
         self.groups.set(0);
-        self.set(State::GROUPING, false);
+        self.set(Conditions::GROUPING, false);
     }
 
     #[inline(always)]
-    fn set(&self, flag: State, on: bool) {
+    fn set(&self, flag: Conditions, on: bool) {
         self.state.update(|state| if on { state | flag } else { state - flag });
     }
 
     #[inline(always)]
     fn staged(&self) -> usize {
-        (self.state.get() & State::STAGED).bits() as usize
+        (self.state.get() & Conditions::STAGED).bits() as usize
     }
 
     #[inline(always)]
     fn set_staged(&self, count: usize) {
-        self.state.update(|state| (state - State::STAGED) | State::from_bits_retain(count as u32));
+        self.state.update(|state| {
+            (state - Conditions::STAGED) | Conditions::from_bits_retain(count as u32)
+        });
     }
 
     #[inline(always)]
@@ -168,6 +176,6 @@ impl<'ring> Scheduler<'ring> {
 
     #[inline(always)]
     fn has_backlog(&self) -> bool {
-        self.state.get().contains(State::BACKLOG)
+        self.state.get().contains(Conditions::BACKLOG)
     }
 }

@@ -1,6 +1,6 @@
 //! Polls and waits, and takes finished descriptors out of the ring in order.
 
-use super::{Scheduler, State};
+use super::{Conditions, Scheduler};
 use crate::arch::cache;
 use crate::dma::coherence;
 use crate::dma::ring::{Flags, Record};
@@ -17,7 +17,8 @@ impl Scheduler<'_> {
     #[inline(always)]
     pub(in crate::dma) fn retire_through(&self, ticket: u64) -> bool {
         self.engine.keep_running();
-        let state = self.state.get() & (State::WAITING | State::NO_POLLS | State::CANCELLED);
+        let state =
+            self.state.get() & (Conditions::WAITING | Conditions::NO_POLLS | Conditions::CANCELLED);
         let mut retired = self.tally.retired.get();
         loop {
             let slot = self.ring.oldest();
@@ -25,7 +26,7 @@ impl Scheduler<'_> {
             let Record { flags, completed, .. } = slot.record.get();
             let more_to_do = flags & (Flags::SYNC_AFTER | Flags::CONTINUED);
             if (retired >= ticket) | (state.bits() | more_to_do.bits() | u32::from(!is_done) != 0) {
-                return retired >= ticket && !state.contains(State::CANCELLED);
+                return retired >= ticket && !state.contains(Conditions::CANCELLED);
             }
             retired += 1;
             self.ring.pop();
@@ -99,7 +100,7 @@ impl Scheduler<'_> {
         if has_failed && self.started() != 0 {
             self.restage_after_fault();
         }
-        if self.state.get().intersects(State::WAITING) {
+        if self.state.get().intersects(Conditions::WAITING) {
             self.refill();
         }
         progressed
@@ -160,6 +161,7 @@ impl Scheduler<'_> {
     }
 
     #[cold]
+    #[inline(never)]
     fn give_up(&self) {
         self.reap();
         if self.tally.retired.get() == self.tally.submitted.get() {
@@ -170,7 +172,7 @@ impl Scheduler<'_> {
         }
         cache::synchronise();
         self.backlog.set(None);
-        self.state.update(|state| (state - State::WAITING) | State::CANCELLED);
+        self.state.update(|state| (state - Conditions::WAITING) | Conditions::CANCELLED);
         self.staged_flags.set(Flags::empty());
         self.has_failed.set(false);
         self.tally.cancel();

@@ -2,9 +2,9 @@
 //! first fit where hundreds are alive together, but takes quadratic time, so it is for windows.
 
 use super::weigh_by_load;
-use crate::plan::scratch::{Table, carve};
+use crate::plan::scratch::{NONE, Table, carve};
 use crate::plan::sort::sort_by_key;
-use crate::plan::timeline::{Item, NONE, Timeline};
+use crate::plan::timeline::{Item, Timeline};
 
 /// Gives every item an offset, unless `go_on` says to stop. An item that is long and alive at a high
 /// load may go ahead of one that rests up to `head_start` bytes lower.

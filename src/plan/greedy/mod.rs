@@ -13,9 +13,9 @@ use by_time::{ByTime, WORK_PER_CONFLICT};
 pub(super) use lowest_first::lowest_first;
 use stack::Tops;
 
-use super::scratch::{Table, carve};
+use super::scratch::{NONE, Table, carve};
 use super::sort::sort_by_key;
-use super::timeline::{Item, NONE, Timeline};
+use super::timeline::{Item, Timeline};
 
 /// The words of scratch for each item: its turn, and the largest index.
 pub(super) const WORDS_PER_ITEM: usize = 1 + 6;

@@ -2,8 +2,11 @@
 
 mod check;
 
+use core::ops::Range;
+
 use super::Plan;
-use crate::error::Result;
+use crate::error::{PlanError, Result};
+use crate::layout::Scope;
 
 /// What a step does with a tensor, or with its tiles. A `tensor` is an index into a
 /// [`Schedule`]'s homes, and a `stay` one into its stays.
@@ -125,7 +128,7 @@ impl<'a> Schedule<'a> {
     /// Checks `uses`, each of which comes with its step. `scratch` is free again afterwards.
     ///
     /// # Errors
-    /// A [`PlanError`](super::PlanError), or [`TableTooSmall`](crate::Error::TableTooSmall).
+    /// A [`PlanError`], or [`TableTooSmall`](crate::Error::TableTooSmall).
     pub fn check(
         stays: Plan<'a>,
         homes: Plan<'a>,
@@ -144,6 +147,21 @@ impl<'a> Schedule<'a> {
     /// The plan of DDR.
     pub const fn homes(&self) -> Plan<'a> {
         self.homes
+    }
+
+    /// Where the operator of `step` finds `tensor`: among the stays in VTCM, or if the step streams it,
+    /// among the homes in DDR.
+    ///
+    /// # Errors
+    /// [`PlanError::NotAnOperand`].
+    pub fn locate(&self, tensor: usize, step: usize) -> Result<(Scope, Range<usize>)> {
+        let from_step = self.uses.get(self.uses.partition_point(|&(at, _)| at < step)..);
+        let mut of_step = from_step.unwrap_or_default().iter().take_while(|&&(at, _)| at == step);
+        match of_step.find(|(_, usage)| usage.tensor() == Some(tensor)).map(|(_, it)| it.stay()) {
+            Some(Some(stay)) => Ok((Scope::Vtcm, self.stays.bytes(stay, step)?)),
+            Some(None) => Ok((Scope::Ddr, self.homes.bytes(tensor, step)?)),
+            None => Err(PlanError::NotAnOperand { tensor, step }.into()),
+        }
     }
 
     /// What each step uses, in order of step.

@@ -70,6 +70,38 @@ pub fn while_unmapped<R>(pages: &mut [u8], work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Runs `work` on 16 KiB of stack, as a DSP thread has, above pages that fault.
+pub fn on_thread_stack(mut work: &mut dyn FnMut()) {
+    const GUARD: usize = 256 << 10;
+    const STACK: usize = 16 << 10;
+
+    extern "C" fn enter(work: *mut ()) {
+        // SAFETY: it is the argument of `on_thread_stack`, which is waiting for this call.
+        unsafe { (*work.cast::<&mut dyn FnMut()>())() }
+    }
+
+    let mut memory = alloc::vec![0_u8; 2 * GUARD + STACK];
+    let start = memory.as_ptr().align_offset(GUARD);
+    let (guard, stack) = memory[start..].split_at_mut(GUARD);
+    let top = stack[..STACK].as_mut_ptr_range().end;
+    // SAFETY: the stack is aligned and borrowed, and `enter` takes a pointer to `work`.
+    while_unmapped(guard, || unsafe { call_on_stack((&raw mut work).cast(), top, enter) });
+}
+
+// The frame pointer survives the call, and restores the stack pointer.
+global_asm!(
+    ".globl call_on_stack",
+    "call_on_stack:",
+    "allocframe(#0)",
+    "r29 = r1",
+    "callr r2",
+    "dealloc_return"
+);
+
+unsafe extern "C" {
+    fn call_on_stack(argument: *mut (), top: *mut u8, function: extern "C" fn(*mut ()));
+}
+
 /// Stops QEMU, with exit status 0 or 1.
 pub fn exit(success: bool) -> ! {
     loop {

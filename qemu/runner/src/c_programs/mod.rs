@@ -7,10 +7,10 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 
-use self::workbench::Workbench;
+pub use self::workbench::Workbench;
 use crate::{Options, cargo};
 
-const SUITE: [&str; 12] = [
+const SUITE: [&str; 13] = [
     "capi/tests/c/main.c",
     "capi/tests/c/buffers.c",
     "capi/tests/c/growth.c",
@@ -18,6 +18,7 @@ const SUITE: [&str; 12] = [
     "capi/tests/c/tensors.c",
     "capi/tests/c/runs.c",
     "capi/tests/c/misuse.c",
+    "capi/tests/c/stack.c",
     "capi/tests/c/owners.cpp",
     "capi/tests/c/leases.c",
     "capi/tests/c/provider.c",

@@ -17,7 +17,7 @@ use vtcm::pipeline::{Axis, InputData, OutputData, Pipeline};
 use vtcm::plan::Outcome;
 use vtcm::tensor as half;
 use vtcm::tensor::Batch;
-use vtcm::{Buffer, NoLock, Pool, Result, Span, Step, View, ViewMut};
+use vtcm::{Buffer, LiveTensors, NoLock, Pool, Result, Span, View, ViewMut};
 
 /// Makes the linker keep each of these functions.
 macro_rules! functions {
@@ -46,7 +46,7 @@ fn memory() {
         vtcm::Buffer::<L>::capacity;
         vtcm::Buffer::<L>::discard;
         vtcm::Buffer::<L>::pointer_table::<u8>;
-        vtcm::Buffer::<L>::revive;
+        vtcm::Span::revive;
         vtcm::Buffer::<L>::segment;
         vtcm::Buffer::<L>::segment_count;
         vtcm::Buffer::<L>::segment_len;
@@ -144,6 +144,7 @@ fn slices() {
         vtcm::Span::as_slice_of::<f32>;
         vtcm::Span::rewrite as fn(_, Range<usize>) -> _;
         <vtcm::CastError as Display>::fmt;
+        <vtcm::Rewrite as From<vtcm::ViewMut>>::from;
         <vtcm::Rewrite as Deref>::deref;
         <vtcm::Rewrite as DerefMut>::deref_mut;
         drop::<vtcm::Rewrite>;
@@ -165,6 +166,7 @@ fn dma() {
     type Kernel = fn(Tile) -> Result<()>;
     functions! {
         vtcm::dma::Descriptor::words;
+        vtcm::dma::Dma::assume_flushed;
         vtcm::dma::Dma::descriptor_count;
         vtcm::dma::Dma::drain;
         vtcm::dma::Dma::flush;
@@ -212,8 +214,6 @@ fn dma() {
         vtcm::dma::Stream::reading as fn(View<'static>) -> _;
         vtcm::dma::Stream::run::<L> as fn(_, _, _, _, Kernel) -> _;
         vtcm::dma::Stream::run_until::<L> as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
-        vtcm::dma::Stream::try_run::<L, _> as fn(_, _, _, _, Kernel) -> _;
-        vtcm::dma::Stream::try_run_until::<L, _> as fn(_, _, _, _, fn() -> bool, Kernel) -> _;
         vtcm::dma::Stream::with_cache;
         vtcm::dma::Target::at;
         vtcm::dma::Target::shaped;
@@ -390,11 +390,11 @@ fn pipeline() {
         <vtcm::pipeline::OutputTile<T, N> as DerefMut>::deref_mut;
         <vtcm::pipeline::Pipeline<N> as vtcm::lease::Holdings>::list;
         <vtcm::pipeline::PipelineError as Display>::fmt;
-        vtcm::pipeline::Axis::along;
-        vtcm::pipeline::Axis::whole;
-        vtcm::pipeline::Axis::with_halo;
-        vtcm::pipeline::Axis::with_step;
-        vtcm::pipeline::Axis::with_stride;
+        vtcm::tiling::Axis::along;
+        vtcm::tiling::Axis::whole;
+        vtcm::tiling::Axis::with_halo;
+        vtcm::tiling::Axis::with_step;
+        vtcm::tiling::Axis::with_stride;
         vtcm::pipeline::InputTile::<T, N>::extent;
         vtcm::pipeline::InputTile::<T, N>::pitch;
         vtcm::pipeline::InputTile::<T, N>::position;
@@ -416,11 +416,29 @@ fn pipeline() {
         vtcm::pipeline::Pipeline::<N>::with_operands;
         vtcm::pipeline::Pipeline::<N>::input as fn(_, InputData<'static, T>, Axes) -> _;
         vtcm::pipeline::Pipeline::<N>::output as fn(_, OutputData<'static, T>, Axes) -> _;
+        vtcm::pipeline::Pipeline::<N>::scratch::<T, N>;
         vtcm::pipeline::Pipeline::<N>::padded_input as fn(_, InputData<'static, T>, Axes, _) -> _;
         vtcm::pipeline::Pipeline::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
         vtcm::pipeline::Pipeline::<N>::run_until as fn(_, _, _, fn() -> bool, Kernel) -> _;
         vtcm::pipeline::Pipeline::new;
         vtcm::pipeline::Share::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
+        vtcm::pipeline::Pipeline::<N>::resume;
+        vtcm::pipeline::Pipeline::<N>::run_streamed as fn(_, _, _, Kernel) -> _;
+        vtcm::pipeline::Pipeline::<N>::steps_left;
+        vtcm::pipeline::Pipeline::<N>::untyped_input;
+        vtcm::pipeline::Pipeline::<N>::untyped_output;
+        <vtcm::pipeline::InputData<T> as From<vtcm::executor::Operand>>::from;
+        <vtcm::pipeline::OutputData<T> as From<vtcm::executor::Operand>>::from;
+        vtcm::tiling::Tiling::<N>::add;
+        vtcm::tiling::Tiling::<N>::ddr_bytes;
+        vtcm::tiling::Tiling::<N>::fit;
+        vtcm::tiling::Tiling::<N>::new;
+        vtcm::tiling::Tiling::<N>::set_depth;
+        vtcm::tiling::Tiling::<N>::set_tiles;
+        vtcm::tiling::Tiling::<N>::step_count;
+        vtcm::tiling::Tiling::<N>::tiles;
+        vtcm::tiling::Tiling::<N>::vtcm_bytes;
+        vtcm::pipeline::Step::as_ptr;
         vtcm::pipeline::Step::index;
         vtcm::pipeline::Step::input::<T, N>;
         vtcm::pipeline::Step::output::<T, N>;
@@ -429,6 +447,10 @@ fn pipeline() {
     }
     calls! {
         |(pipeline, count): (&mut Pipeline<N>, usize)| consume(vtcm::pipeline::Pipeline::<N>::split(pipeline, count));
+        // With a lease in sight, the bound on stack covers a yield too.
+        |(pipeline, dma, tiles, lease, kernel): (&mut Pipeline<N>, &mut vtcm::dma::Dma, &mut Buffer, &Lease<&dyn Provider>, Kernel)| {
+            pipeline.run(dma, tiles, &mut lease.set_aside((), Contents::Saved), kernel)
+        };
     }
 }
 
@@ -445,11 +467,12 @@ fn plan() {
         vtcm::executor::Executor::<L>::restart;
         vtcm::executor::Executor::<L>::traffic;
         vtcm::executor::Executor::<L>::step as fn(_, _, fn(vtcm::executor::Operands, Option<vtcm::executor::Tiles<'_, 'static>>) -> vtcm::Result<()>) -> _;
-        vtcm::Step::view;
-        vtcm::Step::view_mut;
-        vtcm::Step::views_mut::<N>;
+        vtcm::LiveTensors::view;
+        vtcm::LiveTensors::view_mut;
+        vtcm::LiveTensors::views_mut::<N>;
         vtcm::plan::Outcome::is_optimal;
         vtcm::plan::Plan::align;
+        vtcm::plan::Plan::bytes;
         vtcm::plan::Plan::check;
         vtcm::plan::Plan::offsets;
         vtcm::plan::Plan::peak;
@@ -463,6 +486,7 @@ fn plan() {
         vtcm::plan::Planner::with_capacity;
         vtcm::plan::Schedule::check;
         vtcm::plan::Schedule::homes;
+        vtcm::plan::Schedule::locate;
         vtcm::plan::Schedule::scratch_len;
         vtcm::plan::Schedule::stays;
         vtcm::plan::Schedule::uses;
@@ -486,7 +510,7 @@ fn plan() {
         vtcm::executor::Operands::select::<N>;
     }
     calls! {
-        |(step, tensors): (&mut Step, &[usize])| vtcm::Step::iter_mut(step, tensors).map(consume);
+        |(step, tensors): (&mut LiveTensors, &[usize])| vtcm::LiveTensors::iter_mut(step, tensors).map(consume);
     }
 }
 

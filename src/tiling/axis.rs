@@ -9,7 +9,7 @@ use crate::error::{PipelineError, Result};
 /// `first * step - before ..= last * step + after`.
 ///
 /// ```
-/// use vtcm::pipeline::Axis;
+/// use vtcm::tiling::Axis;
 ///
 /// let rows = Axis::along(0, 224).with_step(2).with_halo(1, 1); // 3 taps, stride 2, padded.
 /// let pooled = Axis::along(1, 224).with_step(2).with_halo(0, 1); // Pairs that do not overlap.
@@ -57,60 +57,61 @@ impl Axis {
     }
 
     /// Checks this as number `axis`, where the axes after it have `dense_stride` elements.
-    pub(super) fn checked(self, axis: usize, dense_stride: usize, loops: &Loops) -> Result<Dim> {
+    #[inline(always)]
+    pub(super) fn checked(self, axis: usize, dense_stride: usize, loops: &Loops) -> Result<Window> {
         let Self { len, stride, follows, step, before, after } = self;
         if len == 0 || step == 0 {
             return Err(PipelineError::EmptyAxis { axis }.into());
         }
         let stride = stride.unwrap_or(dense_stride);
-        let dim = match follows {
-            None => Dim { len, stride, follows: NO_LOOP, step: len, before: 0, after: len - 1 },
+        let window = match follows {
+            None => Window { len, stride, follows: NO_LOOP, step: len, before: 0, after: len - 1 },
             Some(index) if index < loops.len => {
-                Dim { len, stride, follows: index, step, before, after }
+                Window { len, stride, follows: index, step, before, after }
             }
             Some(index) => {
                 return Err(PipelineError::NoSuchLoop { axis, index, loops: loops.len }.into());
             }
         };
-        let last = (loops.extents.at(dim.follows) - 1).saturating_mul(dim.step);
-        let window = last.saturating_add(dim.before).saturating_add(dim.after);
-        if window.max(len) >= isize::MAX as usize {
+        let last = (loops.extents.at(window.follows) - 1).saturating_mul(window.step);
+        let reach = last.saturating_add(window.before).saturating_add(window.after);
+        if reach.max(len) >= isize::MAX as usize {
             return Err(PipelineError::AxisOverflow { axis }.into());
         }
-        Ok(dim)
+        Ok(window)
     }
 }
 
-/// An [`Axis`] whose windows cannot overflow.
+/// An [`Axis`] that has been checked: no position of it overflows.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Dim {
-    pub(super) len: usize,
-    pub(super) stride: usize,
-    pub(super) follows: usize,
-    pub(super) step: usize,
-    pub(super) before: usize,
-    pub(super) after: usize,
+pub(crate) struct Window {
+    pub(crate) len: usize,
+    pub(crate) stride: usize,
+    pub(crate) follows: usize,
+    pub(crate) step: usize,
+    pub(crate) before: usize,
+    pub(crate) after: usize,
 }
 
 /// The part of a window that is inside its tensor.
 #[derive(Clone, Copy)]
-pub(super) struct Clipped {
+pub(crate) struct Clipped {
     /// The positions of the window before it.
-    pub(super) border: usize,
-    pub(super) first: usize,
-    pub(super) len: usize,
+    pub(crate) border: usize,
+    pub(crate) first: usize,
+    pub(crate) len: usize,
 }
 
-impl Dim {
+impl Window {
     /// The positions that so many loop `indices` cover.
     #[inline(always)]
-    pub(super) fn window(&self, indices: usize) -> usize {
+    pub(crate) fn covered(&self, indices: usize) -> usize {
         (indices - 1) * self.step + self.before + self.after + 1
     }
 
     /// Clips the window of the tile that starts at loop index `start`.
     #[inline(always)]
-    pub(super) fn clip(&self, loops: &Loops, start: usize) -> Clipped {
+    pub(crate) fn clip(&self, loops: &Loops, start: usize) -> Clipped {
         let (own, last) = (start * self.step, start + loops.tile_len(self.follows, start) - 1);
         let first = own.max(self.before) - self.before;
         let end = self.len.min(last * self.step + self.after + 1);
@@ -118,13 +119,13 @@ impl Dim {
     }
 
     /// Whether windows neither overlap nor start early, so that the last can simply be short.
-    pub(super) fn is_blocks(&self) -> bool {
+    pub(crate) fn is_blocks(&self) -> bool {
         self.before == 0 && self.after < self.step
     }
 
     /// A position outside the tensor that some tile needs, if there is one. Without `with_halo`,
     /// only the indices' own positions count.
-    pub(super) fn outside(&self, loops: &Loops, with_halo: bool) -> Option<isize> {
+    pub(crate) fn outside(&self, loops: &Loops, with_halo: bool) -> Option<isize> {
         let last = (loops.extents.at(self.follows) - 1) * self.step;
         let last = if with_halo && last < self.len { last + self.after } else { last };
         if with_halo && self.before != 0 {

@@ -3,25 +3,22 @@
 //! It is a branch and bound over the loops, largest tiles first. Only sizes that cut a loop evenly
 //! are tried: a larger tile with as many steps would take more VTCM and save nothing.
 
+use super::footprint::Nest;
 use super::loops::{Loops, PerLoop, ceil_div};
-use super::operand::{Operand, ddr_bytes, vtcm_bytes};
 use crate::error::{PipelineError, Result};
 
-pub(super) fn fit(
-    operands: &[Operand],
-    mut loops: Loops,
-    depth: usize,
-    budget: usize,
-    multiples: &PerLoop,
-) -> Result<Loops> {
+#[inline(never)]
+pub(super) fn fit(nest: Nest<'_>, budget: usize, multiples: &[usize]) -> Result<Loops> {
+    let (mut loops, multiples) = (*nest.loops, PerLoop::sizes(multiples, nest.loops.len)?);
     let whole = |loops: &mut Loops, index| loops.cut(index, loops.extents.at(index));
     (0..loops.len).for_each(|index| whole(&mut loops, index));
     // A window with gaps is the exception to smaller tiles never saving traffic.
-    let has_gaps = operands
-        .iter()
-        .flat_map(|operand| &operand.dims)
-        .any(|dim| dim.before + dim.after + 1 < dim.step);
-    let cost = |loops: &Loops| (ddr_bytes(operands, loops), loops.period(0));
+    let has_gaps = (nest.footprints.iter().flat_map(|footprint| &footprint.windows))
+        .any(|window| window.before + window.after + 1 < window.step);
+    if !has_gaps && (Nest { loops: &loops, ..nest }).vtcm_bytes() <= budget {
+        return Ok(loops);
+    }
+    let cost = |loops: &Loops| (Nest { loops, ..nest }.ddr_bytes(), loops.period(0));
 
     let (mut best, mut least) = (None::<((u64, usize), Loops)>, usize::MAX);
     // The loops after `index` are whole, which bounds the cost of any way to cut them.
@@ -30,7 +27,7 @@ pub(super) fn fit(
         let bound = cost(&loops);
         let is_hopeless = !has_gaps && best.is_some_and(|(best, _)| bound >= best);
         if !is_hopeless {
-            let needed = vtcm_bytes(operands, &loops, depth);
+            let needed = Nest { loops: &loops, ..nest }.vtcm_bytes();
             least = least.min(needed);
             if needed <= budget
                 && loops.check().is_ok()
@@ -42,7 +39,8 @@ pub(super) fn fit(
             (index + 1..loops.len).for_each(|inner| finest.cut(inner, multiples.at(inner)));
             // Until one fits, go on wherever the least could still fall, for the error to tell.
             let worth_it = if best.is_some() { budget } else { least.max(budget) };
-            if index + 1 < loops.len && vtcm_bytes(operands, &finest, 1) <= worth_it {
+            let finest = Nest { loops: &finest, depth: 1, ..nest };
+            if index + 1 < loops.len && finest.vtcm_bytes() <= worth_it {
                 index += 1;
                 continue;
             }

@@ -1,9 +1,16 @@
-//! Link-time checks of the release library: that it cannot panic, and how large it is.
+//! Link-time checks of the release library: that it cannot panic, and its code and its stack.
 
+mod call_graph;
+mod stack;
+
+use std::fs;
+use std::path::Path;
 use std::process::Output;
 
 use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSection, SectionKind};
 
+use crate::c_programs::Workbench;
 use crate::cargo::{self, FIRMWARE_MANIFEST};
 use crate::target::{Board, OLDEST_HEXAGON};
 use crate::{Options, setup};
@@ -12,6 +19,13 @@ const IMAGE: &str = "footprint";
 /// What the image's panic handler calls. It is defined nowhere.
 const PANIC_SYMBOL: &str = "a_panic_can_be_reached";
 const MOST_CORE_BYTES: u64 = 16 << 10;
+/// The most code and constants that a C program links for these calls, and those of the rows before.
+const C_BUDGETS: [(&[&str], u64); 4] = [
+    (&["pool_init", "alloc", "segment"], 22_000),
+    (&["dma_init", "dma_copy_tensor", "transfer_init", "dma_repeat", "dma_wait"], 54_000),
+    (&["pipeline_run"], 97_000),
+    (&["convert", "fill_tensor", "read"], 175_000),
+];
 
 fn try_link(rust_targets: &[&str], features: &str) -> Result<Output> {
     let mut cargo = cargo::cross("build", rust_targets)?;
@@ -45,14 +59,36 @@ fn code_bytes(board: Board, features: &str, options: Options) -> Result<u64> {
 pub fn no_panic_path(options: Options) -> Result<()> {
     let bytes = code_bytes(Board::Hexagon, "footprint-all", options)?;
     println!("the whole library is {bytes} B of Hexagon code, with no panic path");
+    stack::check(&cargo::elf_path(IMAGE, Board::Hexagon), options)?;
     let control = try_link(&[Board::Hexagon.rust_target()], "footprint-panic")?;
     let is_caught = String::from_utf8_lossy(&control.stderr).contains(PANIC_SYMBOL);
     ensure!(is_caught && !control.status.success(), "an image that can panic was not refused");
     Ok(())
 }
 
-pub fn no_panic_path_without_hvx(_: Options) -> Result<()> {
-    link(&[Board::HexagonScalar.rust_target()], "footprint-all")
+pub fn no_panic_path_without_hvx(options: Options) -> Result<()> {
+    link(&[Board::HexagonScalar.rust_target()], "footprint-all")?;
+    stack::check(&cargo::elf_path(IMAGE, Board::HexagonScalar), options)
+}
+
+pub fn c_stack_and_size(options: Options) -> Result<()> {
+    let (bench, mut flags) = (Workbench::new("hexagon-v68", options)?, Vec::new());
+    // At this address, no ordinary constant looks like a pointer.
+    stack::check(
+        &bench.link_alone(&["--entry=vtcm_pool_init", "--image-base=0x6b3d0000"], &[])?,
+        options,
+    )?;
+    let mut sizes = Vec::new();
+    for (calls, most) in C_BUDGETS {
+        flags.extend(calls.iter().map(|call| format!("--undefined=vtcm_{call}")));
+        let flags =
+            flags.iter().map(String::as_str).chain(["--entry=vtcm_pool_init", "--gc-sections"]);
+        let bytes = loaded_bytes(&bench.link_alone(&Vec::from_iter(flags), &[])?)?;
+        println!("with {}, a C program links {bytes} B; the budget is {most}", calls.join(", "));
+        sizes.push((bytes, most));
+    }
+    ensure!(sizes.iter().all(|(bytes, most)| bytes <= most), "that is over a budget");
+    Ok(())
 }
 
 /// Cores differ in the instructions and packets that they allow. Only a linked image shows that:
@@ -69,4 +105,24 @@ pub fn code_size(options: Options) -> Result<()> {
     println!("the pool, buffers and copies are {bytes} B of Hexagon code");
     ensure!(bytes < MOST_CORE_BYTES, "that is not under {MOST_CORE_BYTES} B");
     Ok(())
+}
+
+/// The code and the initialised data of a linked image.
+fn loaded_bytes(path: &Path) -> Result<u64> {
+    let bytes = fs::read(path)?;
+    let file = object::File::parse(&*bytes)?;
+    let is_loaded = |kind| {
+        matches!(
+            kind,
+            SectionKind::Text
+                | SectionKind::ReadOnlyData
+                | SectionKind::ReadOnlyString
+                | SectionKind::Data
+        )
+    };
+    Ok(file
+        .sections()
+        .filter(|section| is_loaded(section.kind()))
+        .map(|section| section.size())
+        .sum())
 }

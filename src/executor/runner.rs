@@ -1,25 +1,25 @@
-//! How far a schedule has run, and the transfers of its next step.
+//! The one runner of a schedule's steps, under Rust and C.
 #![expect(unsafe_code)]
 
 use super::inputs::Inputs;
-use super::operands::{Memory, Uses, is_replaced};
+use super::operands::{StepMemory, Uses, is_replaced};
 use super::{Operands, Tiles, Traffic};
-use crate::buffer::{RawSpan, Span, View, ViewMut};
+use crate::buffer::{Span, View, ViewMut};
 use crate::dma::{Dma, Queue};
 use crate::error::{Error, PlanError, Result};
 use crate::plan::{Schedule, Use};
 use crate::pool::announce_expiry;
 
 /// An [`Executor`](super::Executor) without its memory.
-#[derive(Clone, Copy, Debug)]
-pub struct Position<'a> {
+#[derive(Debug)]
+pub struct ScheduleRunner<'a> {
     pub(super) schedule: Schedule<'a>,
     /// The uses of the steps that are still to run.
     remaining: Uses<'a>,
     /// The step that ran last.
     previous: Option<usize>,
     /// How far the next step got before it failed.
-    stage: Stage,
+    stage: StepStage,
     /// The step that was last begun, in this run or an earlier one. Only the simulator needs it.
     announced: Option<usize>,
     /// Whether the latest operator ran with the early fills of the step after it, and they arrived.
@@ -29,7 +29,7 @@ pub struct Position<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stage {
+enum StepStage {
     /// The operator has not been called.
     Waiting,
     /// The operator was called and did not succeed, so what it writes holds anything.
@@ -38,14 +38,14 @@ enum Stage {
     Computed,
 }
 
-impl<'a> Position<'a> {
+impl<'a> ScheduleRunner<'a> {
     /// Before the first step.
     pub fn new(schedule: Schedule<'a>) -> Self {
         Self {
             schedule,
             remaining: schedule.uses(),
             previous: None,
-            stage: Stage::Waiting,
+            stage: StepStage::Waiting,
             announced: None,
             has_filled_ahead: false,
             inputs: Inputs::default(),
@@ -60,22 +60,23 @@ impl<'a> Position<'a> {
 
     /// See [`Executor::restart`](super::Executor::restart).
     pub fn restart(&mut self) {
-        (self.remaining, self.previous, self.stage) = (self.schedule.uses(), None, Stage::Waiting);
+        (self.remaining, self.previous, self.stage) =
+            (self.schedule.uses(), None, StepStage::Waiting);
     }
 
     /// Whether the run needs nothing that is in VTCM.
-    pub(super) fn is_at_start(&self) -> bool {
-        self.previous.is_none() && self.stage != Stage::Computed
+    pub fn is_at_start(&self) -> bool {
+        self.previous.is_none() && self.stage != StepStage::Computed
     }
 
     /// The step whose homes hold their tensors.
     pub(super) fn home_step(&self) -> usize {
-        let begun = self.next_step().filter(|_| self.stage != Stage::Waiting);
+        let begun = self.next_step().filter(|_| self.stage != StepStage::Waiting);
         self.previous.map_or(0, |previous| begun.unwrap_or(previous))
     }
 
     /// The inputs whose homes the last run has reused, and the state that it left half-way.
-    pub fn overwritten(&self) -> impl Iterator<Item = usize> {
+    pub fn overwritten(&self) -> impl Iterator<Item = usize> + use<'a> {
         self.inputs.overwritten(self.schedule).map(|(tensor, _)| tensor)
     }
 
@@ -98,31 +99,75 @@ impl<'a> Position<'a> {
     ) -> Result<(), E> {
         let Some(step) = self.next_step() else { return Ok(()) };
         let (uses, later) = first_step(self.remaining);
-        let memory = Memory { vtcm: *vtcm.raw(), ddr: *ddr.raw(), schedule: self.schedule, step };
+        let (schedule, runner) = (self.schedule, core::ptr::from_ref(self).addr());
+        let memory =
+            &StepMemory { vtcm: *vtcm.raw(), ddr: *ddr.raw(), schedule, step, uses, runner };
         // An operand that is lost would otherwise just be missing.
-        memory.vtcm.check(0, self.schedule.stays().peak())?;
-        memory.ddr.check(0, self.schedule.homes().peak())?;
-        let through_step = self.schedule.uses().len().saturating_sub(later.len());
-        if self.stage != Stage::Computed {
-            self.check_operands(uses, step)?;
-            if uses.iter().any(|(_, usage)| matches!(usage, Use::StreamUpdate { .. })) {
-                self.inputs.set_unfinished(through_step);
+        memory.vtcm.check(0, schedule.stays().peak())?;
+        memory.ddr.check(0, schedule.homes().peak())?;
+        // SAFETY: both spans are borrowed mutably, and the operands are gone before the spills.
+        unsafe {
+            if self.stage != StepStage::Computed {
+                let filled = self.begin(memory, vtcm, dma)?;
+                self.compute(memory, first_step(later).0, filled, dma, operator)?;
             }
-            announce_expiry(vtcm, self.schedule.stays(), &mut self.announced, step);
-            // SAFETY: both spans are borrowed mutably.
-            unsafe { self.compute(memory, [uses, first_step(later).0], dma, operator) }?;
+            Ok(self.finish(memory, later, dma)?)
         }
+    }
+
+    /// Makes the fills that the step still needs, and returns their bytes.
+    ///
+    /// # Safety
+    /// `memory` is that of the next step, and nothing else touches its bytes during the call.
+    #[inline(never)]
+    unsafe fn begin(
+        &mut self,
+        memory: &StepMemory<'_>,
+        vtcm: &Span,
+        dma: &mut Dma<'_>,
+    ) -> Result<u64> {
+        let StepMemory { schedule, step, uses, .. } = *memory;
+        self.check_operands(uses, step)?;
+        if uses.iter().any(|(_, usage)| matches!(usage, Use::StreamUpdate { .. })) {
+            self.inputs.set_unfinished(self.uses_through(uses));
+        }
+        announce_expiry(vtcm, schedule.stays(), &mut self.announced, step);
+        let filled_at = self.previous.filter(|_| self.has_filled_ahead);
+        let is_due = |&(_, stay): &_| !filled_at.is_some_and(|at| is_alive(schedule, stay, at));
+        // SAFETY: nothing is lent yet. The fills of a step have distinct stays, and none of those
+        // is in place of another (points 1 and 3 of `Schedule`).
+        dma.scope(|queue| unsafe { memory.copy(queue, fills(uses).filter(is_due), true) })
+    }
+
+    /// Makes the step's spills, and goes on to the `later` steps.
+    ///
+    /// # Safety
+    /// As for [`begin`](Self::begin).
+    #[inline(never)]
+    unsafe fn finish(
+        &mut self,
+        memory: &StepMemory<'_>,
+        later: Uses<'a>,
+        dma: &mut Dma<'_>,
+    ) -> Result<()> {
+        let StepMemory { step, uses, .. } = *memory;
         if uses.iter().any(|(_, usage)| matches!(usage, Use::Update { spill: true, .. })) {
-            self.inputs.set_unfinished(through_step);
+            self.inputs.set_unfinished(self.uses_through(uses));
         }
-        // SAFETY: the operands are gone. The spills of a step have distinct homes, and none of
-        // those is in place of another (points 1 and 4 of `Schedule`).
-        self.traffic.spilled += dma.scope(|queue| unsafe { memory.spill(queue, uses) })?;
+        let spills = uses.iter().filter_map(|(_, usage)| usage.spilled());
+        // SAFETY: nothing is lent. The spills of a step have distinct homes, and none of those is in
+        // place of another (points 1 and 4 of `Schedule`).
+        self.traffic.spilled += dma.scope(|queue| unsafe { memory.copy(queue, spills, false) })?;
         if later.is_empty() {
             self.inputs.set_unfinished(0);
         }
-        (self.remaining, self.previous, self.stage) = (later, Some(step), Stage::Waiting);
+        (self.remaining, self.previous, self.stage) = (later, Some(step), StepStage::Waiting);
         Ok(())
+    }
+
+    /// The number of uses from the first step to the next one, which has `uses`.
+    fn uses_through(&self, uses: Uses<'_>) -> usize {
+        self.schedule.uses().len() - self.remaining.len() + uses.len()
     }
 
     /// Refuses to call the operator if something that it reads has been overwritten.
@@ -131,7 +176,7 @@ impl<'a> Position<'a> {
             self.inputs.check(self.schedule)?;
         }
         self.inputs.begin(step);
-        if self.stage != Stage::Interrupted {
+        if self.stage != StepStage::Interrupted {
             return Ok(());
         }
         // A tensor that this step fills is filled again.
@@ -146,43 +191,36 @@ impl<'a> Position<'a> {
         Ok(())
     }
 
-    /// Makes the step's fills, and calls `operator` while the early fills of the `next` step run.
+    /// Calls `operator` while the early fills of the `next` step run. This step has `filled` so many bytes.
     ///
     /// # Safety
-    /// `uses` are those of the step of `memory`, whose bytes nothing else touches during the call.
+    /// As for [`begin`](Self::begin), which has just succeeded.
     unsafe fn compute<'ring, E: From<Error>>(
         &mut self,
-        memory: Memory<'_>,
-        [uses, next]: [Uses<'_>; 2],
+        memory: &StepMemory<'_>,
+        next: Uses<'_>,
+        filled: u64,
         dma: &mut Dma<'ring>,
         operator: impl FnOnce(Operands<'_>, Option<Tiles<'_, 'ring>>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let schedule = self.schedule;
-        let filled_at = self.previous.filter(|_| self.has_filled_ahead);
-        let due = fills(uses)
-            .filter(|&(_, stay)| !filled_at.is_some_and(|at| is_alive(schedule, stay, at)));
-        // SAFETY: nothing is lent yet. The fills of a step have distinct stays, and none of those
-        // is in place of another (points 1 and 3 of `Schedule`).
-        let filled = dma.scope(|queue| unsafe { memory.fill(queue, due) })?;
-
         // SAFETY: the operands cannot leave `operator`. This step's fills are over, and the early
         // ones below touch other bytes.
-        let (operands, tiles) = unsafe { Operands::new(memory, uses) }?;
+        let (operands, tiles) = unsafe { Operands::new(memory) }?;
         let operate = |this: &mut Self, tiles| {
             // Set first, since the operator may unwind.
-            (this.stage, this.has_filled_ahead) = (Stage::Interrupted, false);
+            (this.stage, this.has_filled_ahead) = (StepStage::Interrupted, false);
             operator(operands, tiles)?;
-            (this.stage, this.traffic.filled) = (Stage::Computed, this.traffic.filled + filled);
+            (this.stage, this.traffic.filled) = (StepStage::Computed, this.traffic.filled + filled);
             Ok::<_, E>(())
         };
         if let Some(view) = tiles {
-            return operate(self, Some(Tiles { view, dma }));
+            return operate(self, Some(Tiles::new(view, dma, memory)));
         }
-        let early = fills(next).filter(|&(_, stay)| is_alive(schedule, stay, memory.step));
+        let early = fills(next).filter(|&(_, stay)| is_alive(memory.schedule, stay, memory.step));
         let bytes = dma.try_scope(|queue| {
             // SAFETY: each stay and home is alive at this step, which uses neither, so no operand
             // has their bytes (points 3 and 4).
-            let bytes = unsafe { memory.fill(queue, early) }?;
+            let bytes = unsafe { memory.copy(queue, early, true) }?;
             operate(self, None).map(|()| bytes)
         })?;
         self.has_filled_ahead = true;
@@ -208,43 +246,34 @@ fn fills(uses: Uses<'_>) -> impl Iterator<Item = (usize, usize)> {
     uses.iter().filter_map(|(_, usage)| usage.filled())
 }
 
-impl Memory<'_> {
-    /// Queues a copy from each tensor's home to its stay, and returns the bytes.
+impl StepMemory<'_> {
+    /// Queues a copy between each tensor's home and its stay, to the stay if `is_fill`. Returns the bytes.
     ///
     /// # Safety
-    /// Until the copies are over, nothing else touches those stays or writes those homes.
-    unsafe fn fill(
+    /// Until the copies are over, nothing else touches their destinations or writes their sources.
+    unsafe fn copy(
         &self,
         queue: Queue<'_, '_>,
-        mut fills: impl Iterator<Item = (usize, usize)>,
+        mut pairs: impl Iterator<Item = (usize, usize)>,
+        is_fill: bool,
     ) -> Result<u64> {
-        fills.try_fold(0, |bytes, (tensor, stay)| {
-            // SAFETY: the caller keeps others from the stay and the home.
-            Ok(bytes + unsafe { copy(queue, self.stay(stay)?, self.home(tensor)?) }?)
+        pairs.try_fold(0, |bytes, pair| {
+            // SAFETY: the same contract.
+            Ok(bytes + unsafe { self.copy_one(queue, pair, is_fill) }? as u64)
         })
     }
 
-    /// Queues the spills among `uses`, and returns the bytes.
-    ///
-    /// # Safety
-    /// Until the copies are over, nothing else touches their homes or writes their stays.
-    unsafe fn spill(&self, queue: Queue<'_, '_>, uses: Uses<'_>) -> Result<u64> {
-        uses.iter().try_fold(0, |bytes, &(_, usage)| {
-            let Some((tensor, stay)) = usage.spilled() else { return Ok(bytes) };
-            // SAFETY: the caller keeps others from the home and the stay.
-            Ok(bytes + unsafe { copy(queue, self.home(tensor)?, self.stay(stay)?) }?)
-        })
+    #[inline(never)]
+    unsafe fn copy_one(
+        &self,
+        queue: Queue<'_, '_>,
+        (tensor, stay): (usize, usize),
+        is_fill: bool,
+    ) -> Result<usize> {
+        let (stay, home) = (self.stay(stay)?, self.home(tensor)?);
+        let (to, from) = if is_fill { (stay, home) } else { (home, stay) };
+        // SAFETY: the caller keeps others from the bytes for as long as the queue has the views.
+        let (dst, src) = unsafe { (ViewMut::from_raw(to), View::from_raw(from)) };
+        queue.copy(dst, src, from.len()).map(|_| from.len())
     }
-}
-
-/// Queues a copy of all of `from`, and returns its bytes.
-///
-/// # Safety
-/// Until the copy is over, both spans are valid, nothing else touches `to`, and nothing writes
-/// `from`.
-unsafe fn copy(queue: Queue<'_, '_>, to: RawSpan, from: RawSpan) -> Result<u64> {
-    let len = from.len();
-    // SAFETY: the caller keeps others from the bytes for as long as the queue has the views.
-    let (to, from) = unsafe { (ViewMut::from_raw(to), View::from_raw(from)) };
-    queue.copy(to, from, len).map(|_| len as u64)
 }

@@ -1,0 +1,164 @@
+//! A descriptor that is complete but for its two addresses.
+#![expect(unsafe_code)]
+
+use core::iter;
+
+use super::ring::Flags;
+use super::schedule::Scheduler;
+use super::{Queue, Ticket};
+use crate::arch::descriptor::Geometry;
+use crate::buffer::Backing;
+use crate::error::Result;
+use crate::hook::Access;
+use crate::rows::{Rows, Run};
+
+/// Rows of one shape, between two kinds of memory, under one queue's policy.
+#[derive(Clone, Copy)]
+#[expect(missing_debug_implementations, reason = "it is internal")]
+#[repr(C, align(8))] // So that its fields load in pairs.
+pub struct Template {
+    run: Run,
+    geometry: Geometry,
+    flags: Flags,
+    /// The destination's, then the source's.
+    backings: [Backing; 2],
+}
+
+impl Template {
+    #[inline(always)]
+    fn at(&self, [dst, src]: [usize; 2]) -> Run {
+        let (dst, src) = (Rows { addr: dst, ..self.run.dst }, Rows { addr: src, ..self.run.src });
+        Run { dst, src, ..self.run }
+    }
+}
+
+impl Queue<'_, '_> {
+    /// A template for rows like those of `run`, from the same source to any destination, if one
+    /// descriptor can move them. A source that `is_flushed` gets no maintenance.
+    #[inline(always)]
+    pub(crate) fn template(
+        self,
+        run: Run,
+        backings @ [dst, src]: [Backing; 2],
+        is_flushed: bool,
+    ) -> Option<Template> {
+        let (engine, Run { len, count, .. }) = (&self.scheduler.engine, run);
+        let [least, most] = [usize::min, usize::max].map(|pick| pick(run.dst.pitch, run.src.pitch));
+        let is_mappable = || u32::try_from(most.wrapping_mul(count)).is_ok();
+        if !(engine.format.holds(&run) && (count == 1 || least >= len && is_mappable())) {
+            return None;
+        }
+        let is_flushed =
+            is_flushed && self.flags.contains(Flags::LOCATE_SRC) && !engine.is_vtcm(run.src.addr);
+        let flags = self.flags.for_scopes(dst.is_cached(), src.is_cached(), is_flushed);
+        Some(Template { run, geometry: Geometry::new(&run, engine.format), flags, backings })
+    }
+
+    /// Queues `template` to the first of `addresses` from the second. Returns false, with nothing
+    /// changed, if the ring is full or cache lines cut the rows.
+    ///
+    /// # Safety
+    /// The template is this queue's, and the rows are in its memory. They are apart, and are the
+    /// engine's until the request is over. Unless the queue is raw, no request in flight conflicts.
+    #[inline(always)]
+    pub(crate) unsafe fn submit_template(
+        self,
+        template: &Template,
+        [dst, src]: [usize; 2],
+    ) -> bool {
+        let (scheduler, flags) = (self.scheduler, template.flags);
+        // SAFETY: the same contract. With no obstacle there is no conflict, and flags that do not depend
+        // on addresses ask for nothing first.
+        unsafe {
+            if scheduler.obstacles() | (flags & Flags::BY_ADDRESS).bits() as usize != 0 {
+                return submit_past_obstacles(scheduler, template, dst, src);
+            }
+            start(scheduler, template, [dst, src]);
+        }
+        true
+    }
+
+    /// As [`submit_template`](Self::submit_template), for a raw queue.
+    ///
+    /// # Safety
+    /// As for `submit_template`.
+    #[inline(always)]
+    pub(crate) unsafe fn submit_raw(self, template: &Template, [dst, src]: [usize; 2]) -> bool {
+        // SAFETY: the same contract.
+        unsafe { submit_raw(self.scheduler, template, dst, src) }
+    }
+
+    /// Waits until the ring has room for a request.
+    #[inline(always)]
+    pub(crate) fn wait_for_room(self) -> Result<()> {
+        if self.scheduler.has_room() { Ok(()) } else { self.scheduler.make_room(true) }
+    }
+
+    /// The newest request, of any queue.
+    #[inline(always)]
+    pub(crate) fn newest(self) -> Ticket {
+        Ticket(self.scheduler.tally.submitted.get())
+    }
+}
+
+/// # Safety
+/// As for [`Queue::submit_template`], and the descriptor can go straight to the engine.
+#[inline(always)]
+unsafe fn start(scheduler: &Scheduler<'_>, template: &Template, addresses: [usize; 2]) {
+    let (ticket, run) = (scheduler.tally.next(), template.at(addresses));
+    announce(scheduler, ticket, run, template.backings);
+    // SAFETY: the same contract.
+    unsafe { scheduler.start_one(ticket, run, template.geometry, template.flags) }
+}
+
+/// # Safety
+/// As for [`Queue::submit_template`].
+#[inline(never)]
+unsafe fn submit_raw(
+    scheduler: &Scheduler<'_>,
+    template: &Template,
+    dst: usize,
+    src: usize,
+) -> bool {
+    // SAFETY: the same contract. With nothing in flight there is no conflict.
+    unsafe {
+        if scheduler.raw_obstacles() | (template.flags & Flags::BY_ADDRESS).bits() as usize != 0 {
+            return submit_past_obstacles(scheduler, template, dst, src);
+        }
+        start(scheduler, template, [dst, src]);
+    }
+    true
+}
+
+/// # Safety
+/// As for [`Queue::submit_template`].
+#[inline(never)]
+unsafe fn submit_past_obstacles(
+    scheduler: &Scheduler<'_>,
+    template: &Template,
+    dst: usize,
+    src: usize,
+) -> bool {
+    let (run, mut flags) = (template.at([dst, src]), Some(template.flags));
+    if template.flags.intersects(Flags::BY_ADDRESS) {
+        flags = template.flags.for_addresses(&scheduler.engine, dst, src).for_run(&run);
+    }
+    let Some(flags) = flags.filter(|_| scheduler.has_room()) else { return false };
+    let (ticket, may_conflict) = (scheduler.tally.next(), scheduler.is_untracked());
+    announce(scheduler, ticket, run, template.backings);
+    // SAFETY: there is room, and only a raw queue's requests can conflict.
+    unsafe { scheduler.submit_one(ticket, &(run, template.geometry), flags, may_conflict) };
+    true
+}
+
+/// Tells the simulator, if there is one, that request `ticket` has the rows.
+#[inline(always)]
+fn announce(scheduler: &Scheduler<'_>, ticket: u64, run: Run, [dst, src]: [Backing; 2]) {
+    match scheduler.engine.hook() {
+        Some(hook) => {
+            hook.submitted(ticket, [src.is_watched(), dst.is_watched()], &mut iter::once(run))
+        }
+        // A simulated pool has to know that an engine which it cannot see will write here.
+        None => dst.announce(Access::Expose, run.dst.addr, run.reach(run.dst)),
+    }
+}
