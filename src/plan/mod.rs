@@ -20,29 +20,15 @@
 //! # Ok::<(), vtcm::Error>(())
 //! ```
 
-mod ceiling;
 mod check;
-mod greedy;
-mod meter;
-mod outcome;
-mod planner;
-mod repair;
 mod schedule;
-mod scratch;
 mod search;
-mod sharing;
-mod skyline;
-mod solver;
 mod sort;
-mod strategy;
 mod tensor;
-mod timeline;
-mod valley;
 
 pub use check::Plan;
-pub use outcome::{Outcome, Status};
-pub use planner::Planner;
 pub use schedule::{Schedule, Use};
+pub use search::{Outcome, Planner, Status};
 pub use tensor::Tensor;
 
 pub use crate::error::PlanError;

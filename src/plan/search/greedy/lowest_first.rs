@@ -2,13 +2,13 @@
 //! first fit where hundreds are alive together, but takes quadratic time, so it is for windows.
 
 use super::weigh_by_load;
-use crate::plan::scratch::{NONE, Table, carve};
+use crate::plan::search::scratch::{NONE, Table, carve};
+use crate::plan::search::timeline::{Item, Timeline};
 use crate::plan::sort::sort_by_key;
-use crate::plan::timeline::{Item, Timeline};
 
 /// Gives every item an offset, unless `go_on` says to stop. An item that is long and alive at a high
 /// load may go ahead of one that rests up to `head_start` bytes lower.
-pub(in crate::plan) fn lowest_first(
+pub(in crate::plan::search) fn lowest_first(
     timeline: &mut Timeline<'_>,
     head_start: usize,
     mut scratch: &mut [usize],

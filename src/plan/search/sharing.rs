@@ -1,7 +1,7 @@
 //! Tensors that take the bytes of others. The planner places each chain of them as one item.
 
-use super::Tensor;
 use super::scratch::{NONE, Table};
+use crate::plan::Tensor;
 
 /// For each tensor, the one that takes its bytes.
 #[derive(Clone, Copy)]

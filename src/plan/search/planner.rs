@@ -2,14 +2,15 @@
 
 use core::ops::ControlFlow;
 
-use super::check::check_disjoint;
 use super::meter::Meter;
 use super::scratch::{Table, words};
 use super::sharing::Heirs;
 use super::solver::Solver;
 use super::timeline::{Item, Section, Timeline};
-use super::{Outcome, Status, Tensor, greedy, search};
+use super::{Outcome, Status, branch, greedy};
 use crate::error::{Error, Result};
+use crate::plan::Tensor;
+use crate::plan::check::check_disjoint;
 
 /// Finds offsets for tensors: greedy passes, then an exact search under a budget of nodes.
 ///
@@ -23,17 +24,17 @@ pub struct Planner<'a> {
 }
 
 // The greedy pass borrows the search's words.
-const _: () = assert!(greedy::WORDS_PER_ITEM <= search::WORDS_PER_ITEM);
+const _: () = assert!(greedy::WORDS_PER_ITEM <= branch::WORDS_PER_ITEM);
 
 impl<'a> Planner<'a> {
     const DEFAULT_BUDGET: u64 = 2_000_000;
 
     /// The words of scratch that planning so many tensors needs: about 50 each. They are enough
-    /// for [`Plan::check`](super::Plan::check) too.
+    /// for [`Plan::check`](crate::plan::Plan::check) too.
     pub const fn scratch_len(tensors: usize) -> usize {
         // The spare records give a small problem the depth for every decision that it can take.
         let records = tensors.saturating_add(16);
-        records.saturating_mul(words::<Item>() + words::<Section>() + search::WORDS_PER_ITEM)
+        records.saturating_mul(words::<Item>() + words::<Section>() + branch::WORDS_PER_ITEM)
     }
 
     /// A planner that seeks the lowest peak, within 2,000,000 nodes.
@@ -64,7 +65,7 @@ impl<'a> Planner<'a> {
     /// [`Error::EmptyLifetime`], [`Error::ZeroAlignment`] or [`Error::PlanOverflow`] for a wrong
     /// tensor; [`Error::MisalignedOffset`] or [`Error::TensorsOverlap`] for a wrong pin;
     /// [`Error::OffsetCount`] or [`Error::TableTooSmall`] for a wrong slice; a
-    /// [`PlanError`](super::PlanError) for a wrong donor.
+    /// [`PlanError`](crate::plan::PlanError) for a wrong donor.
     pub fn run(&self, offsets: &mut [usize], scratch: &mut [usize]) -> Result<Outcome> {
         self.run_with(offsets, scratch, |_| ControlFlow::Continue(()))
     }

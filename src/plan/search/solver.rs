@@ -1,10 +1,10 @@
 //! Improves a plan step by step, by asking the search about one capacity after another.
 
 use super::Status;
+use super::branch;
 use super::greedy;
 use super::meter::Meter;
 use super::scratch::{NONE, Table};
-use super::search;
 use super::timeline::Timeline;
 
 /// A piece with fewer items is only ever searched whole.
@@ -99,7 +99,7 @@ impl Solver<'_> {
             start = piece.end;
             self.repair(piece.clone(), capacity, deadline);
             if self.timeline.peak(piece.clone(), self.offsets) > capacity {
-                status = search::fit(
+                status = branch::fit(
                     &mut self.timeline,
                     piece.clone(),
                     capacity,

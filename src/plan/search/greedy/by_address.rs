@@ -6,8 +6,8 @@ use core::mem;
 use bytemuck::{Pod, Zeroable};
 
 use super::Placed;
-use crate::plan::scratch::{Table, carve};
-use crate::plan::timeline::{Item, Timeline};
+use crate::plan::search::scratch::{Table, carve};
+use crate::plan::search::timeline::{Item, Timeline};
 
 /// How many items are placed between two removals of the dead.
 const PURGE_EVERY: usize = 32;

@@ -13,7 +13,7 @@ pub enum Status {
 }
 
 /// The state of a search, during it or at its end. Sizes are sums of
-/// [footprints](super::Tensor::footprint), in bytes.
+/// [footprints](crate::plan::Tensor::footprint), in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]

@@ -7,9 +7,9 @@
 use core::ops::Range;
 
 use super::Status;
+use super::branch::{self, ITEMS_PER_NODE};
 use super::greedy::lowest_first;
 use super::scratch::{Table, carve};
-use super::search::{self, ITEMS_PER_NODE};
 use super::solver::{LONG_PIECE, Solver};
 use super::timeline::{Item, Timeline};
 
@@ -127,7 +127,7 @@ impl Solver<'_> {
         let limit = self.meter.after(ALLOWANCE * count as u64).min(deadline);
         let budget = (&mut self.meter, limit);
         let status =
-            search::fit(&mut timeline, all.clone(), capacity, budget, &mut self.attempts, scratch);
+            branch::fit(&mut timeline, all.clone(), capacity, budget, &mut self.attempts, scratch);
         if status == Status::Fits {
             timeline.save_if_lower(all, self.offsets);
         }

@@ -3,8 +3,8 @@
 use core::ops::Range;
 
 use super::Placed;
-use crate::plan::scratch::{Table, carve};
-use crate::plan::timeline::{Item, Timeline};
+use crate::plan::search::scratch::{Table, carve};
+use crate::plan::search::timeline::{Item, Timeline};
 
 /// A binary tree over the sections. Each node holds the highest top over all of its sections, and
 /// the highest over any.

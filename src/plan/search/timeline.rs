@@ -8,10 +8,10 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Tensor;
 use super::scratch::{NONE, Table, carve};
 use super::sharing::Heirs;
-use super::sort::sort_by_key;
+use crate::plan::Tensor;
+use crate::plan::sort::sort_by_key;
 
 /// Past this much work in one node, the checks that only prune are left out.
 const MOST_CHECKING_WORK: usize = 1 << 22;

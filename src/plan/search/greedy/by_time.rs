@@ -1,9 +1,9 @@
 //! First fit through an index of lifetimes, for traces in which an item meets few of the others.
 
 use super::Placed;
-use crate::plan::scratch::{Table, carve};
+use crate::plan::search::scratch::{Table, carve};
+use crate::plan::search::timeline::{Item, Timeline};
 use crate::plan::sort::sort_by_key;
-use crate::plan::timeline::{Item, Timeline};
 
 /// The work of finding and sorting one conflict.
 pub(super) const WORK_PER_CONFLICT: usize = 64;

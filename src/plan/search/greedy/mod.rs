@@ -14,8 +14,8 @@ pub(super) use lowest_first::lowest_first;
 use stack::Tops;
 
 use super::scratch::{NONE, Table, carve};
-use super::sort::sort_by_key;
 use super::timeline::{Item, Timeline};
+use crate::plan::sort::sort_by_key;
 
 /// The words of scratch for each item: its turn, and the largest index.
 pub(super) const WORDS_PER_ITEM: usize = 1 + 6;
