@@ -11,6 +11,7 @@ use crate::element::ElementType;
 use crate::error::Result;
 pub use crate::executor::runner::ScheduleRunner;
 use crate::layout::{Scope, Shape};
+pub use crate::pipeline::record::step_layout;
 pub use crate::pool::announce_expiry;
 use crate::rows::{Rows, Run};
 

@@ -41,48 +41,42 @@ fn each_module_imports_only_from_its_own_row_and_those_below() {
     assert!(imports > 100, "only {imports} imports were found");
 }
 
-/// The other files of its crate that `file` imports from by name.
-fn imported(source_root: &Path, file: &Path) -> Vec<PathBuf> {
-    let module = if file.ends_with("mod.rs") {
-        file.parent().unwrap().into()
-    } else {
-        file.with_extension("")
-    };
+/// The imports of `file`, each as a pair of the files or folders that are side by side where the two part.
+fn imports(source_root: &Path, file: &Path) -> Vec<[PathBuf; 2]> {
+    let is_folder = file.ends_with("mod.rs");
+    let module = if is_folder { file.parent().unwrap().into() } else { file.with_extension("") };
     let text = fs::read_to_string(file).unwrap();
-    let paths = text.lines().filter_map(|line| line.strip_prefix("use "));
     let resolve = |path: &str| {
-        let mut names = path.split("::");
+        let mut names = path.split([':', ';']).filter(|name| !name.is_empty());
         let mut at = match names.next()? {
             "crate" => source_root.to_owned(),
             "super" => module.parent()?.to_owned(),
             _ => return None,
         };
-        names.find_map(|name| {
+        let other = names.find_map(|name| {
             at.push(name);
-            Some(at.with_extension("rs")).filter(|file| file.exists())
-        })
+            Some(at.clone()).filter(|at| !module.starts_with(at))
+        })?;
+        let own = module.ancestors().find(|it| it.parent() == other.parent())?;
+        (other.is_dir() || other.with_extension("rs").exists()).then(|| [own.to_owned(), other])
     };
-    paths.filter_map(resolve).collect()
+    text.lines().filter_map(|line| line.strip_prefix("use ")).filter_map(resolve).collect()
 }
 
 #[test]
-fn no_files_import_from_one_another_in_a_cycle() {
+fn no_files_or_folders_import_from_one_another_in_a_cycle() {
     for name in ["src", "capi/src", "qemu/runner/src", "cli/src"] {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
-        let mut left = BTreeMap::from_iter(
-            sources(&root).into_iter().map(|it| (it.clone(), imported(&root, &it))),
-        );
-        assert!(left.values().flatten().count() > 5, "few imports were found in {name}");
-        // A file that imports none of those left, or that none of them imports, is in no cycle.
-        while let Some(file) = (left.iter())
-            .find(|(file, own)| {
-                own.iter().all(|it| !left.contains_key(it))
-                    || left.values().flatten().all(|it| it != *file)
-            })
-            .map(|(file, _)| file.clone())
-        {
-            left.remove(&file);
+        let mut left = Vec::from_iter(sources(&root).iter().flat_map(|it| imports(&root, it)));
+        // These two are one layer: a buffer goes back to the pool that made it.
+        left.retain(|[from, to]| !(from.ends_with("buffer") && to.ends_with("pool")));
+        assert!(left.len() > 5, "few imports were found in {name}");
+        // An import is in no cycle unless another leads to it, and another on from it.
+        while let Some(index) = left.iter().position(|[from, to]| {
+            left.iter().all(|it| it[1] != *from) || left.iter().all(|it| it[0] != *to)
+        }) {
+            left.swap_remove(index);
         }
-        assert!(left.is_empty(), "there is a cycle among {:#?}", left.keys());
+        assert!(left.is_empty(), "there is a cycle among {left:#?}");
     }
 }

@@ -313,13 +313,16 @@ impl<'a, const N: usize> Pipeline<'a, N> {
             self.bindings.iter().any(|it| it.lender == lender && it.span.is_same_as(span))
         })?;
         yielder.check(&mut (&mut *stays, &mut self))?;
-        while self.run_until(dma, &mut view, || yielder.is_wanted(), &mut kernel)?
-            == Progress::Paused
-        {
-            yielder.yield_if_wanted(&mut (&mut *stays, &mut self))?;
+        loop {
+            // The view and the operands do not know what the yielder has done with their memory.
             stays.span().raw().check(0, stays.span().len())?;
+            if self.run_until(dma, &mut view, || yielder.is_wanted(), &mut kernel)?
+                == Progress::Finished
+            {
+                return Ok(());
+            }
+            yielder.yield_if_wanted(&mut (&mut *stays, &mut self))?;
         }
-        Ok(())
     }
 
     /// As [`run`](Self::run), but returns after any step at which `pause` says so. Partial sums are

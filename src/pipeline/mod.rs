@@ -28,7 +28,7 @@ mod block;
 mod data;
 mod lane;
 mod layer;
-mod record;
+pub(crate) mod record;
 mod run;
 mod share;
 mod step;

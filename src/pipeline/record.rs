@@ -44,3 +44,12 @@ impl<const N: usize> StepRecord<N> {
         Self { tiles: [const { MaybeUninit::uninit() }; N], loops: MaybeUninit::uninit() }
     }
 }
+
+/// The sizes of a step of `N` operands and of one tile, and the offset of its loops.
+pub const fn step_layout<const N: usize>() -> [usize; 3] {
+    [
+        size_of::<StepRecord<N>>(),
+        size_of::<TileRecord>(),
+        core::mem::offset_of!(StepRecord<N>, loops),
+    ]
+}

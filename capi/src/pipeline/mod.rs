@@ -78,7 +78,9 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
 ///
 /// If it or the engine fails, the outputs may be partly written. The tiles and `done` are then set, and
 /// the next run goes on from the first output tile that is not known to have arrived. It starts at the
-/// first step instead if the layer, the kernel, its context or a byte of an operand has changed.
+/// first step instead if the layer, the kernel, the pointer `context` or a byte of an operand has changed,
+/// or may have: in VTCM that was left yielded, or in an output that has several shares. If you change what
+/// `context` points at, set `done` to 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pipeline_run(
     dma: *mut vtcm_dma,
@@ -139,20 +141,25 @@ unsafe fn run_yielding(
     // SAFETY: the same contract.
     unsafe {
         let seal = |layer: &mut vtcm_pipeline, stop| {
-            layer.seal = if layer.done == 0 { 0 } else { layer.seal_for(stop, pool, kernel) };
+            let seal = if layer.done == 0 { Some(0) } else { layer.seal_for(stop, pool, kernel) };
+            layer.seal = seal.unwrap_or(Stop::Unsealed as usize);
         };
+        let mut has_yielded = false;
         loop {
             layer.check_seal(pool, kernel)?;
-            match run(dma, driver, layer, kernel, may_stop)? {
-                Ok(Progress::Finished) => return Ok(layer.done = 0),
-                Ok(Progress::Paused) => seal(layer, Stop::Paused),
-                Err(failure) => return Err(failure).inspect_err(|_| seal(layer, Stop::Failed)),
+            match run(dma, driver, layer, kernel, may_stop) {
+                Ok(Ok(Progress::Finished)) => return Ok(layer.done = 0),
+                Ok(Ok(Progress::Paused)) => seal(layer, Stop::Paused),
+                Err(refusal) if !has_yielded => return Err(refusal),
+                Ok(Err(failure)) | Err(failure) => {
+                    return Err(failure).inspect_err(|_| seal(layer, Stop::Failed));
+                }
             }
             if layer.flags & VTCM_RUN_PAUSE != 0 {
                 return Err(Failure::Plain(VTCM_ERROR_PAUSED));
             }
             let yielded = pool.yield_unless_busy(dma.aside.get());
-            may_stop = yielded.inspect_err(|_| seal(layer, Stop::FailedToYield))?;
+            (may_stop, has_yielded) = (yielded.inspect_err(|_| seal(layer, Stop::Failed))?, true);
         }
     }
 }
@@ -194,6 +201,12 @@ unsafe fn run(
     }
     result
 }
+
+const _: () = {
+    let [size, tile, loops] = vtcm::internal::step_layout::<VTCM_MAX_OPERANDS>();
+    assert!(size == size_of::<vtcm_step>() && tile == size_of::<vtcm_tile>());
+    assert!(loops == core::mem::offset_of!(vtcm_step, first));
+};
 
 type Built = Pipeline<'static, VTCM_MAX_OPERANDS>;
 

@@ -1,7 +1,5 @@
 //! Tells whether a run that stopped early can go on, since C can change anything in between.
 
-use vtcm::Scope;
-
 use super::Kernel;
 use super::description::{vtcm_operand, vtcm_pipeline};
 use super::layer::Checked;
@@ -14,8 +12,8 @@ use crate::status::{Result, invalid};
 pub(super) enum Stop {
     Paused,
     Failed,
-    /// VTCM may still be yielded, so its bytes cannot be read.
-    FailedToYield,
+    /// It failed, and had no seal.
+    Unsealed,
 }
 
 const STOP_BITS: usize = 0b11;
@@ -24,13 +22,18 @@ impl vtcm_pipeline {
     /// A digest of all that the steps which are `done` rely on.
     ///
     /// A caller that gives up after an error may use the same struct for other data. So then it also
-    /// covers the kernel and the operands' bytes.
+    /// covers the kernel and the operands' bytes. There is none if some of those cannot be vouched for.
     ///
     /// # Safety
     /// It and its operands are as described.
     #[cold]
     #[inline(never)]
-    pub(super) unsafe fn seal_for(&self, stop: Stop, pool: &vtcm_pool, kernel: Kernel) -> usize {
+    pub(super) unsafe fn seal_for(
+        &self,
+        stop: Stop,
+        pool: &vtcm_pool,
+        kernel: Kernel,
+    ) -> Option<usize> {
         let (mut digest, table) = (Digest::default(), &pool.table);
         digest.add(&[self.share.into(), self.shares.max(1).into(), self.done]);
         if stop != Stop::Paused {
@@ -50,17 +53,14 @@ impl vtcm_pipeline {
                 if operand.is_output() {
                     digest.add(&[side.losses(table).into()]);
                 }
-                // Other shares go on writing an output.
-                if stop != Stop::Paused
-                    && !(operand.is_output() && self.shares > 1)
-                    && let Ok((_held, bytes)) = Held::new(table, side)
-                    && (stop == Stop::Failed || bytes.scope() == Scope::Ddr)
-                {
-                    digest.add_span(&bytes);
+                if stop != Stop::Paused {
+                    let (_held, bytes) = Held::new(table, side).ok()?;
+                    // Other shares go on writing an output.
+                    (!operand.is_output() || self.shares <= 1).then(|| digest.add_span(&bytes))?;
                 }
             }
         }
-        digest.value() & !STOP_BITS | stop as usize
+        Some(digest.value() & !STOP_BITS | stop as usize)
     }
 
     /// Goes back to the first step if anything has changed since the run stopped. After a pause, that
@@ -72,10 +72,13 @@ impl vtcm_pipeline {
         let stop = match self.seal & STOP_BITS {
             0 => Stop::Paused,
             1 => Stop::Failed,
-            _ => Stop::FailedToYield,
+            _ => Stop::Unsealed,
         };
         // SAFETY: the same contract.
-        if self.done == 0 || unsafe { self.seal_for(stop, pool, kernel) } == self.seal {
+        if self.done == 0
+            || stop != Stop::Unsealed
+                && unsafe { self.seal_for(stop, pool, kernel) } == Some(self.seal)
+        {
             return Ok(());
         }
         self.done = 0;

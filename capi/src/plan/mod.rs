@@ -46,8 +46,8 @@ pub struct vtcm_plan {
 
 struct Kept {
     runner: ScheduleRunner<'static>,
-    /// If a run has failed: a digest of all that it left, and whether that covers the bytes of VTCM.
-    left: (usize, bool),
+    /// If a run has failed: a digest of all that it left, if it could read that.
+    left: Option<usize>,
 }
 
 const _: () = assert!(size_of::<Sealed<vtcm_plan>>() + 8 * WORD <= VTCM_PLAN_WORDS * WORD);
@@ -140,7 +140,7 @@ pub unsafe extern "C" fn vtcm_plan_init(
             })
             .map_err(|failure| pool.blame("ddr", None, failure))?;
             let digests = storage.many(tables.home_count, |_| Cell::new(0))?;
-            let kept = Kept { runner: ScheduleRunner::new(schedule), left: (0, false) }.into();
+            let kept = Kept { runner: ScheduleRunner::new(schedule), left: None }.into();
             let (running, latest) = Default::default();
             let plan = vtcm_plan { pool, schedule, vtcm, ddr, digests, kept, running, latest };
             Ok(_ = handle.write(Sealed::install(place, plan)))

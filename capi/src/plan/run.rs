@@ -35,8 +35,9 @@ pub type vtcm_operator = Option<
 /// `dma` only `vtcm_dma_poll` works.
 ///
 /// After an error, the next run goes on with the step that failed, and does not repeat an operator that
-/// had succeeded. It starts at the first step instead if a tensor that it needs is gone, or if the
-/// operator, its context or a byte of the plan's memory has changed.
+/// had succeeded. It starts at the first step instead if a tensor that it needs is gone, if VTCM was
+/// left yielded, or if the operator, the pointer `context` or a byte of the plan's memory has changed. If you
+/// change what `context` points at, call `vtcm_plan_home` to start again.
 ///
 /// If the tables reuse an input's home, a later run gives `VTCM_ERROR_LOST` until that input has
 /// been written again. So it does for state that a failed run has changed.
@@ -104,7 +105,8 @@ impl Run<'_> {
         }
         // SAFETY: the memory is as stated, and the view is used only while it is held.
         let (_homes, mut ddr) = unsafe { Held::new(self.table(), self.plan.ddr) }?;
-        let mut is_resumed = !runner.is_at_start() && self.digest_of_all(&ddr, left.1) == *left;
+        let mut is_resumed =
+            !runner.is_at_start() && left.is_some() && self.digest_of_all(&ddr) == *left;
         if !is_resumed {
             self.restart(runner, &ddr);
         }
@@ -125,7 +127,7 @@ impl Run<'_> {
         match result {
             Ok(()) => runner.restart(),
             Err(_) if runner.is_at_start() => {}
-            Err(_) => *left = self.digest_of_all(&ddr, true),
+            Err(_) => *left = self.digest_of_all(&ddr),
         }
         result
     }
@@ -177,17 +179,16 @@ impl Run<'_> {
         })
     }
 
-    /// A digest of all that a failed run needs to go on, and whether that covers the bytes of VTCM. It does
-    /// if asked, unless they are yielded.
+    /// A digest of all that a failed run needs to go on, unless VTCM is yielded.
     #[cold]
-    fn digest_of_all(&self, ddr: &Span, with_vtcm: bool) -> (usize, bool) {
+    fn digest_of_all(&self, ddr: &Span) -> Option<usize> {
         let (mut digest, losses) = (Digest::default(), self.plan.vtcm.losses(self.table()));
         digest.add(&[self.operation as usize, self.context.addr(), losses.into()]);
         digest.add_span(ddr);
         // SAFETY: the memory is as stated, and the view is used only while it is held.
-        let vtcm = unsafe { Held::new(self.table(), self.plan.vtcm) }.ok().filter(|_| with_vtcm);
-        vtcm.iter().for_each(|(_, bytes)| digest.add_span(bytes));
-        (digest.value(), vtcm.is_some())
+        let (_held, vtcm) = unsafe { Held::new(self.table(), self.plan.vtcm) }.ok()?;
+        digest.add_span(&vtcm);
+        Some(digest.value())
     }
 
     /// A digest of bytes from all over the home of `tensor`, which is alive at step 0.

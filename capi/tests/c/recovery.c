@@ -141,6 +141,37 @@ static void a_pipeline_resumes_only_the_same_work(void) {
     OK(vtcm_pool_destroy(pool));
 }
 
+static vtcm_status copy_and_yield(void *context, const vtcm_step *step) { return OK(vtcm_sim_request_release(pool)), copy_tile(context, step); }
+
+/* It starts again where it could not see a change: in VTCM that it left yielded, or in an output that has shares. */
+static void a_pipeline_trusts_only_bytes_that_it_has_read(int has_shares) {
+    const vtcm_pool_config config = {.size = 8192, .max_buffers = 4};
+    uint8_t input[LEN], output[LEN];
+    uint32_t failing_call = has_shares ? 2 : 99;
+    OK(vtcm_sim_pool_init(pool_storage, sizeof pool_storage, &config, &(vtcm_sim_config){.seed = 1}, &pool));
+    OK(vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, 4, dma_storage, sizeof dma_storage, &dma));
+    const vtcm_axis axis = {.extent = LEN, .along = VTCM_LOOP(0)};
+    const vtcm_operand operands[] = {
+        {.span = {.buffer = alloc(LEN)}, .axes = {axis}}, {.span = {.data = output, .size = LEN}, .axes = {axis}, .flags = VTCM_OUTPUT},
+    };
+    vtcm_pipeline layer = {
+        .loops = {{.extent = LEN, .tile = LEN / 8}}, .operands = operands, .operand_count = 2, .flags = VTCM_RUN_YIELD, .shares = 1 + has_shares,
+    };
+    count_up(input, LEN), kernel_calls = 0;
+    OK(vtcm_write(pool, operands[0].span.buffer, 0, input, LEN));
+    if (!has_shares) OK(vtcm_sim_inject(pool, VTCM_FAULT_ACQUIRE, 2));
+    CHECK(vtcm_pipeline_run(dma, &layer, copy_and_yield, &failing_call) != VTCM_OK && layer.done != 0);
+
+    OK(vtcm_lease_regain(pool));
+    if (has_shares) memset(output, 0xEE, LEN);
+    else input[0]++, OK(vtcm_write(pool, operands[0].span.buffer, 0, input, LEN));
+    OK(vtcm_pipeline_run(dma, &layer, copy_and_yield, &failing_call));
+    CHECK(!memcmp(input, output, LEN / 2));
+    OK(vtcm_free(pool, operands[0].span.buffer));
+    OK(vtcm_dma_destroy(dma));
+    OK(vtcm_pool_destroy(pool));
+}
+
 static uint8_t *tensor(size_t step, size_t index) {
     vtcm_span span;
     OK(vtcm_plan_tensor(pool, plan, step, index, &span));
@@ -257,6 +288,7 @@ static void a_schedule_with_state(void) {
 
 void test_recovery(void) {
     a_pipeline_resumes_only_the_same_work();
+    a_pipeline_trusts_only_bytes_that_it_has_read(0), a_pipeline_trusts_only_bytes_that_it_has_read(1);
     for (uint32_t seed = 0; seed < 3; seed++) at_every_point(seed, a_sum_of_ones);
     for (uint32_t seed = 0; seed < 12; seed++) at_every_point(seed, row_sums);
     CHECK(refusals > 10), refusals = 0;

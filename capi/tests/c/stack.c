@@ -29,7 +29,12 @@ static vtcm_status note_depth(void *context, const vtcm_step *step) {
     return (void)context, (void)step, VTCM_OK;
 }
 
+static vtcm_status note_operator_depth(void *context, size_t step, const vtcm_span *scratch) {
+    return (void)step, (void)scratch, note_depth(context, NULL);
+}
+
 void test_stack(void) {
+    static uint8_t plan_storage[VTCM_PLAN_STORAGE(2, 1)];
     static uint8_t region[128 * 1024] IN_VTCM, storage[POOL_STORAGE], dma_storage[VTCM_DMA_STORAGE(2)];
     static float matrix[SIDE * SIDE];
     vtcm_pool_config config = test_config();
@@ -61,6 +66,15 @@ void test_stack(void) {
     size_t size;
     SHALLOW(vtcm_pipeline_fit(pool, &layer, 8192, &size));
     SHALLOW(vtcm_pipeline_run(dma, &layer, note_depth, NULL));
+    CHECK(under_kernel > 0 && under_kernel <= MOST_UNDER_A_KERNEL);
+
+    const vtcm_place place = {.upper = 1, .size = 128};
+    const vtcm_tables tables = {&place, 1, &place, 1, &(vtcm_use){.action = VTCM_USE_FILL}, 1, {0}};
+    const vtcm_span arena = {.buffer = test_buffer(pool, 1, 128, VTCM_SCOPE_VTCM)};
+    vtcm_plan *plan;
+    SHALLOW(vtcm_plan_init(pool, &tables, &arena, &plain, plan_storage, sizeof plan_storage, &plan));
+    under_kernel = 0;
+    SHALLOW(vtcm_plan_run(dma, plan, 0, note_operator_depth, NULL));
     CHECK(under_kernel > 0 && under_kernel <= MOST_UNDER_A_KERNEL);
     FAILS(BOUNDS, vtcm_fill(pool, segments.buffer, 0, 0, 50000));
     SHALLOW(vtcm_last_error(pool, text, sizeof text));

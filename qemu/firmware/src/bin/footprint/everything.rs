@@ -27,7 +27,7 @@ macro_rules! functions {
 }
 
 type L = NoLock;
-const N: usize = 2;
+const N: usize = 4;
 
 pub fn keep() {
     memory();
