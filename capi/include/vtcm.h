@@ -824,7 +824,8 @@ vtcm_status vtcm_convert(struct vtcm_pool *pool,
 
 // As `vtcm_convert`, with `size` bytes at `workspace` to overwrite, at any alignment and best in VTCM.
 // Transposes, and transfers of several steps, are quicker with up to `VTCM_WORKSPACE_BYTES`. The result
-// is the same with any size, and with 0 `workspace` may be null. It may not overlap either side.
+// is the same with any size, and with 0 `workspace` may be null. It may not overlap either side, and as any
+// address, it stands for the buffer that it is in.
 vtcm_status vtcm_convert_with(struct vtcm_pool *pool,
                               const struct vtcm_tensor *dst,
                               const struct vtcm_tensor *src,
@@ -1093,7 +1094,9 @@ vtcm_status vtcm_pipeline_fit(struct vtcm_pool *pool,
 //
 // If it or the engine fails, the outputs may be partly written. The tiles and `done` are then set, and
 // the next run goes on from the first output tile that is not known to have arrived. It starts at the
-// first step instead if the layer, the kernel, its context or a byte of an operand has changed.
+// first step instead if the layer, the kernel, the pointer `context` or a byte of an operand has changed,
+// or may have: in VTCM that was left yielded, or in an output that has several shares. If you change what
+// `context` points at, set `done` to 0.
 vtcm_status vtcm_pipeline_run(struct vtcm_dma *dma,
                               struct vtcm_pipeline *pipeline,
                               vtcm_kernel kernel,
@@ -1142,8 +1145,9 @@ vtcm_status vtcm_plan_home(struct vtcm_pool *pool,
 // `dma` only `vtcm_dma_poll` works.
 //
 // After an error, the next run goes on with the step that failed, and does not repeat an operator that
-// had succeeded. It starts at the first step instead if a tensor that it needs is gone, or if the
-// operator, its context or a byte of the plan's memory has changed.
+// had succeeded. It starts at the first step instead if a tensor that it needs is gone, if VTCM was
+// left yielded, or if the operator, the pointer `context` or a byte of the plan's memory has changed. If you
+// change what `context` points at, call `vtcm_plan_home` to start again.
 //
 // If the tables reuse an input's home, a later run gives `VTCM_ERROR_LOST` until that input has
 // been written again. So it does for state that a failed run has changed.

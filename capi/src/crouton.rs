@@ -71,18 +71,15 @@ unsafe fn convert<const PACK: bool>(
     unsafe {
         Object::call(pool, |pool| {
             let (ref form, [packed, plain]) = sides(form, window, spans)?;
-            transfer(
-                &pool.table,
-                if PACK { [packed, plain] } else { [plain, packed] },
-                |to, from| {
-                    let lent = lent.beside([to, from])?;
-                    Ok(if PACK {
-                        form.pack_with(to, from, lent)
-                    } else {
-                        form.unpack_with(to, from, lent)
-                    }?)
-                },
-            )
+            let sides = if PACK { [packed, plain] } else { [plain, packed] };
+            let (_held, lent) = lent.beside(&pool.table, &sides)?;
+            transfer(&pool.table, sides, |to, from| {
+                Ok(if PACK {
+                    form.pack_with(to, from, lent)
+                } else {
+                    form.unpack_with(to, from, lent)
+                }?)
+            })
         })
     }
 }

@@ -46,8 +46,9 @@ unsafe fn convert<const PACK: bool>(
         Object::call(pool, |pool| {
             let ((form, tiles), plain) =
                 (tiled(kind, borrow(matrix)?, borrow(tiles)?)?, borrow(matrix)?.bytes()?);
-            transfer(&pool.table, if PACK { [tiles, plain] } else { [plain, tiles] }, |to, from| {
-                let lent = lent.beside([to, from])?;
+            let sides = if PACK { [tiles, plain] } else { [plain, tiles] };
+            let (_held, lent) = lent.beside(&pool.table, &sides)?;
+            transfer(&pool.table, sides, |to, from| {
                 Ok(match PACK {
                     true => form.pack_with(to, &borrow(matrix)?.over(from)?, lent),
                     false => form.unpack_with(&mut borrow(matrix)?.over_mut(to)?, from, lent),

@@ -7,7 +7,9 @@ use core::{ptr, slice};
 use vtcm::Span;
 use vtcm::tensor::{ElementType, Shape, Tensor, TensorMut};
 
-use crate::objects::{Flat, Object, Side, transfer, transfer_short, vtcm_pool, vtcm_span};
+use crate::objects::{
+    Flat, Held, Object, Side, Sides, Table, transfer, transfer_short, vtcm_pool, vtcm_span,
+};
 use crate::pointer::{self, borrow, input};
 use crate::status::{Failure, Result, VTCM_ERROR_OVERLAP, VTCM_OK, bad, invalid, vtcm_status};
 use crate::storage::Sealed;
@@ -149,47 +151,76 @@ pub(crate) struct Lent(pub *mut c_void, pub usize);
 impl Lent {
     pub(crate) const NONE: Self = Self(ptr::null_mut(), 0);
 
-    /// [`beside`](Self::beside), for two sides in one piece each.
+    /// Its bytes, which may not be among those of the transfer's `sides`, and what keeps them in place.
     ///
     /// # Safety
-    /// The crate's contract.
-    #[inline(always)]
-    unsafe fn apart<'a>(self, starts: [usize; 2], lens: [usize; 2]) -> Option<&'a mut [u8]> {
-        let start = pointer::checked(self.0.cast_const().cast::<u8>(), self.1).ok()?.cast_mut();
-        let is_apart = |(addr, len): (usize, usize)| {
-            addr >= start.addr() + self.1 || start.addr() >= addr + len
-        };
-        // SAFETY: the bytes are writable, and the call uses them in no other way.
-        starts
-            .into_iter()
-            .zip(lens)
-            .all(is_apart)
-            .then(|| unsafe { slice::from_raw_parts_mut(start, self.1) })
+    /// The crate's contract. The bytes are not used once the other result is dropped.
+    #[inline(never)]
+    pub(crate) unsafe fn beside<'a>(
+        self,
+        table: &Table,
+        sides: &[Side; 2],
+    ) -> Result<(Option<Held>, &'a mut [u8])> {
+        let Self(start, size) = self;
+        if size == 0 {
+            return Ok((None, &mut []));
+        }
+        // SAFETY: the bytes are writable and held, and the call uses them in no other way.
+        unsafe {
+            let (held, _) = Held::revived(table, Side::of_memory(start, size, 0, size)?)?;
+            held.check_apart(table, sides)?;
+            Ok((Some(held), slice::from_raw_parts_mut(start.cast(), size)))
+        }
     }
+}
 
-    /// Its bytes, which may not be among those of the transfer's `sides`.
+/// The memory of a transfer between two tensors.
+struct Opened<'a> {
+    sides: Sides<'a>,
+    workspace: (Option<Held>, &'a mut [u8]),
+}
+
+impl<'a> Opened<'a> {
+    /// Refuses any of `listed` in the destination or the workspace. It is out of line, so that its frame is
+    /// gone while the transfer runs.
     ///
     /// # Safety
     /// The crate's contract.
     #[inline(never)]
-    pub(crate) unsafe fn beside<'a>(self, sides: [&Span; 2]) -> Result<&'a mut [u8]> {
-        let start = pointer::checked(self.0.cast_const().cast::<u8>(), self.1)?.cast_mut();
-        if self.1 != 0
-            && sides.iter().any(|side| overlaps(side, start.addr()..start.addr() + self.1))
+    unsafe fn new(
+        table: &'a Table,
+        [dst, src]: [*const vtcm_tensor; 2],
+        (lent, listed): &(Lent, &[u32]),
+    ) -> Result<Self> {
+        // SAFETY: the crate's contract.
+        let opened = unsafe {
+            let sides = &[borrow(dst)?.bytes()?, borrow(src)?.bytes()?];
+            Self { workspace: lent.beside(table, sides)?, sides: Sides::open(table, sides)? }
+        };
+        let Range { start, end } = listed.as_ptr_range();
+        let meets = |bytes: Range<usize>| bytes.start.max(start.addr()) < bytes.end.min(end.addr());
+        if !listed.is_empty()
+            && (meets(lent.0.addr()..lent.0.addr() + lent.1)
+                || opened.sides.to.addresses().any(meets))
         {
             return Err(Failure::Text(
                 VTCM_ERROR_OVERLAP,
-                "the workspace overlaps a side of the transfer",
+                "the indices are in the destination or the workspace",
             ));
         }
-        // SAFETY: the bytes are writable, and the call uses them in no other way.
-        Ok(unsafe { slice::from_raw_parts_mut(start, self.1) })
+        Ok(opened)
     }
 }
 
+/// # Safety
+/// The crate's contract.
 #[inline(never)]
-fn overlaps(span: &Span, bytes: Range<usize>) -> bool {
-    span.addresses().any(|piece| piece.start.max(bytes.start) < piece.end.min(bytes.end))
+unsafe fn tensors<'a>(
+    sides: &'a mut Sides<'_>,
+    [dst, src]: [*const vtcm_tensor; 2],
+) -> Result<(TensorMut<'a>, Tensor<'a>)> {
+    // SAFETY: the crate's contract.
+    unsafe { Ok((borrow(dst)?.over_mut(&mut sides.to)?, borrow(src)?.over(&sides.from)?)) }
 }
 
 /// Gives `work` the two tensors and the workspace, if none of `listed` is in the first or the last.
@@ -199,30 +230,19 @@ fn overlaps(span: &Span, bytes: Range<usize>) -> bool {
 #[inline(always)]
 unsafe fn with_tensors(
     pool: &vtcm_pool,
-    [dst, src]: [*const vtcm_tensor; 2],
-    (lent, listed): (Lent, &[u32]),
+    described: [*const vtcm_tensor; 2],
+    lent_and_listed: (Lent, &[u32]),
     work: impl Fn(&mut TensorMut<'_>, &Tensor<'_>, &mut [u8]) -> Result<()>,
 ) -> Result<()> {
     // SAFETY: the crate's contract. The descriptions are read before anything is written.
     unsafe {
-        transfer(
-            &pool.table,
-            [borrow(dst)?.bytes()?, borrow(src)?.bytes()?],
-            #[inline(always)]
-            |to, from| {
-                let Range { start, end } = listed.as_ptr_range();
-                let is_lent = start.addr().max(lent.0.addr())
-                    < end.addr().min(lent.0.addr().saturating_add(lent.1));
-                if !listed.is_empty() && (is_lent || overlaps(to, start.addr()..end.addr())) {
-                    return Err(Failure::Text(
-                        VTCM_ERROR_OVERLAP,
-                        "the indices are in the destination or the workspace",
-                    ));
-                }
-                let (workspace, src) = (lent.beside([to, from])?, borrow(src)?.over(from)?);
-                work(&mut borrow(dst)?.over_mut(to)?, &src, workspace)
-            },
-        )
+        // Each result is used where it is, since a copy would take as much stack again.
+        let opened = &mut Opened::new(&pool.table, described, &lent_and_listed);
+        let Opened { sides, workspace } = opened.as_mut().map_err(|failure| *failure)?;
+        match &mut tensors(sides, described) {
+            Ok((dst, src)) => work(dst, src, workspace.1),
+            Err(failure) => Err(*failure),
+        }
     }
 }
 
@@ -242,7 +262,8 @@ pub unsafe extern "C" fn vtcm_convert(
 
 /// As `vtcm_convert`, with `size` bytes at `workspace` to overwrite, at any alignment and best in VTCM.
 /// Transposes, and transfers of several steps, are quicker with up to `VTCM_WORKSPACE_BYTES`. The result
-/// is the same with any size, and with 0 `workspace` may be null. It may not overlap either side.
+/// is the same with any size, and with 0 `workspace` may be null. It may not overlap either side, and as any
+/// address, it stands for the buffer that it is in.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_convert_with(
     pool: *mut vtcm_pool,
@@ -257,7 +278,6 @@ pub unsafe extern "C" fn vtcm_convert_with(
         pool: &vtcm_pool,
         dst: *const vtcm_tensor,
         src: *const vtcm_tensor,
-        lent: Lent,
     ) -> Option<()> {
         // SAFETY: the crate's contract. The bytes are there, and are used only here.
         unsafe {
@@ -273,11 +293,7 @@ pub unsafe extern "C" fn vtcm_convert_with(
                     let (mut target, source) = (tensors.0.ok()?, tensors.1.ok()?);
                     let extents = [extent(a, dst), extent(b, src)];
                     Flat::hold_apart(sides, extents).then_some(())?;
-                    let workspace = match lent.1 {
-                        0 => &mut [],
-                        _ => lent.apart([to.addr, from.addr], extents)?,
-                    };
-                    target.copy_from_with(&source, workspace).ok()
+                    target.copy_from(&source).ok()
                 },
             )
         }
@@ -292,22 +308,22 @@ pub unsafe extern "C" fn vtcm_convert_with(
         // SAFETY: the crate's contract.
         unsafe {
             Object::call(pool, |pool| {
-                with_tensors(
-                    pool,
-                    [dst, src],
-                    (lent, &[]),
-                    #[inline(always)]
-                    |dst, src, lent| Ok(dst.copy_from_with(src, lent)?),
-                )
+                // The tensors stay in registers here, as `copy_from_with` is inlined.
+                let opened = &mut Opened::new(&pool.table, [dst, src], &(lent, &[]));
+                let Opened { sides, workspace } = opened.as_mut().map_err(|failure| *failure)?;
+                let source = borrow(src)?.over(&sides.from)?;
+                Ok(borrow(dst)?.over_mut(&mut sides.to)?.copy_from_with(&source, workspace.1)?)
             })
         }
     }
     let lent = Lent(workspace, size);
     // SAFETY: the crate's contract.
     unsafe {
-        let done = Sealed::open(pool).ok().and_then(|pool| match pool.table.is_shared() {
-            true => short::<true>(pool, dst, src, lent),
-            false => short::<false>(pool, dst, src, lent),
+        let done = Sealed::open(pool).ok().filter(|_| size == 0).and_then(|pool| {
+            match pool.table.is_shared() {
+                true => short::<true>(pool, dst, src),
+                false => short::<false>(pool, dst, src),
+            }
         });
         if done.is_some() { VTCM_OK } else { general(pool, dst, src, lent) }
     }

@@ -22,7 +22,7 @@ pub(crate) struct Strip<'a> {
     /// The rows and columns of pixels that exist. The rest of each crouton is padding.
     pub(crate) rows: usize,
     pub(crate) columns: usize,
-    /// The rows of each crouton that are there to be written: all, unless they are in a workspace.
+    /// The rows of each crouton that are there to be written: 8, or those of one band.
     pub(crate) height: usize,
     pub(crate) padding: FillPattern,
     /// The bytes of each pixel that exist.

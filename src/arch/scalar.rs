@@ -1,6 +1,7 @@
 //! Copies and fills, one element at a time. Every back end has them, for strides and for what is
 //! too short to be worth a vector kernel.
 
+use core::mem::MaybeUninit;
 use core::ptr;
 
 use super::rolled;
@@ -161,13 +162,15 @@ pub(crate) unsafe fn repeat_rows(dst: Rows, pattern: FillPattern, len: usize, co
 #[inline]
 unsafe fn repeat(dst: usize, pattern: FillPattern, len: usize) {
     let start = ptr::with_exposed_provenance_mut::<u8>(dst);
-    // SAFETY: the bytes are writable, and those of a span are initialised.
-    let bytes = unsafe { &mut *ptr::slice_from_raw_parts_mut(start, len) };
-    let (head, words, tail) = bytemuck::pod_align_to_mut::<u8, u64>(bytes);
+    // SAFETY: the bytes are writable. Those of a workspace may be uninitialised, and are not read.
+    let (head, words, tail) = unsafe {
+        (*ptr::slice_from_raw_parts_mut(start.cast::<MaybeUninit<u8>>(), len))
+            .align_to_mut::<MaybeUninit<u64>>()
+    };
     let aligned = pattern.after(head.len());
-    words.fill(aligned.0.to_le());
+    words.iter_mut().for_each(|word| _ = word.write(aligned.0.to_le()));
     for (edge, pattern) in [(head, pattern), (tail, aligned)] {
-        edge.iter_mut().enumerate().for_each(|(i, byte)| *byte = pattern.after(i).0 as u8);
+        edge.iter_mut().enumerate().for_each(|(i, byte)| _ = byte.write(pattern.after(i).0 as u8));
     }
 }
 

@@ -34,6 +34,7 @@ impl Workspace {
 }
 
 /// The default workspace, on the stack. It has room to align, so that its frame need not be aligned.
+#[repr(align(8))]
 pub(crate) struct StackWorkspace(MaybeUninit<[u64; (Workspace::LEAST + VECTOR) / 8 - 1]>);
 
 impl StackWorkspace {

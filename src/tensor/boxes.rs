@@ -46,9 +46,9 @@ struct Boxes<'a> {
 /// Copies or converts the elements on `axes`.
 ///
 /// # Safety
-/// The axes go from the destination's innermost, and all but perhaps the last are real. They cover
+/// The axes go from the destination's innermost, and all but perhaps the last are longer than 1. They cover
 /// leading elements of `src`, which is dense and readable, and as many of `dst`, which is dense too.
-/// Those are writable, and disjoint from `src`. The workspace has some vectors more than a transpose wants.
+/// Those are writable, and disjoint from `src`. The workspace is one that the route was chosen for.
 #[inline(never)]
 pub(super) unsafe fn copy(
     dst: RawOperand<'_>,
@@ -65,8 +65,18 @@ pub(super) unsafe fn copy(
             first =
                 [first[0] + start * at(dst_steps, axis), first[1] + start * at(src_steps, axis)];
         }
+        // The steps are separate calls, so that their frames do not add up.
         // SAFETY: the box is among the caller's elements, and fits a stage in either type.
-        unsafe { boxes.copy(first, &part) };
+        unsafe {
+            if let Some([mut result, free]) = boxes.reorder(first, &part) {
+                if dst.grid.element != src.grid.element {
+                    let source = (result, &Grid::dense(src.grid.element, product(part)));
+                    convert::adjacent((free, dst.grid), source, false, boxes.workspace);
+                    result = free;
+                }
+                boxes.store(first[0], &part, result);
+            }
+        }
         for ((start, len), whole) in corner.iter_mut().zip(part).zip(axes.lens) {
             *start += len;
             if *start != whole {
@@ -153,14 +163,17 @@ impl<'a> Boxes<'a> {
         Self { dst, src, steps, target, source, stored, turned, stages, lens, workspace }
     }
 
+    /// Puts a box in the destination's order. Unless that took it to the destination, returns the stage
+    /// that has it, and the other.
+    ///
     /// # Safety
     /// As for [`copy`]. `first` is a box's first element in the destination and in the source, and
     /// it is no larger than [`box_lens`] allowed.
-    #[inline(always)]
-    unsafe fn copy(&self, first: [usize; 2], lens: &PerAxis) {
+    #[inline(never)]
+    unsafe fn reorder(&self, first: [usize; 2], lens: &PerAxis) -> Option<[usize; 2]> {
         let Self { steps: [dst_steps, src_steps], turned: [pivot, ..], workspace, .. } = self;
-        let (to, from) = (self.dst.grid.element, self.src.grid.element);
-        let (size, elements, pivot_step) = (from.size(), product(*lens), at(src_steps, *pivot));
+        let (size, elements, pivot_step) =
+            (self.src.grid.element.size(), product(*lens), at(src_steps, *pivot));
         let last = |steps: &PerAxis| lens.iter().zip(steps).map(|(len, by)| (len - 1) * by).sum();
         let (dst_last, src_last): (usize, usize) = (last(dst_steps), last(src_steps));
         let is_usable = match pivot_step {
@@ -181,15 +194,13 @@ impl<'a> Boxes<'a> {
                 [Rows { addr: dst, pitch: rows * size }, Rows { addr: src, pitch: columns * size }];
             arch::transpose(sides, size, counts, false, *workspace);
         };
-        let exchange = |side: RawOperand<'_>, first: usize, rows: &Axes<AXES>, addr, is_write| {
-            let first = (side.span, side.grid.offset + first * side.grid.element.size());
-            // SAFETY: these are the box's rows, and the gaps between them are other elements.
-            unsafe { segments::exchange(first, rows, Rows { addr, pitch: rows.lens[0] }, is_write) }
-        };
 
         let mut addr = direct.map_or(a, |addr| addr + first[1] * size);
         if direct.is_none() {
-            exchange(self.src, first[1], &nest(&self.stored, lens, src_steps, size), a, false);
+            // SAFETY: these are the box's rows.
+            unsafe {
+                exchange(self.src, first[1], &nest(&self.stored, lens, src_steps, size), a, false)
+            };
         }
         let (mut result, mut free) = (b, a);
         if pivot_step != 1 {
@@ -205,24 +216,38 @@ impl<'a> Boxes<'a> {
             let counts = split(lens, [0, 1, 2, 3].map(|axis| axis < *pivot));
             transpose(target.map_or(free, |addr| addr + first[0] * size), result, counts);
             if target.is_some() {
-                return;
+                return None;
             }
             (result, free) = (free, result);
         }
-        if to != from {
-            let source = (result, &Grid::dense(from, elements));
-            // SAFETY: each stage holds the box in either type.
-            unsafe { convert::adjacent((free, self.dst.grid), source, false, *workspace) };
-            result = free;
-        }
-        exchange(
-            self.dst,
-            first[0],
-            &nest(&[0, 1, 2, 3], lens, dst_steps, to.size()),
-            result,
-            true,
-        );
+        Some([result, free])
     }
+
+    /// # Safety
+    /// As for [`reorder`](Self::reorder), and `stage` has the box in the destination's order and type.
+    #[inline(never)]
+    unsafe fn store(&self, first: usize, lens: &PerAxis, stage: usize) {
+        let rows = nest(&[0, 1, 2, 3], lens, &self.steps[0], self.dst.grid.element.size());
+        // SAFETY: these are the box's rows.
+        unsafe { exchange(self.dst, first, &rows, stage, true) }
+    }
+}
+
+/// Copies `rows` from the stage at `addr` to `side` if `is_write`, and else the other way.
+///
+/// # Safety
+/// They start at the element `first` of that side, and are accessible. The stage holds them with no gaps.
+#[inline(always)]
+unsafe fn exchange(
+    side: RawOperand<'_>,
+    first: usize,
+    rows: &Axes<AXES>,
+    addr: usize,
+    is_write: bool,
+) {
+    let first = (side.span, side.grid.offset + first * side.grid.element.size());
+    // SAFETY: the same conditions, and the gaps between the rows are other elements.
+    unsafe { segments::exchange(first, rows, Rows { addr, pitch: rows.lens[0] }, is_write) }
 }
 
 #[inline(always)]

@@ -88,7 +88,8 @@ pub(super) unsafe fn streams(dst: RawOperand<'_>, src: RawOperand<'_>, mut works
             source = own.unwrap_or_else(|| stage..stage + read());
         }
         let count = (target.len() >> to_log2).min(source.len() >> from_log2);
-        // SAFETY: the ranges are the next elements of each side, or stages that hold them.
+        // SAFETY: the ranges are the next elements of each side, or stages that hold them. A source that
+        // lies in the destination is read before that part of it is written.
         unsafe { converter.run_ahead(target.start, source.start, count, cached && is_own) };
         target.start += count << to_log2;
         (source.start, left) = (source.start + (count << from_log2), left - count);

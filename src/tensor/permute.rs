@@ -147,8 +147,8 @@ unsafe fn permute(
     }
 }
 
-/// Puts the two `axes` of the best plane first, and makes the `grids` those of that plane. That in the
-/// destination is ordered. `rows` is the length of the axis that makes the best plane with the first.
+/// Puts the two `axes` of the best plane first, and makes the `grids` those of that plane. The
+/// destination's plane is ordered. `rows` is the length of the axis that makes the best plane with the first.
 #[inline(never)]
 fn first_plane(grids: &mut [Grid; 2], axes: &mut Axes<AXES, 2>, rows: usize, are_flat: bool) {
     if axes.lens[2] != 1 {

@@ -13,14 +13,33 @@ use crate::rows::Rows;
 /// `src` has some elements, and is readable over its whole extent. `dst` is ordered, and has as many
 /// that are writable. Either both have the same rows and columns, or their columns differ and `src` is
 /// ordered. The two, and a workspace of at least [`Workspace::LEAST`], are disjoint.
-#[inline(never)]
+#[inline(always)]
 pub(super) unsafe fn copy(dst: RawOperand<'_>, src: RawOperand<'_>, workspace: Workspace) {
+    // SAFETY: the same conditions, and the route by blocks has been chosen.
+    unsafe {
+        if !copy_unless_by_blocks(dst, src, workspace) {
+            blocks::by_blocks(dst, src, workspace);
+        }
+    }
+}
+
+/// Returns whether it copied. [`Route::Blocks`] has the deepest stack, so it is run once this frame is gone.
+///
+/// # Safety
+/// As for [`copy`].
+#[inline(never)]
+unsafe fn copy_unless_by_blocks(
+    dst: RawOperand<'_>,
+    src: RawOperand<'_>,
+    workspace: Workspace,
+) -> bool {
     let (to, from, cached) = (dst.grid, src.grid, src.span.is_cached());
     debug_assert!(to.is_ordered && from.extent != 0 && workspace.len >= Workspace::LEAST);
     debug_assert!(if to.columns == from.columns { to.rows == from.rows } else { from.is_ordered });
     if is_plain_copy(to, from) {
         // SAFETY: the bytes are accessible and disjoint.
-        return unsafe { copy_bytes(dst, src, from.extent) };
+        unsafe { copy_bytes(dst, src, from.extent) };
+        return true;
     }
     let (target, source) = (Geometry::of(dst), Geometry::of(src));
     let (into, out_of) = ((target.addr, to), (source.addr, from));
@@ -39,9 +58,10 @@ pub(super) unsafe fn copy(dst: RawOperand<'_>, src: RawOperand<'_>, workspace: W
             Route::StagedStream => stream::copy_staged(dst, src, workspace),
             Route::Convert => convert::adjacent(into, out_of, cached, workspace),
             Route::ConvertStream => convert::streams(dst, src, workspace),
-            Route::Blocks => blocks::by_blocks(dst, src, workspace),
+            Route::Blocks => return false,
         }
     }
+    true
 }
 
 /// # Safety

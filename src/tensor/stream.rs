@@ -66,7 +66,7 @@ pub(super) unsafe fn read(dst: usize, src: &mut Stream, len: usize, cached: bool
     }
 }
 
-/// [`read`]s over half of `limit` bytes, and returns how many. Unless `exact`, it stops early to keep to
+/// Reads between half of `limit` bytes and all of them, and returns how many. Unless `exact`, it stops early to keep to
 /// one run.
 ///
 /// # Safety

@@ -64,13 +64,13 @@ unsafe fn copy_tile(dst: RawOperand<'_>, src: RawOperand<'_>) -> bool {
     let room = |side: RawOperand<'_>| {
         side.span.direct_len().wrapping_sub(side.grid.offset + side.grid.extent)
     };
-    let has_gaps = ((to.pitch ^ len) | (from.pitch ^ len)).wrapping_sub(1);
+    let has_no_gaps = ((to.pitch ^ len) | (from.pitch ^ len)).wrapping_sub(1);
     // Many short rows with gaps are placed, which takes a workspace.
     let is_placed = to.pitch.wrapping_sub(MAX_PITCH + 1)
         & len.wrapping_sub(to.pitch)
         & (ROWS_PER_PERMUTATION - 1).wrapping_sub(from.rows)
         & (from.pitch ^ len).wrapping_sub(1);
-    let signs = room(dst) | room(src) | from.extent.wrapping_sub(1) | has_gaps | is_placed;
+    let signs = room(dst) | room(src) | from.extent.wrapping_sub(1) | has_no_gaps | is_placed;
     let differences = (to.element as usize ^ from.element as usize)
         | (to.columns ^ from.columns)
         | (to.stride ^ size)

@@ -9,7 +9,7 @@ use vtcm::tensor::{ElementType::U8, Shape};
 use vtcm::{Error, Layout, Pool, Result, Scope, Slot, Span, ViewMut};
 
 use crate::dma::noise;
-use crate::harness::{Rng, ddr, each_engine, guarded};
+use crate::harness::{Rng, ddr, each_engine, guarded_ddr};
 
 const SIZE: usize = 3000;
 const REGION: usize = 64 << 10;
@@ -184,10 +184,10 @@ fn run(
 
 fn random_copies_faults_and_cancels_match_a_byte_model(scratchpad: &mut [u8]) {
     let (mut seen, mut seed) = (Seen::default(), 0);
-    guarded(scratchpad, |[region, edged]| {
+    guarded_ddr(|edged| {
         each_engine(|engine| {
             let (mut slots, is_hardware) = (vec![Slot::EMPTY; 64], engine.is_hardware());
-            let pool = Pool::new(&mut region[..REGION], &mut slots).unwrap().with_ddr(ddr());
+            let pool = Pool::new(&mut scratchpad[..REGION], &mut slots).unwrap().with_ddr(ddr());
             let fail = |_bytes| {
                 #[cfg(target_feature = "hvxv68")]
                 if is_hardware {

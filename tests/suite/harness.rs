@@ -76,6 +76,22 @@ pub fn guarded(scratchpad: &mut [u8], test: impl FnOnce([&mut [u8]; 2])) {
     test(scratchpad[..2 * AREA].split_at_mut(AREA).into());
 }
 
+/// Runs `test` on 64 KiB of DDR. On Hexagon, it has unmapped pages on either side.
+pub fn guarded_ddr(test: impl FnOnce(&mut [u8])) {
+    const PAGE: usize = 64 << 10;
+    let mut memory = alloc::vec![0; if HAS_GUARD_PAGES { 4 * PAGE } else { PAGE }];
+    #[cfg(target_arch = "hexagon")]
+    {
+        use vtcm_firmware::board::while_unmapped;
+        let start = memory.as_ptr().align_offset(PAGE);
+        let (before, rest) = memory[start..][..3 * PAGE].split_at_mut(PAGE);
+        let (area, after) = rest.split_at_mut(PAGE);
+        while_unmapped(before, || while_unmapped(after, || test(area)));
+    }
+    #[cfg(not(target_arch = "hexagon"))]
+    test(&mut memory);
+}
+
 /// Declares tests: `tests!(a, b)`, each a `fn(scratchpad: &mut [u8])`.
 ///
 /// The scratchpad is aligned to its size. It holds whatever the last test left there.

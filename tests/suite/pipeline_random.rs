@@ -9,7 +9,7 @@ use vtcm::pipeline::{Axis, Input, Pipeline, Progress, Step};
 use vtcm::{Buffer, Error, Layout, Pool, Result, Scope, View};
 
 use crate::dma::{bench, contents};
-use crate::harness::{HAS_GUARD_PAGES, MIN_SCRATCHPAD, Rng, guarded};
+use crate::harness::{Rng, guarded_ddr};
 
 const LOOPS: usize = 3;
 const AXES: usize = 4;
@@ -247,19 +247,13 @@ fn random_pipelines_match_a_naive_loop(scratchpad: &mut [u8]) {
     } else {
         400
     };
-    let run = |scratchpad: &mut [u8], edged: &mut [u8]| {
+    guarded_ddr(|edged| {
         let (seed, edged) = (Cell::new(0), RefCell::new(edged));
         bench(scratchpad, 6, |pool, dma| {
             let mut rng = Rng::new(seed.replace(seed.get() + 1));
             (0..cases).try_for_each(|_| one_case(pool, dma, &mut edged.borrow_mut(), &mut rng))
         });
-    };
-    if HAS_GUARD_PAGES {
-        let (own, rest) = scratchpad.split_at_mut(MIN_SCRATCHPAD);
-        guarded(rest, |[edged, _]| run(own, edged));
-    } else {
-        run(scratchpad, &mut []);
-    }
+    });
 }
 
 tests!(random_pipelines_match_a_naive_loop);

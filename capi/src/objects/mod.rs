@@ -25,6 +25,6 @@ pub(crate) use memory::Memory;
 pub use pool::vtcm_pool;
 pub(crate) use short::{Flat, transfer_short};
 pub use side::vtcm_span;
-pub(crate) use side::{Held, Operands, Side, transfer};
+pub(crate) use side::{Held, Operands, Side, Sides, transfer};
 pub(crate) use table::{Table, in_no_buffer};
 pub(crate) use thread::Thread;

@@ -288,7 +288,7 @@ pub(super) fn for_users([first, second]: Entries, change: impl Fn(&Entry)) {
 }
 
 /// The two sides of a transfer. Each has a user, and so stays in place, until this is dropped.
-pub(super) struct Sides<'a> {
+pub(crate) struct Sides<'a> {
     table: &'a Table,
     entries: Entries,
     pub to: ManuallyDrop<Rewrite<'a>>,
@@ -316,7 +316,7 @@ impl<'a> Sides<'a> {
 
     /// Keeps their buffers in place for longer.
     #[inline(always)]
-    pub fn pins(&mut self) -> [Option<Pin>; 2] {
+    pub(super) fn pins(&mut self) -> [Option<Pin>; 2] {
         let ([dst, src], [first, second]) = (self.entries, core::mem::take(&mut self.above));
         [first.or_else(|| dst.map(Pin::new)), second.or_else(|| src.map(Pin::new))]
     }
@@ -391,6 +391,12 @@ impl Held {
                 Self::new(table, side)
             })
         }
+    }
+
+    /// Refuses `sides` that share a byte with these.
+    pub fn check_apart(&self, table: &Table, sides: &[Side; 2]) -> Result<()> {
+        let _guard = table.guard();
+        sides.iter().try_for_each(|side| self.place.check_apart(side.place_apart(table)?))
     }
 
     pub fn entry(&self) -> Option<&'static Entry> {

@@ -143,7 +143,7 @@ static void a_workspace_changes_no_result_and_may_overlap_nothing(void) {
     OK(vtcm_permute_with(pool, &dst, &segments, dims, order, workspace, size));
     CHECK(!memcmp(out, plain, 4096));
     OK(vtcm_gather_with(pool, &dst, &segments, indices, 3, workspace, size));
-    OK(vtcm_scatter_with(pool, &expected, &dst, indices, 3, NULL, 0));
+    OK(vtcm_scatter_with(pool, &expected, &dst, indices, 3, workspace, size));
     CHECK(!memcmp(out, in + 3 * 64, 64) && !memcmp(plain + 63 * 64, in + 63 * 64, 64));
     OK(vtcm_pack_with(pool, &form, &packed, &segments.span, NULL, NULL, workspace, size));
     OK(vtcm_unpack_with(pool, &form, &dst.span, &packed, NULL, NULL, workspace, size));
@@ -152,6 +152,14 @@ static void a_workspace_changes_no_result_and_may_overlap_nothing(void) {
     OK(vtcm_unpack_matrix_with(pool, VTCM_MATRIX_WEIGHTS, &expected, &packed, workspace, size));
     CHECK(!memcmp(plain, in, 4096));
 
+    const vtcm_buffer lent = test_buffer(pool, 1, 2048, VTCM_SCOPE_VTCM);
+    void *in_vtcm;
+    OK(vtcm_segment(pool, lent, 0, &in_vtcm));
+    OK(vtcm_convert_with(pool, &segments, &turned, in_vtcm, 2048));
+    FAILS(BOUNDS, vtcm_convert_with(pool, &segments, &turned, in_vtcm, 2049));
+    FAILS(OVERLAP, vtcm_pack_with(pool, &form, &packed, &(vtcm_span){.data = in, .size = 4096}, NULL, NULL, in + 4000, 2000));
+    OK(vtcm_free(pool, lent));
+    FAILS(HANDLE, vtcm_pack_matrix_with(pool, VTCM_MATRIX_WEIGHTS, &packed, &src, in_vtcm, 2048));
     FAILS(ARGUMENT, vtcm_convert_with(pool, &dst, &turned, NULL, size));
     FAILS(OVERLAP, vtcm_convert_with(pool, &dst, &turned, out + 4095, 2000));
     FAILS(OVERLAP, vtcm_permute_with(pool, &dst, &src, dims, order, in + 100, 2000));

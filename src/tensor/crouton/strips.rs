@@ -81,7 +81,7 @@ impl Croutons {
                         unsafe { move_staged::<PACK>(strip, pixels, cut, workspace) };
                         continue;
                     }
-                    // It asks for the start of each row of the next strip, which is taken to be like this.
+                    // Prefetch the start of each row of the next strip, assuming the same shape.
                     let line = image * image_pitch + y * row_pitch;
                     let ahead = match (x < width, y + rows < height) {
                         (true, _) => line + x * pixel_stride + block * pixel_len,

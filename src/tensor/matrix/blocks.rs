@@ -198,8 +198,11 @@ impl Blocks<'_> {
             if is_dirty && counts != [padded, WIDTH] {
                 arch::fill_rows(rows, 0, padded * ROW, 1);
             }
+            if height == 0 {
+                return;
+            }
             match self.halves(&band) {
-                halves if height == 0 || halves == Some(rows) => {}
+                halves if halves == Some(rows) => {}
                 Some(halves) => arch::copy_rows(rows, halves, 2 * width, height, false),
                 None => self.exchange::<true>(corner, counts, rows),
             }
@@ -236,7 +239,7 @@ impl Blocks<'_> {
     /// Converts the band's elements to its `dense` halves if `PACK`, and else from those.
     ///
     /// # Safety
-    /// They are accessible and not none.
+    /// They are accessible, and there is at least one.
     #[inline(never)]
     unsafe fn convert<const PACK: bool>(&self, band: &Band) {
         let Band { corner: [row, column], counts: [height, width], padded, dense, workspace } =
@@ -244,8 +247,8 @@ impl Blocks<'_> {
         let element = self.matrix.grid.element;
         let ((to, from), size) = (ordered(F16, element, PACK), element.size());
         let converter = Converter::new(to, from, workspace);
-        // Elements are converted over themselves: the narrower type ends with the wider. The widest go a
-        // row at a time instead, through the upper half of the stage.
+        // Elements are converted over themselves. The two types end together when widening, and else start
+        // together. The widest go a row at a time instead, through the upper half of the stage.
         let (skipped, most) = match size {
             8 => (padded * ROW, 1),
             1 if PACK => (padded * WIDTH, height),
@@ -278,7 +281,7 @@ impl Blocks<'_> {
     /// Copies some elements of the matrix to `staged` if `PACK`, and else from there.
     ///
     /// # Safety
-    /// They are accessible and not none, and so are as many staged rows.
+    /// They and as many staged rows are accessible, and there is at least one.
     #[inline(never)]
     unsafe fn exchange<const PACK: bool>(
         &self,

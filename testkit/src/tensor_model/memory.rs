@@ -86,7 +86,11 @@ impl Case<'_> {
         work: impl Fn(&mut Span, &Span, &mut [u8]),
     ) -> Vec<u8> {
         let any = self.below(WORKSPACE_BYTES);
-        let len = self.pick(&[WORKSPACE_BYTES, WORKSPACE_BYTES, any, any / 8]);
+        // The routes change at about these sizes.
+        let edge = self.pick(&[1280, 3200, 4096, 4736, 5248, 9344, 18_560])
+            + self.below(3 * VECTOR)
+            - VECTOR;
+        let len = self.pick(&[WORKSPACE_BYTES, edge, edge, any, any / 8]);
         let (mut bytes, start) = (vec![UNTOUCHED; len + 3 * VECTOR], VECTOR + self.below(VECTOR));
         let found = self.run(dst, src, |to, from| {
             work(to, from, &mut []);

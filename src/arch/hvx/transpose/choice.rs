@@ -51,6 +51,7 @@ pub(crate) unsafe fn transpose(
         let [row, column] = if unzips {
             let strip = Strip { long: dst, short: src, few: width, many: rows, size };
             let done = strip.run::<false>(stage, cached);
+            debug_assert!(done == rows || width == columns, "a borrowed stage is large enough");
             if done == rows { [0, width] } else { [done, 0] }
         } else if len <= MAX_PITCH {
             [
