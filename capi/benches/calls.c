@@ -130,6 +130,12 @@ static void transfers(void) {
     MEAN("c/dma-copy-until-full", RING, (next.offset = i * TILE, vtcm_dma_copy(dma, 0, &next, &far, TILE, 0)));
     check(vtcm_dma_wait(dma, 0, 0) == VTCM_OK, "waiting");
     check(!memcmp(address_of(deep.buffer) + (RING - 1) * TILE, source, TILE), "c/dma-copy-until-full");
+
+    const vtcm_span back = {.data = result, .size = sizeof result};
+    check(vtcm_dma_flush(dma, &back, RING * TILE) == VTCM_OK, "flushing");
+    MEAN("c/dma-managed-store", 1, vtcm_dma_copy(dma, 0, &back, &deep, RING * TILE, VTCM_DMA_MANAGED));
+    check(!vtcm_dma_wait(dma, 0, 0) && !vtcm_dma_invalidate(dma, &back, RING * TILE), "invalidating");
+    check(!memcmp(result + (RING - 1) * TILE, source, TILE), "c/dma-managed-store");
 }
 
 static uint32_t last_step;
@@ -140,6 +146,20 @@ static vtcm_status note_time(void *context, const vtcm_step *step) {
     if (step->index == PITCH / WIDTH / 2) report("c/pipeline-step", now - last_step);
     last_step = now;
     return VTCM_OK;
+}
+
+static vtcm_status keep_last(void *context, const vtcm_step *step) { return *(uint8_t *)context = ((uint8_t *)step->tiles[0].data)[WIDTH - 1], VTCM_OK; }
+
+/* A whole run of one step, with so many rows for inputs. */
+static void short_run(const char *name, size_t count) {
+    static vtcm_operand rows[5];
+    for (size_t i = 0; i < count; i++) {
+        rows[i] = (vtcm_operand){.span = {.data = source + i * WIDTH, .size = WIDTH}, .axes = {{.extent = WIDTH, .along = VTCM_LOOP(0)}}};
+    }
+    vtcm_pipeline layer = {.loops = {{.extent = WIDTH, .tile = WIDTH}}, .operands = rows, .operand_count = count};
+    uint8_t last = (uint8_t)~source[WIDTH - 1];
+    MEAN(name, 1, vtcm_pipeline_run(dma, &layer, keep_last, &last));
+    check(last == source[WIDTH - 1], name);
 }
 
 /* A step in the middle of a run, with a strip in and a strip out. */
@@ -182,6 +202,7 @@ static void run(const char *name, vtcm_lock lock) {
     check(vtcm_pool_init(pool_storage, sizeof pool_storage, &config, &pool) == VTCM_OK, "making a pool");
     check(vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, RING, dma_storage, sizeof dma_storage, &dma) == VTCM_OK, "making a ring");
     copies(), buffers(), transfers(), pipeline(), addresses();
+    short_run("c/pipeline-run", 1), short_run("c/pipeline-run-of-5", 5);
     check(vtcm_dma_destroy(dma) == VTCM_OK && vtcm_pool_destroy(pool) == VTCM_OK, "destroying");
 }
 

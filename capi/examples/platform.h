@@ -6,7 +6,11 @@
 
 #define TRY(call) do { vtcm_status status = (call); if (status) return status; } while (0)
 
-enum { MOST_VTCM = 32 * 1024, MOST_BUFFERS = 2, DESCRIPTORS = 16 };
+#ifndef MAIN_ENGINE
+#define MAIN_ENGINE VTCM_ENGINE_HARDWARE
+#endif
+
+enum { MOST_VTCM = 64 * 1024, MOST_BUFFERS = 6, DESCRIPTORS = 16 };
 
 #ifdef __hexagon__
 long write(int file, const void *bytes, size_t size);
@@ -22,14 +26,34 @@ static vtcm_status make_pool(void *storage, size_t size, vtcm_pool_config config
     config.base = vtcm;
     return vtcm_pool_init(storage, size, &config, pool);
 }
+
+static inline void run_together(void *(*work)(void *), void **arguments, size_t count) {
+    for (size_t i = 0; i < count; i++) work(arguments[i]);
+}
 #else
+#include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static void print_line(const char *text) { puts(text); }
 
+static void lock(void *mutex) { pthread_mutex_lock(mutex); }
+static void unlock(void *mutex) { pthread_mutex_unlock(mutex); }
+
+/* Calls `work` with each of up to eight `arguments`, on a thread of its own. */
+static inline void run_together(void *(*work)(void *), void **arguments, size_t count) {
+    pthread_t threads[8];
+    for (size_t i = 0; i < count; i++) {
+        if (pthread_create(&threads[i], NULL, work, arguments[i])) abort();
+    }
+    while (count) pthread_join(threads[--count], NULL);
+}
+
 /* The simulator asks for its VTCM back at random. Set VTCM_SEED to change when. */
 static vtcm_status make_pool(void *storage, size_t size, vtcm_pool_config config, vtcm_pool **pool) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     const vtcm_sim_config sim = {.seed = 1, .preemption_odds = 10};
+    config.lock = (vtcm_lock){lock, unlock, &mutex};
     return vtcm_sim_pool_init(storage, size, &config, &sim, pool);
 }
 #endif
@@ -45,7 +69,7 @@ static vtcm_status with_vtcm(size_t vtcm_bytes, vtcm_status (*work)(vtcm_pool *,
         ? make_pool(pool_storage, sizeof pool_storage, config, &pool) : VTCM_ERROR_EXHAUSTED;
     if (result) return print_line(vtcm_status_text(result)), result;
 
-    result = vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, DESCRIPTORS, dma_storage, sizeof dma_storage, &dma);
+    result = vtcm_dma_init(pool, MAIN_ENGINE, DESCRIPTORS, dma_storage, sizeof dma_storage, &dma);
     if (!result) result = work(pool, dma);
     if (!result) result = vtcm_dma_destroy(dma);
     if (result) {
@@ -65,7 +89,7 @@ static void fill_randomly(int8_t *values, size_t count) {
     }
 }
 
-static int8_t saturate(int32_t value) {
+static inline int8_t saturate(int32_t value) {
     return (int8_t)(value < -128 ? -128 : value > 127 ? 127 : value);
 }
 

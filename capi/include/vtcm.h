@@ -119,7 +119,7 @@
 #define VTCM_MATRIX_WEIGHTS_TRANSPOSED 2
 
 // For `VTCM_DMA_STORAGE`. These numbers may change between releases.
-#define VTCM_DMA_WORDS 1920
+#define VTCM_DMA_WORDS 2240
 
 // For `VTCM_DMA_STORAGE`.
 #define VTCM_DESCRIPTOR_WORDS 20
@@ -142,6 +142,10 @@
 // A flag of a transfer or of an input: `vtcm_dma_flush` has had the source, and nothing has
 // written it since. A bypassing copy then does not flush it again.
 #define VTCM_DMA_FLUSHED 4
+
+// A flag of a transfer or a pipeline: as `VTCM_DMA_BYPASS`, but you manage the cache. The DDR of both sides
+// is flushed first, and a destination is invalidated before the CPU next uses it. The simulator checks that.
+#define VTCM_DMA_MANAGED 512
 
 // What a yield does with the buffers' bytes: keeps them in the DDR heap.
 #define VTCM_CONTENTS_SAVED 0
@@ -180,6 +184,10 @@
 // loop, it lasts as an output's does, and a pause waits for its end. If not, it is a workspace that
 // lasts for one step.
 #define VTCM_SCRATCH 128
+
+// A flag of `vtcm_operand`: as `VTCM_OUTPUT`, but each tile is loaded first, as for `x += y`. It counts
+// twice towards `VTCM_MAX_OPERANDS`.
+#define VTCM_UPDATE 256
 
 // For `VTCM_PLAN_STORAGE`. These numbers may change between releases.
 #define VTCM_PLAN_WORDS 128
@@ -334,6 +342,19 @@ typedef struct vtcm_sim_config {
 } vtcm_sim_config;
 #endif
 
+// Where some bytes are. Set either `buffer` or `data`.
+typedef struct vtcm_span {
+    // A buffer of the call's pool.
+    vtcm_buffer buffer;
+    // Plain memory. It is not written when it is a source. An address inside one of the pool's
+    // buffers stands for that buffer, and the bytes used must then be adjacent bytes of it.
+    void *data;
+    // The bytes at `data`. For a `buffer`, how many of its first bytes may be used; by default all.
+    size_t size;
+    // How many of those bytes to leave out at the start.
+    size_t offset;
+} vtcm_span;
+
 // What to allocate: equal segments that may lie anywhere. Its capacity is their total size.
 typedef struct vtcm_layout {
     // How many. A flat buffer has 1; 0 is an error.
@@ -361,19 +382,6 @@ typedef struct vtcm_info {
     // A `VTCM_SCOPE_` constant.
     uint32_t scope;
 } vtcm_info;
-
-// Where some bytes are. Set either `buffer` or `data`.
-typedef struct vtcm_span {
-    // A buffer of the call's pool.
-    vtcm_buffer buffer;
-    // Plain memory. It is not written when it is a source. An address inside one of the pool's
-    // buffers stands for that buffer, and the bytes used must then be adjacent bytes of it.
-    void *data;
-    // The bytes at `data`. For a `buffer`, how many of its first bytes may be used; by default all.
-    size_t size;
-    // How many of those bytes to leave out at the start.
-    size_t offset;
-} vtcm_span;
 
 // Elements in a span: element (row, column) is `row * pitch + column * stride` elements into it.
 //
@@ -415,7 +423,8 @@ typedef struct vtcm_transfer {
 
 // One of a pipeline's nested loops.
 typedef struct vtcm_loop {
-    // The number of its indices.
+    // The number of its indices. With 0, a run does nothing. But a last loop that is all zeros is
+    // absent, unless an axis of extent 0 follows it.
     size_t extent;
     // The indices in each tile; by default all. If no loop sets this, the library chooses the
     // tiles that fit with the least traffic to DDR.
@@ -441,18 +450,23 @@ typedef struct vtcm_axis {
     size_t after;
     // The distance between neighbours in memory; by default, that of a dense array.
     size_t stride;
-    // Zero.
-    size_t reserved[2];
+    // For one axis of an input, with no step or halo: its position for each index of its loop. A run
+    // refuses one that is not below `extent`, before anything moves.
+    const uint32_t *indices;
+    // In a tile, each position starts on a multiple of so many bytes: a power of two up to 128. It is for
+    // rows, and not for the last axis.
+    size_t align;
 } vtcm_axis;
 
-// A tensor that a pipeline takes through VTCM. An input that is in VTCM already is read where it
-// is.
+// A tensor that a pipeline takes through VTCM. One that is in VTCM already is used where it is, if
+// its tiles allow.
 typedef struct vtcm_operand {
-    // Where its first element is. An output may not overlap another operand.
+    // Where its first element is. An output may not overlap another operand, except an input with the
+    // same span, element and axes.
     struct vtcm_span span;
     // The elements' type, such as `VTCM_I8`.
     uint32_t element;
-    // `VTCM_OUTPUT` or `VTCM_SCRATCH`; or for an input, `VTCM_PADDED` and `VTCM_DMA_FLUSHED`.
+    // `VTCM_OUTPUT`, `VTCM_UPDATE` or `VTCM_SCRATCH`; or for an input, `VTCM_PADDED` and `VTCM_DMA_FLUSHED`.
     uint32_t flags;
     // For `VTCM_PADDED`. It is converted as by `vtcm_convert`.
     double border;
@@ -470,13 +484,13 @@ typedef struct vtcm_pipeline {
     const struct vtcm_operand *operands;
     // How many there are.
     size_t operand_count;
-    // Adjacent bytes of the pool's VTCM for the tiles, aligned to 8 at least. Those that
+    // Adjacent bytes of the pool's VTCM for the tiles, aligned to 8 and to each axis's `align`. Those that
     // another run has are refused.
     // By default, a run allocates its own, in the largest hole.
     struct vtcm_span scratch;
-    // `VTCM_DMA_BYPASS`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.
+    // `VTCM_DMA_BYPASS` or `VTCM_DMA_MANAGED`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.
     uint32_t flags;
-    // How many tiles of each operand are in VTCM at once: 2 to 8, by default 2.
+    // How many tiles of each operand are in VTCM at once: 2 to 16, by default 2.
     uint32_t depth;
     // Which share of the steps to run, from 0. Each thread needs its own copy of this struct, with
     // the same tiles, and its own scratch and DMA object.
@@ -485,8 +499,14 @@ typedef struct vtcm_pipeline {
     uint16_t shares;
     // The steps that a run had done when it paused or failed. Set it to 0 to start at the first.
     size_t done;
+    // For a mask: two numbers for each index of the loop `visible_along`, which are the first index of the
+    // innermost loop that it needs and the end. Tiles before and after those are skipped, and never
+    // fetched. A pass that needs none still has its first.
+    const uint32_t *visible;
+    // `VTCM_LOOP(i)`, with `visible`.
+    size_t visible_along;
     // Zero.
-    size_t reserved[3];
+    size_t reserved[1];
     // Set with `done`, so that the next run can tell that it has the same layer.
     size_t seal;
 } vtcm_pipeline;
@@ -497,7 +517,7 @@ typedef struct vtcm_tile {
     // read in place.
     void *data;
     // Whether this step is the first to have the tile. An output's elements are then unspecified,
-    // and else are as the last step left them.
+    // and an updated operand's are loaded. Else they are as the last step left them.
     uint16_t is_first;
     // Whether this step is the last to have it. The kernel must by then have written all of an
     // output's.
@@ -518,7 +538,7 @@ typedef struct vtcm_step {
     size_t first[VTCM_MAX_LOOPS];
     // The number of indices that it covers of each.
     size_t count[VTCM_MAX_LOOPS];
-    // How many steps come before it in the whole pipeline.
+    // How many steps come before it in the whole pipeline, those that are skipped included.
     size_t index;
     // For later releases.
     size_t reserved[3];
@@ -710,6 +730,14 @@ vtcm_status vtcm_sim_check(struct vtcm_pool *pool, char *text, size_t size);
 #if !defined(VTCM_NO_SIMULATOR)
 // Has the simulated device ask for its VTCM back, as a client of higher priority would.
 vtcm_status vtcm_sim_request_release(struct vtcm_pool *pool);
+#endif
+
+#if !defined(VTCM_NO_SIMULATOR)
+// Tells the simulator that the system has written the first `size` bytes of `span` back from the cache and
+// dropped their lines, as FastRPC does for a call's buffers. It is for `VTCM_DMA_MANAGED`.
+vtcm_status vtcm_sim_flush(struct vtcm_pool *pool,
+                           const struct vtcm_span *span,
+                           size_t size);
 #endif
 
 #if !defined(VTCM_NO_SIMULATOR)
@@ -1005,9 +1033,15 @@ vtcm_status vtcm_dma_copy_tensor(struct vtcm_dma *dma,
                                  const struct vtcm_tensor *src,
                                  uint32_t flags);
 
-// Writes the first `size` bytes of `span` back from the cache, once, for `VTCM_DMA_FLUSHED`. That
-// then holds on every thread's DMA object.
+// Writes the first `size` bytes of `span` back from the cache, for `VTCM_DMA_FLUSHED` or
+// `VTCM_DMA_MANAGED`. That then holds on every thread's DMA object.
 vtcm_status vtcm_dma_flush(struct vtcm_dma *dma, const struct vtcm_span *span, size_t size);
+
+// Drops the cache's lines of the first `size` bytes of `span`, after a `VTCM_DMA_MANAGED` transfer has
+// written them. The CPU must not have written them since their flush.
+vtcm_status vtcm_dma_invalidate(struct vtcm_dma *dma,
+                                const struct vtcm_span *span,
+                                size_t size);
 
 // Gives the number of a queue's requests that have not ended, without waiting.
 //
@@ -1097,6 +1131,9 @@ vtcm_status vtcm_pipeline_fit(struct vtcm_pool *pool,
 // first step instead if the layer, the kernel, the pointer `context` or a byte of an operand has changed,
 // or may have: in VTCM that was left yielded, or in an output that has several shares. If you change what
 // `context` points at, set `done` to 0.
+//
+// No element is updated twice. Where that could happen, the next run gives `VTCM_ERROR_LOST`: write all
+// of the operand again, set `done` to 0 in every share, and run them all.
 vtcm_status vtcm_pipeline_run(struct vtcm_dma *dma,
                               struct vtcm_pipeline *pipeline,
                               vtcm_kernel kernel,

@@ -189,7 +189,8 @@ pub unsafe extern "C" fn vtcm_buffer_info(
 /// The address of the `len` adjacent bytes at `start`, if they are valid and no simulator watches them.
 #[inline(never)]
 fn far_segment(buffer: &Stored, start: usize, len: usize) -> Option<usize> {
-    let (addr, direct) = internal::direct(&*buffer.view(start..start.checked_add(len)?).ok()?);
+    let bytes = buffer.view(start..start.checked_add(len)?).ok()?;
+    let (addr, direct) = internal::direct(&bytes);
     (direct != 0).then_some(addr)
 }
 

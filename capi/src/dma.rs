@@ -15,7 +15,7 @@ use crate::storage::{Sealed, Storage, WORD};
 use crate::tensor::{distance, element_type, vtcm_tensor};
 
 /// For `VTCM_DMA_STORAGE`. These numbers may change between releases.
-pub const VTCM_DMA_WORDS: usize = 1920;
+pub const VTCM_DMA_WORDS: usize = 2240;
 /// For `VTCM_DMA_STORAGE`.
 pub const VTCM_DESCRIPTOR_WORDS: usize = 20;
 
@@ -41,6 +41,9 @@ pub const VTCM_DMA_NO_WAIT: u32 = 2;
 /// A flag of a transfer or of an input: `vtcm_dma_flush` has had the source, and nothing has
 /// written it since. A bypassing copy then does not flush it again.
 pub const VTCM_DMA_FLUSHED: u32 = 4;
+/// A flag of a transfer or a pipeline: as `VTCM_DMA_BYPASS`, but you manage the cache. The DDR of both sides
+/// is flushed first, and a destination is invalidated before the CPU next uses it. The simulator checks that.
+pub const VTCM_DMA_MANAGED: u32 = 512;
 
 #[inline(always)]
 pub(crate) fn cache_policy(flags: u32) -> Cache {
@@ -49,11 +52,17 @@ pub(crate) fn cache_policy(flags: u32) -> Cache {
 
 #[inline(always)]
 pub(crate) fn policy(queue: u32, flags: u32) -> Result<Policy> {
-    if flags & !(VTCM_DMA_BYPASS | VTCM_DMA_NO_WAIT | VTCM_DMA_FLUSHED) != 0 {
+    if flags & !(VTCM_DMA_BYPASS | VTCM_DMA_NO_WAIT | VTCM_DMA_FLUSHED | VTCM_DMA_MANAGED) != 0 {
         return Err(bad("flags", flags));
     }
     let (is_flushed, may_wait) = (flags & VTCM_DMA_FLUSHED != 0, flags & VTCM_DMA_NO_WAIT == 0);
-    Ok(Policy { queue, cache: cache_policy(flags), is_flushed, may_wait })
+    Ok(Policy {
+        queue,
+        cache: cache_policy(flags),
+        is_managed: flags & VTCM_DMA_MANAGED != 0,
+        is_flushed,
+        may_wait,
+    })
 }
 
 /// # Safety
@@ -233,8 +242,8 @@ pub unsafe extern "C" fn vtcm_dma_copy_tensor(
     }
 }
 
-/// Writes the first `size` bytes of `span` back from the cache, once, for `VTCM_DMA_FLUSHED`. That
-/// then holds on every thread's DMA object.
+/// Writes the first `size` bytes of `span` back from the cache, for `VTCM_DMA_FLUSHED` or
+/// `VTCM_DMA_MANAGED`. That then holds on every thread's DMA object.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_dma_flush(
     dma: *mut vtcm_dma,
@@ -246,6 +255,23 @@ pub unsafe extern "C" fn vtcm_dma_flush(
         Object::call(dma, |dma| {
             let (_held, bytes) = Held::new(&dma.pool.table, borrow(span)?.side(size)?)?;
             Ok(dma.driver()?.flush(&bytes))
+        })
+    }
+}
+
+/// Drops the cache's lines of the first `size` bytes of `span`, after a `VTCM_DMA_MANAGED` transfer has
+/// written them. The CPU must not have written them since their flush.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_dma_invalidate(
+    dma: *mut vtcm_dma,
+    span: *const vtcm_span,
+    size: usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract. The view is used only while its bytes are held.
+    unsafe {
+        Object::call(dma, |dma| {
+            let (_held, mut bytes) = Held::new(&dma.pool.table, borrow(span)?.side(size)?)?;
+            Ok(dma.driver()?.invalidate(&mut bytes))
         })
     }
 }

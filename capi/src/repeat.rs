@@ -76,7 +76,8 @@ fn check(tensor: &vtcm_tensor, table: &Table) -> Result<Checked> {
     let (whole, reach) = (tensor.span.whole(table)?, side_of(tensor)?.len());
     whole.part(0, reach)?;
     // SAFETY: only the shape is looked at, and no byte is touched.
-    let elements = tensor.over_mut(&mut *unsafe { internal::flat(1, reach, Scope::Ddr) })?.len();
+    let mut nowhere = unsafe { internal::flat(1, reach, Scope::Ddr) };
+    let elements = tensor.over_mut(&mut nowhere)?.len();
     let _guard = table.guard();
     Ok(Checked { span: (whole, reach), elements, flat: Flat::of_known(table, &whole, 0) })
 }

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use vtcm::sim::{Device, Fault};
 
 use crate::objects::device::{SharedDevice, with};
-use crate::objects::{Memory, Object, vtcm_pool};
-use crate::pointer::{input, output, write_text};
+use crate::objects::{Held, Memory, Object, vtcm_pool, vtcm_span};
+use crate::pointer::{borrow, input, output, write_text};
 use crate::pool::{create, vtcm_pool_config};
 use crate::status::{
     Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_MISTAKE, bad, status, vtcm_status,
@@ -96,6 +96,23 @@ pub unsafe extern "C" fn vtcm_sim_check(
 pub unsafe extern "C" fn vtcm_sim_request_release(pool: *mut vtcm_pool) -> vtcm_status {
     // SAFETY: the crate's contract.
     unsafe { Object::call(pool, |pool| Ok(with(device(pool)?, Device::request_release))) }
+}
+
+/// Tells the simulator that the system has written the first `size` bytes of `span` back from the cache and
+/// dropped their lines, as FastRPC does for a call's buffers. It is for `VTCM_DMA_MANAGED`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_sim_flush(
+    pool: *mut vtcm_pool,
+    span: *const vtcm_span,
+    size: usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract. The view is used only while its bytes are held.
+    unsafe {
+        Object::call(pool, |pool| {
+            let (_held, bytes) = Held::new(&pool.table, borrow(span)?.side(size)?)?;
+            Ok(with(device(pool)?, |device| device.flush(&bytes)))
+        })
+    }
 }
 
 /// A fault of the simulator: a DMA engine stops on an error, in place of finishing a descriptor.

@@ -61,6 +61,12 @@ impl<'dma, 'env> Queue<'dma, 'env> {
         }
     }
 
+    /// The same queue, whose descriptors start only when all earlier ones are done.
+    #[inline(always)]
+    pub(crate) fn ordered(self) -> Self {
+        Self { flags: self.flags | Flags::ORDERED, ..self }
+    }
+
     #[inline]
     fn with_policy(self, policy: Flags) -> Self {
         Self { flags: (self.flags & (Flags::QUEUE | Flags::NARROW)) | policy, ..self }
@@ -73,6 +79,7 @@ impl<'dma, 'env> Queue<'dma, 'env> {
     /// The DDR of both sides is [flushed](super::Dma::flush) before a copy, and a DDR destination
     /// is [invalidated](super::Dma::invalidate) between the copy's end and its next use.
     #[must_use]
+    #[inline]
     pub unsafe fn without_maintenance(self) -> Self {
         self.with_policy(Flags::bypassing(&self.scheduler.engine, false))
     }

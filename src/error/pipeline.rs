@@ -16,7 +16,7 @@ pub enum PipelineError {
     #[non_exhaustive]
     AxisCount { count: usize, most: usize },
 
-    /// The pipeline already has the `most` operands that its type allows.
+    /// The pipeline already has the `most` operands that its type allows. An updated one counts twice.
     #[error("the pipeline has room for only {most} operands")]
     #[non_exhaustive]
     TooManyOperands { most: usize },
@@ -31,7 +31,7 @@ pub enum PipelineError {
     #[non_exhaustive]
     SizeCount { given: usize, loops: usize },
 
-    /// The extent, tile size or multiple of loop `index` is zero.
+    /// The tile size or the multiple of loop `index` is zero.
     #[error("loop {index} was given a size of 0")]
     #[non_exhaustive]
     EmptyLoop { index: usize },
@@ -60,6 +60,37 @@ pub enum PipelineError {
     #[error("on axis {axis}, an output's tiles must cover each element just once")]
     #[non_exhaustive]
     OutputOverlaps { axis: usize },
+
+    /// `axis` was to be aligned to `align`.
+    #[error(
+        "axis {axis} cannot be aligned to {align} B: give a power of two up to 128, and not for the last axis"
+    )]
+    #[non_exhaustive]
+    AxisAlignment { axis: usize, align: usize },
+
+    /// `axis` goes through a table of indices, and cannot.
+    #[error(
+        "axis {axis} cannot go through indices: only one axis of an input can, with no step or halo"
+    )]
+    #[non_exhaustive]
+    AxisIndices { axis: usize },
+
+    /// `operand` was given indices, and has no axis that goes through them.
+    #[error("operand {operand} has no indexed axis")]
+    #[non_exhaustive]
+    NotIndexed { operand: usize },
+
+    /// The innermost of `loops` was to be limited by loop `index`.
+    #[error("loop {index} is not outside the innermost of {loops} loops, so it cannot limit that")]
+    #[non_exhaustive]
+    NotOuter { index: usize, loops: usize },
+
+    /// A run failed, and going on from `step` would update some elements twice.
+    #[error(
+        "a failed run has changed an updated operand past step {step}: write it again, and restart"
+    )]
+    #[non_exhaustive]
+    Spoiled { step: usize },
 
     /// An output follows loop `inner`, and not loop `outer`, so its tiles would be written twice.
     #[error("an output is reduced over loop {outer}, which must then come after loop {inner}")]

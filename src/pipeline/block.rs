@@ -11,7 +11,7 @@ const MOST: usize = MAX_AXES + 2;
 /// second a descriptor's rows. Each position on the others is one more descriptor.
 pub(super) struct TileRows {
     axes: Axes<MOST, 2>,
-    /// The axes in use, at least 2.
+    /// The axes in use: at least 2, or 0 for a tile that is all border.
     rank: usize,
 }
 
@@ -31,13 +31,17 @@ impl TileRows {
         let mut last = (size, [1_usize; 2]);
         self.rank = 0;
         for (len, steps) in axes.filter(|&(len, _)| len != 1) {
+            if len == 0 {
+                self.rank = 0;
+                return;
+            }
             if steps == last.1.map(|step| step.wrapping_mul(last.0)) {
                 last.0 *= len;
                 continue;
             }
             self.push(last);
-            // A descriptor's rows cannot overlap.
-            if self.rank == 1 && steps[0] < last.0 {
+            // A descriptor's rows cannot overlap. They go in columns, unless one by one is fewer.
+            if self.rank == 1 && steps[0] < last.0 && steps[0].saturating_mul(len / 2) < last.0 {
                 self.push((1, [last.0; 2]));
             }
             last = (len, steps);
@@ -65,7 +69,19 @@ impl TileRows {
 
     #[inline(always)]
     pub(super) fn is_one_descriptor(&self) -> bool {
-        self.rank == 2
+        self.rank == 2 && self.width() == self.rows().0
+    }
+
+    /// The most bytes of a row that one descriptor takes.
+    #[inline(always)]
+    pub(super) fn width(&self) -> usize {
+        let (len, _, [pitch, _]) = self.rows();
+        len.min(pitch)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.rank == 0
     }
 
     /// Calls `visit` with the offsets of each descriptor on the two sides, from those of the first.

@@ -8,6 +8,7 @@ use heapless::Vec;
 
 use super::block::TileRows;
 use super::record::TileRecord;
+use super::visible::Visible;
 use super::walk::Walk;
 use crate::arch::{self, FillPattern};
 use crate::buffer::{Backing, RawSpan, Span};
@@ -18,25 +19,40 @@ use crate::error::Result;
 use crate::hook::Access;
 use crate::layout::Shape;
 use crate::rows::{Rows, Run};
-use crate::tiling::{Footprint, Loops, MAX_DEPTH, Nest, PerLoop, Role};
+use crate::tiling::{Footprint, Indexed, Loops, MAX_DEPTH, Nest, PerLoop, Role};
 
 /// The memory that an operand is bound to. Every element of its footprint lies within `span`.
 #[derive(Clone, Copy)]
-pub(super) struct Binding {
+pub(super) struct Binding<'a> {
     pub(super) span: RawSpan,
     /// What a padded input holds outside its tensor.
     pub(super) border: Option<FillPattern>,
     pub(super) is_flushed: bool,
     /// If it is a schedule's whole operand, the runner that lent it. Otherwise 0.
     pub(super) lender: usize,
+    /// The table of its indexed axis, if it has one.
+    pub(super) indices: &'a [u32],
+}
+
+impl Binding<'_> {
+    /// The bytes that entry `index` of the table adds to an offset. A run has checked the table, but a C
+    /// kernel could write it.
+    #[inline(always)]
+    fn offset(&self, footprint: &Footprint, indexed: Indexed, index: usize) -> usize {
+        let position =
+            self.indices.get(index).map_or(0, |&it| it as usize).min(indexed.len.get() - 1);
+        (position * indexed.stride) << footprint.element.size_log2()
+    }
 }
 
 /// A tiling, with a binding for each operand.
 #[derive(Clone, Copy)]
 pub(super) struct Layer<'a> {
     pub(super) nest: Nest<'a>,
-    pub(super) bindings: &'a [Binding],
-    pub(super) cache: Cache,
+    pub(super) bindings: &'a [Binding<'a>],
+    /// `None` if the caller has promised to manage it.
+    pub(super) cache: Option<Cache>,
+    pub(super) visible: Visible<'a>,
 }
 
 /// Room for `count` tiles of `len` bytes each.
@@ -75,7 +91,8 @@ impl TileType {
 
 /// Invariants:
 /// 1. The slots hold the largest tile, are aligned for its elements, and are this lane's alone. An
-///    operand that is used in place has none, and its span is adjacent and aligned.
+///    operand that is used in place has none, and each of its tiles is adjacent and aligned. An
+///    updated operand has a second lane, which loads each slot after the first has stored it.
 /// 2. The operand's span is valid and borrowed, and for an output, the tiles of the steps that run
 ///    are this lane's alone.
 /// 3. Both last until the engine has stopped.
@@ -89,7 +106,8 @@ pub(super) struct Lane {
     pub(super) step: usize,
     pub(super) period: usize,
     end: usize,
-    /// The tensor's address, when a tile needs one descriptor and nothing else. Otherwise 0.
+    /// The tensor's address, when a tile is at its offset from there, and needs at most one descriptor.
+    /// Otherwise 0.
     direct: usize,
     /// The elements from the first of the kernel's tile to its last.
     pub(super) len: usize,
@@ -105,7 +123,8 @@ pub(super) struct Lane {
     /// The coming loads whose slots have another shape's border.
     stale_borders: usize,
     is_load: bool,
-    operand: usize,
+    is_reload: bool,
+    pub(super) operand: usize,
 }
 
 impl Lane {
@@ -129,16 +148,30 @@ impl Lane {
             block: TileRows::new(),
             stale_borders: 0,
             is_load: true,
+            is_reload: false,
             operand,
         }
     }
 
+    /// Makes this the lane that loads an updated operand. No kernel can take its tile.
     #[inline(always)]
-    fn operand<'a>(&self, layer: &Layer<'a>) -> Option<(&'a Footprint, &'a Binding)> {
+    pub(super) fn make_reload(&mut self) {
+        (self.tile_type, self.is_reload) = (TileType::new(ElementType::U8, 0, false), true);
+    }
+
+    /// `queue`, with the order that this lane's transfers need.
+    #[inline(always)]
+    fn own<'d, 'e>(&self, queue: Queue<'d, 'e>) -> Queue<'d, 'e> {
+        if self.is_reload { queue.ordered() } else { queue }
+    }
+
+    #[inline(always)]
+    fn operand<'a>(&self, layer: &Layer<'a>) -> Option<(&'a Footprint, &'a Binding<'a>)> {
         layer.nest.footprints.get(self.operand).zip(layer.bindings.get(self.operand))
     }
 
-    /// Makes `tile` that of the step at `starts`, for a run of the steps `[first, end]`.
+    /// Makes `tile` that of the step at `starts`, for a run of the steps `[first, end]`. The move to that
+    /// step had the level `entered`.
     #[inline(never)]
     pub(super) fn begin(
         &mut self,
@@ -146,33 +179,44 @@ impl Lane {
         layer: &Layer<'_>,
         tile: &mut TileRecord,
         starts: &PerLoop,
-        [first, end]: [usize; 2],
+        [first, end, entered]: [usize; 3],
     ) {
         let (Some((footprint, binding)), loops) = (self.operand(layer), layer.nest.loops) else {
             return;
         };
-        self.walk.begin(footprint, loops, starts);
+        self.walk.begin(footprint, layer, starts);
         (self.period, self.end) = (loops.period(self.walk.level), end);
         self.step =
             if first == 0 { 0 } else { first - first.checked_rem(self.period).unwrap_or(0) };
         tile.pitch.iter_mut().zip(&self.walk.cuts).for_each(|(to, cut)| *to = cut.pitch);
         self.measure(tile, layer, starts);
-        if footprint.is_in_place {
-            (self.slots.first, self.slots.backing) =
-                (binding.span.start().addr(), binding.span.backing());
-            tile.addr = self.slots.first + self.walk.in_tensor;
+        if self.slots.count == 0 {
+            let is_direct = footprint.indexed.is_none() && footprint.segment_len == 0;
+            self.direct = if is_direct { binding.span.start().addr() } else { 0 };
+            (self.slots.backing, tile.addr) = (binding.span.backing(), self.resident_tile(layer));
             return;
         }
         tile.addr = self.slots.first;
         if footprint.role == Role::Scratch {
             // It is used in place, in its slot.
-            self.slots.count = 0;
+            (self.slots.count, self.direct) = (0, self.slots.first);
             return;
         }
         (0..self.slots.count).for_each(|_| _ = self.tickets.push(Ticket::default()));
         // A pause within a reduction has stored partial sums, which are loaded first.
-        self.is_load = !footprint.is_output() || self.step != first;
+        self.is_load =
+            !self.tile_type.is_output() || entered > self.walk.level && !footprint.is_replaced();
         self.describe(queue, layer);
+    }
+
+    /// The address of the walk's tile in an operand that is used in place.
+    #[inline(never)]
+    fn resident_tile(&self, layer: &Layer<'_>) -> usize {
+        let Some((footprint, binding)) = self.operand(layer) else { return 0 };
+        let listed = footprint
+            .indexed
+            .map_or(0, |it| binding.offset(footprint, it, self.walk.start(it.follows.into())));
+        binding.span.seek(self.walk.in_tensor + listed).addr()
     }
 
     /// Sets the extents of `tile` to those at `starts`.
@@ -259,10 +303,15 @@ impl Lane {
         layer: &Layer<'_>,
         tile: &mut TileRecord,
     ) -> Result<Ticket> {
-        let Slots { first, count, .. } = self.slots;
+        let count = self.slots.count;
         if count == 0 {
+            self.step += self.period;
             self.advance(queue, layer);
-            tile.addr = first + self.walk.in_tensor;
+            tile.addr = if self.direct == 0 {
+                self.resident_tile(layer)
+            } else {
+                self.direct + self.walk.in_tensor
+            };
             return Ok(Ticket::default());
         }
         if self.step < self.end {
@@ -331,7 +380,7 @@ impl Lane {
     #[inline(never)]
     fn advance_at_edge(&mut self, queue: Queue<'_, '_>, layer: &Layer<'_>) {
         let Some((footprint, _)) = self.operand(layer) else { return };
-        if self.walk.advance(footprint, layer.nest.loops) && self.slots.count != 0 {
+        if self.walk.advance(footprint, layer, &mut self.step) && self.slots.count != 0 {
             self.describe(queue, layer);
         }
     }
@@ -340,22 +389,36 @@ impl Lane {
     #[inline(never)]
     fn describe(&mut self, queue: Queue<'_, '_>, layer: &Layer<'_>) {
         let Some((footprint, binding)) = self.operand(layer) else { return };
-        let (size, cuts) =
-            (footprint.element.size(), self.walk.cuts.iter().zip(&footprint.windows));
+        let (size, indexed) =
+            (footprint.element.size(), footprint.indexed.map(|it| it.axis.into()));
+        let cuts = self.walk.cuts.iter().zip(&footprint.windows).enumerate();
+        // Each position on an indexed axis is a block of its own.
+        let cuts = cuts.rev().filter(|&(axis, _)| Some(axis) != indexed);
         let axes =
-            cuts.rev().map(|(cut, window)| (cut.len, [window.stride * size, cut.pitch * size]));
+            cuts.map(|(_, (cut, window))| (cut.len, [window.stride * size, cut.pitch * size]));
         self.block.describe(size, axes);
+        self.template = self.template_for(queue, binding, self.block.width());
+        let has_border = footprint.is_padded() && !self.fills_slot(footprint, layer.nest.loops);
+        self.stale_borders = if has_border { self.slots.count } else { 0 };
+        self.update_direct(footprint, &binding.span);
+    }
 
-        let ((len, count, [tensor, slot]), span) = (self.block.rows(), &binding.span);
+    /// A template for `len` bytes of each of the block's rows.
+    #[inline(never)]
+    fn template_for(
+        &self,
+        queue: Queue<'_, '_>,
+        binding: &Binding<'_>,
+        len: usize,
+    ) -> Option<Template> {
+        let ((_, count, [tensor, slot]), span) = (self.block.rows(), &binding.span);
         let [dst, src] = self.by_direction([
             Rows { addr: span.start().addr(), pitch: tensor },
             Rows { addr: self.slots.first, pitch: slot },
         ]);
         let backings = self.by_direction([span.backing(), self.slots.backing]);
-        self.template = queue.template(Run { dst, src, len, count }, backings, binding.is_flushed);
-        let has_border = footprint.is_padded() && !self.fills_slot(footprint, layer.nest.loops);
-        self.stale_borders = if has_border { self.slots.count } else { 0 };
-        self.update_direct(footprint, span);
+        let run = (!self.block.is_empty()).then_some(Run { dst, src, len, count })?;
+        self.own(queue).template(run, backings, binding.is_flushed)
     }
 
     /// Whether the walk's tile is whole, and all of it is inside the tensor.
@@ -369,11 +432,12 @@ impl Lane {
     fn update_direct(&mut self, footprint: &Footprint, span: &RawSpan) {
         let is_direct = (self.stale_borders == 0)
             & self.block.is_one_descriptor()
+            & footprint.indexed.is_none()
             & (footprint.extent <= span.direct_len());
         self.direct = if is_direct { span.start().addr() } else { 0 };
     }
 
-    /// Queues the move of any tile: one with a new border, in segments, or of many descriptors.
+    /// Queues the move of any tile: one with a new border, in segments, indexed, or of many descriptors.
     ///
     /// # Safety
     /// As for [`transfer`](Self::transfer).
@@ -393,25 +457,58 @@ impl Lane {
             self.stale_borders -= 1;
             self.update_direct(footprint, &binding.span);
         }
-        let (len, count, [pitch, _]) = self.block.rows();
-        self.block.each_place([self.walk.in_tensor, self.walk.in_slot], |[in_tensor, in_slot]| {
-            queue.wait_for_room()?;
-            let start = binding.span.seek(in_tensor);
-            let addresses = self.by_direction([start.addr(), slot + in_slot]);
-            let is_adjacent = (count - 1) * pitch + len <= start.contiguous();
-            let template = self.template.as_ref().filter(|_| is_adjacent);
-            // SAFETY: the invariants, and this function's contract. The descriptors of one tile write
-            // different bytes.
-            unsafe {
-                match template.is_some_and(|template| queue.submit_template(template, addresses)) {
-                    true => Ok(()),
-                    false => self.submit_split(queue, binding, slot, [in_tensor, in_slot]),
-                }
-            }
-        })
+        if self.block.is_empty() {
+            return Ok(());
+        }
+        let cut = footprint.indexed.and_then(|it| self.walk.cuts.get(usize::from(it.axis)));
+        let (entries, pitch) =
+            cut.map_or((1, 0), |cut| (cut.len, cut.pitch << footprint.element.size_log2()));
+        for entry in 0..entries {
+            let listed = footprint.indexed.map_or(0, |it| {
+                binding.offset(footprint, it, self.walk.start(it.follows.into()) + entry)
+            });
+            let first = [self.walk.in_tensor + listed, self.walk.in_slot + entry * pitch];
+            // SAFETY: the same contract. The blocks of one tile write different bytes.
+            self.block.each_place(first, |offsets| unsafe {
+                self.submit_rows(queue, binding, slot, offsets)
+            })?;
+        }
+        Ok(())
     }
 
-    /// Queues the block's rows at `offsets` as many descriptors.
+    /// Queues the block's rows at `offsets`. Rows that overlap in the tensor go in several columns.
+    ///
+    /// # Safety
+    /// As for [`submit_split`](Self::submit_split).
+    #[inline(always)]
+    unsafe fn submit_rows(
+        &self,
+        queue: Queue<'_, '_>,
+        binding: &Binding<'_>,
+        slot: usize,
+        mut offsets: [usize; 2],
+    ) -> Result<()> {
+        let ((mut left, count, [pitch, _]), width) = (self.block.rows(), self.block.width());
+        while left != 0 {
+            queue.wait_for_room()?;
+            let (len, start) = (width.min(left), binding.span.seek(offsets[0]));
+            let addresses = self.by_direction([start.addr(), slot + offsets[1]]);
+            let template =
+                if len == width { &self.template } else { &self.template_for(queue, binding, len) };
+            let template =
+                template.as_ref().filter(|_| (count - 1) * pitch + len <= start.contiguous());
+            // SAFETY: the invariants, and this function's contract. Columns write different bytes.
+            unsafe {
+                if !template.is_some_and(|template| queue.submit_template(template, addresses)) {
+                    self.submit_split(self.own(queue), binding, (slot, len), offsets)?;
+                }
+            }
+            (left, offsets) = (left - len, offsets.map(|offset| offset + len));
+        }
+        Ok(())
+    }
+
+    /// Queues `len` bytes of the block's rows at `offsets`, as many descriptors.
     ///
     /// # Safety
     /// Nothing else uses those rows until they have moved, in the tensor or in the `slot`.
@@ -420,11 +517,11 @@ impl Lane {
     unsafe fn submit_split(
         &self,
         queue: Queue<'_, '_>,
-        binding: &Binding,
-        slot: usize,
+        binding: &Binding<'_>,
+        (slot, len): (usize, usize),
         offsets: [usize; 2],
     ) -> Result<()> {
-        let ((len, count, pitches), slot) =
+        let ((_, count, pitches), slot) =
             (self.block.rows(), self.slots.backing.span(slot, self.slots.len));
         let shape = |pitch, offset| Shape::matrix(count, len).with_pitch(pitch).with_offset(offset);
         let shapes =

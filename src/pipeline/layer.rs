@@ -3,6 +3,7 @@
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
 use core::ops::Range;
 
 use heapless::Vec;
@@ -11,9 +12,10 @@ use super::data::Borrowed;
 use super::lane::{Binding, Layer};
 use super::run::Runner;
 use super::share::{Share, run_yielding, steps_of_share};
+use super::visible::Visible;
 use super::{Input, InputData, Output, OutputData, Progress, Step};
 use crate::arch::FillPattern;
-use crate::buffer::{Buffer, Span};
+use crate::buffer::{Buffer, RawSpan, Span};
 use crate::dma::{Cache, Dma};
 use crate::element::{Element, ElementType};
 use crate::error::{Error, PipelineError, Result};
@@ -22,7 +24,7 @@ use crate::layout::Layout;
 use crate::lease::{Holdings, Resident, Roll, Yield};
 use crate::pool::Lock;
 use crate::tensor::fill_pattern;
-use crate::tiling::{Axis, Role, Tiling};
+use crate::tiling::{Axis, Footprint, Role, Tiling};
 
 /// Nested loops over up to `N` operands, which it takes through VTCM tile by tile.
 ///
@@ -32,20 +34,23 @@ use crate::tiling::{Axis, Role, Tiling};
 pub struct Pipeline<'a, const N: usize = 4> {
     tiling: Tiling<N>,
     /// Each one's memory is borrowed for `'a`, and an output's mutably.
-    bindings: Vec<Binding, N>,
-    /// The buffer of each operand that was given as `&mut` of one. A container with a destructor
+    bindings: ManuallyDrop<Vec<Binding<'a>, N>>,
+    /// The buffer of each operand that was given as `&mut` of one. Here and above, a destructor
     /// would keep the outputs borrowed to the end of the caller's scope.
     owners: [Option<&'a mut dyn Resident>; N],
-    cache: Cache,
+    /// `None` if the caller manages it.
+    cache: Option<Cache>,
+    visible: Visible<'a>,
     runner: Runner<N>,
 }
 
 impl Pipeline<'_> {
     /// A pipeline of loops with these `extents`, outermost first, for up to four operands. It has
-    /// one tile until [`set_tiles`](Self::set_tiles) or [`fit`](Self::fit) cuts it.
+    /// one tile until [`set_tiles`](Self::set_tiles) or [`fit`](Self::fit) cuts it. If an extent is 0, a run
+    /// does nothing.
     ///
     /// # Errors
-    /// [`PipelineError::LoopCount`] or [`PipelineError::EmptyLoop`].
+    /// [`PipelineError::LoopCount`].
     #[inline(always)]
     pub fn new(extents: &[usize]) -> Result<Self> {
         Self::with_operands(extents)
@@ -62,16 +67,17 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     pub fn with_operands(extents: &[usize]) -> Result<Self> {
         Ok(Self {
             tiling: Tiling::new(extents)?,
-            bindings: Vec::new(),
+            bindings: ManuallyDrop::new(Vec::new()),
             owners: [const { None }; N],
-            cache: Cache::default(),
-            runner: Runner::new(0..1),
+            cache: Some(Cache::default()),
+            visible: Visible::default(),
+            runner: Runner::new(0..usize::from(!extents.contains(&0))),
         })
     }
 
     /// Adds an input of these `axes`, outermost first, whose tiles stay inside it.
     ///
-    /// One that is contiguous in VTCM, with a last stride of 1, is read where it is.
+    /// One in VTCM with a last stride of 1 is read where it is, if no tile crosses a gap between segments.
     ///
     /// # Errors
     /// [`Error::OutOfBounds`] if `data` is too short, or a [`PipelineError`] that names an axis.
@@ -109,6 +115,22 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         axes: [Axis; AXES],
     ) -> Result<Output<T, AXES>> {
         Ok(Output(self.add(data.into().memory, T::TYPE, &axes, Role::Output, None)?, PhantomData))
+    }
+
+    /// As [`output`](Self::output), but each tile is loaded first, as for `x += y`. It counts as two of the
+    /// `N` operands.
+    ///
+    /// If going on after an error would update an element twice, the next run gives
+    /// [`PipelineError::Spoiled`].
+    ///
+    /// # Errors
+    /// As for `output`.
+    pub fn update<T: Element, const AXES: usize>(
+        &mut self,
+        data: impl Into<OutputData<'a, T>>,
+        axes: [Axis; AXES],
+    ) -> Result<Output<T, AXES>> {
+        Ok(Output(self.add(data.into().memory, T::TYPE, &axes, Role::Update, None)?, PhantomData))
     }
 
     /// Adds a tile that is never loaded or stored, which the kernel takes as an output.
@@ -172,20 +194,62 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     ) -> Result<usize> {
         let index = self.tiling.add_if(element, axes, role, span.scope(), |footprint| {
             let (len, capacity, start) = (footprint.extent, span.len(), span.start());
-            footprint.is_in_place &=
-                len <= start.contiguous() && start.addr() & (element.size() - 1) == 0;
+            if footprint.is_resident {
+                footprint.segment_len =
+                    if len <= start.contiguous() { 0 } else { start.segment_len() };
+                footprint.is_resident = is_aligned(&span, footprint);
+            }
             if len > capacity {
                 Err(Error::OutOfBounds { offset: 0, len, capacity })
             } else {
                 Ok(())
             }
         })?;
-        _ = self.bindings.push(Binding { span, border, is_flushed, lender });
+        _ = self.bindings.push(Binding { span, border, is_flushed, lender, indices: &[] });
         if let Some(place) = self.owners.get_mut(index) {
             *place = owner;
         }
         self.restart();
         Ok(index)
+    }
+
+    /// Gives an input the table for its [indexed](Axis::indexed) axis: a position for each index of that
+    /// axis's loop. A run checks it before anything moves, and gives [`Error::BadIndex`] or
+    /// [`Error::TableTooSmall`].
+    ///
+    /// # Errors
+    /// [`PipelineError::NotIndexed`].
+    pub fn set_indices(&mut self, input: impl Into<usize>, indices: &'a [u32]) -> Result<()> {
+        let operand = input.into();
+        let is_indexed =
+            self.tiling.nest().footprints.get(operand).is_some_and(|it| it.indexed.is_some());
+        let binding = self.bindings.get_mut(operand).filter(|_| is_indexed);
+        binding.ok_or(PipelineError::NotIndexed { operand })?.indices = indices;
+        self.restart();
+        Ok(())
+    }
+
+    /// Skips the tiles of the innermost loop that a mask hides, and never fetches them. Index `i` of loop
+    /// `along` needs the innermost indices `ranges[i][0]..ranges[i][1]`.
+    ///
+    /// Each pass of the innermost loop goes from the first tile that one of its indices needs to the last,
+    /// and if none needs any, has just its first tile. The kernel masks what is left. Costs and step
+    /// numbers still count the steps that are skipped.
+    ///
+    /// # Errors
+    /// [`PipelineError::NotOuter`] or [`Error::TableTooSmall`].
+    pub fn set_visible(&mut self, along: usize, ranges: &'a [[u32; 2]]) -> Result<()> {
+        let loops = self.tiling.nest().loops;
+        if along >= loops.len - 1 {
+            return Err(PipelineError::NotOuter { index: along, loops: loops.len }.into());
+        }
+        let (needed, entries) = (loops.extents.at(along), ranges.len());
+        if entries < needed && !loops.is_empty {
+            return Err(Error::TableTooSmall { needed, entries });
+        }
+        self.visible = Visible { along, ranges };
+        self.restart();
+        Ok(())
     }
 
     /// Keeps `depth` tiles of each operand in VTCM. The default is 2.
@@ -198,7 +262,17 @@ impl<'a, const N: usize> Pipeline<'a, N> {
 
     /// Makes its transfers follow the policy `cache`.
     pub fn set_cache(&mut self, cache: Cache) {
-        self.cache = cache;
+        self.cache = Some(cache);
+        self.restart();
+    }
+
+    /// Makes its transfers bypass the cache, and leaves its maintenance to the caller.
+    ///
+    /// # Safety
+    /// As for [`Queue::without_maintenance`](crate::dma::Queue::without_maintenance), for each operand
+    /// in each run.
+    pub unsafe fn set_without_maintenance(&mut self) {
+        self.cache = None;
         self.restart();
     }
 
@@ -227,12 +301,12 @@ impl<'a, const N: usize> Pipeline<'a, N> {
 
     /// Leaves only the steps of one `share` of the `count` that [`split`](Self::split) gives, less the
     /// first `done`. Use it to go on where an equal pipeline [stopped](Self::steps_left): from any
-    /// other step, sums would be wrong.
+    /// other step, sums would be wrong. One that [was spoiled](Self::is_spoiled) cannot go on.
     ///
     /// # Errors
     /// [`PipelineError::NoSuchShare`].
     pub fn resume(&mut self, share: usize, count: usize, done: usize) -> Result<()> {
-        let steps = (share < count).then(|| steps_of_share(&self.tiling.nest(), share, count));
+        let steps = (share < count).then(|| steps_of_share(&self.bound().0, share, count));
         let steps = steps.filter(|steps| done <= steps.len());
         let steps = steps.ok_or(PipelineError::NoSuchShare { share, count, done })?;
         self.runner.restart(steps.start + done..steps.end);
@@ -242,6 +316,11 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     /// The steps that have yet to run.
     pub fn steps_left(&self) -> Range<usize> {
         self.runner.steps.clone()
+    }
+
+    /// Whether a run would give [`PipelineError::Spoiled`], until a [`restart`](Self::restart).
+    pub fn is_spoiled(&self) -> bool {
+        self.runner.is_spoiled
     }
 
     /// The indices in a whole tile of each loop.
@@ -327,7 +406,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
 
     /// As [`run`](Self::run), but returns after any step at which `pause` says so. Partial sums are
     /// then in their outputs, so nothing in `tiles` is needed to go on. For that, it first runs to the end
-    /// of any [`scratch`](Self::scratch) tile.
+    /// of any [`scratch`](Self::scratch) or [updated](Self::update) tile.
     ///
     /// It never yields, so `tiles` may be borrowed memory.
     ///
@@ -354,8 +433,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         let (layer, _) = self.bound();
         // SAFETY: the shares are whole reductions, and so have different output tiles. They keep the
         // pipeline borrowed mutably.
-        (0..count)
-            .map(move |it| unsafe { Share::new(layer, steps_of_share(&layer.nest, it, count)) })
+        (0..count).map(move |it| unsafe { Share::new(layer, steps_of_share(&layer, it, count)) })
     }
 
     /// The layer with its memory as it is after any yield, and the runner.
@@ -364,8 +442,27 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         for (binding, owner) in self.bindings.iter_mut().zip(&self.owners) {
             owner.iter().for_each(|owner| binding.span = *owner.span().raw());
         }
-        let Self { tiling, bindings, cache, runner, .. } = self;
-        (Layer { nest: tiling.nest(), bindings, cache: *cache }, runner)
+        let Self { tiling, bindings, cache, visible, runner, .. } = self;
+        let mut layer = Layer { nest: tiling.nest(), bindings, cache: *cache, visible: *visible };
+        if layer.row_steps() == 1 {
+            layer.visible.ranges = &[];
+        }
+        (layer, runner)
+    }
+}
+
+/// Whether each piece of `span` is aligned for `footprint`, and any segments are whole.
+#[inline(never)]
+fn is_aligned(span: &RawSpan, footprint: &Footprint) -> bool {
+    let (start, mask) = (span.start(), footprint.align() - 1);
+    match footprint.segment_len {
+        0 => start.addr() & mask == 0,
+        len => {
+            start.contiguous().is_multiple_of(len)
+                && span
+                    .pieces()
+                    .all(|it| it.start & mask == 0 && (len & mask == 0 || it.len() <= len))
+        }
     }
 }
 

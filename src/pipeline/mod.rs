@@ -33,6 +33,7 @@ mod run;
 mod share;
 mod step;
 pub(crate) mod stream;
+mod visible;
 mod walk;
 
 pub use data::{InputData, OutputData};

@@ -12,7 +12,7 @@ use super::record::{LoopRecord, StepRecord, TileRecord};
 use crate::buffer::Span;
 use crate::dma::{Dma, Queue, Ticket};
 use crate::error::{CastError, Error, PipelineError, Result};
-use crate::tiling::PerLoop;
+use crate::tiling::{Footprint, Indexed, PerLoop, Role};
 
 /// Why a stream or a pipeline that can pause has returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,8 @@ pub(super) struct Runner<const N: usize> {
     pub(super) steps: Range<usize>,
     /// Whether a run has reported the end. After an error there may be no step left, and no report.
     is_over: bool,
+    /// Whether a failed run has changed an updated operand past the first of `steps`.
+    pub(super) is_spoiled: bool,
     record: StepRecord<N>,
     lanes: Vec<Lane, N>,
 }
@@ -39,11 +41,17 @@ pub(super) struct Runner<const N: usize> {
 impl<const N: usize> Runner<N> {
     #[inline(always)]
     pub(super) fn new(steps: Range<usize>) -> Self {
-        Self { steps, is_over: false, record: StepRecord::new(), lanes: Vec::new() }
+        Self {
+            steps,
+            is_over: false,
+            is_spoiled: false,
+            record: StepRecord::new(),
+            lanes: Vec::new(),
+        }
     }
 
     pub(super) fn restart(&mut self, steps: Range<usize>) {
-        (self.steps, self.is_over) = (steps, false);
+        (self.steps, self.is_over, self.is_spoiled) = (steps, false, false);
     }
 
     /// Refuses a run after the last, for a call that would do nothing and could not say so.
@@ -83,13 +91,21 @@ impl<const N: usize> Runner<N> {
         mut kernel: impl FnMut(&Running<'_>) -> Result<(), E>,
     ) -> Result<Progress, E> {
         let Range { start, end } = self.steps;
+        if self.is_spoiled {
+            return Err(Error::from(PipelineError::Spoiled { step: start }).into());
+        }
         if start < end {
             // If the kernel unwinds, partial sums cannot be trusted.
             self.steps.start = layer.nest.group_start(start);
+            self.is_spoiled = layer.nest.footprints.iter().any(Footprint::is_replaced);
             let mut running =
                 Running::new(layer, &mut self.record, &mut self.lanes, start..end, dma);
             let result = dma.try_scope(|queue| {
-                let queue = queue.with_cache(layer.cache);
+                let queue = match layer.cache {
+                    Some(cache) => queue.with_cache(cache),
+                    // SAFETY: the layer's owner has promised to do it.
+                    None => unsafe { queue.without_maintenance() },
+                };
                 // SAFETY: the lanes are new, and the scope stops the engine before they end.
                 unsafe { running.begin(queue) }?;
                 loop {
@@ -100,8 +116,11 @@ impl<const N: usize> Runner<N> {
                     }
                 }
             });
-            self.steps.start =
-                if result.is_ok() { running.step() } else { running.first_to_repeat(dma) };
+            (self.steps.start, self.is_spoiled) = if result.is_ok() {
+                (running.step(), false)
+            } else {
+                running.first_to_repeat(dma, start)
+            };
             result?;
         }
         self.is_over = self.steps.is_empty();
@@ -112,6 +131,7 @@ impl<const N: usize> Runner<N> {
 #[inline(never)]
 fn lay_out(lanes: &mut VecView<Lane>, layer: &Layer<'_>, tiles: &mut Span) -> Result<()> {
     const LARGEST_ELEMENT: usize = 8;
+    let mut align = LARGEST_ELEMENT;
     let (start, backing, mut needed) = (tiles.raw().start(), tiles.raw().backing(), 0_usize);
     lanes.clear();
     for footprint in layer.nest.footprints {
@@ -120,17 +140,44 @@ fn lay_out(lanes: &mut VecView<Lane>, layer: &Layer<'_>, tiles: &mut Span) -> Re
             Slots { first: start.addr().wrapping_add(needed), distance: len, count, len, backing };
         _ = lanes.push(Lane::new(lanes.len(), footprint, slots));
         needed = needed.saturating_add(len.saturating_mul(count));
+        align = align.max(footprint.row_align());
+    }
+    for (operand, footprint) in layer.nest.footprints.iter().enumerate() {
+        let slots =
+            lanes.get(operand).filter(|_| footprint.role == Role::Update).map(|it| it.slots);
+        if let Some(slots) = slots.filter(|slots| slots.count != 0) {
+            // The tiling has kept room for it.
+            _ = lanes.push(Lane::new(operand, footprint, slots));
+            lanes.last_mut().into_iter().for_each(Lane::make_reload);
+        }
     }
     if needed > tiles.len() {
         return Err(PipelineError::DoesNotFit { needed, available: tiles.len() }.into());
     } else if needed > start.contiguous() {
         return Err(Error::NotContiguous { len: needed, contiguous: start.contiguous() });
-    } else if !start.addr().is_multiple_of(LARGEST_ELEMENT) {
-        return Err(CastError::Misaligned { addr: start.addr(), align: LARGEST_ELEMENT }.into());
+    } else if start.addr() & (align - 1) != 0 {
+        return Err(CastError::Misaligned { addr: start.addr(), align }.into());
     }
     tiles.revive()?;
     let mut operands = layer.nest.footprints.iter().zip(layer.bindings);
-    operands.try_for_each(|(footprint, binding)| binding.span.check(0, footprint.extent))
+    operands.try_for_each(|(footprint, binding)| {
+        if let Some(Indexed { follows, len, .. }) =
+            footprint.indexed.filter(|_| !layer.nest.loops.is_empty)
+        {
+            check_indices(binding.indices, layer.nest.loops.extents.at(follows.into()), len.get())?;
+        }
+        binding.span.check(0, footprint.extent)
+    })
+}
+
+/// Refuses a table unless it starts with `needed` indices that are below `rows`.
+#[inline(never)]
+fn check_indices(table: &[u32], needed: usize, rows: usize) -> Result<()> {
+    let used = table.get(..needed).ok_or(Error::TableTooSmall { needed, entries: table.len() })?;
+    match used.iter().enumerate().find(|&(_, &index)| index as usize >= rows) {
+        Some((position, &index)) => Err(Error::BadIndex { position, index, rows }),
+        None => Ok(()),
+    }
 }
 
 /// How far a run has got, for going on after an error.
@@ -140,6 +187,8 @@ enum Phase {
     Beginning,
     /// A reduction may be under way, with partial sums that only VTCM has.
     Stepping,
+    /// As `Stepping`, and a store after this step may have been queued only in part.
+    Storing,
     /// Every output's tile has been queued, as for a pause.
     Stopping,
 }
@@ -154,14 +203,18 @@ pub(super) struct Running<'a> {
     loops: &'a mut LoopRecord,
     /// The exposed address of the record that those two are parts of.
     pub(super) record: usize,
+    /// The step after this one, past any that are skipped at the end of a row, and the run's end.
+    next: usize,
     end: usize,
+    /// If steps are skipped, the index at which this pass of the innermost loop ends. Otherwise 0.
+    row_end: usize,
     /// The first index of each loop's tile.
     pub(super) starts: PerLoop,
     /// The loops up to the innermost that has several tiles, and the
     /// [level](crate::tiling::Loops::next_level) of the move from this step.
     moving: usize,
     leaving: usize,
-    /// The deepest level of a move that no scratch lasts through. A pause has to wait for one.
+    /// The deepest level of a move that no scratch or updated tile lasts through. A pause waits for one.
     pause_level: usize,
     is_pause_due: bool,
     phase: Phase,
@@ -189,7 +242,9 @@ impl<'a> Running<'a> {
             tiles: unsafe { &mut *(ptr::from_mut::<[MaybeUninit<_>]>(tiles) as *mut [TileRecord]) },
             loops,
             record: address,
+            next: 0,
             end: steps.end,
+            row_end: 0,
             starts: layer.nest.loops.starts_at(steps.start),
             moving: 0,
             leaving: 0,
@@ -222,23 +277,61 @@ impl<'a> Running<'a> {
         }
     }
 
+    /// Goes to `step`, at `starts`, or if it `starts_row`, to the first visible one from there. Returns
+    /// that, the level of the move from it, and the step after it.
+    #[inline(never)]
+    fn skip(&mut self, mut step: usize, starts_row: bool) -> (usize, usize, usize) {
+        let loops = self.layer.nest.loops;
+        if starts_row {
+            let skipped;
+            (skipped, self.row_end) = self.layer.enter_row(&mut self.starts);
+            step += skipped;
+        }
+        match self.row_end - self.starts.at(loops.len - 1) > loops.tiles.at(loops.len - 1) {
+            true => (step, loops.len, step + 1),
+            false => {
+                (step, loops.next_level(&self.starts, loops.len - 1), self.layer.next_row(step))
+            }
+        }
+    }
+
     /// Queues the first loads, and waits for those of the first step.
     ///
     /// # Safety
     /// The lanes are new and meet their invariants, and outlive the queue's transfers.
     #[inline(never)]
     unsafe fn begin(&mut self, queue: Queue<'_, '_>) -> Result<()> {
-        let (loops, step) = (self.layer.nest.loops, self.step());
-        self.record_loops(0..loops.len);
+        let loops = self.layer.nest.loops;
         self.moving = (0..loops.len).rfind(|&it| loops.counts.at(it) > 1).map_or(0, |it| it + 1);
-        self.leaving = loops.next_level(&self.starts, self.moving);
-        let (entered, mut depth) = (loops.level_at(&self.starts), 0);
+        let (mut entered, mut depth) = (loops.level_at(&self.starts), 0);
+        (self.leaving, self.next) = (loops.next_level(&self.starts, self.moving), self.step() + 1);
+        if self.layer.skips_steps() {
+            // The first visible step of a row is entered as the row is.
+            let mut row = self.starts;
+            row.set(loops.len - 1, 0);
+            let level = loops.level_at(&row);
+            (self.loops.index, self.leaving, self.next) = self.skip(self.step(), true);
+            self.layer.enter_row(&mut row);
+            entered = if row.at(loops.len - 1) == self.starts.at(loops.len - 1) {
+                level
+            } else {
+                entered
+            };
+        }
+        self.record_loops(0..loops.len);
         for (lane, tile) in self.lanes.iter_mut().zip(&mut *self.tiles) {
-            lane.begin(queue, &self.layer, tile, &self.starts, [step, self.end]);
+            lane.begin(
+                queue,
+                &self.layer,
+                tile,
+                &self.starts,
+                [self.loops.index, self.end, entered],
+            );
             tile.is_first = (entered <= lane.walk.level).into();
             tile.is_last = (self.leaving <= lane.walk.level).into();
             depth = depth.max(lane.slots.count);
-            if lane.tile_type.is_output() && lane.slots.count == 0 {
+            let role = self.layer.nest.footprints.get(lane.operand).map(|it| it.role);
+            if matches!(role, Some(Role::Scratch | Role::Update | Role::Overwrite)) {
                 self.pause_level = self.pause_level.min(lane.walk.level);
             }
         }
@@ -265,7 +358,7 @@ impl<'a> Running<'a> {
         // SAFETY: the same contract.
         unsafe {
             self.is_pause_due |= pause;
-            let failure = if self.is_pause_due && self.can_pause() || self.step() + 1 == self.end {
+            let failure = if self.is_pause_due && self.can_pause() || self.next >= self.end {
                 None
             } else if let Err(error) = self.enter_next(queue) {
                 Some(error)
@@ -283,9 +376,12 @@ impl<'a> Running<'a> {
         let (loops, level) = (self.layer.nest.loops, self.leaving);
         debug_assert!(level != 0, "the last step has no next one");
         loops.advance(&mut self.starts, level, self.moving);
+        let (step, leaving, next) = match self.row_end {
+            0 => (self.next, loops.next_level(&self.starts, self.moving), self.next + 1),
+            _ => self.skip(self.next, level != loops.len),
+        };
         self.record_loops(level - 1..self.moving);
-        let (start, leaving) =
-            (self.starts.at(level - 1), loops.next_level(&self.starts, self.moving));
+        let start = self.starts.at(level - 1);
         let mut needed = Ticket::default();
         for (lane, tile) in self.lanes.iter_mut().zip(&mut *self.tiles) {
             let own = lane.walk.level;
@@ -299,8 +395,7 @@ impl<'a> Running<'a> {
             }
         }
         queue.wait_for(needed)?;
-        self.leaving = leaving;
-        self.loops.index += 1;
+        (self.loops.index, self.leaving, self.next) = (step, leaving, next);
         Ok(())
     }
 
@@ -312,6 +407,7 @@ impl<'a> Running<'a> {
     #[inline(never)]
     unsafe fn stop(&mut self, queue: Queue<'_, '_>, mut failure: Option<Error>) -> Result<bool> {
         let step = self.step();
+        self.phase = Phase::Storing;
         if let Some(error) = failure.filter(|_| !self.can_pause()) {
             return Err(error);
         }
@@ -322,30 +418,40 @@ impl<'a> Running<'a> {
                 return Err(first);
             }
         }
-        (self.loops.index, self.phase) = (step + 1, Phase::Stopping);
+        (self.loops.index, self.phase) = (self.next, Phase::Stopping);
         // After a fault in this wait, the scope's own starts the descriptor again.
         failure.map_or_else(|| queue.wait(), Err).map(|()| false)
     }
 
-    /// Where to go on after the run has failed. A finished step is repeated only if an output of it, or
-    /// a partial sum, has not arrived.
+    /// Where to go on after a run from `start` has failed, and whether that would update an element twice.
+    /// A finished step is repeated only if an output of it, or a partial sum, has not arrived.
     #[cold]
     #[inline(never)]
-    fn first_to_repeat(&self, dma: &Dma<'_>) -> usize {
-        if let Phase::Beginning = self.phase {
-            return self.step();
+    fn first_to_repeat(&self, dma: &Dma<'_>, start: usize) -> (usize, bool) {
+        let (Self { layer, phase, .. }, mut first_lost) = (self, usize::MAX);
+        if let Phase::Beginning = phase {
+            return (start, false);
         }
-        let mut first_lost = usize::MAX;
         for lane in self.lanes.iter().filter(|lane| lane.tile_type.is_output()) {
             // Stores end in order, so the cancelled ones are those of the latest tiles.
             let lost = lane.tickets.iter().filter(|&&ticket| dma.was_cancelled(ticket)).count();
-            if lost != 0 {
-                first_lost = first_lost.min(lane.step - lost * lane.period);
-            }
+            // Each row has at least one of them.
+            let first = match layer.skips_steps() && lane.period == 1 {
+                true => layer
+                    .next_row(lane.step.saturating_sub(1))
+                    .saturating_sub((lost + 1).saturating_mul(layer.row_steps())),
+                false => lane.step - lost * lane.period,
+            };
+            first_lost = if lost == 0 { first_lost } else { first_lost.min(first.max(start)) };
         }
-        match self.phase {
-            Phase::Stopping if first_lost == usize::MAX => self.step(),
-            _ => self.layer.nest.group_start(first_lost.min(self.step())),
+        if let (Phase::Stopping, usize::MAX) = (phase, first_lost) {
+            return (self.step(), false);
         }
+        let first = layer.nest.group_start(first_lost.min(self.step()));
+        let is_spoiled = self.lanes.iter().zip(layer.nest.footprints).any(|(lane, footprint)| {
+            let is_torn = matches!(phase, Phase::Storing) && self.leaving <= lane.walk.level;
+            footprint.is_replaced() && (lane.slots.count == 0 || lane.step > first || is_torn)
+        });
+        (first, is_spoiled)
     }
 }

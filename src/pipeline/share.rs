@@ -12,7 +12,6 @@ use crate::dma::Dma;
 use crate::error::{Error, Result};
 use crate::lease::{Holdings, Yield};
 use crate::pool::Lock;
-use crate::tiling::Nest;
 
 /// Some of a pipeline's steps, from [`Pipeline::split`](super::Pipeline::split). It can go to
 /// another thread, which brings its own [`Dma`] and its own buffer for tiles.
@@ -36,7 +35,7 @@ impl<'a, const N: usize> Share<'a, N> {
     /// [`Meeting`](crate::lease::Meeting).
     ///
     /// # Errors
-    /// As for `Pipeline::run`.
+    /// As for `Pipeline::run`. After `Spoiled`, write all of the updated operand again, and run new shares.
     pub fn run<L: Lock, E: From<Error>>(
         &mut self,
         dma: &mut Dma<'_>,
@@ -58,12 +57,12 @@ impl<'a, const N: usize> Share<'a, N> {
 /// The steps of `share`, which is below `count`. Each share has whole reductions, and the first ones may
 /// have one more than the rest.
 #[inline(never)]
-pub(super) fn steps_of_share(nest: &Nest<'_>, share: usize, count: usize) -> Range<usize> {
-    let total = nest.loops.period(0);
+pub(super) fn steps_of_share(layer: &Layer<'_>, share: usize, count: usize) -> Range<usize> {
+    let total = layer.nest.loops.steps();
     if count == 1 {
         return 0..total;
     }
-    let group = nest.group();
+    let group = layer.nest.group().max(if layer.skips_steps() { layer.row_steps() } else { 1 });
     let groups = total.checked_div(group).unwrap_or(0);
     let each = groups.checked_div(count).unwrap_or(0);
     let start = |share: usize| (share * each + share.min(groups - each * count)) * group;

@@ -24,6 +24,13 @@ pub struct Input<T, const N: usize>(pub(super) usize, pub(super) PhantomData<T>)
 #[derive(Clone, Copy, Debug)]
 pub struct Output<T, const N: usize>(pub(super) usize, pub(super) PhantomData<T>);
 
+/// Its place among the operands, in the order that they were added.
+impl<T, const N: usize> From<Input<T, N>> for usize {
+    fn from(operand: Input<T, N>) -> Self {
+        operand.0
+    }
+}
+
 /// One tile of each loop, with every operand's tile in VTCM.
 pub struct Step<'a> {
     running: &'a Running<'a>,
@@ -37,7 +44,7 @@ impl<'a> Step<'a> {
         Self { running, one_thread: PhantomData }
     }
 
-    /// How many steps come before it in the whole pipeline.
+    /// How many steps come before it in the whole pipeline, those that are skipped included.
     #[inline]
     pub fn index(&self) -> usize {
         self.running.step()
@@ -163,7 +170,7 @@ pub struct InputTile<'a, T, const N: usize> {
 
 /// An output's tile. It dereferences to a slice from its first element to its last.
 ///
-/// In its [first](Self::is_first) step the elements are unspecified. By the end of its last, the
+/// In its [first](Self::is_first) step the elements are unspecified, unless it is updated. By the end of its last, the
 /// kernel must have written each.
 pub struct OutputTile<'a, T, const N: usize> {
     elements: &'a mut [T],
@@ -186,7 +193,8 @@ macro_rules! tiles {
                 array::from_fn(|axis| self.place.tile.pitch.get(axis).copied().unwrap_or(0))
             }
 
-            /// Where its first element is in the tensor. That is negative in a border.
+            /// Where its first element is in the tensor. That is negative in a border. On an indexed axis,
+            /// it is the place in the table.
             #[inline(always)]
             pub fn position(&self) -> [isize; N] {
                 self.place.position()

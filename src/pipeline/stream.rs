@@ -164,9 +164,19 @@ impl<'a> Stream<'a> {
         outputs.as_mut().map_or(Ok(()), |outputs| outputs.revive())?;
         let spans = [*self.src.raw(), *self.dst.raw()];
         let tiling = describe(&mut self.tiling, count, spans.map(|span| span.len()), self.tiles)?;
-        let bindings =
-            spans.map(|span| Binding { span, border: None, is_flushed: false, lender: 0 });
-        let layer = Layer { nest: tiling.nest(), bindings: &bindings, cache: self.cache };
+        let bindings = spans.map(|span| Binding {
+            span,
+            border: None,
+            is_flushed: false,
+            lender: 0,
+            indices: &[],
+        });
+        let layer = Layer {
+            nest: tiling.nest(),
+            bindings: &bindings,
+            cache: Some(self.cache),
+            visible: Default::default(),
+        };
         let buffers = [Some(inputs.raw()), outputs.as_ref().map(|outputs| outputs.raw())];
         let runner = &mut self.runner;
         runner.steps.end = count;

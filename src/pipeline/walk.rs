@@ -1,7 +1,10 @@
 //! Goes through an operand's tiles in order: where each is, and what shape it has.
 
+use core::num::NonZeroUsize;
+
 use heapless::Vec;
 
+use super::lane::Layer;
 use crate::tiling::{Clipped, Footprint, Loops, MAX_AXES, NO_LOOP, PerLoop, ceil_div};
 
 /// The tile on one axis.
@@ -35,6 +38,8 @@ pub(super) struct Walk {
     pub(super) in_slot: usize,
     /// A tile that starts before this index is whole, and is not clipped at its end.
     pub(super) whole_end: usize,
+    /// If steps are skipped, the index at which this pass of the innermost loop ends.
+    row_end: Option<NonZeroUsize>,
     /// The tile's first indices. That of the innermost loop is stale: it is `next - size`.
     starts: PerLoop,
     pub(super) cuts: Vec<Cut, MAX_AXES>,
@@ -43,16 +48,25 @@ pub(super) struct Walk {
 impl Walk {
     /// Goes to the tile at `starts`. Nothing else has been done with this walk.
     #[inline(always)]
-    pub(super) fn begin(&mut self, footprint: &Footprint, loops: &Loops, starts: &PerLoop) {
+    pub(super) fn begin(&mut self, footprint: &Footprint, layer: &Layer<'_>, starts: &PerLoop) {
+        let (loops, is_in_place) = (layer.nest.loops, footprint.is_in_place(layer.nest.loops));
         self.level = footprint.level(loops);
         let inner = self.inner();
         let size = loops.tiles.at(inner);
-        let (mut pitch, mut spacing) = (1_usize, 0_usize);
+        let (mut pitch, mut reach, mut spacing) = (1_usize, 1_usize, 0_usize);
         let mut whole_end = loops.extents.at(inner) - size + 1;
-        for window in footprint.windows.iter().rev() {
-            let own = if footprint.is_in_place { window.stride } else { pitch };
+        for (axis, window) in footprint.windows.iter().enumerate().rev() {
+            pitch = footprint.pitch(axis, pitch);
+            let positions = footprint.most_positions(window, loops);
+            // An output that is used in place has the pitches of a slot.
+            let own = match is_in_place && !footprint.is_output() {
+                true if positions > 1 => window.stride,
+                true => window.stride.max(footprint.pitch(axis, reach)),
+                false => pitch,
+            };
+            reach = reach.wrapping_add((positions - 1).wrapping_mul(own));
             _ = self.cuts.push(Cut { pitch: own, border: 0, len: 0 });
-            pitch = pitch.wrapping_mul(footprint.most_positions(window, loops));
+            pitch = pitch.wrapping_mul(positions);
             if window.follows == inner && self.level != 0 {
                 let distance = size.wrapping_mul(window.step).wrapping_mul(window.stride);
                 spacing = spacing.wrapping_add(distance);
@@ -63,6 +77,9 @@ impl Walk {
         self.cuts.reverse();
         (self.size, self.whole_end, self.starts) = (size, whole_end, *starts);
         self.spacing = spacing << footprint.element.size_log2();
+        if layer.skips_steps() && self.level == loops.len {
+            self.row_end = NonZeroUsize::new(layer.enter_row(&mut self.starts).1);
+        }
         self.locate(footprint, loops);
         if footprint.is_workspace() {
             // Each step has a new tile, in the same place.
@@ -88,14 +105,38 @@ impl Walk {
         is_alike
     }
 
-    /// Goes to the next tile, of which there is one, and returns whether its shape is another.
+    /// Goes to the next tile, and returns whether its shape is another. `step` is the first after this
+    /// tile's, and one of the pipeline's. It moves past any that are skipped, perhaps to the end.
     #[inline(always)]
-    pub(super) fn advance(&mut self, footprint: &Footprint, loops: &Loops) -> bool {
+    pub(super) fn advance(
+        &mut self,
+        footprint: &Footprint,
+        layer: &Layer<'_>,
+        step: &mut usize,
+    ) -> bool {
+        let loops = layer.nest.loops;
+        let ends_row = self.row_end.is_some_and(|end| self.next >= end.get());
         self.starts.set(self.inner(), self.next - self.size);
-        let level = loops.next_level(&self.starts, self.level);
-        debug_assert!(level != 0, "an operand has no tile after its last");
+        let level = loops.next_level(&self.starts, self.level - usize::from(ends_row));
+        if ends_row {
+            *step = layer.next_row(*step - 1);
+        }
+        if level == 0 {
+            debug_assert!(ends_row, "an operand has no tile after its last");
+            return false;
+        }
         loops.advance(&mut self.starts, level, self.level);
+        if ends_row {
+            let (skipped, end) = layer.enter_row(&mut self.starts);
+            (*step, self.row_end) = (*step + skipped, NonZeroUsize::new(end));
+        }
         self.locate(footprint, loops)
+    }
+
+    /// The tile's first index of loop `index`.
+    #[inline(always)]
+    pub(super) fn start(&self, index: usize) -> usize {
+        if index == self.inner() { self.next - self.size } else { self.starts.at(index) }
     }
 
     /// Works out the tile at `starts`, and returns whether its shape is another.
@@ -113,7 +154,8 @@ impl Walk {
         }
         (self.in_tensor, self.in_slot) = (in_tensor << size_log2, in_slot << size_log2);
         self.next = self.starts.at(inner) + self.size;
-        self.alike_end = if inner_border == 0 { self.whole_end } else { 0 };
+        let end = self.row_end.map_or(self.whole_end, |end| self.whole_end.min(end.get()));
+        self.alike_end = if inner_border == 0 { end } else { 0 };
         changes != 0
     }
 }

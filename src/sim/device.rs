@@ -165,6 +165,19 @@ impl Device {
         self.model.state().registry.name(span.raw().start().addr(), name);
     }
 
+    /// Says that the system has written the DDR of `span` back and dropped its lines, as FastRPC does for a
+    /// call's buffers. Transfers [without maintenance](crate::dma::Queue::without_maintenance) may then
+    /// use it, and the CPU sees what they wrote before.
+    pub fn flush(&self, span: &Span) {
+        let state = &mut *self.model.state();
+        for piece in span.addresses().filter(|piece| !piece.is_empty()) {
+            if !state.is_vtcm(&piece) {
+                state.cache.clean(&piece);
+                state.cache.drop_clean(&piece);
+            }
+        }
+    }
+
     /// Runs the release callback, as when a client of higher priority wants VTCM.
     pub fn request_release(&self) {
         self.model.flag.set();

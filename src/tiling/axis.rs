@@ -24,6 +24,8 @@ pub struct Axis {
     step: usize,
     before: usize,
     after: usize,
+    pub(super) align: usize,
+    pub(super) is_indexed: bool,
 }
 
 impl Axis {
@@ -34,7 +36,29 @@ impl Axis {
 
     /// `len` elements, all of which are in every tile. It has no step and no halo.
     pub const fn whole(len: usize) -> Self {
-        Self { len, stride: None, follows: None, step: 1, before: 0, after: 0 }
+        Self {
+            len,
+            stride: None,
+            follows: None,
+            step: 1,
+            before: 0,
+            after: 0,
+            align: 1,
+            is_indexed: false,
+        }
+    }
+
+    /// `len` elements, of which a tile has those that a [table](crate::pipeline::Pipeline::set_indices)
+    /// gives for the indices of loop `index`. An input may have one such axis, with no step and no halo.
+    pub const fn indexed(index: usize, len: usize) -> Self {
+        Self { is_indexed: true, ..Self::along(index, len) }
+    }
+
+    /// Pads a tile so that each position of this axis, such as a row, starts on a multiple of `bytes`.
+    /// That is a power of two up to 128.
+    #[must_use]
+    pub const fn aligned_to(self, bytes: usize) -> Self {
+        Self { align: bytes, ..self }
     }
 
     /// Moves `step` positions for each index of the loop.
@@ -59,7 +83,8 @@ impl Axis {
     /// Checks this as number `axis`, where the axes after it have `dense_stride` elements.
     #[inline(always)]
     pub(super) fn checked(self, axis: usize, dense_stride: usize, loops: &Loops) -> Result<Window> {
-        let Self { len, stride, follows, step, before, after } = self;
+        let Self { len, stride, follows, step, before, after, .. } = self;
+        let len = len.max(loops.is_empty.into());
         if len == 0 || step == 0 {
             return Err(PipelineError::EmptyAxis { axis }.into());
         }
@@ -93,7 +118,7 @@ pub(crate) struct Window {
     pub(crate) after: usize,
 }
 
-/// The part of a window that is inside its tensor.
+/// The part of a window that is inside its tensor. A padded input's may be empty.
 #[derive(Clone, Copy)]
 pub(crate) struct Clipped {
     /// The positions of the window before it.
@@ -114,6 +139,9 @@ impl Window {
     pub(crate) fn clip(&self, loops: &Loops, start: usize) -> Clipped {
         let (own, last) = (start * self.step, start + loops.tile_len(self.follows, start) - 1);
         let first = own.max(self.before) - self.before;
+        if first >= self.len {
+            return Clipped { border: 0, first: 0, len: 0 };
+        }
         let end = self.len.min(last * self.step + self.after + 1);
         Clipped { border: first + self.before - own, first, len: end - first }
     }

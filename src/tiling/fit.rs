@@ -8,19 +8,20 @@ use super::loops::{Loops, PerLoop, ceil_div};
 use crate::error::{PipelineError, Result};
 
 #[inline(never)]
-pub(super) fn fit(nest: Nest<'_>, budget: usize, multiples: &[usize]) -> Result<Loops> {
-    let (mut loops, multiples) = (*nest.loops, PerLoop::sizes(multiples, nest.loops.len)?);
+pub(super) fn fit(nest: Nest<'_>, budget: usize, multiples: &[usize]) -> Result<PerLoop> {
+    let (mut loops, multiples) =
+        (*nest.loops, PerLoop::sizes(multiples, nest.loops.len, nest.loops.is_empty)?);
     let whole = |loops: &mut Loops, index| loops.cut(index, loops.extents.at(index));
     (0..loops.len).for_each(|index| whole(&mut loops, index));
     // A window with gaps is the exception to smaller tiles never saving traffic.
     let has_gaps = (nest.footprints.iter().flat_map(|footprint| &footprint.windows))
         .any(|window| window.before + window.after + 1 < window.step);
-    if !has_gaps && (Nest { loops: &loops, ..nest }).vtcm_bytes() <= budget {
-        return Ok(loops);
+    if loops.is_empty || !has_gaps && (Nest { loops: &loops, ..nest }).vtcm_bytes() <= budget {
+        return Ok(loops.tiles);
     }
     let cost = |loops: &Loops| (Nest { loops, ..nest }.ddr_bytes(), loops.period(0));
 
-    let (mut best, mut least) = (None::<((u64, usize), Loops)>, usize::MAX);
+    let (mut best, mut least) = (None::<((u64, usize), PerLoop)>, usize::MAX);
     // The loops after `index` are whole, which bounds the cost of any way to cut them.
     let mut index = 0;
     loop {
@@ -33,7 +34,7 @@ pub(super) fn fit(nest: Nest<'_>, budget: usize, multiples: &[usize]) -> Result<
                 && loops.check().is_ok()
                 && best.is_none_or(|(best, _)| bound < best)
             {
-                best = Some((bound, loops));
+                best = Some((bound, loops.tiles));
             }
             let mut finest = loops;
             (index + 1..loops.len).for_each(|inner| finest.cut(inner, multiples.at(inner)));
@@ -50,7 +51,7 @@ pub(super) fn fit(nest: Nest<'_>, budget: usize, multiples: &[usize]) -> Result<
             whole(&mut loops, index);
             let Some(outer) = index.checked_sub(1) else {
                 let refusal = PipelineError::DoesNotFit { needed: least, available: budget };
-                return best.map(|(_, loops)| loops).ok_or(refusal.into());
+                return best.map(|(_, tiles)| tiles).ok_or(refusal.into());
             };
             (index, is_spent) = (outer, false);
         }

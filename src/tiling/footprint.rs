@@ -1,5 +1,7 @@
 //! An operand's checked axes, and what a tiling costs it in VTCM and in traffic.
 
+use core::num::NonZeroUsize;
+
 use heapless::Vec;
 
 use super::axis::{Axis, Window};
@@ -9,6 +11,8 @@ use crate::error::{PipelineError, Result};
 use crate::layout::Scope;
 
 pub(crate) const MAX_AXES: usize = 6;
+/// How far past its tensor a padded input's last index may be.
+const MOST_PADDING: usize = 4096;
 /// Each tile starts on a vector.
 const TILE_ALIGN: usize = 128;
 
@@ -23,6 +27,10 @@ pub enum Role {
     PaddedInput,
     /// It writes each element. The loops that the operand does not follow are reductions.
     Output,
+    /// As an output, but each tile is loaded first.
+    Update,
+    /// As an output, whose elements are also those of an input with the same axes.
+    Overwrite,
     /// It reads and writes a tile that is never loaded or stored. That lasts as an output's does, or for
     /// one step if it follows no loop.
     Scratch,
@@ -30,23 +38,48 @@ pub enum Role {
 
 /// The elements of an operand that each step needs.
 ///
-/// Each tile has at least one element. An output's elements are distinct, and each is in one tile.
+/// An output's elements are distinct, and each is in one tile.
 pub(crate) struct Footprint {
     pub(crate) windows: Vec<Window, MAX_AXES>,
     pub(crate) element: ElementType,
     pub(crate) role: Role,
     scope: Scope,
-    /// Whether the kernel uses it where it is, so that it has no tiles.
-    pub(crate) is_in_place: bool,
+    /// Whether its memory lets the kernel use it where it is, if the tiles do.
+    pub(crate) is_resident: bool,
+    /// For each axis, one less than what its pitch in a tile is a multiple of, in elements.
+    pitch_masks: [u8; MAX_AXES],
+    /// If a resident operand is not contiguous, the bytes of each of its segments. Otherwise 0.
+    pub(crate) segment_len: usize,
+    pub(crate) indexed: Option<Indexed>,
     /// The bytes from its first element to the end of its last. It saturates.
     pub(crate) extent: usize,
+}
+
+/// An axis that goes through a table. Its window has the loop's extent, and a stride of 0.
+#[derive(Clone, Copy)]
+pub(crate) struct Indexed {
+    pub(crate) axis: u8,
+    pub(crate) follows: u8,
+    pub(crate) len: NonZeroUsize,
+    pub(crate) stride: usize,
 }
 
 impl Footprint {
     /// One that has no axes yet.
     #[inline(always)]
     pub(super) fn new(element: ElementType, role: Role, scope: Scope) -> Self {
-        Self { windows: Vec::new(), element, role, scope, is_in_place: false, extent: 0 }
+        let (is_resident, pitch_masks, segment_len, indexed, extent) = Default::default();
+        Self {
+            windows: Vec::new(),
+            element,
+            role,
+            scope,
+            is_resident,
+            pitch_masks,
+            segment_len,
+            indexed,
+            extent,
+        }
     }
 
     #[inline(never)]
@@ -54,26 +87,41 @@ impl Footprint {
         if !(1..=MAX_AXES).contains(&axes.len()) {
             return Err(PipelineError::AxisCount { count: axes.len(), most: MAX_AXES }.into());
         }
-        let (mut dense_stride, mut elements, mut needs_border) = (1, 1_usize, false);
+        let (mut dense_stride, mut elements, mut needs_tiles, mut row_mask) =
+            (1, 1_usize, false, 0);
         for (axis, described) in axes.iter().enumerate().rev() {
-            let window = described.checked(axis, dense_stride, loops)?;
+            let mut window = described.checked(axis, dense_stride, loops)?;
             let Window { len, stride, .. } = window;
-            if let Some(position) = window.outside(loops, !self.is_padded() && !window.is_blocks())
-            {
-                return Err(PipelineError::LeavesTensor { axis, position, len }.into());
+            if described.is_indexed {
+                window = self.set_indexed(axis, window, loops)?;
             }
-            needs_border |= self.is_padded() && window.outside(loops, true).is_some();
+            if described.align != 1 {
+                row_mask |= self.set_alignment(axis, described.align)?;
+            }
+            needs_tiles |= window.len > 1 && window.stride & row_mask != 0;
+            let border = if self.is_padded() { MOST_PADDING } else { 0 };
+            let is_too_far =
+                Window { len: window.len + border, ..window }.outside(loops, false).is_some();
+            match window.outside(loops, !is_too_far && (self.is_padded() || !window.is_blocks())) {
+                Some(_) if self.is_padded() && !is_too_far || loops.is_empty => needs_tiles = true,
+                Some(position) => {
+                    return Err(PipelineError::LeavesTensor { axis, position, len }.into());
+                }
+                None => {}
+            }
             elements = elements.saturating_add((len - 1).saturating_mul(stride));
             dense_stride = len.saturating_mul(stride);
             // A stride that separates no two elements must not overflow anything later.
-            _ = self.windows.push(Window { stride: if len == 1 { 1 } else { stride }, ..window });
+            _ = self
+                .windows
+                .push(Window { stride: if window.len == 1 { 1 } else { window.stride }, ..window });
         }
         let has_adjacent_rows = self.windows.first().is_some_and(|window| window.stride == 1);
         self.windows.reverse();
-        self.extent = elements.saturating_mul(self.element.size());
-        self.is_in_place =
-            self.scope == Scope::Vtcm && !self.is_output() && has_adjacent_rows && !needs_border;
-        if self.is_output() {
+        self.extent = if loops.is_empty { 0 } else { elements.saturating_mul(self.element.size()) };
+        let is_own = !matches!(self.role, Role::Overwrite | Role::Scratch);
+        self.is_resident = self.scope == Scope::Vtcm && is_own && has_adjacent_rows && !needs_tiles;
+        if self.is_output() && !loops.is_empty {
             self.check_output(loops)?;
         }
         if self.role == Role::Scratch {
@@ -82,6 +130,51 @@ impl Footprint {
             (self.scope, self.extent) = (Scope::Vtcm, 0);
         }
         Ok(())
+    }
+
+    /// Notes that `axis` goes through a table, and gives the window that stands for its own.
+    #[cold]
+    fn set_indexed(&mut self, axis: usize, window: Window, loops: &Loops) -> Result<Window> {
+        let Window { len, stride, follows, step, before, after } = window;
+        let is_allowed =
+            !self.is_output() && self.indexed.is_none() && (step, before, after) == (1, 0, 0);
+        let len = NonZeroUsize::new(len)
+            .filter(|_| is_allowed)
+            .ok_or(PipelineError::AxisIndices { axis })?;
+        self.indexed = Some(Indexed { axis: axis as u8, follows: follows as u8, len, stride });
+        Ok(Window { len: loops.extents.at(follows), stride: 0, ..window })
+    }
+
+    /// Aligns `axis`, after the later ones have been added. Returns its mask.
+    #[cold]
+    fn set_alignment(&mut self, axis: usize, align: usize) -> Result<usize> {
+        let mask = align.wrapping_sub(1) >> self.element.size_log2();
+        let is_allowed = align.is_power_of_two()
+            && align <= TILE_ALIGN
+            && (mask == 0 || !self.windows.is_empty());
+        let entry = self.pitch_masks.get_mut(axis).filter(|_| is_allowed);
+        *entry.ok_or(PipelineError::AxisAlignment { axis, align })? = mask as u8;
+        Ok(mask)
+    }
+
+    /// The largest alignment that its elements or an axis ask for.
+    #[inline(always)]
+    pub(crate) fn row_align(&self) -> usize {
+        let mask = self.pitch_masks.iter().fold(0, |all, mask| all | mask);
+        (usize::from(mask) + 1) << self.element.size_log2()
+    }
+
+    /// What each tile has to start on, for it to be used where it is.
+    #[inline(never)]
+    pub(crate) fn align(&self) -> usize {
+        if self.is_output() || self.segment_len != 0 { TILE_ALIGN } else { self.row_align() }
+    }
+
+    /// The pitch of `axis` in a slot, where the axes after it take so many `elements`. It saturates.
+    #[inline(always)]
+    pub(crate) fn pitch(&self, axis: usize, elements: usize) -> usize {
+        let mask = self.pitch_masks.get(axis).map_or(0, |&mask| usize::from(mask));
+        elements.saturating_add(mask) & !mask
     }
 
     fn check_output(&self, loops: &Loops) -> Result<()> {
@@ -108,7 +201,13 @@ impl Footprint {
     /// Whether the kernel writes it.
     #[inline(always)]
     pub(crate) fn is_output(&self) -> bool {
-        matches!(self.role, Role::Output | Role::Scratch)
+        !matches!(self.role, Role::Input | Role::PaddedInput)
+    }
+
+    /// Whether storing it loses what a step has read, so that the step cannot be repeated.
+    #[inline(always)]
+    pub(crate) fn is_replaced(&self) -> bool {
+        matches!(self.role, Role::Update | Role::Overwrite)
     }
 
     /// Whether it is scratch whose contents last for only a step.
@@ -146,11 +245,13 @@ impl Footprint {
     /// saturate.
     #[inline(never)]
     pub(crate) fn slots(&self, loops: &Loops, depth: usize) -> (usize, usize) {
-        if self.is_in_place {
+        if loops.is_empty || self.is_in_place(loops) {
             return (0, 0);
         }
-        let positions = self.windows.iter().map(|window| self.most_positions(window, loops));
-        let len = positions.fold(self.element.size(), usize::saturating_mul);
+        let elements = self.windows.iter().enumerate().rfold(1, |inner, (axis, window)| {
+            self.pitch(axis, inner).saturating_mul(self.most_positions(window, loops))
+        });
+        let len = elements.saturating_mul(self.element.size());
         let depth = if self.role == Role::Scratch { 1 } else { depth };
         let counts = (0..self.level(loops)).map(|index| loops.counts.at(index));
         let count = counts.fold(1, |count, tiles| (count * tiles.min(depth)).min(depth));
@@ -159,13 +260,14 @@ impl Footprint {
 
     /// The bytes that its tiles take to or from DDR. It saturates.
     fn ddr_bytes(&self, loops: &Loops) -> u64 {
-        if self.scope == Scope::Vtcm {
+        if self.scope == Scope::Vtcm || loops.is_empty {
             return 0;
         }
         let counted = self.followed() | ((1 << self.level(loops)) - 1) | 1 << NO_LOOP;
         let counted = (0..loops.len).chain([NO_LOOP]).filter(|index| counted >> index & 1 != 0);
         let sums = counted.map(|index| self.positions_over(index, loops));
-        sums.fold(self.element.size() as u64, u64::saturating_mul)
+        let ways = 1 + u64::from(self.role == Role::Update);
+        sums.fold(ways * self.element.size() as u64, u64::saturating_mul)
     }
 
     /// The sum, over the tiles of loop `index`, of the positions on the axes that follow it.

@@ -15,18 +15,18 @@ impl PerLoop {
     pub(crate) const ZEROS: Self = Self([0; MAX_LOOPS + 1]);
     pub(crate) const ONES: Self = Self([1; MAX_LOOPS + 1]);
 
-    /// One size for each of `loops`, none of them zero.
+    /// One size for each of `loops`. A zero is refused, or if `allows_zero`, taken as 1.
     #[inline(never)]
-    pub(crate) fn sizes(sizes: &[usize], loops: usize) -> Result<Self> {
+    pub(crate) fn sizes(sizes: &[usize], loops: usize, allows_zero: bool) -> Result<Self> {
         if sizes.len() != loops {
             return Err(PipelineError::SizeCount { given: sizes.len(), loops }.into());
         }
         let mut all = Self::ONES;
         for (index, &size) in sizes.iter().enumerate() {
-            if size == 0 {
+            if size == 0 && !allows_zero {
                 return Err(PipelineError::EmptyLoop { index }.into());
             }
-            all.set(index, size);
+            all.set(index, size.max(1));
         }
         Ok(all)
     }
@@ -68,6 +68,8 @@ pub(crate) struct Loops {
     pub(crate) tiles: PerLoop,
     /// The number of tiles.
     pub(crate) counts: PerLoop,
+    /// Whether a loop has no indices, so that there is no step. Its extent here is 1.
+    pub(crate) is_empty: bool,
 }
 
 impl Loops {
@@ -78,13 +80,13 @@ impl Loops {
         if !(1..=MAX_LOOPS).contains(&len) {
             return Err(PipelineError::LoopCount { count: len, most: MAX_LOOPS }.into());
         }
-        let extents = PerLoop::sizes(extents, len)?;
-        Ok(Self { len, extents, tiles: extents, counts: PerLoop::ONES })
+        let (is_empty, extents) = (extents.contains(&0), PerLoop::sizes(extents, len, true)?);
+        Ok(Self { len, extents, tiles: extents, counts: PerLoop::ONES, is_empty })
     }
 
     /// Cuts each loop into tiles of its entry in `sizes`, or changes nothing.
     pub(super) fn set_tiles(&mut self, sizes: &[usize]) -> Result<()> {
-        let (sizes, before) = (PerLoop::sizes(sizes, self.len)?, self.tiles);
+        let (sizes, before) = (PerLoop::sizes(sizes, self.len, self.is_empty)?, self.tiles);
         self.cut_all(&sizes);
         self.check().inspect_err(|_| self.cut_all(&before))
     }
@@ -106,6 +108,10 @@ impl Loops {
             steps.checked_mul(self.counts.at(index)).ok_or(PipelineError::TooManySteps { index })
         });
         Ok(steps.map(drop)?)
+    }
+
+    pub(crate) fn steps(&self) -> usize {
+        if self.is_empty { 0 } else { self.period(0) }
     }
 
     /// The steps in a row during which the `outer` loops stay at the same tiles. It saturates.

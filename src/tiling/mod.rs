@@ -20,13 +20,14 @@ mod axis;
 mod fit;
 mod footprint;
 mod loops;
+mod resident;
 
 use core::fmt;
 
 pub use axis::Axis;
 pub(crate) use axis::Clipped;
 pub use footprint::Role;
-pub(crate) use footprint::{Footprint, MAX_AXES, Nest};
+pub(crate) use footprint::{Footprint, Indexed, MAX_AXES, Nest};
 use heapless::Vec;
 pub(crate) use loops::{Loops, MAX_LOOPS, NO_LOOP, PerLoop, ceil_div};
 
@@ -35,7 +36,7 @@ use crate::error::{PipelineError, Result};
 use crate::layout::Scope;
 
 /// The most tiles of one operand that can be in VTCM at once.
-pub(crate) const MAX_DEPTH: usize = 8;
+pub(crate) const MAX_DEPTH: usize = 16;
 
 /// Nested loops that are cut into tiles, and up to `N` operands whose axes follow them.
 pub struct Tiling<const N: usize = 4> {
@@ -46,10 +47,10 @@ pub struct Tiling<const N: usize = 4> {
 
 impl<const N: usize> Tiling<N> {
     /// Loops with these `extents`, outermost first. They are one tile until
-    /// [`set_tiles`](Self::set_tiles) or [`fit`](Self::fit) cuts them.
+    /// [`set_tiles`](Self::set_tiles) or [`fit`](Self::fit) cuts them. If one is 0, there is no step.
     ///
     /// # Errors
-    /// [`PipelineError::LoopCount`] or [`PipelineError::EmptyLoop`].
+    /// [`PipelineError::LoopCount`].
     // Inlined so that it is built in place.
     #[inline(always)]
     pub fn new(extents: &[usize]) -> Result<Self> {
@@ -58,7 +59,7 @@ impl<const N: usize> Tiling<N> {
 
     /// Adds an operand of these `axes`, outermost first, that lies in `scope`. Returns its index.
     ///
-    /// An input in VTCM is read where it is, if its last stride is 1 and it needs no border.
+    /// One in VTCM is taken to be contiguous and aligned, and is used where it is if its tiles allow.
     ///
     /// # Errors
     /// A [`PipelineError`] that names an axis or a loop, or [`PipelineError::TooManyOperands`].
@@ -83,11 +84,23 @@ impl<const N: usize> Tiling<N> {
         accept: impl FnOnce(&mut Footprint) -> Result<()>,
     ) -> Result<usize> {
         let index = self.footprints.len();
+        let roles = self.footprints.iter().map(|it| it.role).chain([role]);
+        if index + roles.filter(|&it| it == Role::Update).count() >= N {
+            return Err(PipelineError::TooManyOperands { most: N }.into());
+        }
         let pushed = self.footprints.push(Footprint::new(element, role, scope));
         let footprint = self.footprints.last_mut().filter(|_| pushed.is_ok());
         let footprint = footprint.ok_or(PipelineError::TooManyOperands { most: N })?;
         let checked = footprint.set_axes(axes, &self.loops).and_then(|()| accept(footprint));
-        checked.map(|()| index).inspect_err(|_| self.footprints.truncate(index))
+        checked.inspect_err(|_| self.footprints.truncate(index))?;
+        if self.footprints.iter().any(|it| it.role == Role::Overwrite) {
+            // An input's slice would cover bytes that an earlier tile's store is writing.
+            self.footprints
+                .iter_mut()
+                .filter(|it| !it.is_output())
+                .for_each(|it| it.is_resident = false);
+        }
+        Ok(index)
     }
 
     /// Keeps `depth` tiles of each operand in VTCM. The default is 2.
@@ -117,8 +130,8 @@ impl<const N: usize> Tiling<N> {
     /// [`PipelineError::DoesNotFit`], with the least that would do; [`PipelineError::SizeCount`] or
     /// [`PipelineError::EmptyLoop`].
     pub fn fit(&mut self, budget: usize, multiples: &[usize]) -> Result<()> {
-        self.loops = fit::fit(self.nest(), budget, multiples)?;
-        Ok(())
+        let tiles = fit::fit(self.nest(), budget, multiples)?;
+        self.loops.set_tiles(tiles.first(self.loops.len))
     }
 
     /// The indices in a whole tile of each loop.
@@ -128,7 +141,7 @@ impl<const N: usize> Tiling<N> {
 
     /// The steps in a whole run.
     pub fn step_count(&self) -> usize {
-        self.loops.period(0)
+        self.loops.steps()
     }
 
     /// The VTCM that the tiles take. It saturates.

@@ -1,5 +1,6 @@
 //! Tile pipelines in the simulator. `tests/suite` has what every target runs.
 
+mod operands;
 mod order;
 mod refusals;
 mod scratch;

@@ -12,7 +12,8 @@ fn errors_carry_the_numbers_that_explain_them() {
         let (data, mut texts) = (&[0_u8; 1000][..], Vec::new());
         let mut note = |result: Result<()>| texts.push(result.unwrap_err().to_string());
         note(Pipeline::new(&[]).map(drop));
-        note(Pipeline::new(&[4, 0]).map(drop));
+        note(Pipeline::new(&[4, 4])?.set_tiles(&[4, 0]));
+        note(Pipeline::new(&[4, 4])?.set_visible(1, &[]));
         note(Pipeline::new(&[usize::MAX, 3])?.set_tiles(&[1, 1]));
         note(Pipeline::<0>::with_operands(&[1])?.input(data, [Axis::whole(1)]).map(drop));
 
@@ -25,6 +26,8 @@ fn errors_carry_the_numbers_that_explain_them() {
             row.with_halo(0, 2),
             row.with_step(usize::MAX),
             row.with_stride(200),
+            row.aligned_to(2),
+            Axis::indexed(0, 10).with_step(2),
         ] {
             note(Pipeline::new(&[10, 10])?.input(data, [axis]).map(drop));
         }
@@ -78,7 +81,7 @@ fn no_numbers_make_it_panic_or_leave_its_memory() {
                 dma,
                 &mut tiles,
                 || true,
-                |step| step.input(x).map(|tile| assert!(tile.contains(&1))),
+                |step| step.input(x).map(|tile| assert!(tile.contains(&1) || tile[0] == 2)),
             );
             ran += usize::from(run.is_ok());
         }

@@ -1,10 +1,12 @@
 //! Streams and pipelines, which are run again after an error.
 
+use std::cell::Cell;
+
 use vtcm::dma::{Cache, Descriptor, Stream};
 use vtcm::lease::Contents;
 use vtcm::pipeline::{Axis, Pipeline, PipelineError, Progress};
 use vtcm::sim::Fault;
-use vtcm::{Error, Layout, Result};
+use vtcm::{Error, Layout, Result, Scope};
 use vtcm_testkit::Rng;
 
 use crate::{Trial, Trouble};
@@ -111,6 +113,56 @@ fn pipeline(trial: &Trial, seed: u64) -> Result<()> {
     };
     assert!(may_repeat || sum == total(&input));
     Ok(())
+}
+
+/// Adds 1 to the visible elements of a matrix. If it is spoiled, it writes it again.
+fn update(trial: &Trial, seed: u64, spoiled: &Cell<u32>) -> Result<()> {
+    let rng = &mut Rng::new(seed);
+    let (lease, mut ring) = (trial.device.lease(), vec![Descriptor::EMPTY; 2 + rng.below(7)]);
+    let (mut dma, visible) = (trial.dma(&mut ring)?, [[0, 2], [1, 2], [1, 4], [0, 4]]);
+    let mut matrix = lease.pool().alloc_in(Scope::Ddr, Layout::flat(16 * 128)?)?;
+    let (depth, is_masked, yielder) =
+        (2 + rng.below(2), seed & 1 != 0, &mut lease.set_aside((), Contents::Saved));
+    loop {
+        matrix.fill(7)?;
+        let mut pipeline = Pipeline::new(&[4, 4])?;
+        let x = pipeline.update::<u8, 3>(
+            &mut matrix,
+            [Axis::along(0, 4), Axis::along(1, 4), Axis::whole(128)],
+        )?;
+        pipeline.set_tiles(&[1, 1])?;
+        pipeline.set_depth(depth)?;
+        if is_masked {
+            pipeline.set_visible(0, &visible)?;
+        }
+        let (mut tiles, mut is_spoiled) = (lease.pool().alloc(pipeline.layout()?)?, false);
+        trial.retry(|| {
+            let ran = pipeline.run(&mut dma, &mut tiles, yielder, |step| {
+                step.output(x)?.iter_mut().for_each(|x| *x += 1);
+                trial.in_kernel()
+            });
+            is_spoiled = matches!(ran, Err(Error::Pipeline(PipelineError::Spoiled { .. })));
+            if is_spoiled { Ok(()) } else { ran }
+        });
+        if !is_spoiled {
+            break;
+        }
+        spoiled.update(|count| count + 1);
+    }
+    for (at, tile) in (0..).zip(matrix.as_slice()?.chunks(128)) {
+        let [first, end] = visible[at as usize / 4];
+        assert_eq!(tile, [7 + u8::from(!is_masked || (first..end).contains(&(at % 4))); 128]);
+    }
+    Ok(())
+}
+
+#[test]
+fn no_element_is_updated_twice() {
+    let spoiled = Cell::new(0);
+    for seed in 0..6 {
+        assert!(Trial::at_every_point(seed, |it| update(it, seed, &spoiled)) > 20);
+    }
+    assert!(spoiled.get() > 20);
 }
 
 #[test]

@@ -31,6 +31,7 @@ mod live_pools;
 mod lost;
 mod model;
 mod pipeline_layers;
+mod pipeline_operands;
 mod pipeline_random;
 mod plan;
 mod pool;

@@ -30,8 +30,21 @@ const LENT: Failure = Failure::Text(VTCM_ERROR_BUSY, "a run has this DMA object"
 pub(crate) struct Policy {
     pub(crate) queue: u32,
     pub(crate) cache: Cache,
+    pub(crate) is_managed: bool,
     pub(crate) is_flushed: bool,
     pub(crate) may_wait: bool,
+}
+
+impl Policy {
+    #[inline(always)]
+    fn on<'d, 'e>(self, queue: Queue<'d, 'e>) -> Queue<'d, 'e> {
+        if self.is_managed {
+            // SAFETY: a caller who gives the flag does the maintenance.
+            unsafe { queue.without_maintenance() }
+        } else {
+            queue.with_cache(self.cache)
+        }
+    }
 }
 
 /// `count` rows of `len` bytes, neither zero. The destination comes first in each pair.
@@ -204,7 +217,7 @@ impl vtcm_dma {
         unsafe {
             let opened = &mut Sides::open(&self.pool.table, sides);
             let sides = opened.as_mut().map_err(|failure| *failure)?;
-            let (queue, spans) = (queue.with_cache(policy.cache), (&mut **sides.to, &*sides.from));
+            let (queue, spans) = (policy.on(queue), (&mut **sides.to, &*sides.from));
             let ticket = internal::submit_shaped(queue, spans, *element, shapes, options);
             // It may have polled, or waited for room.
             self.catch_up(0)?;
@@ -227,7 +240,7 @@ impl vtcm_dma {
         Rows { len, count, pitches, .. }: Rows,
     ) -> Option<Template> {
         let sides = [(dst.addr, pitches[0], dst.scope), (src.addr, pitches[1], src.scope)];
-        internal::template(queue.with_cache(policy.cache), sides, [len, count], policy.is_flushed)
+        internal::template(policy.on(queue), sides, [len, count], policy.is_flushed)
     }
 
     /// The short path of [`submit`](Self::submit), for `rows` that are one descriptor between valid,

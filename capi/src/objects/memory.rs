@@ -34,8 +34,10 @@ impl Memory {
         heap: Option<&'static vtcm_heap>,
     ) -> Result<Self> {
         let pool = write(storage.one()?, make)?;
-        // SAFETY: setting a heap does not unwind.
-        heap.map(|heap| unsafe { replace(pool, |pool| pool.with_ddr(heap)) });
+        if let Some(heap) = heap {
+            // SAFETY: setting a heap does not unwind.
+            unsafe { replace(pool, |pool| pool.with_ddr(heap)) };
+        }
         Ok(Self { allocator: pool.into(), lease: None })
     }
 
@@ -46,8 +48,10 @@ impl Memory {
         heap: Option<&'static vtcm_heap>,
     ) -> Result<Self> {
         let lease = write(storage.one()?, make)?;
-        // SAFETY: setting a heap does not unwind.
-        heap.map(|heap| unsafe { replace(lease, |lease| lease.with_ddr(heap)) });
+        if let Some(heap) = heap {
+            // SAFETY: setting a heap does not unwind.
+            unsafe { replace(lease, |lease| lease.with_ddr(heap)) };
+        }
         let lease = NonNull::from(lease);
         // SAFETY: it was just written.
         Ok(Self { allocator: unsafe { lease.as_ref() }.pool().into(), lease: Some(lease) })

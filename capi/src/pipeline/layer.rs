@@ -10,13 +10,15 @@ use vtcm::{Scope, View, ViewMut};
 
 use super::description::{
     VTCM_MAX_AXES, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_OUTPUT, VTCM_PADDED, VTCM_SCRATCH,
-    vtcm_axis, vtcm_operand, vtcm_pipeline,
+    VTCM_UPDATE, vtcm_axis, vtcm_operand, vtcm_pipeline,
 };
-use crate::dma::{VTCM_DMA_FLUSHED, cache_policy};
+use crate::dma::{VTCM_DMA_FLUSHED, VTCM_DMA_MANAGED, cache_policy};
 use crate::objects::{Held, Operands, Side, vtcm_pool};
 use crate::pointer::{self, check_reserved};
 use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, invalid};
 use crate::tensor::{distance, element_type};
+
+const VECTOR: usize = 128;
 
 /// The entries before the trailing ones that are all zeros. `fields` ORs those of an entry.
 #[inline(always)]
@@ -37,6 +39,10 @@ pub(super) struct Checked {
     role: Role,
     axes: [Axis; VTCM_MAX_AXES],
     rank: usize,
+    /// Whether its layer has no step, so that it needs no bytes.
+    is_empty: bool,
+    /// The table of an indexed axis, and its loop.
+    indices: Option<(*const u32, usize)>,
 }
 
 impl Checked {
@@ -46,7 +52,15 @@ impl Checked {
             role: Role::Input,
             axes: [Axis::whole(0); VTCM_MAX_AXES],
             rank: 0,
+            is_empty: false,
+            indices: None,
         }
+    }
+
+    /// Whether it needs no alignment beyond that of its elements.
+    fn is_plain_input(&self) -> bool {
+        matches!(self.role, Role::Input | Role::PaddedInput)
+            && self.axes().iter().all(|&it| it == it.aligned_to(1))
     }
 
     fn axes(&self) -> &[Axis] {
@@ -61,41 +75,86 @@ impl vtcm_operand {
         check_reserved(&self.reserved)?;
         checked.role = match self.flags {
             VTCM_OUTPUT => Role::Output,
+            VTCM_UPDATE => Role::Update,
             VTCM_SCRATCH if self.span.is_unset() => Role::Scratch,
             flags if flags & !VTCM_DMA_FLUSHED == 0 => Role::Input,
             flags if flags & !VTCM_DMA_FLUSHED == VTCM_PADDED => Role::PaddedInput,
             _ => {
                 return Err(invalid(
-                    "flags takes VTCM_OUTPUT, VTCM_SCRATCH with no span, or VTCM_PADDED and VTCM_DMA_FLUSHED",
+                    "flags takes VTCM_OUTPUT, VTCM_UPDATE, VTCM_SCRATCH with no span, or VTCM_PADDED and VTCM_DMA_FLUSHED",
                 ));
             }
         };
-        let fields = |&vtcm_axis { extent, along, step, before, after, stride, reserved }: &_| {
-            extent | along | step | before | after | stride | reserved[0] | reserved[1]
-        };
+        let fields =
+            |&vtcm_axis { extent, along, step, before, after, stride, indices, align }: &_| {
+                extent | along | step | before | after | stride | indices.addr() | align
+            };
         let (given, mut dense, mut reach) = (given(&self.axes, fields), 1, 1_usize);
-        (checked.element, checked.rank) = (element_type(self.element)?, given.len());
+        (checked.element, checked.rank, checked.indices) =
+            (element_type(self.element)?, given.len(), None);
         for (axis, it) in checked.axes.iter_mut().zip(given).rev() {
-            check_reserved(&it.reserved)?;
             let stride = distance(it.stride, dense);
             let plain = match it.along.checked_sub(1) {
-                Some(index) => Axis::along(index, it.extent).with_step(it.step.max(1)),
-                None if it.step <= 1 && it.before | it.after == 0 => Axis::whole(it.extent),
-                None => return Err(invalid("an axis has a step or a halo, and follows no loop")),
+                Some(index) if it.indices.is_null() => {
+                    Axis::along(index, it.extent).with_step(it.step.max(1))
+                }
+                Some(index) => Axis::indexed(index, it.extent).with_step(it.step.max(1)),
+                None if it.step <= 1 && it.before | it.after | it.indices.addr() == 0 => {
+                    Axis::whole(it.extent)
+                }
+                None => {
+                    return Err(invalid(
+                        "an axis has a step, a halo or indices, and follows no loop",
+                    ));
+                }
             };
-            *axis = plain.with_halo(it.before, it.after).with_stride(stride);
+            *axis = plain
+                .with_halo(it.before, it.after)
+                .with_stride(stride)
+                .aligned_to(it.align.max(1));
+            if !it.indices.is_null() {
+                checked.indices = Some((it.indices, it.along - 1));
+            }
             reach = reach.saturating_add(it.extent.saturating_sub(1).saturating_mul(stride));
             dense = it.extent.saturating_mul(stride);
         }
         match checked.role {
             Role::Scratch => Ok(Side::NONE),
+            _ if checked.is_empty && self.span.is_unset() => Ok(Side::NONE),
+            _ if checked.is_empty => self.span.side(0),
             _ => self.span.side(reach.saturating_mul(checked.element.size())),
         }
     }
 
     pub(super) fn is_output(&self) -> bool {
-        self.flags & VTCM_OUTPUT != 0
+        self.flags & (VTCM_OUTPUT | VTCM_UPDATE) != 0
     }
+
+    /// Whether one of the two is an input, and the other an output over just the same elements.
+    #[inline(always)]
+    fn is_paired_with(&self, other: &Self) -> bool {
+        let place = |it: &Self| (it.span.data, it.span.buffer, it.span.offset, it.element);
+        self.flags ^ other.flags == VTCM_OUTPUT
+            && place(self) == place(other)
+            && self.has_axes_of(other)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn has_axes_of(&self, other: &Self) -> bool {
+        let numbers = |it: &vtcm_axis| {
+            (it.extent, it.along, it.step.max(1), it.before, it.after, it.stride, it.indices)
+        };
+        core::hint::black_box(&self.axes[..])
+            .iter()
+            .zip(&other.axes)
+            .all(|(a, b)| numbers(a) == numbers(b))
+    }
+}
+
+#[inline(never)]
+fn is_paired(operand: &vtcm_operand, all: &[vtcm_operand]) -> bool {
+    all.iter().any(|other| operand.is_paired_with(other))
 }
 
 /// The numbers of the loops that are given, with their defaults.
@@ -119,14 +178,23 @@ impl Loops {
 }
 
 impl vtcm_pipeline {
+    /// # Safety
+    /// As for [`operands`](Self::operands).
     #[inline(never)]
-    fn read_loops(&self, loops: &mut Loops) -> Result<()> {
+    unsafe fn read_loops(&self, loops: &mut Loops) -> Result<()> {
         let given = given(&self.loops, |it| it.extent | it.tile | it.multiple | it.reserved[0]);
         (loops.len, loops.has_tiles) = (given.len(), given.iter().any(|it| it.tile != 0));
         for ((extent, size), it) in loops.extents.iter_mut().zip(&mut loops.sizes).zip(given) {
             check_reserved(&it.reserved)?;
             let tile = if it.tile == 0 { it.extent } else { it.tile };
             (*extent, *size) = (it.extent, if loops.has_tiles { tile } else { it.multiple.max(1) });
+        }
+        // SAFETY: the same contract.
+        for operand in unsafe { self.operands() }? {
+            let axes = core::hint::black_box(&operand.axes[..]).iter();
+            // An empty axis shows that the loop which it follows is there, though that is all zeros.
+            let axes = axes.take_while(|it| it.extent | it.along != 0).filter(|it| it.extent == 0);
+            loops.len = axes.fold(loops.len, |len, it| len.max(it.along.min(VTCM_MAX_LOOPS)));
         }
         check_reserved(&self.reserved)
     }
@@ -145,6 +213,33 @@ impl vtcm_pipeline {
         unsafe { pointer::table(self.operands, self.operand_count) }
     }
 
+    /// Whether a run overwrites what it reads.
+    ///
+    /// # Safety
+    /// As for [`operands`](Self::operands).
+    #[cold]
+    pub(super) unsafe fn has_update(&self) -> bool {
+        // SAFETY: the same contract.
+        let all = unsafe { self.operands() }.unwrap_or_default();
+        all.iter().any(|it| it.flags == VTCM_UPDATE || is_paired(it, all))
+    }
+
+    /// The table of `words` entries for each index of loop `index`.
+    ///
+    /// # Safety
+    /// It is that long, for `'a`.
+    #[inline(never)]
+    pub(super) unsafe fn table<'a>(
+        &self,
+        table: *const u32,
+        index: usize,
+        words: usize,
+    ) -> Result<&'a [u32]> {
+        let extent = self.loops.get(index).map_or(0, |it| it.extent);
+        // SAFETY: the same contract.
+        unsafe { pointer::table(table, extent.saturating_mul(words)) }
+    }
+
     /// Checks each operand, keeps it in place in `held`, and gives it to `add`.
     ///
     /// # Safety
@@ -153,16 +248,24 @@ impl vtcm_pipeline {
     unsafe fn each_operand(
         &self,
         pool: &vtcm_pool,
-        held: &mut Operands,
-        mut add: impl FnMut(&vtcm_operand, &Checked, ViewMut<'static>) -> vtcm::Result<()>,
+        (held, is_empty): (&mut Operands, bool),
+        mut add: impl FnMut(usize, &vtcm_operand, &Checked, ViewMut<'static>) -> Result<()>,
     ) -> Result<()> {
-        let checked = &mut Checked::new();
+        let checked = &mut Checked { is_empty, ..Checked::new() };
         // SAFETY: the table is as long as stated.
-        for (index, operand) in unsafe { self.operands() }?.iter().enumerate() {
+        let operands = unsafe { self.operands() }?;
+        for (index, operand) in operands.iter().enumerate() {
             let mut hold = || {
                 // SAFETY: plain memory is as the span says, and `held` keeps the bytes in place.
                 let (bytes, view) = unsafe { Held::new(&pool.table, operand.read(checked)?) }?;
-                add(operand, checked, view)?;
+                let is_paired = is_paired(operand, operands);
+                checked.role =
+                    if is_paired && operand.is_output() { Role::Overwrite } else { checked.role };
+                add(index, operand, checked, view)?;
+                // The output of a pair keeps the bytes of both.
+                if is_paired && !operand.is_output() {
+                    return Ok(());
+                }
                 held.push(bytes, operand.is_output())
             };
             hold().map_err(|failure| pool.blame("operands", Some(index), failure))?;
@@ -183,19 +286,19 @@ impl vtcm_pipeline {
         budget: impl FnOnce() -> usize,
     ) -> Result<&'r mut Pipeline<'static, VTCM_MAX_OPERANDS>> {
         let loops = &mut Loops::default();
-        self.read_loops(loops)?;
+        // SAFETY: the same contract.
+        unsafe { self.read_loops(loops) }?;
         if self.shares > 1 && !loops.has_tiles {
             return Err(invalid("shares need the same tiles: call vtcm_pipeline_fit first"));
         }
         let pipeline = room.write(Pipeline::with_operands(loops.extents())?);
-        let add = |operand: &vtcm_operand, checked: &Checked, bytes: ViewMut<'static>| {
+        let add = |index: usize,
+                   operand: &vtcm_operand,
+                   checked: &Checked,
+                   bytes: ViewMut<'static>| {
+            let (element, axes) = (checked.element, checked.axes());
             if !matches!(checked.role, Role::Input | Role::PaddedInput) {
-                return pipeline.untyped_output(
-                    bytes.into(),
-                    checked.element,
-                    checked.axes(),
-                    checked.role,
-                );
+                return Ok(pipeline.untyped_output(bytes.into(), element, axes, checked.role)?);
             }
             let data = match operand.flags & VTCM_DMA_FLUSHED {
                 0 => View::from(bytes).into(),
@@ -203,11 +306,25 @@ impl vtcm_pipeline {
                 _ => unsafe { driver.assume_flushed(bytes.into()) }.into(),
             };
             let border = (operand.flags & VTCM_PADDED != 0).then_some(operand.border);
-            pipeline.untyped_input(data, checked.element, checked.axes(), border)
+            pipeline.untyped_input(data, element, axes, border)?;
+            let Some((table, along)) = checked.indices else { return Ok(()) };
+            // SAFETY: the table is as described, during the run.
+            Ok(pipeline.set_indices(index, unsafe { self.table(table, along, 1) }?)?)
         };
         // SAFETY: the same contract.
-        unsafe { self.each_operand(pool, held, add) }?;
-        pipeline.set_cache(cache_policy(self.flags));
+        unsafe { self.each_operand(pool, (held, loops.extents().contains(&0)), add) }?;
+        if !self.visible.is_null() || self.visible_along != 0 {
+            let along =
+                self.visible_along.checked_sub(1).ok_or(invalid("visible needs visible_along"))?;
+            // SAFETY: as for the other tables.
+            let ranges = unsafe { self.table(self.visible, along, 2) }?;
+            pipeline.set_visible(along, ranges.as_chunks().0)?;
+        }
+        match self.flags & VTCM_DMA_MANAGED {
+            0 => pipeline.set_cache(cache_policy(self.flags)),
+            // SAFETY: a caller who gives the flag does the maintenance.
+            _ => unsafe { pipeline.set_without_maintenance() },
+        }
         if self.depth != 0 {
             pipeline.set_depth(self.depth as usize)?;
         }
@@ -220,26 +337,40 @@ impl vtcm_pipeline {
         Ok(pipeline)
     }
 
+    /// # Safety
+    /// It and its operands are as described.
+    #[inline(never)]
+    unsafe fn add_operands(
+        &self,
+        pool: &vtcm_pool,
+        tiling: &mut Tiling<VTCM_MAX_OPERANDS>,
+    ) -> Result<()> {
+        let (held, is_empty) = (&mut Operands::new(), tiling.step_count() == 0);
+        let add = |_, _: &vtcm_operand, checked: &Checked, bytes: ViewMut<'_>| {
+            // Only a run can tell whether it may use other bytes in place, so they count as needing tiles.
+            let first = bytes.addresses().next().unwrap_or_default();
+            let align = if checked.is_plain_input() { checked.element.size() } else { VECTOR };
+            let is_usable = first.len() == bytes.len() && first.start & (align - 1) == 0;
+            let scope = if is_usable { bytes.scope() } else { Scope::Ddr };
+            Ok(_ = tiling.add(checked.element, checked.axes(), checked.role, scope)?)
+        };
+        // SAFETY: the same contract, and no view is kept.
+        let added = unsafe { self.each_operand(pool, (held, is_empty), add) };
+        held.clear();
+        added
+    }
+
     /// Gives the VTCM that the tiles take. If there are none yet, it chooses some for `budget`.
     ///
     /// # Safety
     /// It and its operands are as described.
     pub(super) unsafe fn fit(&mut self, pool: &vtcm_pool, budget: usize) -> Result<usize> {
-        let (held, loops) = (&mut Operands::new(), &mut Loops::default());
-        self.read_loops(loops)?;
-        let tiling = &mut Tiling::<VTCM_MAX_OPERANDS>::new(loops.extents())?;
-        let add = |_: &vtcm_operand, checked: &Checked, bytes: ViewMut<'_>| {
-            // Bytes that a run cannot use in place need tiles, as DDR does.
-            let first = bytes.addresses().next().unwrap_or_default();
-            let is_usable =
-                first.len() == bytes.len() && first.start & (checked.element.size() - 1) == 0;
-            let scope = if is_usable { bytes.scope() } else { Scope::Ddr };
-            tiling.add(checked.element, checked.axes(), checked.role, scope).map(drop)
-        };
-        // SAFETY: the same contract, and no view is kept.
-        let added = unsafe { self.each_operand(pool, held, add) };
-        held.clear();
-        added?;
+        let loops = &mut Loops::default();
+        // SAFETY: the same contract.
+        unsafe { self.read_loops(loops) }?;
+        let tiling = &mut Tiling::new(loops.extents())?;
+        // SAFETY: the same contract.
+        unsafe { self.add_operands(pool, tiling) }?;
         if self.depth != 0 {
             tiling.set_depth(self.depth as usize)?;
         }

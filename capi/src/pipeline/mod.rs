@@ -11,7 +11,7 @@ use core::ops::Range;
 
 pub use description::{
     VTCM_MAX_AXES, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_OUTPUT, VTCM_PADDED, VTCM_SCRATCH,
-    vtcm_axis, vtcm_loop, vtcm_operand, vtcm_pipeline,
+    VTCM_UPDATE, vtcm_axis, vtcm_loop, vtcm_operand, vtcm_pipeline,
 };
 pub use step::{vtcm_kernel, vtcm_step, vtcm_tile};
 use vtcm::ViewMut;
@@ -20,7 +20,7 @@ use vtcm::pipeline::{Pipeline, Progress};
 
 use self::seal::Stop;
 use crate::buffer::{alloc_flat, free_apart};
-use crate::dma::VTCM_DMA_BYPASS;
+use crate::dma::{VTCM_DMA_BYPASS, VTCM_DMA_MANAGED};
 use crate::objects::{
     Held, Object, Operands, PipelineRoom, Side, vtcm_buffer, vtcm_dma, vtcm_pool,
 };
@@ -81,6 +81,9 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
 /// first step instead if the layer, the kernel, the pointer `context` or a byte of an operand has changed,
 /// or may have: in VTCM that was left yielded, or in an output that has several shares. If you change what
 /// `context` points at, set `done` to 0.
+///
+/// No element is updated twice. Where that could happen, the next run gives `VTCM_ERROR_LOST`: write all
+/// of the operand again, set `done` to 0 in every share, and run them all.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pipeline_run(
     dma: *mut vtcm_dma,
@@ -94,12 +97,12 @@ pub unsafe extern "C" fn vtcm_pipeline_run(
             let (mut own, kernel) =
                 (input(pipeline)?, kernel.ok_or(invalid("the kernel is null"))?);
             let kernel = Kernel { function: kernel, context };
-            match own.flags & !VTCM_DMA_BYPASS {
+            match own.flags & !(VTCM_DMA_BYPASS | VTCM_DMA_MANAGED) {
                 0 => {}
                 VTCM_RUN_YIELD | VTCM_RUN_PAUSE => dma.pool.check_may_yield()?,
                 _ => {
                     return Err(invalid(
-                        "flags takes VTCM_DMA_BYPASS, and VTCM_RUN_YIELD or VTCM_RUN_PAUSE",
+                        "flags takes VTCM_DMA_BYPASS or VTCM_DMA_MANAGED, and VTCM_RUN_YIELD or VTCM_RUN_PAUSE",
                     ));
                 }
             }
@@ -150,10 +153,11 @@ unsafe fn run_yielding(
             match run(dma, driver, layer, kernel, may_stop) {
                 Ok(Ok(Progress::Finished)) => return Ok(layer.done = 0),
                 Ok(Ok(Progress::Paused)) => seal(layer, Stop::Paused),
-                Err(refusal) if !has_yielded => return Err(refusal),
-                Ok(Err(failure)) | Err(failure) => {
-                    return Err(failure).inspect_err(|_| seal(layer, Stop::Failed));
+                Ok(Err((failure, stop))) => return Err(failure).inspect_err(|_| seal(layer, stop)),
+                Err(refusal) if has_yielded => {
+                    return Err(refusal).inspect_err(|_| seal(layer, Stop::Failed));
                 }
+                Err(refusal) => return Err(refusal),
             }
             if layer.flags & VTCM_RUN_PAUSE != 0 {
                 return Err(Failure::Plain(VTCM_ERROR_PAUSED));
@@ -176,7 +180,7 @@ unsafe fn run(
     layer: &mut vtcm_pipeline,
     kernel: Kernel,
     may_stop: bool,
-) -> Result<Result<Progress>> {
+) -> Result<core::result::Result<Progress, (Failure, Stop)>> {
     // SAFETY: this run has the driver, and so the room.
     let PipelineRoom { pipeline, operands } = unsafe { &mut *dma.pipeline.as_ptr() };
     let (pool, held, mut own_scratch) = (dma.pool, operands.write(Operands::new()), 0);
@@ -192,8 +196,11 @@ unsafe fn run(
             }))
         });
         // After an error, a run may go back to before the step that it began at.
-        layer.done = (layer.done + pipeline.steps_left().start).saturating_sub(first);
-        result
+        layer.done = (layer.done + pipeline.steps_left().start)
+            .saturating_sub(first)
+            .max(pipeline.is_spoiled().into());
+        let stop = if pipeline.is_spoiled() { Stop::Unsealed } else { Stop::Failed };
+        result.map(|ran| ran.map_err(|failure| (failure, stop)))
     });
     held.clear();
     if own_scratch != 0 {

@@ -5,14 +5,14 @@ use super::description::{vtcm_operand, vtcm_pipeline};
 use super::layer::Checked;
 use crate::digest::Digest;
 use crate::objects::{Held, vtcm_pool, vtcm_span};
-use crate::status::{Result, invalid};
+use crate::status::{Failure, Result, VTCM_ERROR_LOST, invalid};
 
 /// Why a run stopped. It is the low bits of the seal.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stop {
     Paused,
     Failed,
-    /// It failed, and had no seal.
+    /// It failed, and cannot go on from where it stopped.
     Unsealed,
 }
 
@@ -43,12 +43,20 @@ impl vtcm_pipeline {
         // while it is held.
         unsafe {
             digest.add_values(&self.loops);
+            digest.add_values(
+                self.table(self.visible, self.visible_along.wrapping_sub(1), 2).unwrap_or_default(),
+            );
             for operand in self.operands().unwrap_or_default() {
                 let vtcm_operand { span, element, flags, border, axes, .. } = operand;
                 let vtcm_span { buffer, data, size, offset } = *span;
                 digest.add(&[data.addr(), size, offset, *element as usize, *flags as usize]);
                 digest.add_values(&[buffer, border.to_bits()]);
                 digest.add_values(axes);
+                for axis in core::hint::black_box(&axes[..]) {
+                    digest.add_values(
+                        self.table(axis.indices, axis.along.wrapping_sub(1), 1).unwrap_or_default(),
+                    );
+                }
                 let Ok(side) = operand.read(&mut Checked::new()) else { continue };
                 if operand.is_output() {
                     digest.add(&[side.losses(table).into()]);
@@ -64,7 +72,7 @@ impl vtcm_pipeline {
     }
 
     /// Goes back to the first step if anything has changed since the run stopped. After a pause, that
-    /// is an error.
+    /// is an error. A layer that overwrites what it reads is refused, until its caller clears `done`.
     ///
     /// # Safety
     /// As for [`seal_for`](Self::seal_for).
@@ -75,11 +83,14 @@ impl vtcm_pipeline {
             _ => Stop::Unsealed,
         };
         // SAFETY: the same contract.
-        if self.done == 0
-            || stop != Stop::Unsealed
-                && unsafe { self.seal_for(stop, pool, kernel) } == Some(self.seal)
-        {
+        let is_unchanged = || unsafe { self.seal_for(stop, pool, kernel) } == Some(self.seal);
+        if self.done == 0 || stop != Stop::Unsealed && is_unchanged() {
             return Ok(());
+        }
+        // SAFETY: the same contract.
+        if unsafe { self.has_update() } {
+            let text = "an updated operand is partly updated: write it again, and run every share with `done` at 0";
+            return Err(Failure::Text(VTCM_ERROR_LOST, text));
         }
         self.done = 0;
         let text = "`done` is set, but the layer or an output is not as at the pause";

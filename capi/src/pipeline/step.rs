@@ -13,7 +13,7 @@ pub struct vtcm_tile {
     /// read in place.
     pub data: *mut c_void,
     /// Whether this step is the first to have the tile. An output's elements are then unspecified,
-    /// and else are as the last step left them.
+    /// and an updated operand's are loaded. Else they are as the last step left them.
     pub is_first: u16,
     /// Whether this step is the last to have it. The kernel must by then have written all of an
     /// output's.
@@ -36,7 +36,7 @@ pub struct vtcm_step {
     pub first: [usize; VTCM_MAX_LOOPS],
     /// The number of indices that it covers of each.
     pub count: [usize; VTCM_MAX_LOOPS],
-    /// How many steps come before it in the whole pipeline.
+    /// How many steps come before it in the whole pipeline, those that are skipped included.
     pub index: usize,
     /// For later releases.
     pub reserved: [usize; 3],

@@ -83,6 +83,41 @@ static void the_simulator_catches_mistakes(void) {
     FAILS(HANDLE, vtcm_pool_destroy(pool));
 }
 
+static vtcm_status add_one(void *context, const vtcm_step *step) {
+    for (size_t i = 0; i < step->count[0]; i++) ((uint8_t *)step->tiles[0].data)[i]++;
+    return (void)context, VTCM_OK;
+}
+
+static void a_caller_who_manages_the_cache_is_held_to_it(void) {
+    static uint8_t dma_storage[VTCM_DMA_STORAGE(4)], bytes[1024] __attribute__((aligned(128)));
+    const vtcm_pool_config config = {.size = 8192, .max_buffers = 2};
+    const vtcm_span ddr = {.data = bytes, .size = sizeof bytes};
+    const vtcm_operand updated = {.span = ddr, .flags = VTCM_UPDATE, .axes = {{.extent = 1024, .along = VTCM_LOOP(0)}}};
+    vtcm_pipeline layer = {.loops = {{.extent = 1024, .tile = 256}}, .operands = &updated, .operand_count = 1, .flags = VTCM_DMA_MANAGED};
+    vtcm_dma *dma;
+    char text[400];
+
+    OK(vtcm_sim_pool_init(storage, sizeof storage, &config, &(vtcm_sim_config){0}, &pool));
+    OK(vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, 4, dma_storage, sizeof dma_storage, &dma));
+    const vtcm_span tile = {.buffer = test_buffer(pool, 1, 1024, VTCM_SCOPE_VTCM)};
+    OK(vtcm_fill(pool, tile.buffer, 0, 7, 1024));
+    OK(vtcm_sim_flush(pool, &ddr, 1024));
+    OK(vtcm_dma_copy(dma, 0, &ddr, &tile, 1024, VTCM_DMA_MANAGED));
+    OK(vtcm_pipeline_run(dma, &layer, add_one, NULL));
+    CHECK(bytes[1023] != 8);
+    OK(vtcm_dma_invalidate(dma, &ddr, 512));
+    OK(vtcm_sim_flush(pool, &(vtcm_span){.data = bytes + 512, .size = 512}, 512));
+    CHECK(bytes[0] == 8 && bytes[1023] == 8);
+    OK(vtcm_sim_check(pool, text, sizeof text));
+
+    bytes[5] = 1;
+    OK(vtcm_dma_copy(dma, 0, &tile, &ddr, 1024, VTCM_DMA_MANAGED));
+    OK(vtcm_dma_destroy(dma));
+    FAILS(MISTAKE, vtcm_sim_check(pool, text, sizeof text));
+    OK(vtcm_free(pool, tile.buffer));
+    OK(vtcm_pool_destroy(pool));
+}
+
 static void storage_is_sized_for_the_default_blocks(void) {
     static uint8_t large[VTCM_POOL_STORAGE(2000, 0)], region[8192];
     const vtcm_pool_config config = {.base = region, .size = sizeof region, .max_buffers = 2000};
@@ -168,6 +203,7 @@ static void every_address_is_found(void) {
 }
 
 void test_host(void) {
+    a_caller_who_manages_the_cache_is_held_to_it();
     a_plan_poisons_only_what_it_is_told_is_dead();
     every_address_is_found();
     the_simulator_runs_out_of_blocks_as_a_device_does();

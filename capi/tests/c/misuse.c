@@ -166,15 +166,16 @@ static void bookkeeping_stays_out_of_vtcm(void) {
     config = test_config(), config.base = region + 128, config.size = 128;
     FAILS(ARGUMENT, vtcm_pool_init(region, sizeof region, &config, &pool));
 
+    const size_t size = POOL_STORAGE + VTCM_DMA_STORAGE(0) / 2;
     pool = test_pool(0), config = test_config();
-    const vtcm_buffer home = test_buffer(pool, 1, POOL_STORAGE, VTCM_SCOPE_VTCM), ddr = test_buffer(pool, 1, POOL_STORAGE, VTCM_SCOPE_DDR);
+    const vtcm_buffer home = test_buffer(pool, 1, size, VTCM_SCOPE_VTCM), ddr = test_buffer(pool, 1, size, VTCM_SCOPE_DDR);
     const vtcm_span arena = {.buffer = test_buffer(pool, 1, 4096, VTCM_SCOPE_VTCM)};
     uint8_t *inside = segment(pool, home, 0);
-    FAILS(ARGUMENT, vtcm_dma_init(pool, VTCM_ENGINE_SOFTWARE, 4, inside, POOL_STORAGE, &dma));
-    FAILS(ARGUMENT, vtcm_plan_init(pool, &tables, &arena, NULL, inside, POOL_STORAGE, &plan));
-    FAILS(ARGUMENT, vtcm_sub_pool_init(pool, arena.buffer, inside, POOL_STORAGE, &config, &sub));
-    FAILS(ARGUMENT, vtcm_sub_pool_init(pool, ddr, segment(pool, ddr, 0), POOL_STORAGE, &config, &sub));
-    OK(vtcm_dma_init(pool, VTCM_ENGINE_SOFTWARE, 4, segment(pool, ddr, 0), POOL_STORAGE, &dma));
+    FAILS(ARGUMENT, vtcm_dma_init(pool, VTCM_ENGINE_SOFTWARE, 4, inside, size, &dma));
+    FAILS(ARGUMENT, vtcm_plan_init(pool, &tables, &arena, NULL, inside, size, &plan));
+    FAILS(ARGUMENT, vtcm_sub_pool_init(pool, arena.buffer, inside, size, &config, &sub));
+    FAILS(ARGUMENT, vtcm_sub_pool_init(pool, ddr, segment(pool, ddr, 0), size, &config, &sub));
+    OK(vtcm_dma_init(pool, VTCM_ENGINE_SOFTWARE, 4, segment(pool, ddr, 0), size, &dma));
     OK(vtcm_dma_destroy(dma));
     test_end(pool);
 }

@@ -159,10 +159,10 @@ static void a_bad_layer_moves_nothing(void) {
     REFUSED(ARGUMENT, operands[1].axes[1].along = VTCM_LOOP(3));
     REFUSED(ARGUMENT, operands[2].flags |= VTCM_PADDED);
     REFUSED(ARGUMENT, operands[2].reserved[3] = 1);
-    REFUSED(ARGUMENT, layer.loops[1].extent = 0);
+    REFUSED(ARGUMENT, operands[1].axes[1].extent = 0);
     REFUSED(ARGUMENT, layer.operand_count = 9);
     REFUSED(ARGUMENT, layer.operands = NULL);
-    REFUSED(ARGUMENT, layer.depth = 9);
+    REFUSED(ARGUMENT, layer.depth = 17);
     REFUSED(ARGUMENT, layer.done = 13);
     REFUSED(ARGUMENT, layer.flags = VTCM_RUN_YIELD | VTCM_RUN_PAUSE);
     layer = product();
@@ -337,7 +337,63 @@ static void scratch_lasts_for_its_reduction(void) {
     end();
 }
 
+/* Doubles its first tile into its last, which may be the same. It fails once, at the step in `context`. */
+static vtcm_status double_tile(void *context, const vtcm_step *step) {
+    size_t *counts = context;
+    const int16_t *x = step->tiles[0].data;
+    for (size_t i = 0; i < step->count[0] * K; i++) ((int16_t *)step->tiles[counts[0] - 1].data)[i] = (int16_t)(2 * x[i]);
+    return step->index == counts[1] ? (counts[1] = M, -7) : VTCM_OK;
+}
+
+/* By `VTCM_UPDATE`, or as an input and an output of the same elements. */
+static void no_element_is_updated_twice(size_t count) {
+    const vtcm_operand input = {.span = {.data = a, .size = sizeof a}, .element = VTCM_I16, .axes = {{.extent = M, .along = VTCM_LOOP(0)}, {.extent = K}}};
+    vtcm_operand sides[] = {input, input};
+    vtcm_pipeline layer = {.loops = {{.extent = M, .tile = 2}}, .operands = sides, .operand_count = count};
+    size_t counts[] = {count, 3};
+    sides[count - 1].flags = count == 1 ? VTCM_UPDATE : VTCM_OUTPUT;
+    begin(VTCM_ENGINE_HARDWARE), product();
+    CHECK(vtcm_pipeline_run(dma, &layer, double_tile, counts) == -7);
+    OK(vtcm_pipeline_run(dma, &layer, double_tile, counts));
+    for (int i = 0; i < M * K; i++) CHECK(a[i / K][i % K] == 2 * (i * 7 % 23 - 11));
+
+    counts[1] = 3;
+    CHECK(vtcm_pipeline_run(dma, &layer, double_tile, counts) == -7);
+    a[M - 1][0]++;
+    FAILS(LOST, vtcm_pipeline_run(dma, &layer, double_tile, counts));
+    FAILS(LOST, vtcm_pipeline_run(dma, &layer, double_tile, counts));
+    layer.done = 0;
+    OK(vtcm_pipeline_run(dma, &layer, double_tile, counts));
+    sides[1].axes[1].stride = 1;
+    if (count == 2) FAILS(OVERLAP, vtcm_pipeline_run(dma, &layer, double_tile, counts));
+    end();
+}
+
+static vtcm_status never(void *context, const vtcm_step *step) { return (void)context, (void)step, -7; }
+
+static void no_step_runs_for_a_bad_index_or_an_empty_loop(void) {
+    const uint32_t ids[] = {0, M};
+    vtcm_operand rows = {.span = {.data = a, .size = sizeof a}, .axes = {{.extent = M, .along = VTCM_LOOP(0), .indices = ids}, {.extent = K}}};
+    vtcm_pipeline layer = {.loops = {{.extent = 2}}, .operands = &rows, .operand_count = 1};
+    size_t size;
+    begin(VTCM_ENGINE_SOFTWARE);
+    FAILS(BOUNDS, vtcm_pipeline_run(dma, &layer, never, NULL));
+    layer.loops[0] = (vtcm_loop){.multiple = 1};
+    OK(vtcm_pipeline_fit(pool, &layer, 100, &size));
+    OK(vtcm_pipeline_run(dma, &layer, never, NULL));
+    rows.element = 99;
+    FAILS(ARGUMENT, vtcm_pipeline_run(dma, &layer, never, NULL));
+    /* A loop that is all zeros is there only if an empty axis follows it. */
+    layer.loops[0] = (vtcm_loop){.extent = 2}, rows = (vtcm_operand){.span = rows.span, .axes = {{.extent = M, .along = VTCM_LOOP(1)}}};
+    FAILS(ARGUMENT, vtcm_pipeline_run(dma, &layer, never, NULL));
+    rows.axes[0].extent = 0, rows.span = (vtcm_span){0};
+    OK(vtcm_pipeline_run(dma, &layer, never, NULL));
+    end();
+}
+
 void test_runs(void) {
+    no_element_is_updated_twice(1), no_element_is_updated_twice(2);
+    no_step_runs_for_a_bad_index_or_an_empty_loop();
     scratch_lasts_for_its_reduction();
     for (uint32_t engine = VTCM_ENGINE_SOFTWARE; engine <= VTCM_ENGINE_HARDWARE; engine++) {
         a_reduction_survives_yields(engine);

@@ -61,14 +61,28 @@ impl Machine<'_> {
     pub unsafe fn pipeline(&mut self, dst: vtcm_span, src: vtcm_span) -> vtcm_status {
         let extents = [(); 2].map(|()| usize::from(self.byte() % 12));
         let padding = u32::from(self.byte() % 2) * VTCM_PADDED;
-        let operands =
-            [self.operand(src, extents, padding), self.operand(dst, extents, VTCM_OUTPUT)];
+        let (writing, nowhere) =
+            ([VTCM_OUTPUT, VTCM_UPDATE][usize::from(self.byte() % 2)], unsafe { mem::zeroed() });
+        let mut operands = [(src, padding), (dst, writing), (nowhere, VTCM_SCRATCH)]
+            .map(|(span, flags)| self.operand(span, extents, flags));
+        let [indices, visible] = [(); 2].map(|()| [(); 24].map(|()| u32::from(self.byte() % 8)));
+        let features = self.byte();
+        if features & 3 == 0 {
+            operands[0].axes[0].indices = indices.as_ptr();
+        }
+        operands[0].axes[0].align = self.mostly(usize::from(features & 4) * 8);
         unsafe {
-            let mut layer =
-                vtcm_pipeline { operands: operands.as_ptr(), operand_count: 2, ..mem::zeroed() };
+            let mut layer = vtcm_pipeline {
+                operands: operands.as_ptr(),
+                operand_count: 2 + usize::from(features >> 3 & 1),
+                ..mem::zeroed()
+            };
             for (it, extent) in layer.loops.iter_mut().zip(extents) {
                 (it.extent, it.tile, it.multiple) =
                     (extent, usize::from(self.byte() % 4), self.mostly(0));
+            }
+            if features >> 4 & 3 == 0 {
+                (layer.visible, layer.visible_along) = (visible.as_ptr(), self.mostly(1));
             }
             (layer.depth, layer.done) = (self.mostly(0) as u32, self.mostly(0));
             (layer.share, layer.shares) = (self.mostly(0) as u16, self.mostly(0) as u16);

@@ -7,8 +7,10 @@ use anyhow::{Context, Result, ensure};
 use super::workbench::Workbench;
 use crate::cargo;
 
-const EXAMPLES: [&str; 3] = [
+const EXAMPLES: [&str; 5] = [
+    "capi/examples/attention.c",
     "capi/examples/convolution.c",
+    "capi/examples/experts.c",
     "capi/examples/scheduled_model.c",
     "capi/tests/c/released_tables.c",
 ];

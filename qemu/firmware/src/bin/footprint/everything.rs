@@ -417,6 +417,14 @@ fn pipeline() {
         vtcm::pipeline::Pipeline::<N>::input as fn(_, InputData<'static, T>, Axes) -> _;
         vtcm::pipeline::Pipeline::<N>::output as fn(_, OutputData<'static, T>, Axes) -> _;
         vtcm::pipeline::Pipeline::<N>::scratch::<T, N>;
+        vtcm::pipeline::Pipeline::<N>::update as fn(_, OutputData<'static, T>, Axes) -> _;
+        vtcm::pipeline::Pipeline::<N>::set_indices as fn(_, usize, _) -> _;
+        vtcm::pipeline::Pipeline::<N>::set_visible;
+        vtcm::pipeline::Pipeline::<N>::is_spoiled;
+        vtcm::pipeline::Pipeline::<N>::set_without_maintenance;
+        <usize as From<vtcm::pipeline::Input<T, N>>>::from;
+        vtcm::tiling::Axis::indexed;
+        vtcm::tiling::Axis::aligned_to;
         vtcm::pipeline::Pipeline::<N>::padded_input as fn(_, InputData<'static, T>, Axes, _) -> _;
         vtcm::pipeline::Pipeline::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
         vtcm::pipeline::Pipeline::<N>::run_until as fn(_, _, _, fn() -> bool, Kernel) -> _;
