@@ -7,53 +7,19 @@ use core::sync::atomic::AtomicUsize;
 use heapless::Vec;
 
 use super::block::TileRows;
+use super::bound::{Binding, Layer};
 use super::record::TileRecord;
-use super::visible::Visible;
 use super::walk::Walk;
-use crate::arch::{self, FillPattern};
+use crate::arch;
 use crate::buffer::{Backing, RawSpan, Span};
 use crate::dma::template::Template;
-use crate::dma::{Cache, Queue, Ticket};
+use crate::dma::{Queue, Ticket};
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::hook::Access;
 use crate::layout::Shape;
 use crate::rows::{Rows, Run};
-use crate::tiling::{Footprint, Indexed, Loops, MAX_DEPTH, Nest, PerLoop, Role};
-
-/// The memory that an operand is bound to. Every element of its footprint lies within `span`.
-#[derive(Clone, Copy)]
-pub(super) struct Binding<'a> {
-    pub(super) span: RawSpan,
-    /// What a padded input holds outside its tensor.
-    pub(super) border: Option<FillPattern>,
-    pub(super) is_flushed: bool,
-    /// If it is a schedule's whole operand, the runner that lent it. Otherwise 0.
-    pub(super) lender: usize,
-    /// The table of its indexed axis, if it has one.
-    pub(super) indices: &'a [u32],
-}
-
-impl Binding<'_> {
-    /// The bytes that entry `index` of the table adds to an offset. A run has checked the table, but a C
-    /// kernel could write it.
-    #[inline(always)]
-    fn offset(&self, footprint: &Footprint, indexed: Indexed, index: usize) -> usize {
-        let position =
-            self.indices.get(index).map_or(0, |&it| it as usize).min(indexed.len.get() - 1);
-        (position * indexed.stride) << footprint.element.size_log2()
-    }
-}
-
-/// A tiling, with a binding for each operand.
-#[derive(Clone, Copy)]
-pub(super) struct Layer<'a> {
-    pub(super) nest: Nest<'a>,
-    pub(super) bindings: &'a [Binding<'a>],
-    /// `None` if the caller has promised to manage it.
-    pub(super) cache: Option<Cache>,
-    pub(super) visible: Visible<'a>,
-}
+use crate::tiling::{Footprint, Loops, MAX_DEPTH, PerLoop, Role};
 
 /// Room for `count` tiles of `len` bytes each.
 #[derive(Clone, Copy)]

@@ -25,6 +25,7 @@
 //! ```
 
 mod block;
+mod bound;
 mod data;
 mod lane;
 mod layer;
@@ -33,7 +34,6 @@ mod run;
 mod share;
 mod step;
 pub(crate) mod stream;
-mod visible;
 mod walk;
 
 pub use data::{InputData, OutputData};

@@ -7,7 +7,8 @@ use core::ptr;
 
 use heapless::{Vec, VecView};
 
-use super::lane::{Lane, Layer, Slots};
+use super::bound::Layer;
+use super::lane::{Lane, Slots};
 use super::record::{LoopRecord, StepRecord, TileRecord};
 use crate::buffer::Span;
 use crate::dma::{Dma, Queue, Ticket};

@@ -4,7 +4,7 @@
 use core::fmt;
 use core::ops::Range;
 
-use super::lane::Layer;
+use super::bound::Layer;
 use super::run::Runner;
 use super::{Progress, Step};
 use crate::buffer::Buffer;

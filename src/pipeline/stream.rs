@@ -4,7 +4,8 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use super::lane::{Binding, Layer, Slots};
+use super::bound::{Binding, Layer};
+use super::lane::Slots;
 use super::run::{Progress, Runner};
 use super::step::{Input, Output, Step};
 use crate::arch::user_dma;

@@ -4,7 +4,7 @@ use core::num::NonZeroUsize;
 
 use heapless::Vec;
 
-use super::lane::Layer;
+use super::bound::Layer;
 use crate::tiling::{Clipped, Footprint, Loops, MAX_AXES, NO_LOOP, PerLoop, ceil_div};
 
 /// The tile on one axis.

@@ -87,7 +87,8 @@ impl Machine<'_> {
             (layer.depth, layer.done) = (self.mostly(0) as u32, self.mostly(0));
             (layer.share, layer.shares) = (self.mostly(0) as u16, self.mostly(0) as u16);
             let status = vtcm_pipeline_run(self.dma, &mut layer, Some(kernel), null_mut());
-            self.accept(status, dst)
+            // A layer with no step needs no span.
+            if extents.contains(&0) { status } else { self.accept(status, dst) }
         }
     }
 

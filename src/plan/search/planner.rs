@@ -14,7 +14,7 @@ use crate::plan::check::check_disjoint;
 
 /// Finds offsets for tensors: greedy passes, then an exact search under a budget of nodes.
 ///
-/// The same input always gives the same plan. See the [module](super) for an example.
+/// The same input always gives the same plan. See the [module](crate::plan) for an example.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Planner<'a> {

@@ -1,7 +1,43 @@
-//! Skips the tiles of the innermost loop that a mask hides.
+//! A tiling with its memory, its tables and its mask.
 
-use super::lane::Layer;
-use crate::tiling::{PerLoop, ceil_div};
+use crate::arch::FillPattern;
+use crate::buffer::RawSpan;
+use crate::dma::Cache;
+use crate::tiling::{Footprint, Indexed, Nest, PerLoop, ceil_div};
+
+/// The memory that an operand is bound to. Every element of its footprint lies within `span`.
+#[derive(Clone, Copy)]
+pub(super) struct Binding<'a> {
+    pub(super) span: RawSpan,
+    /// What a padded input holds outside its tensor.
+    pub(super) border: Option<FillPattern>,
+    pub(super) is_flushed: bool,
+    /// If it is a schedule's whole operand, the runner that lent it. Otherwise 0.
+    pub(super) lender: usize,
+    /// The table of its indexed axis, if it has one.
+    pub(super) indices: &'a [u32],
+}
+
+impl Binding<'_> {
+    /// The bytes that entry `index` of the table adds to an offset. A run has checked the table, but a C
+    /// kernel could write it.
+    #[inline(always)]
+    pub(super) fn offset(&self, footprint: &Footprint, indexed: Indexed, index: usize) -> usize {
+        let position =
+            self.indices.get(index).map_or(0, |&it| it as usize).min(indexed.len.get() - 1);
+        (position * indexed.stride) << footprint.element.size_log2()
+    }
+}
+
+/// A tiling, with a binding for each operand.
+#[derive(Clone, Copy)]
+pub(super) struct Layer<'a> {
+    pub(super) nest: Nest<'a>,
+    pub(super) bindings: &'a [Binding<'a>],
+    /// `None` if the caller has promised to manage it.
+    pub(super) cache: Option<Cache>,
+    pub(super) visible: Visible<'a>,
+}
 
 /// For each index of loop `along`, the first index of the innermost loop that it needs, and the end.
 #[derive(Clone, Copy, Default)]
