@@ -250,7 +250,11 @@ fn exec_faults_a_prefetch_that_starts_outside_mapped_memory() {
     for prefetch in ["-DPREFETCH=l2fetch(r1,r2)", "-DPREFETCH=l2fetch(r1,r3:2)"] {
         let at = |offset: i32| {
             let flags = ["-mhvx", prefetch, &format!("-DOFFSET={offset}")];
-            UserImage::build("prefetch.S", &flags, &["--section-start=alone=0x400000"])
+            UserImage::build(
+                "prefetch.S",
+                &flags,
+                &["--section-start=alone=0x400000", "--section-start=.text=0x100000"],
+            )
         };
         for (inside, outside) in [(0, -1), (65_535, 65_536)] {
             at(inside).assert_prints("", "");

@@ -117,7 +117,7 @@ pub fn says_what_is_missing(options: Options) -> Result<()> {
              *hexagon-v73.json*) exit 1 ;; *) exec rustc \"$@\" ;; esac"
         );
         let mut cmake = configure(release)?;
-        cmake.env("RUSTC", script(&project, release, &body)?);
+        cmake.env("RUSTC", script(&project, &format!("rustc-{release}"), &body)?);
         refuses(&mut cmake, &[release, cause, "Rust 1.95 and 1.96 work", GET_RUST])?;
     }
 

@@ -1,4 +1,4 @@
-// Runs PREFETCH with r1 at OFFSET in a read-only page, which has no neighbour. It exits with 0 if that
+// Runs PREFETCH with r1 at OFFSET in a page that has no neighbour. It exits with 0 if that
 // took one packet and left v0 and the rest of the packet alone.
     .text
     .globl _start
@@ -28,6 +28,6 @@ _start:
     r6 = #94 // exit_group
     trap0(#1)
 
-    .section alone, "a"
+    .section alone, "aw"
 page:
     .space 65536
