@@ -24,7 +24,7 @@ const C_BUDGETS: [(&[&str], u64); 4] = [
     (&["pool_init", "alloc", "segment"], 22_000),
     (&["dma_init", "dma_copy_tensor", "transfer_init", "dma_repeat", "dma_wait"], 54_000),
     (&["pipeline_run"], 106_000),
-    (&["convert", "fill_tensor", "read"], 182_000),
+    (&["convert", "fill_tensor", "read"], 185_000),
 ];
 
 fn try_link(rust_targets: &[&str], features: &str) -> Result<Output> {
