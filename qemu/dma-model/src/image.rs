@@ -40,6 +40,8 @@ unsafe extern "C" {
 static mut REGISTERS: [u64; 16] = [0; 16];
 static mut ENGINE: Option<Engine> = None;
 
+// The stub calls through r0, since QEMU 10 goes nowhere on `callr r31`.
+//
 // The control registers are kept in r16 to r25, which `execute` preserves.
 //
 // c20 is QEMU's packet counter, which the assembler has no name for. It is set back so that the
@@ -52,13 +54,13 @@ global_asm!(
     .globl stub_code
 stub_code:
     memw(##{registers} + 124) = r31
-    r31 = ##enter
-    callr r31
+    memw(##{registers}) = r0
+    r0 = ##enter
+    callr r0
     r31 = memw(##{registers} + 124)
     .size stub_code, . - stub_code
 
 enter:
-    memw(##{registers}) = r0
     .word 0x6a14c000 // r0 = c20
     memw(##{registers} + 4) = r1
     r1 = ##{registers}
