@@ -9,7 +9,7 @@ use vtcm::{Error, Span};
 
 use super::{Kept, vtcm_plan};
 use crate::digest::Digest;
-use crate::objects::{Held, Object, Table, vtcm_dma, vtcm_span};
+use crate::objects::{Held, Object, Side, Table, vtcm_dma, vtcm_span};
 use crate::pipeline::VTCM_RUN_YIELD;
 use crate::status::{Failure, Result, VTCM_ERROR_BUSY, callback, invalid, vtcm_status};
 
@@ -165,6 +165,7 @@ impl Run<'_> {
                 true => Held::revived(table, plan.vtcm),
                 false => Held::new(table, plan.vtcm),
             }?;
+            stays.check_apart(table, &[plan.ddr, Side::NONE])?;
             runner.step([&mut vtcm, ddr], driver, |_, tiles| {
                 let Some(mut tiles) = tiles else {
                     return callback(operation(context, step, ptr::null()));
