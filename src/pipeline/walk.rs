@@ -50,6 +50,9 @@ impl Walk {
     #[inline(always)]
     pub(super) fn begin(&mut self, footprint: &Footprint, layer: &Layer<'_>, starts: &PerLoop) {
         let (loops, is_in_place) = (layer.nest.loops, footprint.is_in_place(layer.nest.loops));
+        // An output that is used in place has the pitches of a slot. This is hidden from the optimiser,
+        // whose code for it QEMU 10 runs wrongly: see "Compiler faults" in docs/architecture.md.
+        let has_own_strides = core::hint::black_box(is_in_place && !footprint.is_output());
         self.level = footprint.level(loops);
         let inner = self.inner();
         let size = loops.tiles.at(inner);
@@ -58,8 +61,7 @@ impl Walk {
         for (axis, window) in footprint.windows.iter().enumerate().rev() {
             pitch = footprint.pitch(axis, pitch);
             let positions = footprint.most_positions(window, loops);
-            // An output that is used in place has the pitches of a slot.
-            let own = match is_in_place && !footprint.is_output() {
+            let own = match has_own_strides {
                 true if positions > 1 => window.stride,
                 true => window.stride.max(footprint.pitch(axis, reach)),
                 false => pitch,
