@@ -23,7 +23,8 @@
 //! | [`tiling`] | What a layer's tiles cost, with no memory |
 //! | [`lease`] | Yielding VTCM to another client, and regaining it |
 //! | [`plan`] | Offsets ahead of time, for an [`Arena`], and schedules with spills |
-//! | [`executor`] | Running such a schedule, for a model that does not fit |
+//! | [`program`] | A compiled model's tables, and their checker |
+//! | [`executor`] | Running a compiled model, or a schedule |
 //! | `sim` | A strict host model of the device, behind the feature `sim` |
 //!
 //! The library needs no heap, and only the simulator can panic. Its Hexagon code has run under QEMU,
@@ -62,6 +63,7 @@ pub mod pipeline;
 mod placement;
 pub mod plan;
 mod pool;
+pub mod program;
 mod rows;
 #[cfg(feature = "sim")]
 pub mod sim;

@@ -1,15 +1,17 @@
 //! A descriptor that is complete but for its two addresses.
 #![expect(unsafe_code)]
 
-use core::iter;
+use core::{iter, ptr};
 
 use super::ring::Flags;
 use super::schedule::Scheduler;
 use super::{Queue, Ticket};
 use crate::arch::descriptor::Geometry;
-use crate::buffer::Backing;
+use crate::buffer::{Backing, RawSpan, Span};
+use crate::element::ElementType;
 use crate::error::Result;
 use crate::hook::Access;
+use crate::layout::Shape;
 use crate::rows::{Rows, Run};
 
 /// Rows of one shape, between two kinds of memory, under one queue's policy.
@@ -86,6 +88,56 @@ impl Queue<'_, '_> {
     pub(crate) unsafe fn submit_raw(self, template: &Template, [dst, src]: [usize; 2]) -> bool {
         // SAFETY: the same contract.
         unsafe { submit_raw(self.scheduler, template, dst, src) }
+    }
+
+    /// Queues `run`, after waiting for room, in as many descriptors as it takes. The destination's kind of
+    /// memory is first. A source that `is_flushed` gets no maintenance.
+    ///
+    /// # Safety
+    /// As for [`submit_template`](Self::submit_template), and no two rows of a side overlap.
+    #[inline(never)]
+    pub(crate) unsafe fn submit_rows(
+        self,
+        run: Run,
+        backings: [Backing; 2],
+        is_flushed: bool,
+    ) -> Result<()> {
+        self.wait_for_room()?;
+        let (template, addresses) =
+            (self.template(run, backings, is_flushed), [run.dst.addr, run.src.addr]);
+        // SAFETY: the same contract.
+        unsafe {
+            if template.is_some_and(|template| self.submit_template(&template, addresses)) {
+                return Ok(());
+            }
+            let [to, from] = [(backings[0], run.dst), (backings[1], run.src)];
+            let spans = [to, from].map(|(backing, rows)| backing.span(rows.addr, run.reach(rows)));
+            let shapes = [run.dst, run.src]
+                .map(|rows| Shape::matrix(run.count, run.len).with_pitch(rows.pitch));
+            self.submit_bytes(spans, &shapes, is_flushed)
+        }
+    }
+
+    /// The general path, for the bytes of two `shapes` in two spans. The destination is first in each pair.
+    ///
+    /// # Safety
+    /// Those bytes are valid and apart, and are the engine's until the request is over.
+    #[inline(always)]
+    pub(crate) unsafe fn submit_bytes(
+        self,
+        [mut to, from]: [RawSpan; 2],
+        shapes: &[Shape; 2],
+        is_flushed: bool,
+    ) -> Result<()> {
+        // SAFETY: the transfer touches only those bytes. The queue keeps their addresses, and no reference
+        // to the spans.
+        let sides = unsafe {
+            (
+                &mut *ptr::from_mut(Span::from_raw_mut(&mut to)),
+                &*ptr::from_ref(Span::from_raw(&from)),
+            )
+        };
+        self.submit_shaped(sides, ElementType::U8, shapes, [is_flushed, true]).map(drop)
     }
 
     /// Waits until the ring has room for a request.

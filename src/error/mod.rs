@@ -5,6 +5,7 @@ mod dma;
 mod lease;
 mod pipeline;
 mod plan;
+mod program;
 mod resize;
 mod tensor;
 
@@ -13,6 +14,7 @@ pub use dma::DmaError;
 pub use lease::LeaseError;
 pub use pipeline::PipelineError;
 pub use plan::PlanError;
+pub use program::ProgramError;
 pub use resize::ResizeError;
 pub use tensor::TensorError;
 
@@ -259,4 +261,8 @@ pub enum Error {
     /// A permutation, a window or a tiling does not suit its tensors.
     #[error(transparent)]
     Tensor(#[from] TensorError),
+
+    /// A compiled model's tables, or what was given to run them, were refused.
+    #[error(transparent)]
+    Program(#[from] ProgramError),
 }

@@ -1,14 +1,22 @@
-//! Runs a checked [`Schedule`]: a model whose tensors move between VTCM and DDR.
+//! Runs a model whose tensors move between VTCM and DDR: a compiled [`Program`](crate::program::Program),
+//! or a [`Schedule`] of whole tensors.
 #![expect(unsafe_code)]
 
+pub(crate) mod bands;
+mod call;
+mod inference;
 mod inputs;
 mod operands;
-pub(crate) mod runner;
+mod runner;
+pub(crate) mod steps;
 
 use core::fmt;
 
+pub use call::{Band, BandMut, Call};
+pub use inference::Inference;
 pub use operands::{Operand, Operands, Tiles};
-use runner::ScheduleRunner;
+pub use runner::Traffic;
+use steps::ScheduleRunner;
 
 use crate::buffer::{Buffer, ViewMut};
 use crate::dma::Dma;
@@ -17,8 +25,11 @@ use crate::lease::{Holdings, Roll};
 use crate::plan::Schedule;
 use crate::pool::{Lock, NoLock, Pool, arena_layout, locate};
 
-/// Runs a [`Schedule`] a step at a time: it fills and spills by DMA, and lends each operator its
-/// tensors. It needs no heap.
+/// A model's tables, with their VTCM and DDR. It moves tensors by DMA, and needs no heap.
+///
+/// [`Pool::load`] makes an `Executor<'_, L, Program<'_>>`, which gives [inferences](Self::inference). The rest
+/// is about [`Pool::executor`], which runs a [`Schedule`] a [step](Self::step) at a time and lends each operator
+/// its tensors.
 ///
 /// A fill whose stay is already alive runs in the background, during the step before its own.
 /// A streamed step has the engine to itself, so no fill runs during one.
@@ -26,23 +37,10 @@ use crate::pool::{Lock, NoLock, Pool, arena_layout, locate};
 /// Between steps, a [lease](crate::lease) takes it as it takes a buffer, and a streamed step can
 /// [yield between its tiles](crate::pipeline::Pipeline::run_streamed). If its contents are lost,
 /// [`restart`](Self::restart) it.
-pub struct Executor<'a, L: Lock = NoLock> {
+pub struct Executor<'a, L: Lock = NoLock, T = ScheduleRunner<'a>> {
     vtcm: Buffer<'a, L>,
     ddr: ViewMut<'a>,
-    runner: ScheduleRunner<'a>,
-}
-
-/// The bytes that an [`Executor`] has copied, which leave out what operators stream themselves.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub struct Traffic {
-    /// To DDR, outputs included.
-    pub spilled: u64,
-    /// From DDR, inputs and weights included.
-    pub filled: u64,
-    /// The part of `filled` that ran in the background.
-    pub filled_early: u64,
+    tables: T,
 }
 
 impl<L: Lock> Pool<'_, L> {
@@ -57,7 +55,7 @@ impl<L: Lock> Pool<'_, L> {
     ) -> Result<Executor<'a, L>> {
         ddr.raw().check(0, schedule.homes().peak())?;
         let vtcm = self.alloc(arena_layout(schedule.stays())?)?;
-        Ok(Executor { vtcm, ddr, runner: ScheduleRunner::new(schedule) })
+        Ok(Executor { vtcm, ddr, tables: ScheduleRunner::new(schedule) })
     }
 }
 
@@ -68,16 +66,16 @@ impl<L: Lock> Executor<'_, L> {
     /// # Errors
     /// [`Error::NotAlive`] if the home is not alive at the step that ran last, or else at step 0.
     pub fn home(&mut self, tensor: usize) -> Result<ViewMut<'_>> {
-        let homes = self.runner.schedule.homes();
-        let raw = locate(self.ddr.raw(), homes, tensor, self.runner.home_step())?;
-        self.runner.lend_home(tensor);
+        let homes = self.tables.schedule.homes();
+        let raw = locate(self.ddr.raw(), homes, tensor, self.tables.home_step())?;
+        self.tables.lend_home(tensor);
         // SAFETY: the bytes are part of `ddr`, which the view borrows mutably.
         Ok(unsafe { ViewMut::from_raw(raw) })
     }
 
     /// The step that runs next, or `None` after the last.
     pub fn next_step(&self) -> Option<usize> {
-        self.runner.next_step()
+        self.tables.next_step()
     }
 
     /// Runs the next step, if there is one: its fills, `operator`, and then its spills. At a streamed
@@ -97,13 +95,13 @@ impl<L: Lock> Executor<'_, L> {
         dma: &mut Dma<'ring>,
         operator: impl FnOnce(Operands<'_>, Option<Tiles<'_, 'ring>>) -> Result<(), E>,
     ) -> Result<(), E> {
-        if self.runner.is_at_start() {
+        if self.tables.is_at_start() {
             self.vtcm.revive()?;
         }
         // SAFETY: the buffer is borrowed mutably. Only a pipeline that has every borrow of this view's
         // bytes yields it, and the runner goes on only if they are back.
         let mut stays = unsafe { ViewMut::from_raw(*self.vtcm.raw()) };
-        self.runner.step([&mut stays, &mut self.ddr], dma, |operands, tiles| {
+        self.tables.step([&mut stays, &mut self.ddr], dma, |operands, tiles| {
             operator(operands, tiles.map(|tiles| tiles.with_owner(&mut self.vtcm)))?;
             Ok(self.vtcm.raw().check(0, self.vtcm.len())?)
         })
@@ -112,26 +110,23 @@ impl<L: Lock> Executor<'_, L> {
     /// Goes back to before the first step, for another run. Inputs and weights keep their bytes,
     /// unless the tables reuse their homes. State is as the last run left it.
     pub fn restart(&mut self) {
-        self.runner.restart();
+        self.tables.restart();
     }
 
     /// What it has copied, over all runs.
     pub fn traffic(&self) -> Traffic {
-        self.runner.traffic
+        self.tables.runner.traffic
     }
 }
 
-impl<L: Lock> Holdings for Executor<'_, L> {
+impl<L: Lock, T> Holdings for Executor<'_, L, T> {
     fn list(&mut self, roll: &mut Roll<'_>) {
         self.vtcm.list(roll);
     }
 }
 
-impl<L: Lock> fmt::Debug for Executor<'_, L> {
+impl<L: Lock, T: fmt::Debug> fmt::Debug for Executor<'_, L, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Executor")
-            .field("next_step", &self.next_step())
-            .field("traffic", &self.traffic())
-            .finish()
+        f.debug_tuple("Executor").field(&self.tables).finish()
     }
 }

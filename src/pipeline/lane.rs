@@ -1,17 +1,15 @@
 //! One operand while a pipeline runs: its tiles in VTCM, and their transfers.
 #![expect(unsafe_code)]
 
-use core::ptr;
 use core::sync::atomic::AtomicUsize;
 
 use heapless::Vec;
 
-use super::block::TileRows;
 use super::bound::{Binding, Layer};
 use super::record::TileRecord;
 use super::walk::Walk;
 use crate::arch;
-use crate::buffer::{Backing, RawSpan, Span};
+use crate::buffer::{Backing, RawSpan};
 use crate::dma::template::Template;
 use crate::dma::{Queue, Ticket};
 use crate::element::ElementType;
@@ -19,7 +17,7 @@ use crate::error::Result;
 use crate::hook::Access;
 use crate::layout::Shape;
 use crate::rows::{Rows, Run};
-use crate::tiling::{Footprint, Loops, MAX_DEPTH, PerLoop, Role};
+use crate::tiling::{Footprint, Loops, MAX_DEPTH, PerLoop, Role, TileRows};
 
 /// Room for `count` tiles of `len` bytes each.
 #[derive(Clone, Copy)]
@@ -492,15 +490,9 @@ impl Lane {
         let shape = |pitch, offset| Shape::matrix(count, len).with_pitch(pitch).with_offset(offset);
         let shapes =
             self.by_direction([shape(pitches[0], offsets[0]), shape(pitches[1], offsets[1])]);
-        let [mut to, from] = self.by_direction([binding.span, slot]);
-        // SAFETY: the invariants, and the transfer touches only the rows. The queue keeps their addresses,
-        // and no reference to the spans.
-        let sides = unsafe {
-            (
-                &mut *ptr::from_mut(Span::from_raw_mut(&mut to)),
-                &*ptr::from_ref(Span::from_raw(&from)),
-            )
-        };
-        queue.submit_shaped(sides, ElementType::U8, &shapes, [binding.is_flushed, true]).map(drop)
+        // SAFETY: the invariants, and this function's contract.
+        unsafe {
+            queue.submit_bytes(self.by_direction([binding.span, slot]), &shapes, binding.is_flushed)
+        }
     }
 }

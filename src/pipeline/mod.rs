@@ -24,7 +24,6 @@
 //! # Ok::<(), vtcm::Error>(())
 //! ```
 
-mod block;
 mod bound;
 mod data;
 mod lane;

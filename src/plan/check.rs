@@ -108,7 +108,11 @@ pub(super) fn check_disjoint(
     let too_small = Error::TableTooSmall { needed, entries };
     let scratch = scratch.get_mut(..needed).ok_or(too_small)?;
     check_donors(tensors, &offset, scratch)?;
-    sweep(tensors, offset, scratch).unwrap_or(Err(too_small))
+    let block = |index: usize| {
+        let (tensor, start) = (tensors.get(index).filter(|it| it.size() != 0)?, offset(index)?);
+        Some((own_steps(tensor), start..start + tensor.footprint()))
+    };
+    sweep(tensors.len(), &block, scratch).unwrap_or(Err(too_small))
 }
 
 /// Proves that at its first step a tensor with a donor has just the donor's bytes, that no third
@@ -141,28 +145,29 @@ fn own_steps(tensor: &Tensor) -> Range<usize> {
     tensor.steps().start + usize::from(tensor.donor().is_some())..tensor.steps().end
 }
 
-/// Sweeps through time, keeping the set of tensors met so far in address order. The live ones are
-/// disjoint, so a newcomer need only be compared with its live neighbour on each side.
+/// The steps and the bytes of the block at an index, if it takes any space.
+pub(crate) type Blocks<'a> = &'a dyn Fn(usize) -> Option<(Range<usize>, Range<usize>)>;
+
+/// Finds two of `len` blocks that share a byte at one step. It sweeps through time, keeping the set of
+/// blocks met so far in address order. The live ones are disjoint, so a newcomer need only be compared with
+/// its live neighbour on each side.
 ///
-/// Gives `None` if an index misses.
-fn sweep(
-    tensors: &[Tensor],
-    offset: impl Fn(usize) -> Option<usize>,
+/// Gives `None` if an index misses, as it does with less than [`Plan::scratch_len`].
+#[inline(never)]
+pub(crate) fn sweep(
+    len: usize,
+    block: Blocks<'_>,
     mut scratch: &mut [usize],
 ) -> Option<Result<()>> {
-    let placed = |&(index, tensor): &(usize, &Tensor)| {
-        tensor.size() != 0 && !own_steps(tensor).is_empty() && offset(index).is_some()
-    };
-    let present = || tensors.iter().enumerate().filter(placed).map(|(index, _)| index);
+    let present = || (0..len).filter(|&index| block(index).is_some_and(|it| !it.0.is_empty()));
     let count = present().count();
 
     let by_address = scratch.split_off_mut(..count)?;
     by_address.iter_mut().zip(present()).for_each(|(entry, index)| *entry = index);
-    sort_by_key(by_address, |&index| offset(index))?;
+    sort_by_key(by_address, |&index| block(index).map(|(_, bytes)| bytes.start))?;
     let at_rank = |rank: usize| {
         let index = *by_address.get(rank)?;
-        let (tensor, start) = (tensors.get(index)?, offset(index)?);
-        Some((index, own_steps(tensor), start..start + tensor.footprint()))
+        block(index).map(|(steps, bytes)| (index, steps, bytes))
     };
     let ranks_by_birth = scratch.split_off_mut(..count)?;
     ranks_by_birth.iter_mut().enumerate().for_each(|(rank, entry)| *entry = rank);

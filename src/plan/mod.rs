@@ -27,6 +27,7 @@ mod sort;
 mod tensor;
 
 pub use check::Plan;
+pub(crate) use check::{Blocks, sweep};
 pub use schedule::{Schedule, Use};
 pub use search::{Outcome, Planner, Status};
 pub use tensor::Tensor;

@@ -21,6 +21,7 @@ mod fit;
 mod footprint;
 mod loops;
 mod resident;
+mod rows;
 
 use core::fmt;
 
@@ -30,6 +31,7 @@ pub use footprint::Role;
 pub(crate) use footprint::{Footprint, Indexed, MAX_AXES, Nest};
 use heapless::Vec;
 pub(crate) use loops::{Loops, MAX_LOOPS, NO_LOOP, PerLoop, ceil_div};
+pub(crate) use rows::TileRows;
 
 use crate::element::ElementType;
 use crate::error::{PipelineError, Result};

@@ -37,6 +37,7 @@ pub fn keep() {
     pipeline();
     yielding();
     plan();
+    program();
     slices();
     tensor();
 }
@@ -519,6 +520,52 @@ fn plan() {
     }
     calls! {
         |(step, tensors): (&mut LiveTensors, &[usize])| vtcm::LiveTensors::iter_mut(step, tensors).map(consume);
+    }
+}
+
+fn program() {
+    type T = i16;
+    functions! {
+        vtcm::Pool::<L>::load;
+        vtcm::executor::Band::row::<T>;
+        vtcm::executor::Band::tensor;
+        <vtcm::executor::BandMut as Deref>::deref;
+        vtcm::executor::BandMut::row_mut::<T>;
+        vtcm::executor::Call::index;
+        vtcm::executor::Call::input;
+        vtcm::executor::Call::integers;
+        vtcm::executor::Call::is_first;
+        vtcm::executor::Call::is_last;
+        vtcm::executor::Call::operator;
+        vtcm::executor::Call::output;
+        vtcm::executor::Call::poll;
+        vtcm::executor::Call::scale;
+        vtcm::executor::Call::scratch;
+        vtcm::executor::Call::sums;
+        vtcm::executor::Call::text;
+        vtcm::executor::Call::zero_point;
+        vtcm::executor::Executor::<L, vtcm::program::Program>::inference;
+        <vtcm::executor::Inference<L> as Holdings>::list;
+        vtcm::executor::Inference::<L>::run as fn(_, _, _, fn(&vtcm::executor::Call) -> vtcm::Result<()>) -> _;
+        vtcm::executor::Inference::<L>::traffic;
+        vtcm::executor::Inference::<L>::with_cache;
+        vtcm::program::Operator::activation;
+        vtcm::program::Operator::kind;
+        vtcm::program::Program::check;
+        vtcm::program::Program::ddr_bytes;
+        vtcm::program::Program::inputs;
+        vtcm::program::Program::operators;
+        vtcm::program::Program::outputs;
+        vtcm::program::Program::peak;
+        vtcm::program::Program::read_bytes;
+        vtcm::program::Program::scratch_len;
+        vtcm::program::Program::written_bytes;
+        <vtcm::program::ProgramError as Display>::fmt;
+        vtcm::program::TensorInfo::bytes;
+        vtcm::program::TensorInfo::element_type;
+    }
+    calls! {
+        |band: &mut vtcm::executor::BandMut| vtcm::executor::BandMut::rows_mut::<T>(band).for_each(|row| _ = black_box(row));
     }
 }
 

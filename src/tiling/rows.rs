@@ -1,15 +1,15 @@
 //! Turns a tile's shape into rows for one descriptor, and the places to repeat those at.
 
+use super::footprint::MAX_AXES;
 use crate::error::Result;
 use crate::layout::Axes;
-use crate::tiling::MAX_AXES;
 
 /// An element's bytes, then each axis, and one more for a descriptor of a single row.
 const MOST: usize = MAX_AXES + 2;
 
 /// A tile's bytes in the tensor and in a slot, in that order of sides. The first axis is a row and the
 /// second a descriptor's rows. Each position on the others is one more descriptor.
-pub(super) struct TileRows {
+pub(crate) struct TileRows {
     axes: Axes<MOST, 2>,
     /// The axes in use: at least 2, or 0 for a tile that is all border.
     rank: usize,
@@ -17,13 +17,13 @@ pub(super) struct TileRows {
 
 impl TileRows {
     #[inline(always)]
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { axes: Axes { lens: [0; MOST], steps: [[0; MOST]; 2] }, rank: 0 }
     }
 
     /// Describes elements of `size` along `axes`, innermost first. Each has a length, and steps in bytes.
     #[inline(always)]
-    pub(super) fn describe(
+    pub(crate) fn describe(
         &mut self,
         size: usize,
         axes: impl Iterator<Item = (usize, [usize; 2])>,
@@ -62,32 +62,32 @@ impl TileRows {
 
     /// The bytes in a row, the rows of one descriptor, and their pitch on each side.
     #[inline(always)]
-    pub(super) fn rows(&self) -> (usize, usize, [usize; 2]) {
+    pub(crate) fn rows(&self) -> (usize, usize, [usize; 2]) {
         let Axes { lens, steps } = &self.axes;
         (lens[0], lens[1], [steps[0][1], steps[1][1]])
     }
 
     #[inline(always)]
-    pub(super) fn is_one_descriptor(&self) -> bool {
+    pub(crate) fn is_one_descriptor(&self) -> bool {
         self.rank == 2 && self.width() == self.rows().0
     }
 
     /// The most bytes of a row that one descriptor takes.
     #[inline(always)]
-    pub(super) fn width(&self) -> usize {
+    pub(crate) fn width(&self) -> usize {
         let (len, _, [pitch, _]) = self.rows();
         len.min(pitch)
     }
 
     #[inline(always)]
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.rank == 0
     }
 
     /// Calls `visit` with the offsets of each descriptor on the two sides, from those of the first.
     #[inline(always)]
     #[expect(clippy::indexing_slicing, reason = "the index is reduced to the length")]
-    pub(super) fn each_place(
+    pub(crate) fn each_place(
         &self,
         mut offsets: [usize; 2],
         mut visit: impl FnMut([usize; 2]) -> Result<()>,

@@ -1,0 +1,53 @@
+//! Why a compiled model was refused.
+
+/// Why a compiled model was refused. A `word` is an index into its tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's text names its fields")]
+pub enum ProgramError {
+    /// The tables have this format `version`, and the library reads up to `newest`.
+    #[error("the tables have format {version}, and this library reads up to {newest}")]
+    #[non_exhaustive]
+    Version { version: u32, newest: u32 },
+
+    /// The record or action at `word` makes no sense, or the tables do not end where they say.
+    #[error("the tables are not as `vtcm compile` writes them, at word {word}")]
+    #[non_exhaustive]
+    Damaged { word: usize },
+
+    /// The `len` bytes of constants are fewer than the `needed` ones, or are another file's.
+    #[error("the {len} B of constants are not the {needed} B that the tables were compiled for")]
+    #[non_exhaustive]
+    OtherConstants { len: usize, needed: usize },
+
+    /// The action at `word` reads a part of `tensor` that has not arrived, or has been overwritten.
+    #[error("the action at word {word} reads a part of tensor {tensor} that is not there")]
+    #[non_exhaustive]
+    NotThere { word: usize, tensor: usize },
+
+    /// The action at `word` writes `tensor` twice, out of order, or over bytes that are in use.
+    #[error("the action at word {word} writes tensor {tensor} out of turn")]
+    #[non_exhaustive]
+    OutOfTurn { word: usize, tensor: usize },
+
+    /// No action stores all of `output`.
+    #[error("the tables do not store all of output {output}")]
+    #[non_exhaustive]
+    Unfinished { output: usize },
+
+    /// The model has `inputs` and `outputs`, and was given another number of either.
+    #[error("the model has {inputs} inputs and {outputs} outputs")]
+    #[non_exhaustive]
+    Arity { inputs: usize, outputs: usize },
+
+    /// A kernel asked for `operand`, which its operator lacks, or which it has taken to write already.
+    #[error("the call has no operand {operand} to lend")]
+    #[non_exhaustive]
+    NoSuchBand { operand: usize },
+
+    /// A kernel asked for `row` of a band that has so many `rows`.
+    #[error("a band of {rows} rows has no row {row}")]
+    #[non_exhaustive]
+    NoSuchRow { row: usize, rows: usize },
+}

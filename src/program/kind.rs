@@ -1,0 +1,128 @@
+//! What an operator does. The C header is generated from this file too.
+
+/// What an operator does to the real numbers that its operands stand for. Its attributes are in the
+/// operator's `windows`, `groups` and `values`, and in the call's `integers`. An axis is an index into
+/// a tensor's `shape`.
+//
+// The numbers are in stored tables, so new kinds go last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[derive(bytemuck::Contiguous)]
+#[non_exhaustive]
+#[repr(u32)]
+pub enum Kind {
+    /// Anything else. The call's `text` has the file's name for it, and its attributes.
+    Other,
+    /// Of an input, weights, an optional bias, and an optional tensor to add. It has `windows` and
+    /// `groups`. Integer 0 is the order of the weights: 0 for TFLite's OHWI, 1 for ONNX's OIHW, 2 for
+    /// TFLite's depthwise 1HWO, and 3 for ONNX's transposed IOHW.
+    Convolution,
+    /// A convolution with a group for each input channel.
+    DepthwiseConvolution,
+    /// A convolution whose windows slide over the output.
+    TransposedConvolution,
+    /// Of an input that is read as vectors, weights with such a vector for each output channel, and an
+    /// optional bias.
+    FullyConnected,
+    /// Of two factors and an optional bias. The integers say whether each factor is transposed, and value
+    /// 0 scales the product.
+    Matmul,
+    /// It has `windows`. Integer 0 says whether padding counts.
+    AveragePool,
+    /// It has `windows`.
+    MaxPool,
+    /// A pool over all rows and columns. It has sums.
+    GlobalAveragePool,
+    /// The same, for the largest.
+    GlobalMaxPool,
+    /// Over the axes in the integers. If those are just the rows and columns, it has sums.
+    ReduceMean,
+    /// As for the mean.
+    ReduceSum,
+    /// As for the mean.
+    ReduceProduct,
+    /// As for the mean.
+    ReduceMax,
+    /// As for the mean.
+    ReduceMin,
+    /// Over the axes from integer 0 up to integer 1. Value 0 scales the input.
+    Softmax,
+    /// The logarithm of that.
+    LogSoftmax,
+    /// Of an input, a scale and an optional bias, over axes as for a softmax. Value 0 is epsilon.
+    LayerNorm,
+    /// The same, with the mean left in.
+    RmsNorm,
+    /// Of an input, and a scale, a bias, a mean and a variance for each position of the axis in integer
+    /// 0. Value 0 is epsilon.
+    BatchNorm,
+    /// Along the axis in integer 0. An input's `before` says where it goes in the output's band.
+    Concat,
+    /// Along the axis in integer 0.
+    Split,
+    /// The integers are a first position and a step for each axis.
+    Slice,
+    /// Of a table and indices, along the axis in integer 0.
+    Gather,
+    /// Integer 0 is the fill: 0 for the real number in value 0, 1 for the edge, 2 to reflect, 3 for a
+    /// symmetric image and 4 to wrap. The rest are what goes before and after on each axis.
+    Pad,
+    /// Integer 0 is the interpolation: 0 for floor, 1 for ceiling, 2 and 3 for the nearest with ties down
+    /// and up, and 4 for linear. Integer 1 is 0 for asymmetric coordinates, 1 for half pixels and 2 for
+    /// aligned corners.
+    Resize,
+    /// The output's band has the elements of the input's, in order.
+    Reshape,
+    /// The integers are the input's axis for each of the output's.
+    Transpose,
+    /// `a + b`. This and the rest work on single elements, and broadcast their inputs as NumPy does.
+    Add,
+    /// `a - b`
+    Subtract,
+    /// `a * b`
+    Multiply,
+    /// `a / b`
+    Divide,
+    /// The larger of two.
+    Maximum,
+    /// The smaller of two.
+    Minimum,
+    /// `a` to the power of `b`.
+    Power,
+    /// `(a - b) * (a - b)`
+    SquaredDifference,
+    /// The same real number, in the output's type and quantisation.
+    Quantise,
+    /// The element in the output's type, with no regard to quantisation.
+    Cast,
+    /// To between values 0 and 1, as ReLU does.
+    Clamp,
+    /// Value 0 is the slope.
+    LeakyRelu,
+    /// The second input is the slope.
+    Prelu,
+    /// The logistic function.
+    Sigmoid,
+    /// `value 0 * x + value 1`, clamped to between 0 and 1.
+    HardSigmoid,
+    /// `x * sigmoid(value 0 * x)`
+    Swish,
+    /// `x * clamp(x + 3, 0, 6) / 6`
+    HardSwish,
+    /// The hyperbolic tangent.
+    Tanh,
+    /// Value 0 is 1 for the approximation by tanh.
+    Gelu,
+    /// The absolute value.
+    Abs,
+    /// `-x`
+    Negate,
+    /// The exponential.
+    Exp,
+    /// The natural logarithm.
+    Log,
+    /// The square root.
+    Sqrt,
+    /// One over the square root.
+    Rsqrt,
+}

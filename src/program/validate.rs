@@ -1,0 +1,95 @@
+//! Checks each record of the tables by itself, before the checker plays the actions.
+
+use bytemuck::Contiguous;
+
+use super::tables::{Holder, MAX_OPERANDS, NONE, Tables};
+use super::{Kind, Operator, TensorInfo};
+use crate::error::{ProgramError, Result};
+
+/// No tensor, buffer or arena reaches this, so that no sum of two overflows.
+const MOST_BYTES: usize = i32::MAX as usize;
+/// Each buffer starts on a vector.
+const ALIGN: u32 = 128;
+/// The bytes of a file that its fingerprint is made of.
+const SAMPLES: usize = 256;
+
+#[inline(never)]
+pub(super) fn validate(tables: &Tables<'_>) -> Result<()> {
+    let (len, needed) = (tables.constants.len(), tables.header.constant_bytes as usize);
+    let file = tables.constants.get(..tables.header.file_bytes as usize).filter(|_| len >= needed);
+    if file.map(fingerprint) != Some(tables.header.fingerprint) {
+        return Err(ProgramError::OtherConstants { len, needed }.into());
+    }
+    let mut tensors = tables.tensors.iter().zip(0..);
+    let word = (tensors
+        .find(|&(it, index)| tensor(tables, it, index).is_none())
+        .map(|it| tables.word_of(it.0)))
+    .or_else(|| {
+        Some(tables.word_of(tables.buffers.iter().find(|it| buffer(tables, it).is_none())?))
+    })
+    .or_else(|| {
+        Some(tables.word_of(tables.operators.iter().find(|it| operator(tables, it).is_none())?))
+    });
+    word.map_or(Ok(()), |word| Err(ProgramError::Damaged { word }.into()))
+}
+
+/// FNV-1a of bytes from all over `file`. It tells a model from its retrained twin, whose scales differ,
+/// without reading megabytes at start-up.
+fn fingerprint(file: &[u8]) -> u32 {
+    let (stride, mut digest, mut rest) = ((file.len() / SAMPLES) | 1, 0x811c_9dc5, file);
+    while let Some(&byte) = rest.first() {
+        digest = (digest ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+        rest = rest.get(stride..).unwrap_or_default();
+    }
+    digest
+}
+
+fn require(holds: bool) -> Option<()> {
+    holds.then_some(())
+}
+
+fn fits(offset: u32, bytes: usize) -> bool {
+    bytes != 0 && (offset as usize).saturating_add(bytes) <= MOST_BYTES
+}
+
+fn tensor(tables: &Tables<'_>, tensor: &TensorInfo, index: u32) -> Option<()> {
+    let is_spilled = (tables.header.outputs_end..tables.header.spills_end).contains(&index);
+    require(fits(if is_spilled { tensor.home_place } else { 0 }, tensor.bytes()))?;
+    require(tensor.rank as usize <= tensor.shape.len())?;
+    for place in [tensor.scales_place, tensor.zero_points_place] {
+        require(place == NONE || tables.at(place)?.len() / 4 >= tensor.scale_count as usize)?;
+    }
+    Some(())
+}
+
+fn buffer(tables: &Tables<'_>, buffer: &Holder) -> Option<()> {
+    let tensor = tables.tensors.get(buffer.tensor as usize)?;
+    let ([slots, columns, channels], [rows, row_extent @ ..]) = (buffer.extent, tensor.extent);
+    require(
+        buffer.offset.is_multiple_of(ALIGN) && fits(buffer.offset, tensor.bytes_of(buffer.extent)),
+    )?;
+    require(buffer.is_ring == 0 || [columns, channels] == row_extent)?;
+    let (pitch, slots) = (tensor.bytes_of([1, columns, channels]), slots as usize);
+    let entries = if buffer.is_ring != 0 && slots < rows as usize { 2 * slots - 1 } else { slots };
+    let table = tables.data.get(buffer.row_table as usize..)?.get(..entries)?;
+    let slot_of = |entry: usize| if entry < slots { entry } else { entry - slots };
+    require(
+        table.iter().enumerate().all(|(entry, &offset)| offset as usize == slot_of(entry) * pitch),
+    )
+}
+
+fn operator(tables: &Tables<'_>, operator: &Operator) -> Option<()> {
+    let Operator { input_count, parameter_count, output_count, sums_count, scratch_count, .. } =
+        *operator;
+    Kind::from_integer(operator.kind).and(Kind::from_integer(operator.activation))?;
+    require(
+        input_count.max(output_count) as usize <= MAX_OPERANDS && parameter_count <= input_count,
+    )?;
+    require(sums_count | scratch_count <= 1 && tables.ports(operator)?.len() <= MAX_OPERANDS)?;
+    let positions =
+        operator.loops.iter().fold(1, |all: usize, &len| all.saturating_mul(len as usize));
+    require(fits(0, positions))?;
+    tables.data.get(operator.integers_place as usize..)?.get(..operator.integer_count as usize)?;
+    // The data ends in a zero, so every text in it does.
+    require(tables.data.get(operator.text_place as usize..)?.last() == Some(&0))
+}
