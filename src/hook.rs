@@ -131,6 +131,84 @@ pub(crate) trait DmaHook {
 
     /// The addresses of the device's VTCM.
     fn vtcm(&self) -> Range<usize>;
+
+    /// What is to be told of the kernels that run beside this engine.
+    fn kernel_watch(&self) -> KernelWatch;
+}
+
+/// What some bytes are to a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Share {
+    /// The memory of its pipeline, schedule or program. It may touch only what it also has otherwise.
+    Withheld,
+    /// It may touch them, as the gaps between a tile's rows.
+    Reachable,
+    /// It reads them, and must not change them.
+    Input,
+    /// They hold anything, and it writes them.
+    Output,
+    /// It may read and write them.
+    Update,
+    /// It moves its operands through them, and leaves the computing to kernels of its own.
+    Tiles,
+}
+
+/// Takes down what a kernel is, and what it has.
+pub(crate) trait KernelSheet {
+    /// It is the call of `kind` with this `index`.
+    fn name(&mut self, kind: &str, index: usize);
+
+    /// It has elements of `size` bytes from `addr`, with an extent and a pitch in elements on each axis.
+    fn has_block(&mut self, share: Share, addr: usize, size: usize, axes: [&[usize]; 2]);
+
+    /// It has the `len` bytes at `addr`.
+    fn has(&mut self, share: Share, addr: usize, len: usize) {
+        self.has_block(share, addr, len, [&[], &[]]);
+    }
+}
+
+/// Watches the kernels that the library calls. They nest on each thread.
+#[cfg(feature = "sim")]
+pub(crate) trait KernelHook {
+    fn began(&self, describe: &mut dyn FnMut(&mut dyn KernelSheet));
+
+    /// This thread's latest kernel has returned, or is unwinding.
+    fn ended(&self);
+}
+
+/// An engine's [`DmaHook::kernel_watch`], if it has one. It does not borrow the engine.
+#[derive(Default)]
+pub(crate) struct KernelWatch(
+    #[cfg(feature = "sim")] pub(crate) Option<std::sync::Arc<dyn KernelHook>>,
+);
+
+/// A kernel runs until this is dropped.
+#[must_use]
+pub(crate) struct KernelRun<'a>(
+    #[cfg(feature = "sim")] &'a KernelWatch,
+    #[cfg(not(feature = "sim"))] core::marker::PhantomData<&'a ()>,
+);
+
+impl KernelWatch {
+    /// Tells the simulator, if there is one, that this thread is about to call a kernel.
+    #[inline(always)]
+    #[cfg_attr(not(feature = "sim"), expect(unused_mut, unused_variables))]
+    pub(crate) fn begin(&self, mut describe: impl FnMut(&mut dyn KernelSheet)) -> KernelRun<'_> {
+        #[cfg(feature = "sim")]
+        {
+            self.0.iter().for_each(|hook| hook.began(&mut describe));
+            KernelRun(self)
+        }
+        #[cfg(not(feature = "sim"))]
+        KernelRun(core::marker::PhantomData)
+    }
+}
+
+#[cfg(feature = "sim")]
+impl Drop for KernelRun<'_> {
+    fn drop(&mut self) {
+        self.0.0.iter().for_each(|hook| hook.ended());
+    }
 }
 
 /// A pool's hook, if it has one. Whoever installs a hook keeps it alive as long as the pool.

@@ -355,6 +355,26 @@ typedef struct vtcm_span {
     size_t offset;
 } vtcm_span;
 
+#if !defined(VTCM_NO_SIMULATOR)
+// What a simulated device's engines and kernels have done so far. No model of time goes into these.
+typedef struct vtcm_counts {
+    // The bytes that DMA has read from DDR.
+    uint64_t ddr_read;
+    // The bytes that DMA has written to DDR.
+    uint64_t ddr_written;
+    // The descriptors that DMA has done.
+    uint64_t descriptors;
+    // The bytes of the transfers that were waited for, or polled to their end, with no kernel begun
+    // on their thread since they were queued. No computing can have hidden those.
+    uint64_t waited;
+    // The kernels that have begun: a pipeline's steps, a program's calls, a schedule's operators
+    // that are not streamed, and each `vtcm_sim_note_kernel`.
+    uint64_t kernels;
+    // For later releases.
+    uint64_t reserved[3];
+} vtcm_counts;
+#endif
+
 // What to allocate: equal segments that may lie anywhere. Its capacity is their total size.
 typedef struct vtcm_layout {
     // How many. A flat buffer has 1; 0 is an error.
@@ -744,6 +764,17 @@ vtcm_status vtcm_sim_flush(struct vtcm_pool *pool,
 // Makes a `VTCM_FAULT_` happen once, `after` so many more descriptors or acquires have succeeded.
 // To try a recovery at every point of a program, count up until it runs with no error.
 vtcm_status vtcm_sim_inject(struct vtcm_pool *pool, uint32_t fault, uint32_t after);
+#endif
+
+#if !defined(VTCM_NO_SIMULATOR)
+// Gives the counts of the pool's simulated device.
+vtcm_status vtcm_sim_counts(struct vtcm_pool *pool, struct vtcm_counts *counts);
+#endif
+
+#if !defined(VTCM_NO_SIMULATOR)
+// Says that this thread is about to run a kernel of its own, between transfers that it queues
+// itself. The kernels of pipelines, schedules and programs are known without it.
+vtcm_status vtcm_sim_note_kernel(struct vtcm_pool *pool);
 #endif
 
 // Reads TVM's name of a scope: "global.vtcm", or for DDR "global", "global.ddr", "" or null.

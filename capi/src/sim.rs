@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::sync::{Arc, Mutex};
 
-use vtcm::sim::{Device, Fault};
+use vtcm::sim::{Counts, Device, Fault};
 
 use crate::objects::device::{SharedDevice, with};
 use crate::objects::{Held, Memory, Object, vtcm_pool, vtcm_span};
@@ -142,4 +142,51 @@ pub unsafe extern "C" fn vtcm_sim_inject(
             Ok(with(device(pool)?, |device| device.inject(fault, after)))
         })
     }
+}
+
+/// What a simulated device's engines and kernels have done so far. No model of time goes into these.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct vtcm_counts {
+    /// The bytes that DMA has read from DDR.
+    pub ddr_read: u64,
+    /// The bytes that DMA has written to DDR.
+    pub ddr_written: u64,
+    /// The descriptors that DMA has done.
+    pub descriptors: u64,
+    /// The bytes of the transfers that were waited for, or polled to their end, with no kernel begun
+    /// on their thread since they were queued. No computing can have hidden those.
+    pub waited: u64,
+    /// The kernels that have begun: a pipeline's steps, a program's calls, a schedule's operators
+    /// that are not streamed, and each `vtcm_sim_note_kernel`.
+    pub kernels: u64,
+    /// For later releases.
+    pub reserved: [u64; 3],
+}
+
+/// Gives the counts of the pool's simulated device.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_sim_counts(
+    pool: *mut vtcm_pool,
+    counts: *mut vtcm_counts,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe {
+        Object::call(pool, |pool| {
+            let Counts { ddr_read, ddr_written, descriptors, waited, kernels, .. } =
+                with(device(pool)?, Device::counts);
+            let reserved = [0; 3];
+            let found =
+                vtcm_counts { ddr_read, ddr_written, descriptors, waited, kernels, reserved };
+            Ok(_ = output(counts)?.write(found))
+        })
+    }
+}
+
+/// Says that this thread is about to run a kernel of its own, between transfers that it queues
+/// itself. The kernels of pipelines, schedules and programs are known without it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_sim_note_kernel(pool: *mut vtcm_pool) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe { Object::call(pool, |pool| Ok(with(device(pool)?, Device::note_kernel))) }
 }

@@ -10,6 +10,7 @@ use super::{Descriptor, Engine, Flushed, Queue, Ticket};
 use crate::arch::CacheOp;
 use crate::buffer::{Span, View};
 use crate::error::{DmaError, Error, Result};
+use crate::hook::KernelWatch;
 
 /// An [`Engine`] and its ring of descriptors. Each thread that queues copies makes its own.
 ///
@@ -181,6 +182,11 @@ impl<'ring> Dma<'ring> {
 
     pub(crate) fn is_hardware(&self) -> bool {
         self.scheduler.engine.is_hardware()
+    }
+
+    #[inline(always)]
+    pub(crate) fn kernel_watch(&self) -> KernelWatch {
+        self.scheduler.engine.hook().map_or_else(KernelWatch::default, |hook| hook.kernel_watch())
     }
 
     /// The descriptors given to the engine so far.

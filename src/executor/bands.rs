@@ -87,11 +87,16 @@ impl ProgramRunner {
             is_hardware: dma.is_hardware(),
         };
         let mut bands = [const { MaybeUninit::uninit() }; MAX_OPERANDS];
-        let mut call = MaybeUninit::uninit();
+        let (mut call, watch) = (MaybeUninit::uninit(), dma.kernel_watch());
         // SAFETY: the same contract, and the memory is large enough. The kernel cannot keep a band.
         unsafe {
             self.0.run(&script, (dma, cache), |action| {
-                kernel(script.lend(action, &mut bands, &mut call).ok_or(UNREACHABLE)?)
+                let call = script.lend(action, &mut bands, &mut call).ok_or(UNREACHABLE)?;
+                let _run = watch.begin(|sheet| call.describe(sheet, script.vtcm, program.peak()));
+                if memory.vtcm.raw().hook().is_some() {
+                    script.announce(call);
+                }
+                kernel(call)
             })
         }?;
         let has_ended = self.0.settled >= program.tables.actions.len();
@@ -248,15 +253,12 @@ impl BandScript<'_, '_> {
         let (loops, mut seconds) =
             (action.area.shared(&Area::whole(operator.loops)), action.seconds);
         let (inputs, mut scratch) = (operator.input_count as usize, (ptr::null_mut(), 0));
-        for (position, (band, port)) in bands.iter_mut().zip(tables.ports(operator)?).enumerate() {
+        for (band, port) in bands.iter_mut().zip(tables.ports(operator)?) {
             let band = match tables.reach(port, seconds & 1, &loops) {
                 Some(reached) => band.write(self.band(&reached)),
                 None => band.write(Band::ABSENT),
             };
             (seconds, scratch) = (seconds >> 1, (band.data, band.extent[2]));
-            if self.memory.vtcm.raw().hook().is_some() {
-                self.announce(band, position >= inputs);
-            }
         }
         let first = bands.as_ptr().cast::<Band>();
         let (outputs, [is_first, is_last]) =
@@ -308,11 +310,14 @@ impl BandScript<'_, '_> {
         }
     }
 
-    /// Tells the simulator that the kernel has `band`.
-    fn announce(&self, band: &Band, is_written: bool) {
-        let access = if is_written { Access::LendMut } else { Access::Lend };
-        for row in (0..band.extent[0]).filter_map(|row| band.elements::<u8>(row).ok()) {
-            self.memory.vtcm.raw().backing().announce(access, row.addr(), row.len());
+    /// Tells the simulator that the kernel has borrowed its bands.
+    fn announce(&self, call: &Call) {
+        for (position, band) in call.bands().iter().enumerate() {
+            let is_input = position < call.operator().input_count as usize;
+            let access = if is_input { Access::Lend } else { Access::LendMut };
+            for row in (0..band.extent[0]).filter_map(|row| band.elements::<u8>(row).ok()) {
+                self.memory.vtcm.raw().backing().announce(access, row.addr(), row.len());
+            }
         }
     }
 }

@@ -227,6 +227,15 @@ impl Call {
         self.take((output_count + sums_count) as usize, scratch_count != 0)
     }
 
+    /// The inputs, the outputs, and any sums and scratch.
+    pub(super) fn bands(&self) -> &[Band] {
+        let Operator { input_count, output_count, sums_count, scratch_count, .. } =
+            *self.operator();
+        let count = input_count + output_count + sums_count + scratch_count;
+        // SAFETY: they are adjacent, and outlive the call.
+        unsafe { slice::from_raw_parts(self.inputs, count as usize) }
+    }
+
     /// The band that is `operand` after the first output, if that `exists`.
     #[inline(always)]
     fn take(&self, operand: usize, exists: bool) -> Result<BandMut<'_>> {

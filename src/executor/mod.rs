@@ -2,6 +2,7 @@
 //! or a [`Schedule`] of whole tensors.
 #![expect(unsafe_code)]
 
+mod announce;
 pub(crate) mod bands;
 mod call;
 mod inference;

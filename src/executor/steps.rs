@@ -116,9 +116,11 @@ impl<'a> ScheduleRunner<'a> {
         let script = &mut StepScript { memory, ahead, filled_at, end: 0 };
         let (call, mut operate) = (script.call(), Some((operator, operands)));
         script.end = if tiles.is_some() { call } else { call + 1 };
+        let watch = dma.kernel_watch();
         // SAFETY: the same, and the runner is rewound for each step.
         unsafe {
             self.runner.run(script, (dma, Cache::Coherent), |_| {
+                let _run = watch.begin(|sheet| memory.describe(sheet));
                 operate
                     .take()
                     .map_or(Ok(()), |(operator, operands)| operator(operands, None))
@@ -127,6 +129,7 @@ impl<'a> ScheduleRunner<'a> {
             if let Some((view, (operator, operands))) =
                 tiles.zip(operate).filter(|_| !self.is_computed())
             {
+                let _run = watch.begin(|sheet| memory.describe(sheet));
                 self.runner
                     .call(call + 1, || operator(operands, Some(Tiles::new(view, dma, memory))))?;
             }

@@ -32,7 +32,7 @@ pub(super) struct Slots {
 
 impl Slots {
     #[inline(always)]
-    fn at(&self, index: usize) -> usize {
+    pub(super) fn at(&self, index: usize) -> usize {
         self.first.wrapping_add(index.wrapping_mul(self.distance))
     }
 }

@@ -24,6 +24,7 @@
 //! # Ok::<(), vtcm::Error>(())
 //! ```
 
+mod announce;
 mod bound;
 mod data;
 mod lane;

@@ -101,6 +101,7 @@ impl<const N: usize> Runner<N> {
             self.is_spoiled = layer.nest.footprints.iter().any(Footprint::is_replaced);
             let mut running =
                 Running::new(layer, &mut self.record, &mut self.lanes, start..end, dma);
+            let watch = dma.kernel_watch();
             let result = dma.try_scope(|queue| {
                 let queue = match layer.cache {
                     Some(cache) => queue.with_cache(cache),
@@ -110,7 +111,10 @@ impl<const N: usize> Runner<N> {
                 // SAFETY: the lanes are new, and the scope stops the engine before they end.
                 unsafe { running.begin(queue) }?;
                 loop {
-                    kernel(&running)?;
+                    {
+                        let _run = watch.begin(|sheet| running.describe(sheet));
+                        kernel(&running)?;
+                    }
                     // SAFETY: the kernel has given its tiles back.
                     if !unsafe { running.go_on(queue, pause()) }? {
                         return Ok::<_, E>(());

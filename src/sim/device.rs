@@ -14,7 +14,7 @@ use std::{env, eprintln, format, thread};
 use super::engine::Port;
 use super::model::{Model, Settings};
 use super::random::Random;
-use super::{Fault, Mistake, Report};
+use super::{Counts, Fault, Mistake, Report};
 use crate::buffer::Span;
 use crate::dma::Engine;
 use crate::hook::Probe;
@@ -199,6 +199,17 @@ impl Device {
     /// A wait on a stalled engine lasts until its [timeout](crate::dma::Dma::set_timeout).
     pub fn inject(&self, fault: Fault, after: u32) {
         self.model.state().faults.set(fault, after);
+    }
+
+    /// Says that this thread is about to run a kernel of its own, between transfers that it queues itself.
+    /// The kernels of pipelines, schedules and programs are known without it.
+    pub fn note_kernel(&self) {
+        self.model.state().count_kernel();
+    }
+
+    /// What its engines and kernels have done so far.
+    pub fn counts(&self) -> Counts {
+        self.model.state().counts
     }
 
     /// Looks for stray writes, and gives the reports made since the last call: the first of each

@@ -4,6 +4,7 @@
 use core::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::thread;
 use std::vec::Vec;
 
 use rangemap::RangeSet;
@@ -12,7 +13,7 @@ use super::memory::{Addresses, bytes, bytes_mut};
 use super::model::{Flight, Model, State};
 use super::{Fault, Mistake};
 use crate::arch::{CACHE_ISOLATION, CacheOp};
-use crate::hook::{DmaHook, Move, Pace};
+use crate::hook::{DmaHook, KernelWatch, Move, Pace};
 use crate::layout::row_ranges;
 use crate::rows::Run;
 
@@ -55,6 +56,10 @@ impl Port {
             return;
         }
         in_transit.resize(run.len * run.count, 0);
+        let in_ddr = |addr| if self.vtcm().contains(&addr) { 0 } else { in_transit.len() as u64 };
+        state.counts.ddr_read += in_ddr(run.src.addr);
+        state.counts.ddr_written += in_ddr(run.dst.addr);
+        state.counts.descriptors += 1;
         let mut rest = &mut in_transit[..];
         for range in sources(run) {
             let data = rest.split_off_mut(..range.len()).expect("the rows add up");
@@ -78,8 +83,9 @@ fn destinations(run: &Run) -> impl Iterator<Item = Addresses> + use<> {
 
 impl DmaHook for Port {
     fn submitted(&self, ticket: u64, sides: [bool; 2], runs: &mut dyn Iterator<Item = Run>) {
-        let (mut reads, mut writes) = (RangeSet::new(), RangeSet::new());
+        let (mut reads, mut writes, mut len) = (RangeSet::new(), RangeSet::new(), 0);
         for run in runs {
+            len += run.len * run.count;
             reads.extend(sources(&run));
             writes.extend(destinations(&run));
         }
@@ -98,10 +104,18 @@ impl DmaHook for Port {
         }
         state.check_written(reads.iter());
         writes.iter().for_each(|range| state.cancelled.remove(range.clone()));
-        let (engine, watches_dst) = (self.number, sides[1]);
-        let flight =
-            Flight { engine, ticket, reads, writes, watches_dst, reopen, is_orphan: false };
-        state.flights.push(flight);
+        state.flights.push(Flight {
+            engine: self.number,
+            ticket,
+            thread: thread::current().id(),
+            len,
+            is_hidden: false,
+            reads,
+            writes,
+            watches_dst: sides[1],
+            reopen,
+            is_orphan: false,
+        });
     }
 
     fn started(&self, work: Move) {
@@ -159,6 +173,9 @@ impl DmaHook for Port {
                 state.find_strays(&range);
             }
             let flight = state.flights.remove(index);
+            if !cancelled && !flight.is_hidden {
+                state.counts.waited += flight.len as u64;
+            }
             if flight.is_orphan {
                 continue;
             }
@@ -194,6 +211,10 @@ impl DmaHook for Port {
 
     fn vtcm(&self) -> Addresses {
         self.model.vtcm.region.clone()
+    }
+
+    fn kernel_watch(&self) -> KernelWatch {
+        KernelWatch(Some(Arc::<Model>::clone(&self.model)))
     }
 }
 

@@ -20,9 +20,11 @@
 #![allow(clippy::indexing_slicing, clippy::expect_used, clippy::panic)]
 
 mod cache;
+mod counts;
 mod device;
 mod engine;
 mod fault;
+mod kernel;
 mod lifetimes;
 mod memory;
 mod model;
@@ -32,6 +34,7 @@ mod report;
 mod shadow;
 mod watch;
 
+pub use counts::Counts;
 pub use device::Device;
 pub use fault::Fault;
 pub use report::{Mistake, Report};

@@ -3,10 +3,12 @@
 
 use std::backtrace::Backtrace;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::ThreadId;
 use std::vec::Vec;
 
 use rangemap::RangeSet;
 
+use super::Counts;
 use super::cache::CacheModel;
 use super::fault::Injected;
 use super::lifetimes::Arenas;
@@ -39,6 +41,11 @@ pub(super) struct Model {
 pub(super) struct Flight {
     pub(super) engine: usize,
     pub(super) ticket: u64,
+    pub(super) thread: ThreadId,
+    /// The bytes that it moves.
+    pub(super) len: usize,
+    /// Whether its thread has begun a kernel since it was queued.
+    pub(super) is_hidden: bool,
     pub(super) reads: RangeSet<usize>,
     pub(super) writes: RangeSet<usize>,
     /// Whether the CPU's later accesses to `writes` will be announced.
@@ -77,6 +84,7 @@ pub(super) struct State {
     pub(super) engines: usize,
     pub(super) is_yielded: bool,
     pub(super) reports: Vec<Report>,
+    pub(super) counts: Counts,
 }
 
 impl Model {
@@ -98,6 +106,7 @@ impl Model {
             engines: 0,
             is_yielded: false,
             reports: Vec::new(),
+            counts: Counts::default(),
         };
         Self { state: Mutex::new(state), flag: ReleaseFlag::new(), vtcm }
     }

@@ -1,6 +1,7 @@
 //! The simulator.
 
 mod correct_programs;
+mod counts;
 mod device;
 mod growth;
 mod mistakes;

@@ -94,6 +94,7 @@ static void a_caller_who_manages_the_cache_is_held_to_it(void) {
     const vtcm_span ddr = {.data = bytes, .size = sizeof bytes};
     const vtcm_operand updated = {.span = ddr, .flags = VTCM_UPDATE, .axes = {{.extent = 1024, .along = VTCM_LOOP(0)}}};
     vtcm_pipeline layer = {.loops = {{.extent = 1024, .tile = 256}}, .operands = &updated, .operand_count = 1, .flags = VTCM_DMA_MANAGED};
+    vtcm_counts counts;
     vtcm_dma *dma;
     char text[400];
 
@@ -105,6 +106,12 @@ static void a_caller_who_manages_the_cache_is_held_to_it(void) {
     OK(vtcm_dma_copy(dma, 0, &ddr, &tile, 1024, VTCM_DMA_MANAGED));
     OK(vtcm_pipeline_run(dma, &layer, add_one, NULL));
     CHECK(bytes[1023] != 8);
+    OK(vtcm_sim_note_kernel(pool));
+    OK(vtcm_sim_counts(pool, &counts));
+    CHECK(counts.ddr_read == 1024 && counts.ddr_written == 2048 && counts.descriptors == 9 && counts.kernels == 5);
+    /* The copy, the first load and the last store. */
+    CHECK(counts.waited == 1024 + 256 + 256);
+    FAILS(ARGUMENT, vtcm_sim_counts(pool, NULL));
     OK(vtcm_dma_invalidate(dma, &ddr, 512));
     OK(vtcm_sim_flush(pool, &(vtcm_span){.data = bytes + 512, .size = 512}, 512));
     CHECK(bytes[0] == 8 && bytes[1023] == 8);
