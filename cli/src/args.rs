@@ -3,7 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bytemuck::Contiguous;
 use clap::{Parser, Subcommand};
+use vtcm::program::Kind;
+
+use crate::text;
 
 const CONVENTIONS: &str = "\
 Sizes are bytes, or take KiB, MiB, K or M, all powers of 1024.
@@ -25,6 +29,9 @@ pub enum Command {
     /// Allocate and free the tensors in the run-time pool, with no planning
     #[command(after_help = CONVENTIONS)]
     Replay(ReplayArgs),
+    /// Turn a model into a program that runs in a capacity, with the least DDR traffic
+    #[command(after_help = CONVENTIONS)]
+    Compile(CompileArgs),
 }
 
 #[derive(Debug, clap::Args)]
@@ -104,6 +111,39 @@ pub struct ReplayArgs {
     pub model: vtcm_graph::Options,
 }
 
+#[derive(Debug, clap::Args)]
+pub struct CompileArgs {
+    /// A .onnx or .tflite file
+    #[arg(value_name = "MODEL")]
+    pub path: PathBuf,
+    /// The VTCM to run in [default: the least at which only inputs, outputs and weights move]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub capacity: Option<usize>,
+    /// Write the tables as Rust, if it fits. - is standard output
+    #[arg(long, value_name = "MODEL.rs")]
+    pub rust: Option<PathBuf>,
+    /// Write the tables as a C header, if it fits
+    #[arg(long, value_name = "MODEL.h")]
+    pub header: Option<PathBuf>,
+    /// What the names in the C header start with
+    #[arg(long, value_name = "NAME", default_value = "MODEL", requires = "header", value_parser = prefix)]
+    pub prefix: String,
+    /// Draw the groups, their buffers and their transfers, if it fits
+    #[arg(long, value_name = "MAP.svg")]
+    pub svg: Option<PathBuf>,
+    /// Print one JSON object in place of the summary
+    #[arg(long)]
+    pub json: bool,
+    /// Start each band on a multiple of N rows
+    #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u32).range(1..=65536))]
+    pub band_rows: u32,
+    /// VTCM for the kernel's own use, for all operators or for one kind, as in convolution=4KiB
+    #[arg(long, value_name = "[KIND=]SIZE", value_parser = scratch)]
+    pub scratch: Vec<(Option<Kind>, u32)>,
+    #[command(flatten)]
+    pub model: vtcm_graph::Options,
+}
+
 impl PlanArgs {
     /// Whether a file was asked for that only a fit can give.
     pub fn wants_offsets(&self) -> bool {
@@ -114,21 +154,50 @@ impl PlanArgs {
 }
 
 impl Command {
-    pub fn common(&self) -> &Common {
+    /// The trace or the model, and whether to answer in JSON.
+    pub fn input(&self) -> (&Path, bool) {
         match self {
-            Self::Plan(args) => &args.common,
-            Self::Replay(args) => &args.common,
+            Self::Plan(PlanArgs { common, .. }) | Self::Replay(ReplayArgs { common, .. }) => {
+                (&common.trace, common.json)
+            }
+            Self::Compile(args) => (&args.path, args.json),
         }
     }
 
     /// Every file that was asked for.
     pub fn outputs(&self) -> Vec<&Path> {
-        let mut paths = vec![&self.common().output, &self.common().svg];
-        if let Self::Plan(args) = self {
-            paths.extend([&args.rust, &args.header, &args.tflite, &args.schedule]);
-        }
+        let paths = match self {
+            Self::Plan(args @ PlanArgs { common, .. }) => {
+                vec![
+                    &common.output,
+                    &common.svg,
+                    &args.rust,
+                    &args.header,
+                    &args.tflite,
+                    &args.schedule,
+                ]
+            }
+            Self::Replay(ReplayArgs { common, .. }) => vec![&common.output, &common.svg],
+            Self::Compile(args) => vec![&args.svg, &args.rust, &args.header],
+        };
         paths.into_iter().filter_map(Option::as_deref).collect()
     }
+}
+
+fn scratch(text: &str) -> Result<(Option<Kind>, u32), String> {
+    let (name, bytes) =
+        text.split_once('=').map_or((None, text), |(name, bytes)| (Some(name), bytes));
+    let kinds = || (Kind::MIN_VALUE..=Kind::MAX_VALUE).filter_map(Kind::from_integer);
+    let kind = name.map(|name| {
+        kinds().find(|&kind| text::kind_name(kind) == name.to_ascii_lowercase()).ok_or_else(|| {
+            format!(
+                "{name:?} is none of {}",
+                Vec::from_iter(kinds().map(text::kind_name)).join(", ")
+            )
+        })
+    });
+    let bytes = i32::try_from(size(bytes)?).map_err(|_| "scratch must be under 2 GiB")?;
+    Ok((kind.transpose()?, bytes.unsigned_abs()))
 }
 
 fn size(text: &str) -> Result<usize, String> {

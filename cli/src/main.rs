@@ -6,6 +6,7 @@
 mod advice;
 mod args;
 mod codegen;
+mod compile;
 mod console;
 mod demand;
 mod files;
@@ -24,9 +25,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use serde_json::json;
-use vtcm::plan::Status;
 
 use args::{Args, Command};
+use report::Answer;
 
 const DOES_NOT_FIT: u8 = 1;
 const BAD_INPUT: u8 = 2;
@@ -35,7 +36,9 @@ fn main() -> ExitCode {
     let command = Args::parse().command;
     run(&command).unwrap_or_else(|error| {
         console::eprint(format_args!("error: {error:#}\n"));
-        if command.common().json && !files::stdout_is_trace(&command.common().trace) {
+        if let (path, true) = command.input()
+            && !files::stdout_is_trace(path)
+        {
             let line = error.downcast_ref().and_then(vtcm_trace::Error::line);
             let object = json!({"status": "error", "message": format!("{error:#}"), "line": line});
             // The message is on standard error already.
@@ -47,24 +50,35 @@ fn main() -> ExitCode {
 
 fn run(command: &Command) -> anyhow::Result<ExitCode> {
     files::survive_size_limit()?;
-    let (common, outputs) = (command.common(), command.outputs());
-    files::check_distinct(&common.trace, &outputs, common.json)?;
-    let in_place = matches!(command, Command::Plan(args) if args.in_place);
-    let model = model::Model::new(input::read(command)?, common.align, in_place)?;
-    let (report, contents) = match command {
-        Command::Plan(args) if args.spill => spill::run(&model, args)?,
-        Command::Plan(args) => plan::run(&model, args)?,
-        Command::Replay(args) => replay::run(&model, args)?,
+    let ((path, json), outputs) = (command.input(), command.outputs());
+    files::check_distinct(path, &outputs, json)?;
+    let finish = |report: &dyn Answer, contents: files::Contents<'_>| {
+        files::write_all(&contents, || {
+            if json {
+                console::print(format!("{:#}\n", report.json()).as_bytes())
+            } else if outputs.iter().any(|path| files::is_standard(path)) {
+                console::eprint(report);
+                Ok(())
+            } else {
+                console::print(report.to_string().as_bytes())
+            }
+        })?;
+        Ok(if report.fits() { ExitCode::SUCCESS } else { DOES_NOT_FIT.into() })
     };
-    files::write_all(&contents, || {
-        if common.json {
-            console::print(format!("{:#}\n", report.json()).as_bytes())
-        } else if outputs.iter().any(|path| files::is_standard(path)) {
-            console::eprint(&report);
-            Ok(())
-        } else {
-            console::print(report.to_string().as_bytes())
+    match command {
+        Command::Plan(args) => {
+            let model = input::for_plan(args)?;
+            let (report, contents) =
+                if args.spill { spill::run(&model, args) } else { plan::run(&model, args) }?;
+            finish(&report, contents)
         }
-    })?;
-    Ok(if report.status == Status::Fits { ExitCode::SUCCESS } else { DOES_NOT_FIT.into() })
+        Command::Replay(args) => {
+            let model = input::for_replay(args)?;
+            let (report, contents) = replay::run(&model, args)?;
+            finish(&report, contents)
+        }
+        Command::Compile(args) => {
+            compile::run(args).and_then(|(report, contents)| finish(&report, contents))
+        }
+    }
 }

@@ -14,6 +14,12 @@ use crate::traffic::Traffic;
 pub const FORMAT_VERSION: u32 = 1;
 const CROWD_IN_SUMMARY: usize = 8;
 
+/// What a command prints, as a summary or as JSON.
+pub trait Answer: fmt::Display {
+    fn fits(&self) -> bool;
+    fn json(&self) -> Value;
+}
+
 pub struct Report<'a> {
     pub model: &'a Model,
     pub status: Status,
@@ -47,30 +53,6 @@ impl Report<'_> {
         (crowd, failure.alive.iter().map(|&(_, bytes)| bytes).sum())
     }
 
-    pub fn json(&self) -> Value {
-        let mut object = json!({
-            "format_version": FORMAT_VERSION,
-            "status": match self.status {
-                Status::Fits => "fits",
-                Status::Infeasible => "does_not_fit",
-                Status::Unknown => "unknown",
-            },
-            "tensors": self.model.tensors.len(),
-            "capacity_bytes": self.capacity,
-            "peak_bytes": self.peak,
-            "lower_bound_bytes": self.lower_bound,
-        });
-        for (key, value) in &self.details {
-            object[*key] = value.clone();
-        }
-        for (key, value) in self.traffic.iter().flat_map(Traffic::json) {
-            object[key] = value;
-        }
-        object["failure"] = self.failure.as_ref().map(|failure| self.failure_json(failure)).into();
-        object["notes"] = self.notes.clone().into();
-        object
-    }
-
     fn failure_json(&self, failure: &Failure) -> Value {
         let Failure { step, cause, .. } = failure;
         let (crowd, load) = self.crowd(failure);
@@ -94,6 +76,36 @@ impl Report<'_> {
             writeln!(f, "  {size:>10} B  in {} more", rest.len())?;
         }
         Ok(())
+    }
+}
+
+impl Answer for Report<'_> {
+    fn fits(&self) -> bool {
+        self.status == Status::Fits
+    }
+
+    fn json(&self) -> Value {
+        let mut object = json!({
+            "format_version": FORMAT_VERSION,
+            "status": match self.status {
+                Status::Fits => "fits",
+                Status::Infeasible => "does_not_fit",
+                Status::Unknown => "unknown",
+            },
+            "tensors": self.model.tensors.len(),
+            "capacity_bytes": self.capacity,
+            "peak_bytes": self.peak,
+            "lower_bound_bytes": self.lower_bound,
+        });
+        for (key, value) in &self.details {
+            object[*key] = value.clone();
+        }
+        for (key, value) in self.traffic.iter().flat_map(Traffic::json) {
+            object[key] = value;
+        }
+        object["failure"] = self.failure.as_ref().map(|failure| self.failure_json(failure)).into();
+        object["notes"] = self.notes.clone().into();
+        object
     }
 }
 

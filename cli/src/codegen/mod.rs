@@ -1,6 +1,7 @@
-//! Plans and schedules as source code, for firmware.
+//! Plans, schedules and programs as source code, for firmware.
 
 pub mod plan;
+pub mod program;
 pub mod schedule;
 mod syntax;
 mod tables;

@@ -27,8 +27,8 @@ impl Axes {
         BOTTOM - (BOTTOM - TOP) * address as f64 / self.ceiling as f64
     }
 
-    /// The grid, the ticks and their labels.
-    pub fn draw(&self) -> String {
+    /// The grid, the ticks and their labels. `unit` says what a step is.
+    pub fn draw(&self, unit: &str) -> String {
         let mut svg = String::new();
         for address in (0..=self.ceiling).step_by(self.ceiling.div_ceil(8).next_power_of_two()) {
             let (x, y, label) = (LEFT - 8.0, self.y(address), text::rounded(address));
@@ -50,7 +50,7 @@ impl Axes {
         let (middle, y) = ((LEFT + RIGHT) / 2.0, BOTTOM + 36.0);
         svg + &format!(
             "<path class=\"axis\" d=\"M{LEFT} {TOP}V{BOTTOM}H{RIGHT}\"/>\
-             <text x=\"{middle}\" y=\"{y}\" text-anchor=\"middle\">step</text>\n"
+             <text x=\"{middle}\" y=\"{y}\" text-anchor=\"middle\">{unit}</text>\n"
         )
     }
 }

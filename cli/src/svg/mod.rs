@@ -2,6 +2,7 @@
 
 mod axes;
 mod density;
+pub mod program;
 mod tensors;
 mod transfers;
 
@@ -80,7 +81,7 @@ pub fn draw(
          <rect width=\"{WIDTH}\" height=\"{HEIGHT}\" fill=\"#fff\"/>\n"
     );
     svg += &heading(report);
-    svg += &axes.draw();
+    svg += &axes.draw("step");
     match &report.traffic {
         Some(traffic) => {
             svg += &transfers::streamed_steps(traffic, &axes);

@@ -10,6 +10,7 @@ mod file;
 mod graph;
 mod onnx;
 mod options;
+mod rewrite;
 mod rows;
 #[cfg(feature = "samples")]
 pub mod samples;

@@ -59,7 +59,7 @@ impl Graph {
         match operator.kind {
             Kind::ElementWise(_) => operand.broadcast(),
             Kind::BatchNorm { .. } if position == 0 => operand.same(axis),
-            Kind::BatchNorm { .. } => operand.same(0).filter(|_| axis == 1),
+            Kind::BatchNorm { axis: channels, .. } => operand.same(0).filter(|_| axis == channels),
             Kind::Convolution { ref windows, groups, filter, transposed } => match position {
                 0 => operand.convolved(windows, groups, transposed),
                 3 => operand.broadcast(),

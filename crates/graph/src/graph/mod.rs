@@ -43,6 +43,11 @@ impl Graph {
         (0..self.tensors.len()).filter(|&index| self.tensors[index].origin == Origin::State)
     }
 
+    /// The model's file.
+    pub fn file(&self) -> &[u8] {
+        &self.file
+    }
+
     /// Where `data` is in the model's file, if it is there as a kernel would read it.
     pub fn location(&self, data: &Data) -> Option<Range<usize>> {
         let Data::Stored(bytes) = data else { return None };

@@ -46,8 +46,10 @@ pub enum Attribute {
 pub enum Kind {
     /// Of inputs that are broadcast together, as in NumPy.
     ElementWise(Function),
-    /// Of an input, then a scale, a bias, a mean and a variance for each position of axis 1.
+    /// Of an input, then a scale, a bias, a mean and a variance for each position of an axis.
     BatchNorm {
+        /// Where the channels are.
+        axis: usize,
         /// Added to the variance.
         epsilon: f32,
     },

@@ -28,7 +28,7 @@ pub fn by_channel(call: &Call<'_>) -> Result<Inferred> {
     );
     let is_element_wise =
         call.operator() == "BatchNormalization" && call.node.output.len() == 1 && scale.len() == 1;
-    let kind = is_element_wise.then_some(Kind::BatchNorm { epsilon: epsilon(call) });
+    let kind = is_element_wise.then_some(Kind::BatchNorm { axis: 1, epsilon: epsilon(call) });
     Ok(Inferred::from(outputs).by(kind, 5))
 }
 
