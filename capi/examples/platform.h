@@ -81,7 +81,7 @@ static vtcm_status with_vtcm(size_t vtcm_bytes, vtcm_status (*work)(vtcm_pool *,
 }
 
 /* Stands in for images and trained weights. */
-static void fill_randomly(int8_t *values, size_t count) {
+static inline void fill_randomly(int8_t *values, size_t count) {
     static uint32_t state = 1;
     for (size_t i = 0; i < count; i++) {
         state = state * 1664525u + 1013904223u;

@@ -30,6 +30,12 @@
 #define VTCM_PLAN_STORAGE(places, uses) \
     (sizeof(void *) * (VTCM_PLAN_WORDS + VTCM_PLACE_WORDS * (places) + VTCM_USE_WORDS * (uses)))
 
+// The bytes of storage that a compiled model needs. Its header has them as `MODEL_STORAGE`.
+#define VTCM_PROGRAM_STORAGE(scratch_words) (sizeof(void *) * (VTCM_PROGRAM_WORDS + (scratch_words)))
+
+// Row `i` of a `const vtcm_band *`.
+#define VTCM_ROW(band, i) ((void *)((char *)(band)->data + (band)->rows[i]))
+
 // For `vtcm_axis`: it follows loop `index`, counted from 0.
 #define VTCM_LOOP(index) ((index) + 1)
 
@@ -234,6 +240,145 @@
 // The operator reads and writes the state's home, through the step's scratch. It has no stay.
 #define VTCM_USE_STREAM_UPDATE 11
 
+// For `VTCM_PROGRAM_STORAGE`. This number may change between releases.
+#define VTCM_PROGRAM_WORDS 96
+
+// A flag of a program: go on with the run that failed last. You promise that the bytes of its inputs, and of the
+// program's VTCM and DDR, are as it left them. If the spans, the kernel or `context` differ, or what it needs is
+// gone, it starts again.
+#define VTCM_RUN_RESUME 1024
+
+// What an operator does to the real numbers that its operands stand for. Its attributes are in the
+// operator's `windows`, `groups` and `values`, and in the call's `integers`. An axis is an index into
+// a tensor's `shape`.
+enum vtcm_op
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // Anything else. The call's `text` has the file's name for it, and its attributes.
+    VTCM_OP_OTHER,
+    // Of an input, weights, an optional bias, and an optional tensor to add. It has `windows` and
+    // `groups`. Integer 0 is the order of the weights: 0 for TFLite's OHWI, 1 for ONNX's OIHW, 2 for
+    // TFLite's depthwise 1HWO, and 3 for ONNX's transposed IOHW.
+    VTCM_OP_CONVOLUTION,
+    // A convolution with a group for each input channel.
+    VTCM_OP_DEPTHWISE_CONVOLUTION,
+    // A convolution whose windows slide over the output.
+    VTCM_OP_TRANSPOSED_CONVOLUTION,
+    // Of an input that is read as vectors, weights with such a vector for each output channel, and an
+    // optional bias.
+    VTCM_OP_FULLY_CONNECTED,
+    // Of two factors and an optional bias. The integers say whether each factor is transposed, and value
+    // 0 scales the product.
+    VTCM_OP_MATMUL,
+    // It has `windows`. Integer 0 says whether padding counts.
+    VTCM_OP_AVERAGE_POOL,
+    // It has `windows`.
+    VTCM_OP_MAX_POOL,
+    // A pool over all rows and columns. It has sums.
+    VTCM_OP_GLOBAL_AVERAGE_POOL,
+    // The same, for the largest.
+    VTCM_OP_GLOBAL_MAX_POOL,
+    // Over the axes in the integers. If those are just the rows and columns, it has sums.
+    VTCM_OP_REDUCE_MEAN,
+    // As for the mean.
+    VTCM_OP_REDUCE_SUM,
+    // As for the mean.
+    VTCM_OP_REDUCE_PRODUCT,
+    // As for the mean.
+    VTCM_OP_REDUCE_MAX,
+    // As for the mean.
+    VTCM_OP_REDUCE_MIN,
+    // Over the axes from integer 0 up to integer 1. Value 0 scales the input.
+    VTCM_OP_SOFTMAX,
+    // The logarithm of that.
+    VTCM_OP_LOG_SOFTMAX,
+    // Of an input, a scale and an optional bias, over axes as for a softmax. Value 0 is epsilon.
+    VTCM_OP_LAYER_NORM,
+    // The same, with the mean left in.
+    VTCM_OP_RMS_NORM,
+    // Of an input, and a scale, a bias, a mean and a variance for each position of the axis in integer
+    // 0. Value 0 is epsilon.
+    VTCM_OP_BATCH_NORM,
+    // Along the axis in integer 0. An input's `before` says where it goes in the output's band.
+    VTCM_OP_CONCAT,
+    // Along the axis in integer 0.
+    VTCM_OP_SPLIT,
+    // The integers are a first position and a step for each axis.
+    VTCM_OP_SLICE,
+    // Of a table and indices, along the axis in integer 0.
+    VTCM_OP_GATHER,
+    // Integer 0 is the fill: 0 for the real number in value 0, 1 for the edge, 2 to reflect, 3 for a
+    // symmetric image and 4 to wrap. The rest are what goes before and after on each axis.
+    VTCM_OP_PAD,
+    // Integer 0 is the interpolation: 0 for floor, 1 for ceiling, 2 and 3 for the nearest with ties down
+    // and up, and 4 for linear. Integer 1 is 0 for asymmetric coordinates, 1 for half pixels and 2 for
+    // aligned corners.
+    VTCM_OP_RESIZE,
+    // The output's band has the elements of the input's, in order.
+    VTCM_OP_RESHAPE,
+    // The integers are the input's axis for each of the output's.
+    VTCM_OP_TRANSPOSE,
+    // `a + b`. This and the rest work on single elements, and broadcast their inputs as NumPy does.
+    VTCM_OP_ADD,
+    // `a - b`
+    VTCM_OP_SUBTRACT,
+    // `a * b`
+    VTCM_OP_MULTIPLY,
+    // `a / b`
+    VTCM_OP_DIVIDE,
+    // The larger of two.
+    VTCM_OP_MAXIMUM,
+    // The smaller of two.
+    VTCM_OP_MINIMUM,
+    // `a` to the power of `b`.
+    VTCM_OP_POWER,
+    // `(a - b) * (a - b)`
+    VTCM_OP_SQUARED_DIFFERENCE,
+    // The same real number, in the output's type and quantisation.
+    VTCM_OP_QUANTISE,
+    // The element in the output's type, with no regard to quantisation.
+    VTCM_OP_CAST,
+    // To between values 0 and 1, as ReLU does.
+    VTCM_OP_CLAMP,
+    // Value 0 is the slope.
+    VTCM_OP_LEAKY_RELU,
+    // The second input is the slope.
+    VTCM_OP_PRELU,
+    // The logistic function.
+    VTCM_OP_SIGMOID,
+    // `value 0 * x + value 1`, clamped to between 0 and 1.
+    VTCM_OP_HARD_SIGMOID,
+    // `x * sigmoid(value 0 * x)`
+    VTCM_OP_SWISH,
+    // `x * clamp(x + 3, 0, 6) / 6`
+    VTCM_OP_HARD_SWISH,
+    // The hyperbolic tangent.
+    VTCM_OP_TANH,
+    // Value 0 is 1 for the approximation by tanh.
+    VTCM_OP_GELU,
+    // The absolute value.
+    VTCM_OP_ABS,
+    // `-x`
+    VTCM_OP_NEGATE,
+    // The exponential.
+    VTCM_OP_EXP,
+    // The natural logarithm.
+    VTCM_OP_LOG,
+    // The square root.
+    VTCM_OP_SQRT,
+    // One over the square root.
+    VTCM_OP_RSQRT,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum vtcm_op vtcm_op;
+#else
+typedef uint32_t vtcm_op;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 // A DMA engine and its ring, with queues 0 to 15. It belongs to the thread that made it.
 typedef struct vtcm_dma vtcm_dma;
 
@@ -242,6 +387,9 @@ typedef struct vtcm_plan vtcm_plan;
 
 // A region of VTCM and its buffers.
 typedef struct vtcm_pool vtcm_pool;
+
+// Checked tables, and the memory that they run in. It owns no memory, and needs no destroying.
+typedef struct vtcm_program vtcm_program;
 
 // `VTCM_OK`, or a `VTCM_ERROR_` code. Later releases may add codes.
 typedef int32_t vtcm_status;
@@ -623,6 +771,159 @@ typedef struct vtcm_tables {
 // Computes one step of a schedule, whose tensors `vtcm_plan_tensor` finds. `scratch` is null
 // unless the step is streamed. Anything but `VTCM_OK` ends the run, which then returns that.
 typedef vtcm_status (*vtcm_operator)(void *context, size_t step, const struct vtcm_span *scratch);
+
+// A compiled model and its memory.
+typedef struct vtcm_program_config {
+    // What `vtcm compile --header` wrote. They stay in place and unchanged while the program is used.
+    const uint32_t *tables;
+    // Their bytes.
+    size_t tables_size;
+    // The model's file, at any alignment. It too stays in place and unchanged.
+    const void *constants;
+    // Its bytes.
+    size_t constants_size;
+    // `MODEL_PEAK` adjacent bytes of the pool's VTCM, aligned to 128. Between runs they may hold anything.
+    struct vtcm_span vtcm;
+    // `MODEL_DDR_BYTES` adjacent bytes, for spilled tensors.
+    struct vtcm_span ddr;
+    // Zero.
+    size_t reserved[2];
+} vtcm_program_config;
+
+// How a kernel moves along one spatial axis.
+typedef struct vtcm_window {
+    // Its taps.
+    uint32_t size;
+    // From one window to the next.
+    uint32_t stride;
+    // From one tap to the next.
+    uint32_t dilation;
+    // The padding before the whole tensor. A band has its own share in `before`.
+    int32_t padding;
+} vtcm_window;
+
+// An operator of a compiled model.
+typedef struct vtcm_op_info {
+    // What it does: in C, a `VTCM_OP_` constant.
+    uint32_t kind;
+    // The kind of function that is applied to each result before it is quantised. With none, it is a
+    // clamp to between the infinities.
+    uint32_t activation;
+    // That function's values: for a clamp, the least and the most.
+    float activation_values[2];
+    // The real attributes of its kind.
+    float values[2];
+    // The parts that a convolution's channels fall into.
+    uint32_t groups;
+    // For each spatial axis, in order. An image's are those of its rows and its columns.
+    struct vtcm_window windows[3];
+    // Its inputs, those that are left out included.
+    uint32_t input_count;
+    // How many of those, at the end, are shapes, bounds or scales that its attributes do not give.
+    uint32_t parameter_count;
+    // Its outputs.
+    uint32_t output_count;
+    // The length of the call's `integers`.
+    uint32_t integer_count;
+    // This and the rest are the library's own.
+    uint32_t sums_count;
+    uint32_t scratch_count;
+    uint32_t first_operand;
+    uint32_t integers_place;
+    uint32_t text_place;
+    uint32_t loops[3];
+} vtcm_op_info;
+
+// A tensor of a compiled model. Images are channels-last.
+typedef struct vtcm_tensor_info {
+    // The type of its elements, as C's `VTCM_I8` and its kin number them. 253 and 254 are unsigned and
+    // signed integers that are packed into bytes, and 255 is any other type.
+    uint32_t element;
+    // The width of an element. Bands count packed ones in bytes.
+    uint32_t element_bits;
+    // Its rows, columns and channels, in which bands are measured. The channels are its last axis, the
+    // columns the one before, and the rows all the others. A convolution's constant weights have their
+    // output channels as their columns, or as their channels if they come last.
+    uint32_t extent[3];
+    // The number of its axes.
+    uint32_t rank;
+    // Their sizes, outermost first.
+    uint32_t shape[6];
+    // An element stands for `(element - zero_point) * scale`.
+    float scale;
+    // See `scale`.
+    int32_t zero_point;
+    // 0 if it is not quantised. If it is over 1, the call has a scale and a zero point for each position
+    // of `scale_axis`.
+    uint32_t scale_count;
+    // An index into `shape`.
+    uint32_t scale_axis;
+    // If it is not 0, the scales have the tensor's shape, with one for so many positions of that axis.
+    uint32_t scale_block;
+    // This and the rest are the library's own.
+    uint32_t scales_place;
+    uint32_t zero_points_place;
+    uint32_t home_place;
+} vtcm_tensor_info;
+
+// The part of one tensor that a call has, in VTCM. Each array counts rows, columns and channels.
+//
+// Element `(i, j, k)` of the band is element `j * pitch + k` of its row `i`. That is so whether the tensor
+// is whole, in a ring or in tiles. An input may have no elements, if the call needs none.
+typedef struct vtcm_band {
+    // Row `i` starts `rows[i]` bytes after this. Do not write an input.
+    void *data;
+    // An entry for each row. Rows need not be in order, or adjacent.
+    const uint32_t *rows;
+    // The whole tensor. It is null for an operand that is left out.
+    const struct vtcm_tensor_info *tensor;
+    // The elements from one column to the next.
+    size_t pitch;
+    // Where its first element is in the tensor.
+    size_t start[3];
+    // Its size, with any halo.
+    size_t extent[3];
+    // The padding: how far the windows of the output's band reach before the tensor's start.
+    size_t before[3];
+    // How far they reach past its end.
+    size_t after[3];
+} vtcm_band;
+
+// One call of a program's kernel, which is to write all of each output's band. It lasts until the kernel
+// returns.
+typedef struct vtcm_call {
+    // What to compute.
+    const struct vtcm_op_info *op;
+    // That operator's index in the program.
+    size_t index;
+    // `op->input_count` bands.
+    const struct vtcm_band *inputs;
+    // `op->output_count` bands. None shares a byte with another operand.
+    const struct vtcm_band *outputs;
+    // Null, unless the operator reduces all rows and columns. Then it has one row with four bytes for each
+    // channel, or eight for wider elements, which last from call to call. The output is written in the last.
+    const struct vtcm_band *sums;
+    // With sums: whether this call is the first for its channels.
+    uint32_t is_first;
+    // With sums: whether it is the last.
+    uint32_t is_last;
+    // The VTCM that `vtcm compile --scratch` kept for this kind, on a vector, or else null. It holds
+    // anything.
+    void *scratch;
+    // Its bytes.
+    size_t scratch_size;
+    // `op->integer_count` attributes, whose meaning the operator's kind gives.
+    const int32_t *integers;
+    // The file's name for the operator. Attributes that its kind leaves unsaid follow, as ` name=1,2`.
+    const char *text;
+    // This and the rest are the library's own.
+    const void *tables;
+    uint32_t taken;
+    uint32_t is_hardware;
+} vtcm_call;
+
+// Computes one call of a compiled model. Anything but `VTCM_OK` ends the run, which then returns that.
+typedef vtcm_status (*vtcm_program_kernel)(void *context, const struct vtcm_call *call);
 
 // Success.
 #define VTCM_OK 0
@@ -1224,6 +1525,44 @@ vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
                           uint32_t flags,
                           vtcm_operator operation,
                           void *context);
+
+// Checks the tables of a compiled model, by playing every load, store and call. It refuses tables that could
+// touch a wrong byte, and constants that are another file's.
+//
+// `storage` holds `MODEL_STORAGE` bytes at any alignment, and stays in place while the program is used.
+vtcm_status vtcm_program_init(struct vtcm_pool *pool,
+                              const struct vtcm_program_config *config,
+                              void *storage,
+                              size_t storage_size,
+                              struct vtcm_program **program);
+
+// For a kernel: the scale of `tensor` at `position` of its `scale_axis`, or its only one. The CPU reads it from the
+// constants. It is NaN past the last, or for a null pointer.
+float vtcm_call_scale(const struct vtcm_call *call,
+                      const struct vtcm_tensor_info *tensor,
+                      size_t position);
+
+// As `vtcm_call_scale`, for the zero point. It is 0 where that is NaN.
+int32_t vtcm_call_zero_point(const struct vtcm_call *call,
+                             const struct vtcm_tensor_info *tensor,
+                             size_t position);
+
+// Runs one inference: it calls `kernel` for every band, with loads and stores running behind it, and returns when
+// the outputs have arrived. It first waits for all of the DMA object's transfers.
+//
+// `inputs` and `outputs` have a span of adjacent bytes for each of the model's, in its order and layout. The inputs
+// are only read. `flags` takes `VTCM_DMA_BYPASS`, `VTCM_RUN_YIELD` and `VTCM_RUN_RESUME`. The constants are flushed
+// only for the first run that bypasses the cache.
+//
+// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works. After an error, the outputs
+// may be partly written.
+vtcm_status vtcm_program_run(struct vtcm_dma *dma,
+                             const struct vtcm_program *program,
+                             const struct vtcm_span *inputs,
+                             const struct vtcm_span *outputs,
+                             uint32_t flags,
+                             vtcm_program_kernel kernel,
+                             void *context);
 
 #ifdef __cplusplus
 }  // extern "C"

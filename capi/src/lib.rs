@@ -45,6 +45,7 @@ pub mod repeat;
 pub mod lease;
 pub mod pipeline;
 pub mod plan;
+pub mod program;
 
 /// Never linked in: `cargo qemu test` checks that nothing can reach it.
 #[cfg(target_os = "none")]

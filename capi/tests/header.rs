@@ -7,7 +7,15 @@ use std::{env, fs};
 fn the_header_is_up_to_date() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
-    let builder = cbindgen::Builder::new().with_config(config).with_src(root.join("src/lib.rs"));
+    let sources = [
+        "src/lib.rs",
+        "../src/program/kind.rs",
+        "../src/program/records.rs",
+        "../src/executor/call.rs",
+    ];
+    let builder = cbindgen::Builder::new().with_config(config);
+    let builder =
+        sources.iter().fold(builder, |builder, source| builder.with_src(root.join(source)));
     let mut generated = Vec::new();
     builder.generate().unwrap().write(&mut generated);
     let path = root.join("include/vtcm.h");

@@ -194,6 +194,23 @@ impl Call {
         self.take(position, position < self.operator().output_count as usize)
     }
 
+    /// The whole tensor of the output at `position`, without taking its band.
+    #[inline]
+    pub fn output_tensor(&self, position: usize) -> Option<&TensorInfo> {
+        // SAFETY: there are so many bands, and a tensor is null or in tables that outlive the call.
+        unsafe {
+            let outputs =
+                slice::from_raw_parts(self.outputs, self.operator().output_count as usize);
+            outputs.get(position)?.tensor.as_ref()
+        }
+    }
+
+    /// Whether the operator reduces all rows and columns, a band at a time, with [sums](Self::sums).
+    #[inline]
+    pub fn has_sums(&self) -> bool {
+        !self.sums.is_null()
+    }
+
     /// The running sums of an operator that reduces all rows and columns, which can be taken once. They
     /// are one row, with four bytes for each channel, or eight for wider elements.
     ///

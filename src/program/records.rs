@@ -60,7 +60,7 @@ pub struct Window {
 #[non_exhaustive]
 #[repr(C)]
 pub struct Operator {
-    /// What it does.
+    /// What it does: in C, a `VTCM_OP_` constant.
     pub(crate) kind: u32,
     /// The kind of function that is applied to each result before it is quantised. With none, it is a
     /// clamp to between the infinities.

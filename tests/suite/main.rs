@@ -35,6 +35,7 @@ mod pipeline_operands;
 mod pipeline_random;
 mod plan;
 mod pool;
+mod program;
 #[cfg(target_arch = "hexagon")]
 mod stack;
 mod tensor_conversion;

@@ -45,6 +45,7 @@ void test_runs(void);
 void test_owners(void);
 void test_misuse(void);
 void test_recovery(void);
+void test_programs(void);
 void test_stack(void);
 void test_host(void);
 

@@ -99,6 +99,7 @@ int main(void) {
 #if __STDC_HOSTED__
     test_host();
     test_recovery();
+    test_programs();
 #endif
     print("all C checks hold\n");
     return 0;

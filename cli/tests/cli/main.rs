@@ -1,6 +1,7 @@
 //! The `vtcm` command, run as a user runs it.
 
 mod bad_input;
+mod compile;
 mod format_1;
 mod maps;
 mod models;

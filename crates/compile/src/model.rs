@@ -146,18 +146,17 @@ impl Model {
     /// The program with the least traffic that it finds for `capacity`.
     pub fn compile(&self, capacity: u64) -> Result<Outcome> {
         let (net, capacity) = (&self.net, capacity.min(MOST_CAPACITY) / ALIGN * ALIGN);
-        let needs = (0..net.nodes.len()).rev().map(|node| (group::least_alone(net, node), node));
-        let (least_capacity, operator) =
-            needs.max_by_key(|it| it.0).context("there is an operator")?;
+        let (least_capacity, operator) = self.neediest();
+        if capacity < least_capacity {
+            return Ok(Outcome::DoesNotFit { operator, least_capacity });
+        }
         let (mut budget, mut step) = (capacity, (capacity / 256).max(ALIGN));
         // If the buffers fragment, the groups get less room. In the end no tensor is resident, and they cannot.
         loop {
             let may_keep = budget >= least_capacity;
-            let Some(plan) =
-                search::least_traffic(net, if may_keep { budget } else { capacity }, may_keep)
-            else {
-                return Ok(Outcome::DoesNotFit { operator, least_capacity });
-            };
+            let plan =
+                search::least_traffic(net, if may_keep { budget } else { capacity }, may_keep);
+            let plan = plan.context("no plan was found, which is a bug in vtcm")?;
             let layout = self.lay_out(&plan, capacity)?;
             let placement = place::buffers(net, &layout, capacity)?;
             if placement.peak <= capacity {
@@ -170,7 +169,7 @@ impl Model {
 
     /// The least capacity that it finds at which only [`least_traffic`](Self::least_traffic) moves, and the program.
     pub fn compile_for_least_traffic(&self) -> Result<(u64, Box<Compiled>)> {
-        let mut capacity = search::least_capacity(&self.net);
+        let mut capacity = search::least_capacity(&self.net).max(self.neediest().0);
         let mut step = (capacity / 256).next_multiple_of(ALIGN).max(ALIGN);
         loop {
             ensure!(
@@ -185,6 +184,21 @@ impl Model {
                 _ => (capacity, step) = (capacity + step, 2 * step),
             }
         }
+    }
+
+    /// The program that makes one call for each operator, with no search. Tests compare the others with it.
+    pub fn compile_whole(&self) -> Result<Compiled> {
+        let plan = Plan::whole(&self.net);
+        let layout = self.lay_out(&plan, MOST_CAPACITY)?;
+        let placement = place::buffers(&self.net, &layout, MOST_CAPACITY)?;
+        self.finish(&plan, layout, &placement)
+    }
+
+    /// The most VTCM that an operator needs by itself, and the first that does.
+    fn neediest(&self) -> (u64, usize) {
+        let needs =
+            (0..self.net.nodes.len()).rev().map(|node| (group::least_alone(&self.net, node), node));
+        needs.max_by_key(|it| it.0).unwrap_or_default()
     }
 
     fn lay_out(&self, plan: &Plan, capacity: u64) -> Result<Layout> {

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::group::{self, Choice, Choices, Cost, Group};
+use crate::group::{self, Choice, Choices, Cost, Group, Shape, Tiling};
 use crate::net::{Net, Role};
 
 /// The states that are kept at a cut: so many of the cheapest, and as many of the smallest.
@@ -15,6 +15,15 @@ const MOST_CHOSEN: usize = 3;
 pub struct Plan {
     pub groups: Vec<Group>,
     pub resident: BTreeSet<usize>,
+}
+
+impl Plan {
+    /// Each operator in one call, with every tensor going through DDR.
+    pub fn whole(net: &Net) -> Self {
+        let group =
+            |node| Group { nodes: node..node + 1, shape: Shape::Tiled(Tiling::WHOLE), variant: 0 };
+        Self { groups: (0..net.nodes.len()).map(group).collect(), resident: BTreeSet::new() }
+    }
 }
 
 /// Traffic, and then work.
@@ -72,8 +81,14 @@ fn resident_cost(net: &Net, value: usize) -> Cost {
 }
 
 /// The cost of the ends that are `in_ddr`.
-fn ends_cost(choice: &Choice, in_ddr: &[usize]) -> Cost {
-    in_ddr.iter().map(|&end| choice.ends[end]).sum()
+fn ends_cost(net: &Net, (choices, choice): (&Choices, &Choice), in_ddr: &[usize]) -> Cost {
+    // An input counts in full, so that no plan takes many calls to skip the few bytes that a stride leaves out.
+    let cost = |&end: &usize| {
+        let value = &net.values[choices.ends[end]];
+        let least = if value.role == Role::Input { value.bytes() } else { 0 };
+        Cost { traffic: choice.ends[end].traffic.max(least), ..choice.ends[end] }
+    };
+    in_ddr.iter().map(cost).sum()
 }
 
 /// Adds the states that `choices` lead to from one of those at their start.
@@ -87,6 +102,7 @@ fn go_on(
     let fresh = Vec::from_iter(
         choices.ends.iter().copied().filter(|&it| may_keep && can_leave_resident(net, choices, it)),
     );
+    let is_inside = choices.nodes.start != 0 && choices.nodes.end != net.nodes.len();
     for subset in 0..1_usize << fresh.len().min(MOST_CHOSEN + 1) {
         let kept = fresh
             .iter()
@@ -104,11 +120,11 @@ fn go_on(
             (0..choices.ends.len()).filter(|&end| !resident.contains(&choices.ends[end])),
         );
         let priced = choices.all.iter().filter_map(|choice| {
-            let outer = base + ends_cost(choice, &in_ddr);
+            let outer = base + ends_cost(net, (choices, choice), &in_ddr);
             let variant = choice.variants.partition_point(|it| it.memory + outer.memory > capacity);
             let Cost { memory, traffic, work, exposed } = outer + *choice.variants.get(variant)?;
-            // What VTCM is spare can hide as much of the first loads and the last stores.
-            let waited = exposed.saturating_sub(capacity - memory);
+            // Spare VTCM can hide as much of the first loads and the last stores, if there are neighbours.
+            let waited = exposed.saturating_sub(if is_inside { capacity - memory } else { 0 });
             Some(((traffic, work.saturating_add(waited)), choice.shape, variant))
         });
         let Some((price, shape, variant)) = priced.min_by_key(|it| it.0) else { continue };
@@ -157,7 +173,7 @@ pub fn least_capacity(net: &Net) -> u64 {
                 }
             }
             for choice in &choices.all {
-                let outer = base + ends_cost(choice, &in_ddr);
+                let outer = base + ends_cost(net, (choices, choice), &in_ddr);
                 let costs = choice.variants.iter().map(|&variant| outer + variant);
                 if let Some(cost) =
                     costs.take_while(|it| it.traffic <= floors[end] - floors[start]).last()

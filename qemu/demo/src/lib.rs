@@ -1,4 +1,4 @@
-//! A graph executor that passes a model's tensors through VTCM, and checks every byte.
+//! The jobs of the demo image: passing a trace's tensors through VTCM, and running a compiled model.
 #![no_std]
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -6,12 +6,14 @@
 extern crate alloc;
 
 mod executor;
+mod inference;
 mod job;
 mod report;
 mod scheduled;
 mod store;
 
 pub use executor::{PacketCounter, execute};
+pub use inference::{InferenceJob, InferenceReport, Platform, infer};
 pub use job::{Job, Tensor};
 pub use report::{Report, Shortfall};
 pub use scheduled::{ScheduledJob, ScheduledReport, execute_scheduled};

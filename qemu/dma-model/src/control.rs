@@ -61,12 +61,24 @@ pub struct Counters {
     pub links: u32,
     /// `dmpoll` and `dmwait` instructions.
     pub polls: u32,
+    /// Bytes copied from outside VTCM.
+    pub ddr_read: u32,
+    /// Bytes copied to outside VTCM.
+    pub ddr_written: u32,
 }
 
 impl Counters {
     /// The fields, as they lie in memory.
-    pub(crate) fn words(&self) -> [u32; 5] {
-        [self.done, self.done_out_of_order, self.ordered, self.links, self.polls]
+    pub(crate) fn words(&self) -> [u32; 7] {
+        [
+            self.done,
+            self.done_out_of_order,
+            self.ordered,
+            self.links,
+            self.polls,
+            self.ddr_read,
+            self.ddr_written,
+        ]
     }
 }
 

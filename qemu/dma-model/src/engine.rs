@@ -215,13 +215,18 @@ impl Engine {
     /// Copies `bytes` of the descriptor at `place` in the window, unless it is to fail.
     fn work(&mut self, memory: &mut impl Memory, place: usize, bytes: u32) {
         let transfer = self.chain.at(place);
-        if let Some(after) = self.fail_after.take() {
-            transfer.copy(memory, after.min(transfer.remaining() - 1));
+        let failure = self.fail_after.take();
+        let bytes = failure.map_or(bytes, |after| after.min(transfer.remaining() - 1));
+        let [src, dst] =
+            transfer.sides().map(|side| if self.device.vtcm.contains(&side) { 0 } else { bytes });
+        count(&mut self.counters.ddr_read, src);
+        count(&mut self.counters.ddr_written, dst);
+        transfer.copy(memory, bytes);
+        if failure.is_some() {
             transfer.write_back_stopped(memory);
             self.failed = Some(transfer.address);
             return;
         }
-        transfer.copy(memory, bytes);
         if transfer.remaining() != 0 {
             if self.pace.misses() {
                 transfer.write_back_stopped(memory);

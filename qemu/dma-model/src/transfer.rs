@@ -147,6 +147,11 @@ impl Transfer {
         self.rows * self.width - self.offset
     }
 
+    /// The addresses of the current row's source and destination.
+    pub fn sides(&self) -> [u32; 2] {
+        [self.src, self.dst]
+    }
+
     /// Copies the next `bytes`, which must not exceed [`remaining`](Self::remaining).
     pub fn copy(&mut self, memory: &mut impl Memory, mut bytes: u32) {
         while bytes != 0 {

@@ -10,6 +10,8 @@ mod emulator;
 mod exec;
 mod footprint;
 mod hardware_dma;
+mod infer;
+mod job;
 mod lint;
 mod patch;
 mod test;
@@ -41,6 +43,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compile an int8 TFLite model, and run it with the reference kernels
+    Infer(infer::Args),
     /// Run a model's tensors through VTCM, and check every byte
     Demo(demo::Args),
     /// Run every test: host, Hexagon v68 with and without HVX, v73, Cortex-M
@@ -77,6 +81,7 @@ struct Options {
 fn run(Cli { command, yes, timeout }: Cli) -> Result<()> {
     let options = Options { install_unasked: yes, timeout: Duration::from_secs(timeout.into()) };
     match command {
+        Command::Infer(args) => infer::run(&args, options),
         Command::Demo(args) => demo::run(&args, options),
         Command::Test(args) => test::run(&args, options),
         Command::Bench(args) => bench::run(&args, options),

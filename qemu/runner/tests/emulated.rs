@@ -306,3 +306,51 @@ fn exec_explains_bad_input() {
     assert_fails(&object.exec("--vtcm 4MiB:0"), 2, "the size is 0");
     assert_fails(&object.exec("--vtcm 0xFFFF0000:4MiB"), 2, "below 4 GiB");
 }
+
+#[test]
+fn an_inference_gives_one_output_on_every_target_and_in_any_vtcm() {
+    let folder = TempDir::new().unwrap();
+    let output = folder.path().join("output");
+    let cases: [&[&str]; 4] = [
+        &["--target", "host"],
+        &[],
+        &["--vtcm", "6KiB", "--bypass"],
+        &["--target", "cortex-m", "--vtcm", "12KiB"],
+    ];
+    let outputs = cases.map(|flags| {
+        let outcome =
+            qemu(&[&["infer", "--json", "--output", output.to_str().unwrap()], flags].concat());
+        assert_eq!(outcome.status, Some(0), "{}", outcome.stderr);
+        let report: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+        let number = |key: &str| report[key].as_u64().unwrap_or(0);
+        let is_compulsory =
+            number("read_total_bytes") + number("write_total_bytes") == number("compulsory_bytes");
+        assert_eq!(is_compulsory, !flags.contains(&"--vtcm"));
+        assert_eq!(
+            number("library_packets") != 0 && number("kernel_packets") != 0,
+            !flags.contains(&"--target")
+        );
+        std::fs::read(&output).unwrap()
+    });
+    assert!(
+        outputs.iter().all(|it| *it == outputs[0])
+            && outputs[0].iter().any(|&it| it != outputs[0][0])
+    );
+}
+
+#[test]
+fn infer_names_what_it_cannot_run() {
+    let (input, floats) = (
+        trace_file("12345"),
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/model/block.tflite"),
+    );
+    let input = input.path().to_str().unwrap();
+    assert_fails(
+        &["infer", floats],
+        2,
+        "operator 0, CONV_2D \"hidden\", has no reference kernel for float32",
+    );
+    assert_fails(&["infer", "--input", input], 2, "has 5 B, and the model takes 12288 B");
+    assert_fails(&["infer", "--input", input, "--output", input], 2, "would overwrite");
+    assert_fails(&["infer", "--vtcm", "256"], 1, "does not fit in 256 B: operator");
+}

@@ -27,6 +27,8 @@ pub struct Tiling {
 }
 
 impl Tiling {
+    pub const WHOLE: Self = Self { tile: [WHOLE; 3], channels_first: false };
+
     fn order(&self) -> [usize; 3] {
         if self.channels_first { [CHANNELS, ROWS, COLUMNS] } else { [ROWS, COLUMNS, CHANNELS] }
     }

@@ -1,14 +1,18 @@
 //! Builders of small models, for tests and for seeding the fuzzer.
 
+mod network;
 mod onnx;
 mod tflite;
 
+pub use network::{random_network, residual_network};
 pub use onnx::Onnx;
 pub use tflite::Tflite;
 
 /// Every sample here, under a file name.
-pub fn files() -> [(&'static str, Vec<u8>); 6] {
+pub fn files() -> [(&'static str, Vec<u8>); 8] {
     [
+        ("network.tflite", residual_network()),
+        ("block.tflite", block_tflite().encode()),
         ("residual.onnx", residual_onnx().encode()),
         ("quantised.onnx", quantised_onnx().encode()),
         ("fused.onnx", fused_onnx().encode()),
@@ -115,4 +119,20 @@ pub fn dilated_tflite() -> Tflite {
         .operator("MUL", &[4, 5], &[6])
         .operator("BATCH_TO_SPACE_ND", &[6, 1, 2], &[7])
         .ends(&[0], &[7])
+}
+
+/// The model of `examples/model`: a convolution with a ReLU, another, a skip, and a pool, in floats. Weight `i` of
+/// each convolution is `(i * 7 % 5 - 2) / 8`, so that small whole inputs give exact results.
+pub fn block_tflite() -> Tflite {
+    let weights = || (0..4 * 3 * 3 * 4).map(|index| (index * 7 % 5 - 2) as f32 / 8.0);
+    let images = ["x", "hidden", "branch", "sum"];
+    (images.iter().fold(Tflite::default(), |model, name| model.tensor(name, &[1, 32, 32, 4])))
+        .tensor("y", &[1, 16, 16, 4])
+        .floats("first", &[4, 3, 3, 4], weights())
+        .floats("second", &[4, 3, 3, 4], weights())
+        .operator("CONV_2D stride_w=1 stride_h=1 fused_activation_function=1", &[0, 5], &[1])
+        .operator("CONV_2D stride_w=1 stride_h=1", &[1, 6], &[2])
+        .operator("ADD", &[0, 2], &[3])
+        .operator("MAX_POOL_2D stride_w=2 stride_h=2 filter_width=2 filter_height=2", &[3], &[4])
+        .ends(&[0], &[4])
 }

@@ -44,24 +44,69 @@ impl Tflite {
 
     /// Adds a tensor of signed bytes with no data, and its quantisation.
     pub fn quantised(mut self, name: &str, shape: &[i32], scale: f32, zero_point: i64) -> Self {
+        let table = self.quantisation(&[scale], zero_point, 0);
+        self.add_tensor(name, shape, &[table], &[(tensor::TYPE, INT8)])
+    }
+
+    /// Adds constant signed bytes, or words if there are four `bytes` to an element. They have one scale, or one
+    /// for each position of `axis`.
+    pub fn weights(
+        mut self,
+        name: &str,
+        shape: &[i32],
+        bytes: &[u8],
+        (scales, axis): (&[f32], u32),
+    ) -> Self {
+        let element =
+            if bytes.len() == shape.iter().product::<i32>() as usize { INT8 } else { INT32 };
+        let table = self.quantisation(scales, 0, axis);
+        self.add_constant(name, shape, (element, &[table]), bytes)
+    }
+
+    fn quantisation(
+        &mut self,
+        scales: &[f32],
+        zero_point: i64,
+        axis: u32,
+    ) -> (Field, WIPOffset<UnionWIPOffset>) {
+        let zero_points = vec![zero_point; scales.len()];
         let lists = [
-            (quantization::SCALE, self.builder.create_vector(&[scale]).as_union_value()),
-            (quantization::ZERO_POINT, self.builder.create_vector(&[zero_point]).as_union_value()),
+            (quantization::SCALE, self.builder.create_vector(scales).as_union_value()),
+            (quantization::ZERO_POINT, self.builder.create_vector(&zero_points).as_union_value()),
         ];
-        let table = self.table(&lists, &[]).as_union_value();
-        self.add_tensor(name, shape, &[(tensor::QUANTIZATION, table)], &[(tensor::TYPE, INT8)])
+        let axis = Vec::from_iter((axis != 0).then_some((quantization::QUANTIZED_DIMENSION, axis)));
+        (tensor::QUANTIZATION, self.table(&lists, &axis).as_union_value())
+    }
+
+    /// Adds a constant of these `values`.
+    pub fn floats(self, name: &str, shape: &[i32], values: impl Iterator<Item = f32>) -> Self {
+        self.add_constant(
+            name,
+            shape,
+            (FLOAT32, &[]),
+            &Vec::from_iter(values.flat_map(f32::to_le_bytes)),
+        )
+    }
+
+    /// Adds a constant table of integers.
+    pub fn table_of(self, name: &str, shape: &[i32], values: &[i32]) -> Self {
+        let bytes = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));
+        self.add_constant(name, shape, (INT32, &[]), &bytes)
+    }
+
+    /// The number that the next tensor gets.
+    pub fn next_tensor(&self) -> i32 {
+        self.tensors.len() as i32
     }
 
     /// Adds a tensor whose elements are all 2.
     pub fn constant(self, name: &str, shape: &[i32]) -> Self {
-        let bytes = 2_f32.to_le_bytes().repeat(shape.iter().product::<i32>() as usize);
-        self.add_constant(name, shape, FLOAT32, &bytes)
+        self.floats(name, shape, (0..shape.iter().product()).map(|_| 2.0))
     }
 
     /// Adds a constant list of integers.
     pub fn integers(self, name: &str, values: &[i32]) -> Self {
-        let bytes = Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes()));
-        self.add_constant(name, &[values.len() as i32], INT32, &bytes)
+        self.table_of(name, &[values.len() as i32], values)
     }
 
     /// Adds a tensor that is a handle to the resource variable `name`, and the operator that makes it.
@@ -151,12 +196,18 @@ impl Tflite {
         self
     }
 
-    fn add_constant(mut self, name: &str, shape: &[i32], element: u32, bytes: &[u8]) -> Self {
+    fn add_constant(
+        mut self,
+        name: &str,
+        shape: &[i32],
+        (element, tables): (u32, &[(Field, WIPOffset<UnionWIPOffset>)]),
+        bytes: &[u8],
+    ) -> Self {
         let data = self.builder.create_vector(bytes).as_union_value();
         let table = self.table(&[(buffer::DATA, data)], &[]);
         self.buffers.push(table);
         let numbers = [(tensor::BUFFER, self.buffers.len() as u32), (tensor::TYPE, element)];
-        self.add_tensor(name, shape, &[], &numbers)
+        self.add_tensor(name, shape, tables, &numbers)
     }
 
     fn add_tensor(
@@ -206,6 +257,7 @@ fn options_member(name: &str) -> u8 {
         "CONCATENATION" => 10,
         "ADD" => 11,
         "RESIZE_BILINEAR" => 15,
+        "MEAN" => 27,
         "STRIDED_SLICE" => 32,
         "TRANSPOSE_CONV" => 49,
         "RESIZE_NEAREST_NEIGHBOR" => 74,

@@ -1,4 +1,4 @@
-//! Runs the job that `cargo qemu demo` sends, and prints its report.
+//! Runs the job that `cargo qemu demo` or `cargo qemu infer` sends, and prints its report.
 #![no_std]
 #![no_main]
 
@@ -9,14 +9,27 @@ use alloc::vec;
 
 use vtcm::dma::Engine;
 use vtcm::{Pool, Result, Slot};
-use vtcm_demo::{Job, PacketCounter, SEGMENT, ScheduledJob, execute, execute_scheduled};
-use vtcm_firmware::board::count_packets;
+use vtcm_demo::{
+    InferenceJob, Job, PacketCounter, Platform, SEGMENT, ScheduledJob, execute, execute_scheduled,
+    infer,
+};
+use vtcm_firmware::board::{count_packets, packet_counter};
 
 vtcm_firmware::entry!(main);
 
 fn main(scratchpad: &mut [u8], input: &[u8]) {
     let alive = || defmt::println!("alive");
-    let report = if let Some(job) = ScheduledJob::decode(input) {
+    let report = if let Some(job) = InferenceJob::decode(input) {
+        run(&mut scratchpad[..job.vtcm], true, |pool, engine| {
+            let is_modelled = engine.is_hardware();
+            let mut report =
+                infer(&job, pool, engine, Platform { packets: packet_counter, alive })?;
+            if is_modelled {
+                report.moved = moved_by_the_model();
+            }
+            Ok(report)
+        })
+    } else if let Some(job) = ScheduledJob::decode(input) {
         run(&mut scratchpad[..job.vtcm], job.dma, |pool, engine| {
             execute_scheduled(&job, pool, engine, alive)
         })
@@ -44,4 +57,15 @@ fn run<R: ToString>(
     let engine = if dma { unsafe { Engine::hardware() } } else { Engine::software() };
     let pool = Pool::new(vtcm, &mut slots)?.with_ddr(vtcm_firmware::ddr());
     job(&pool, engine).map(|report| report.to_string())
+}
+
+/// The bytes from and to DDR, as the model of the engine has counted them.
+fn moved_by_the_model() -> [u64; 2] {
+    #[cfg(target_arch = "hexagon")]
+    return {
+        let counters = vtcm_firmware::dma_model::counters();
+        [counters.ddr_read, counters.ddr_written].map(u64::from)
+    };
+    #[cfg(not(target_arch = "hexagon"))]
+    unreachable!("only Hexagon has the model")
 }

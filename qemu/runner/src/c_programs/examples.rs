@@ -1,4 +1,4 @@
-//! The programs in `capi/examples`, and the headers that `vtcm plan` writes, now and in releases.
+//! The programs in `capi/examples`, and the headers that `vtcm` writes, now and in releases.
 
 use std::fs;
 
@@ -7,16 +7,23 @@ use anyhow::{Context, Result, ensure};
 use super::workbench::Workbench;
 use crate::cargo;
 
-const EXAMPLES: [&str; 5] = [
+const EXAMPLES: [&str; 6] = [
     "capi/examples/attention.c",
+    "capi/examples/compiled_model.c",
     "capi/examples/convolution.c",
     "capi/examples/experts.c",
     "capi/examples/scheduled_model.c",
     "capi/tests/c/released_tables.c",
 ];
 const TRACE: &str = "capi/examples/model.csv";
-const SCHEDULE_FLAGS: [&str; 6] =
-    ["--capacity", "20KiB", "--spill", "--in-place", "--prefix", "MODEL"];
+/// Each header that the examples include, and the command that writes it.
+const HEADERS: [(&str, &[&str]); 2] = [
+    (
+        "model.h",
+        &["plan", TRACE, "--capacity", "20KiB", "--spill", "--in-place", "--prefix", "MODEL"],
+    ),
+    ("compiled.h", &["compile", "examples/model/block.tflite", "--capacity", "8KiB"]),
+];
 /// It is both C and C++.
 const HEADER_TEST: &str = "capi/tests/c/generated_headers.c";
 /// One for each pace of the DMA model. Its seed 0 is too tame to show a missing wait.
@@ -24,7 +31,7 @@ const SEEDS: [u32; 4] = [1, 2, 3, 4];
 const SUCCESS: &str = "every output matches\n";
 
 pub fn on_hexagon(bench: &Workbench) -> Result<()> {
-    write_header(bench, "model.h", &SCHEDULE_FLAGS)?;
+    HEADERS.iter().try_for_each(|(name, command)| write_header(bench, name, command))?;
     for example in EXAMPLES {
         let image = bench.link_for_hexagon(&[example], &[])?;
         under_each_seed(|seed| bench.run_on_hexagon(&image, seed)).context(example)?;
@@ -33,12 +40,12 @@ pub fn on_hexagon(bench: &Workbench) -> Result<()> {
 }
 
 pub fn on_the_host(bench: &Workbench) -> Result<()> {
-    write_header(bench, "model.h", &SCHEDULE_FLAGS)?;
+    HEADERS.iter().try_for_each(|(name, command)| write_header(bench, name, command))?;
     for example in EXAMPLES {
         let program = bench.link_for_host(&[example])?;
         under_each_seed(|seed| bench.run_in_simulator(&program, seed)).context(example)?;
     }
-    write_header(bench, "plan.h", &["--in-place"])?;
+    write_header(bench, "plan.h", &["plan", TRACE, "--in-place"])?;
     let as_cpp = bench.path("generated_headers.cpp").display().to_string();
     fs::copy(cargo::root().join(HEADER_TEST), &as_cpp)?;
     for source in [HEADER_TEST, &as_cpp] {
@@ -54,13 +61,13 @@ fn under_each_seed(run: impl Fn(u32) -> Result<String>) -> Result<()> {
     Ok(())
 }
 
-fn write_header(bench: &Workbench, name: &str, flags: &[&str]) -> Result<()> {
+fn write_header(bench: &Workbench, name: &str, command: &[&str]) -> Result<()> {
     let mut vtcm = cargo::host("run");
-    vtcm.args(["--quiet", "--package", "vtcm-cli", "--", "plan", TRACE]).args(flags);
+    vtcm.args(["--quiet", "--package", "vtcm-cli", "--"]).args(command);
     let output =
         vtcm.arg("--header").arg(bench.path(name)).output().context("cannot start cargo")?;
     let [summary, errors] =
         [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-    ensure!(output.status.success(), "`vtcm plan` wrote no {name}: {summary}{errors}");
+    ensure!(output.status.success(), "`vtcm` wrote no {name}: {summary}{errors}");
     Ok(())
 }

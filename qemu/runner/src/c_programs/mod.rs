@@ -50,7 +50,11 @@ pub fn links_for_cortex_m(options: Options) -> Result<()> {
 pub fn on_the_host(options: Options) -> Result<()> {
     let bench = Workbench::new("host", options)?;
     bench.check_symbols(true)?;
-    let suite = [&["capi/tests/c/host.c", "capi/tests/c/recovery.c"], &SUITE[..]].concat();
+    let suite = [
+        &["capi/tests/c/host.c", "capi/tests/c/recovery.c", "capi/tests/c/programs.c"],
+        &SUITE[..],
+    ]
+    .concat();
     ensure!(bench.run_on_host(&suite)? == SUCCESS, "the program ended early");
     examples::on_the_host(&bench)?;
     PAGES.iter().try_for_each(|page| run_page(&bench, page).context(*page))

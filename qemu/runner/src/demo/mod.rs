@@ -4,16 +4,13 @@ mod spill;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
-use vtcm::Pool;
-use vtcm::dma::Engine;
-use vtcm::sim::Device;
 use vtcm_demo::{Job, Report, SEGMENT, Shortfall, Tensor, execute};
 use vtcm_graph::{Lifetimes, Source};
 use vtcm_trace::{Dataflow, Trace, parse_size};
 
-use crate::emulator::Image;
+use crate::job::{counts_packets, heading, run_image, simulate, vtcm_size};
 use crate::target::{Board, Target};
 use crate::{BadInput, Options};
 
@@ -66,31 +63,22 @@ struct Demo {
 pub fn run(args: &Args, options: Options) -> Result<()> {
     let target = args.target;
     let resnet50 = if args.spill { RESNET50_USES } else { RESNET50 };
-    let (shipped, default_vtcm, most_vtcm) = match target {
-        Target::Host => (resnet50, 4 << 20, 256 << 20),
-        Target::Emulated(Board::CortexM) => (RESNET8, 512 << 10, 512 << 10),
-        Target::Emulated(_) => (resnet50, 4 << 20, 8 << 20),
+    let (shipped, default_vtcm) = match target {
+        Target::Emulated(Board::CortexM) => (RESNET8, 512 << 10),
+        _ => (resnet50, 4 << 20),
     };
-    let vtcm = args.vtcm.unwrap_or(default_vtcm);
-    ensure!(
-        (SEGMENT as u64..=most_vtcm).contains(&vtcm),
-        BadInput(format!("--vtcm must be {SEGMENT} to {most_vtcm} B on {target}, not {vtcm} B"))
-    );
+    let vtcm = vtcm_size(args.vtcm.unwrap_or(default_vtcm), SEGMENT as u64, target)?;
     let trace = read(args, shipped).map_err(|error| BadInput(format!("{error:#}")))?;
     if args.spill {
-        return spill::run(args, trace, vtcm as usize, options);
+        return spill::run(args, trace, vtcm, options);
     }
     let tensor =
         |row: &vtcm_trace::Row| Tensor { lower: row.lower, upper: row.upper, size: row.size };
-    let job = Job {
-        vtcm: vtcm as usize,
-        dma: args.dma,
-        tensors: trace.rows().iter().map(tensor).collect(),
-    };
+    let job = Job { vtcm, dma: args.dma, tensors: trace.rows().iter().map(tensor).collect() };
 
     let report = match target {
         Target::Host => {
-            simulate(job.vtcm, |pool, engine| execute(&job, pool, engine, None, || ()))?
+            simulate(job.vtcm, |pool, engine| execute(&job, pool, engine, None, || ()))?.0
         }
         Target::Emulated(board) => {
             run_image(&job.encode(), job.dma, board, options, Report::parse)?
@@ -114,45 +102,7 @@ fn read(args: &Args, (name, shipped): (&str, &[u8])) -> Result<Trace> {
     Ok(Source::read(path, &args.model, dataflow, Lifetimes::Scratchpad)?.trace)
 }
 
-fn simulate<R>(vtcm: usize, run: impl FnOnce(&Pool<'_>, Engine) -> vtcm::Result<R>) -> Result<R> {
-    let device = Device::with_vtcm(vtcm);
-    let report = run(&device.pool(), device.engine());
-    let mistakes: Vec<_> = device.finish().iter().map(ToString::to_string).collect();
-    ensure!(mistakes.is_empty(), "the simulator found mistakes:\n{}", mistakes.join("\n"));
-    Ok(report?)
-}
-
-fn run_image<R>(
-    job: &[u8],
-    dma: bool,
-    board: Board,
-    options: Options,
-    parse: fn(&str) -> Option<R>,
-) -> Result<R> {
-    let mut report = None;
-    let image = Image::build("demo", board, options)?;
-    let image = if dma { image } else { image.without_dma_model() };
-    image.run(job, |record| {
-        // Anything else only shows that a long run is not hung.
-        report = report.take().or_else(|| parse(record));
-        Ok(())
-    })?;
-    report.context("the image ended with no report")
-}
-
-fn heading(trace: &Trace, target: Target, vtcm: usize) -> String {
-    let place = if target == Target::Host { "the simulator" } else { "QEMU" };
-    format!("{} on {target} ({place}), {vtcm} B of VTCM", trace.name())
-}
-
 impl Demo {
-    fn counts_packets(&self) -> bool {
-        matches!(
-            self.target,
-            Target::Emulated(Board::Hexagon | Board::HexagonScalar | Board::HexagonV73)
-        )
-    }
-
     fn short_by(&self, shortfall: Shortfall) -> u64 {
         shortfall.needed - self.job.vtcm as u64
     }
@@ -174,8 +124,8 @@ impl Demo {
             "bytes_verified": report.bytes_verified,
             "mismatches": report.mismatches,
             "peak_bytes": report.peak_bytes,
-            "packets": self.counts_packets().then_some(report.packets),
-            "memcpy_packets": self.counts_packets().then_some(report.memcpy_packets),
+            "packets": counts_packets(self.target).then_some(report.packets),
+            "memcpy_packets": counts_packets(self.target).then_some(report.memcpy_packets),
             "dma_descriptors": report.dma_descriptors,
             "does_not_fit": shortfall,
         })
@@ -184,14 +134,14 @@ impl Demo {
     fn to_text(&self) -> String {
         let Self { target, trace, job, report } = self;
         let mut lines = vec![
-            heading(trace, *target, job.vtcm),
+            heading(trace.name(), *target, job.vtcm),
             format!("  tensors         {} of {}", report.tensors, job.tensors.len()),
             format!("  buffers reused  {}", report.reused),
             format!("  bytes verified  {}, {} wrong", report.bytes_verified, report.mismatches),
             format!("  peak use        {} B", report.peak_bytes),
         ];
         let has_packets =
-            self.counts_packets() && report.packets != 0 && report.shortfall.is_none();
+            counts_packets(self.target) && report.packets != 0 && report.shortfall.is_none();
         if job.dma {
             let (engine, counted) =
                 if matches!(target, Target::Emulated(Board::Hexagon | Board::HexagonV73)) {

@@ -9,7 +9,8 @@ use vtcm_demo::{ScheduledJob, ScheduledReport, execute_scheduled};
 use vtcm_schedule::{Schedule, Settings};
 use vtcm_trace::{Kind, Trace};
 
-use super::{Args, run_image, simulate};
+use super::Args;
+use crate::job::{heading, run_image, simulate};
 use crate::target::Target;
 use crate::{BadInput, Options};
 
@@ -36,7 +37,7 @@ pub fn run(args: &Args, mut trace: Trace, vtcm: usize, options: Options) -> Resu
     };
     let report = match args.target {
         Target::Host => {
-            simulate(vtcm, |pool, engine| execute_scheduled(&job, pool, engine, || ()))?
+            simulate(vtcm, |pool, engine| execute_scheduled(&job, pool, engine, || ()))?.0
         }
         Target::Emulated(board) => {
             let input = job.encode().context(BadInput("a step's number is over 32 bits".into()))?;
@@ -65,7 +66,7 @@ pub fn run(args: &Args, mut trace: Trace, vtcm: usize, options: Options) -> Resu
         });
         println!("{object}");
     } else {
-        println!("{}", super::heading(&trace, args.target, vtcm));
+        println!("{}", heading(trace.name(), args.target, vtcm));
         println!("  tensors         {}", tensors.len());
         println!("  bytes verified  {}, {} wrong", report.bytes_verified, report.mismatches);
         println!("  peak use        {} B", schedule.placement.peak);

@@ -18,6 +18,7 @@ mod growth;
 mod memory;
 mod pipeline;
 mod pool;
+mod program;
 mod shapes;
 mod sweep;
 mod tensor;

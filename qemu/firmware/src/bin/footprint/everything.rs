@@ -531,6 +531,7 @@ fn program() {
         vtcm::executor::Band::tensor;
         <vtcm::executor::BandMut as Deref>::deref;
         vtcm::executor::BandMut::row_mut::<T>;
+        vtcm::executor::Call::has_sums;
         vtcm::executor::Call::index;
         vtcm::executor::Call::input;
         vtcm::executor::Call::integers;
@@ -538,6 +539,7 @@ fn program() {
         vtcm::executor::Call::is_last;
         vtcm::executor::Call::operator;
         vtcm::executor::Call::output;
+        vtcm::executor::Call::output_tensor;
         vtcm::executor::Call::poll;
         vtcm::executor::Call::scale;
         vtcm::executor::Call::scratch;

@@ -1,0 +1,83 @@
+//! Reference kernels for int8 TFLite models. They give TensorFlow Lite Micro's results bit for bit, on any
+//! target, and are written to be read: none is fast.
+//!
+//! To add an operator, write its kernel and give it an arm in [`kernel_for`].
+#![no_std]
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod band;
+mod elements;
+mod fixed;
+mod movement;
+mod products;
+mod reductions;
+mod softmax;
+
+use vtcm::Result;
+use vtcm::executor::{Band, Call};
+use vtcm::program::{Kind, TensorInfo};
+use vtcm::tensor::ElementType::{F32, I8, I32, U8};
+
+/// Computes one call.
+pub type Kernel = fn(&Call) -> Result<()>;
+
+/// The kernel for `call`, unless its operator or its types have none.
+pub fn kernel_for(call: &Call) -> Option<Kernel> {
+    let (operator, output) = (call.operator(), call.output_tensor(0)?);
+    let inputs = || {
+        (0..operator.input_count as usize)
+            .map(|position| call.input(position).ok().map(Band::tensor))
+    };
+    let first = inputs().next()??;
+    let has_weights = matches!(
+        operator.kind(),
+        Kind::Convolution | Kind::DepthwiseConvolution | Kind::FullyConnected
+    );
+    // The rows of a batch of images are those of all its images, which only a few kernels do not mind.
+    let is_batch =
+        |it: &TensorInfo| it.shape[..it.rank as usize].iter().rev().skip(3).any(|&size| size > 1);
+    let minds_batch = !matches!(operator.kind(), Kind::Reshape | Kind::Quantise | Kind::Softmax);
+    let is_plain = operator.activation() == Kind::Clamp && operator.parameter_count == 0;
+    if !is_plain || minds_batch && (is_batch(first) || is_batch(output)) {
+        return None;
+    }
+    let types = [first.element_type()?, output.element_type()?];
+    match (operator.kind(), types) {
+        (Kind::Reshape, [from, to]) if from == to => return Some(movement::reshape),
+        (Kind::Quantise, [I8 | U8 | F32, I8] | [I8, U8 | F32])
+            if first.scale_count.max(output.scale_count) == 1 =>
+        {
+            return Some(elements::quantise);
+        }
+        _ => {}
+    }
+    let is_int8 = inputs().enumerate().all(|(position, tensor)| {
+        let (element, most_scales) = match position {
+            1 if has_weights => (I8, u32::MAX),
+            2 if has_weights => return tensor.is_none_or(|it| it.element_type() == Some(I32)),
+            _ => (I8, 1),
+        };
+        tensor.is_some_and(|it| {
+            it.element_type() == Some(element) && (1..=most_scales).contains(&it.scale_count)
+        })
+    });
+    let has_one_meaning =
+        inputs().flatten().all(|it| (it.scale, it.zero_point) == (output.scale, output.zero_point));
+    let attribute = call.integers().first().copied();
+    Some(match operator.kind() {
+        _ if !is_int8 || types[1] != I8 || output.scale_count != 1 => return None,
+        Kind::Convolution if attribute == Some(0) => products::convolution,
+        Kind::DepthwiseConvolution if attribute == Some(2) => products::depthwise_convolution,
+        Kind::FullyConnected => products::fully_connected,
+        Kind::Add if operator.input_count == 2 => elements::add,
+        Kind::AveragePool | Kind::MaxPool => reductions::pool,
+        Kind::GlobalAveragePool | Kind::GlobalMaxPool => reductions::with_sums,
+        Kind::ReduceMean if call.has_sums() => reductions::with_sums,
+        Kind::ReduceMean => reductions::mean,
+        Kind::Concat if has_one_meaning => movement::concatenate,
+        Kind::Pad if attribute == Some(0) => movement::pad,
+        Kind::Softmax => softmax::softmax,
+        _ => return None,
+    })
+}
