@@ -85,6 +85,7 @@ pub use pool::{Arena, LiveTensors, Lock, NoLock, Pool, Slot};
 #[doc = include_str!("../docs/dma.md")]
 #[doc = include_str!("../docs/leases.md")]
 #[doc = include_str!("../docs/pipeline.md")]
+#[doc = include_str!("../docs/programs.md")]
 #[doc = include_str!("../docs/simulator.md")]
 #[doc = include_str!("../docs/planner.md")]
 #[doc = include_str!("../docs/schedules.md")]

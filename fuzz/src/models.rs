@@ -1,5 +1,6 @@
-//! The ONNX and TFLite readers, and the writer of offline plans.
+//! The ONNX and TFLite readers, the compiler, and the writer of offline plans.
 
+use vtcm_compile::{Model, Settings};
 use vtcm_graph::{Format, Graph, Lifetimes, Options, Origin, Source};
 
 /// A model that is accepted gives a valid graph and a valid trace. Returns the number of rows.
@@ -13,6 +14,9 @@ pub fn model_readers(input: &[u8]) -> usize {
             if let Ok(graph) = Graph::parse(input.to_vec(), format, &options) {
                 check_graph(&graph, input);
                 rows = check_trace(input, format, &options);
+                if !as_written && !dims.is_empty() {
+                    check_program(graph, &options);
+                }
             }
         }
     }
@@ -45,6 +49,17 @@ fn check_graph(graph: &Graph, file: &[u8]) {
             assert!(graph.location(&numbers.data).is_none_or(|place| place.end <= file.len()));
             assert!(numbers.read().is_none_or(|read| read.len() as u64 == numbers.count));
         }
+    }
+}
+
+/// The compiler may refuse a model, but the checker never refuses what it writes.
+fn check_program(graph: Graph, options: &Options) {
+    const MOST_ELEMENTS: u64 = 1 << 17;
+    if graph.tensors.iter().all(|it| it.elements() <= MOST_ELEMENTS)
+        && let Ok(model) = Model::new(graph, options, &Settings::default())
+        && let Err(error) = model.compile(16 << 10)
+    {
+        assert!(!format!("{error:#}").contains("a bug in vtcm"), "{error:#}");
     }
 }
 

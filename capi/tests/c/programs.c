@@ -61,8 +61,8 @@ static void a_run_goes_on_after_any_fault(void) {
             if (trouble < KERNEL) OK(vtcm_sim_inject(pool, trouble, trouble == VTCM_FAULT_ACQUIRE ? 0 : point / 2));
             CHECK(run(cache) == caused[trouble]);
             if (trouble == LOST_MEANWHILE) {
-                OK(vtcm_release(pool, VTCM_CONTENTS_LOST));
-                OK(vtcm_regain(pool));
+                OK(vtcm_lease_release(pool, dma, VTCM_CONTENTS_LOST));
+                OK(vtcm_lease_regain(pool));
             }
             OK(run(cache | VTCM_RUN_RESUME));
             CHECK(is_block_of(output, input));
