@@ -27,6 +27,8 @@ pub(crate) enum Access {
     Expose,
     /// They are to be the region of an HVX gather or scatter.
     Gather,
+    /// The library is about to copy them all out, for a yield.
+    Save,
     /// They are about to be yielded, and will not come back.
     Lose,
     /// The library is about to put back what they held before they were yielded.
@@ -60,6 +62,9 @@ pub(crate) struct Lifetime {
 pub(crate) trait Hook: Sync {
     /// Whether to refuse this request as if memory had run out.
     fn refuses(&self, scope: Scope, layout: &Layout) -> bool;
+
+    /// A seed with which to put a new buffer's segments out of order, if they are to be.
+    fn scattering(&self) -> Option<u64>;
 
     /// A buffer was made of these bytes, and they have not been zeroed yet.
     fn allocated(&self, scope: Scope, layout: &Layout, bytes: Ranges<'_>);

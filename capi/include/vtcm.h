@@ -1078,6 +1078,13 @@ vtcm_status vtcm_sim_counts(struct vtcm_pool *pool, struct vtcm_counts *counts);
 vtcm_status vtcm_sim_note_kernel(struct vtcm_pool *pool);
 #endif
 
+#if !defined(VTCM_NO_SIMULATOR)
+// From now on, puts the segments of each new VTCM buffer out of order, as the seed chooses. Code
+// that takes them to be adjacent then fails, as it would in a fragmented pool. A buffer takes up
+// to eight of `max_blocks`, and no more bytes.
+vtcm_status vtcm_sim_scatter_segments(struct vtcm_pool *pool);
+#endif
+
 // Reads TVM's name of a scope: "global.vtcm", or for DDR "global", "global.ddr", "" or null.
 vtcm_status vtcm_parse_scope(const char *name, uint32_t *scope);
 

@@ -28,8 +28,14 @@ impl Digest {
 
     /// Adds the bytes of `span`, unseen by the simulator, as some may be unwritten.
     pub fn add_span(&mut self, span: &Span) {
-        // SAFETY: the span is borrowed.
-        span.addresses().for_each(|piece| unsafe { self.add_bytes(piece.start, piece.len()) });
+        // SAFETY: the span is borrowed, and bytes have no padding.
+        span.addresses().for_each(|piece| unsafe {
+            #[cfg(not(target_os = "none"))]
+            if let Some(copy) = vtcm::sim::copy_past_checker(&piece) {
+                return self.add_values(&copy);
+            }
+            self.add_bytes(piece.start, piece.len())
+        });
     }
 
     /// # Safety

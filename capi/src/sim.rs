@@ -190,3 +190,12 @@ pub unsafe extern "C" fn vtcm_sim_note_kernel(pool: *mut vtcm_pool) -> vtcm_stat
     // SAFETY: the crate's contract.
     unsafe { Object::call(pool, |pool| Ok(with(device(pool)?, Device::note_kernel))) }
 }
+
+/// From now on, puts the segments of each new VTCM buffer out of order, as the seed chooses. Code
+/// that takes them to be adjacent then fails, as it would in a fragmented pool. A buffer takes up
+/// to eight of `max_blocks`, and no more bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_sim_scatter_segments(pool: *mut vtcm_pool) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe { Object::call(pool, |pool| Ok(with(device(pool)?, Device::scatter_segments))) }
+}

@@ -3,15 +3,19 @@
 use super::operands::{StepMemory, is_replaced};
 use super::{Band, Call};
 use crate::hook::{KernelSheet, Share};
-use crate::plan::Use;
+use crate::plan::{Tensor, Use};
 
 impl StepMemory<'_> {
     pub(super) fn describe(&self, sheet: &mut dyn KernelSheet) {
         sheet.name("step", self.step);
         sheet.has(Share::Withheld, self.vtcm.start().addr(), self.schedule.stays().peak());
+        // A streamed operator may go on after an error, and its pipeline announces each tile that is new.
+        let is_streamed = self.uses.iter().any(|(_, usage)| usage.tensor().is_none());
+        let is_new = |stay| {
+            let stay = self.schedule.stays().tensors().get(stay).filter(|_| !is_streamed);
+            stay.is_some_and(|it: &Tensor| it.steps().start == self.step && it.donor().is_none())
+        };
         for &(_, usage) in self.uses {
-            // An output has held poison since its bytes' last tensor died. It gets none here, as a
-            // streamed operator may go on after an error.
             let share = match usage {
                 Use::Tiles { .. } => Share::Tiles,
                 Use::Read { stay, .. } | Use::Fill { stay, .. }
@@ -20,6 +24,7 @@ impl StepMemory<'_> {
                     Share::Input
                 }
                 Use::StreamIn { .. } => Share::Input,
+                Use::Write { stay, .. } | Use::Spill { stay, .. } if is_new(stay) => Share::Output,
                 _ => Share::Update,
             };
             let stay = usage.stay().map(|stay| self.stay(stay));

@@ -76,6 +76,7 @@ impl<'heap> Stash<'heap> {
         let copy = self.block.as_ptr().expose_provenance() + self.used;
         let Some(record) = self.record(buffer) else { return 0 };
         *record = Stashed { buffer, copy, len };
+        raw.announce(Access::Save, 0, len);
         // SAFETY: the block has room for the bytes, and valid bytes are readable.
         unsafe { copy_chains(&Chain::flat(copy, len), &raw.start(), len, false) };
         self.room -= 1;

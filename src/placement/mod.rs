@@ -39,6 +39,7 @@ mod quick;
 mod region;
 mod reshape;
 mod search;
+mod shuffle;
 #[cfg(test)]
 mod tests;
 

@@ -28,6 +28,10 @@ impl<L: Lock> Pool<'_, L> {
             #[inline(always)]
             |placement| placement.place(layout),
         )?;
+        let head = match self.probe.hook().and_then(|hook| hook.scattering()) {
+            Some(seed) => self.placement(|placement| placement.shuffle(head, &layout, seed)),
+            None => head,
+        };
         // SAFETY: the chain was just placed for `layout`, in the initialised region.
         let buffer =
             unsafe { self.adopt(Scope::Vtcm, &layout, rules, head.start(), Home::Vtcm(head)) };

@@ -12,7 +12,8 @@ use std::vec::Vec;
 
 use rangemap::RangeSet;
 
-use super::memory::{Addresses, bytes, bytes_mut, first_difference, first_in, parts_in};
+use super::addresses::{Addresses, first_in, parts_in};
+use super::memory::{bytes, bytes_mut, first_difference};
 use super::random::Random;
 
 const PAGE: usize = 16 << 10;
@@ -89,7 +90,7 @@ impl CacheModel {
     pub(super) fn clean(&mut self, range: &Addresses) {
         for part in self.stale.gaps(range).collect::<Vec<_>>() {
             // SAFETY: the range is borrowed.
-            self.store(&part, unsafe { bytes(&part) });
+            self.store(&part, &unsafe { bytes(&part) });
         }
     }
 
@@ -115,7 +116,7 @@ impl CacheModel {
     pub(super) fn drop_clean(&mut self, range: &Addresses) {
         for part in parts_in(&self.stale, range) {
             // SAFETY: bytes are stale only while a transfer's destination awaits this.
-            let cpu = unsafe { bytes_mut(&part) };
+            let mut cpu = unsafe { bytes_mut(&part) };
             self.each_chunk(&part, |at, ddr| cpu[at].copy_from_slice(ddr));
             self.stale.remove(part);
         }
@@ -126,7 +127,7 @@ impl CacheModel {
         let dirty = self.first_dirty(range);
         if dirty.is_some() && !self.writes_back {
             // SAFETY: the range is borrowed mutably.
-            self.load(range, unsafe { bytes_mut(range) }, random);
+            self.load(range, &mut unsafe { bytes_mut(range) }, random);
         }
         if dirty.is_some() {
             self.clean(range);

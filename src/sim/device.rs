@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::vec::Vec;
 use std::{env, eprintln, format, thread};
 
+use super::barrier::Reason;
 use super::engine::Port;
 use super::model::{Model, Settings};
 use super::random::Random;
@@ -144,6 +145,7 @@ impl Device {
         assert!(!self.is_lent.swap(true, Ordering::Relaxed), "a device has one pool or lease");
         let state = &mut *self.model.state();
         state.shadow.scramble(&mut state.random);
+        state.set_reason(Reason::Unowned, &self.model.vtcm.guarded(), true);
         let slots = UnsafeCell::raw_get(self.slots.as_ptr());
         // SAFETY: the slots are in cells, and are lent once. Whatever holds the probe borrows
         // `self`, which keeps the model alive.
@@ -181,6 +183,13 @@ impl Device {
     /// Runs the release callback, as when a client of higher priority wants VTCM.
     pub fn request_release(&self) {
         self.model.flag.set();
+    }
+
+    /// From now on, puts the segments of each new VTCM buffer out of order, as the seed chooses. Code that takes
+    /// them to be adjacent then fails, as it would in a fragmented pool. A buffer takes up to eight
+    /// [blocks](Self::with_max_blocks), and no more bytes.
+    pub fn scatter_segments(&self) {
+        self.model.state().settings.scatters = true;
     }
 
     /// Makes every engine hang, so that waits time out, or lets them go on.

@@ -9,9 +9,11 @@ use std::vec::Vec;
 
 use rangemap::RangeSet;
 
-use super::memory::{Addresses, bytes, bytes_mut};
-use super::model::{Flight, Model, State};
-use super::{Fault, Mistake};
+use super::addresses::Addresses;
+use super::barrier::Reason;
+use super::memory::{bytes, bytes_mut};
+use super::model::{Flight, Model, Reader, State};
+use super::{Fault, Mistake, checker};
 use crate::arch::{CACHE_ISOLATION, CacheOp};
 use crate::hook::{DmaHook, KernelWatch, Move, Pace};
 use crate::layout::row_ranges;
@@ -102,8 +104,9 @@ impl DmaHook for Port {
                 }
             }
         }
-        state.check_written(reads.iter());
+        state.check_written(reads.iter(), Reader::Copy);
         writes.iter().for_each(|range| state.cancelled.remove(range.clone()));
+        writes.iter().for_each(|range| state.set_reason(Reason::Dead, range, false));
         state.flights.push(Flight {
             engine: self.number,
             ticket,
@@ -116,6 +119,8 @@ impl DmaHook for Port {
             reopen,
             is_orphan: false,
         });
+        let newest = state.flights.last().into_iter();
+        newest.flat_map(|it| it.writes.iter()).for_each(|range| state.update_bars(range));
     }
 
     fn started(&self, work: Move) {
@@ -178,6 +183,12 @@ impl DmaHook for Port {
             }
             if flight.is_orphan {
                 continue;
+            }
+            for range in flight.writes.iter() {
+                if !cancelled {
+                    checker::set_defined(range, true);
+                }
+                state.update_bars(range);
             }
             if cancelled && flight.watches_dst {
                 state.cancelled.extend(flight.writes);
@@ -242,7 +253,7 @@ impl State {
         let mut free = RangeSet::from([range.clone()]);
         for flight in &mut self.flights {
             for set in [&flight.reads, &flight.writes] {
-                for part in super::memory::parts_in(set, &range) {
+                for part in super::addresses::parts_in(set, &range) {
                     free.remove(part.clone());
                     flight.reopen.push(part);
                 }
@@ -267,7 +278,7 @@ impl State {
             self.check_fresh(range);
         }
         // SAFETY: a request's source is borrowed until it is retired.
-        data.copy_from_slice(unsafe { bytes(range) });
+        data.copy_from_slice(&unsafe { bytes(range) });
     }
 
     fn dma_write(&mut self, range: &Addresses, data: &[u8], bypass: bool) {

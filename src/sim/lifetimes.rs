@@ -4,28 +4,39 @@ use core::ops::Range;
 use std::collections::BTreeMap;
 use std::vec::Vec;
 
-use super::memory::Addresses;
+use super::addresses::Addresses;
 use crate::hook::Lifetime;
 
 /// The lifetimes of each arena that is being stepped through.
 #[derive(Default)]
 pub(super) struct Arenas(BTreeMap<[usize; 2], Lifetimes>);
 
+/// The bytes of the tensors whose lives end and begin as an arena goes to another step.
+pub(super) struct Change {
+    pub(super) dead: Vec<Addresses>,
+    pub(super) born: Vec<Addresses>,
+}
+
 impl Arenas {
-    /// The bytes that die between `before` and `step`. It reads `tensors` once for each run, which
-    /// starts with no step before.
+    /// What dies between `before` and `step`, and if it `finds_births`, what is born. It reads `tensors` once
+    /// for each run, which starts with no step before.
     pub(super) fn step(
         &mut self,
         arena: [usize; 2],
         tensors: impl Iterator<Item = Lifetime>,
         before: Option<usize>,
         step: usize,
-    ) -> Vec<Addresses> {
+        finds_births: bool,
+    ) -> Change {
         let Some(before) = before else {
             self.0.remove(&arena);
-            return Vec::new();
+            // Another arena's tensors may have died in these bytes.
+            let born = finds_births.then(|| tensors.map(|tensor| tensor.bytes).collect());
+            return Change { born: born.unwrap_or_default(), dead: Vec::new() };
         };
-        self.0.entry(arena).or_insert_with(|| Lifetimes::new(tensors)).dead(before, step)
+        let lifetimes = self.0.entry(arena).or_insert_with(|| Lifetimes::new(tensors));
+        let born = finds_births.then(|| lifetimes.born(before, step));
+        Change { dead: lifetimes.dead(before, step), born: born.unwrap_or_default() }
     }
 
     /// Forgets the arenas that start in `freed`.
@@ -65,6 +76,16 @@ impl Lifetimes {
         dead.map(|tensor| tensor.bytes.clone())
             .filter(|it| !self.has_heir(it.start, step))
             .collect()
+    }
+
+    /// The bytes of the tensors that are alive at `step`, and not at `before`. Going back starts a run, in
+    /// which all are new.
+    fn born(&self, before: usize, step: usize) -> Vec<Addresses> {
+        let passed = match before < step {
+            true => between(&self.by_start, before..step, |steps| steps.start),
+            false => &self.by_start,
+        };
+        passed.iter().filter(|it| it.steps.contains(&step)).map(|it| it.bytes.clone()).collect()
     }
 
     /// Whether a tensor that took over the bytes at `addr` is alive at `step`.
@@ -119,7 +140,13 @@ mod tests {
 
         let (mut arenas, mut reads) = (Arenas::default(), 0);
         for step in 0..4000_usize {
-            arenas.step([0, 0], chain(4000).inspect(|_| reads += 1), step.checked_sub(1), step);
+            arenas.step(
+                [0, 0],
+                chain(4000).inspect(|_| reads += 1),
+                step.checked_sub(1),
+                step,
+                false,
+            );
         }
         assert_eq!(reads, 4000);
     }

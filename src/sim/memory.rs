@@ -1,13 +1,13 @@
 //! The host's memory, by address.
 #![expect(unsafe_code)]
 
-use core::ops::Range;
+use core::ops::{Deref, DerefMut, Range};
 use core::{ptr, slice};
 use std::alloc::{self, Layout};
+use std::vec::Vec;
 
-use rangemap::RangeSet;
-
-pub(super) type Addresses = Range<usize>;
+use super::addresses::Addresses;
+use super::checker::{self, Pass, Quiet};
 
 /// The bytes on each side of VTCM that are watched for stray writes.
 pub(super) const GUARD: usize = 4096;
@@ -36,12 +36,17 @@ impl Vtcm {
         vtcm
     }
 
+    /// The region and its guards.
+    pub(super) fn guarded(&self) -> Addresses {
+        self.region.start - GUARD..self.region.end + GUARD
+    }
+
     /// The changed byte nearest to VTCM on each side, if any. The guards are then mended.
     pub(super) fn broken_guards(&self) -> [Option<usize>; 2] {
         let Range { start, end } = self.region;
         [start - GUARD..start, end..end + GUARD].map(|range| {
             // SAFETY: the guards are in the block, and only a faulty program touches them.
-            let guard = unsafe { bytes_mut(&range) };
+            let mut guard = unsafe { bytes_mut(&range) };
             if *guard == [GUARD_BYTE; GUARD] {
                 return None;
             }
@@ -61,34 +66,57 @@ impl Drop for Vtcm {
     }
 }
 
+/// A slice that the simulator may touch, though the program may not. A thread has one at a time.
+pub(super) struct Passed<S> {
+    slice: S,
+    _pass: Pass,
+}
+
+impl<S: Deref<Target = [u8]>> Deref for Passed<S> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.slice
+    }
+}
+
+impl DerefMut for Passed<&mut [u8]> {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        self.slice
+    }
+}
+
 /// # Safety
 /// The bytes are initialised, and nothing writes them for `'a`.
-pub(super) unsafe fn bytes<'a>(range: &Addresses) -> &'a [u8] {
+pub(super) unsafe fn bytes<'a>(range: &Addresses) -> Passed<&'a [u8]> {
     // SAFETY: the bytes are initialised, and stay unchanged.
-    unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(range.start), range.len()) }
+    let slice =
+        unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(range.start), range.len()) };
+    Passed { slice, _pass: Pass::new(range) }
 }
 
 /// # Safety
 /// The bytes are initialised and writable, and nothing else touches them for `'a`.
-pub(super) unsafe fn bytes_mut<'a>(range: &Addresses) -> &'a mut [u8] {
+pub(super) unsafe fn bytes_mut<'a>(range: &Addresses) -> Passed<&'a mut [u8]> {
     // SAFETY: the bytes are initialised and writable, and are ours alone.
-    unsafe { slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(range.start), range.len()) }
+    let slice = unsafe {
+        slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(range.start), range.len())
+    };
+    Passed { slice, _pass: Pass::new(range) }
 }
 
-/// The part of `a` that is in `b`, which may be empty.
-pub(super) fn clip(a: &Addresses, b: &Addresses) -> Addresses {
-    let start = a.start.max(b.start);
-    start..a.end.min(b.end).max(start)
-}
-
-/// The parts of `range` that are in `set`.
-pub(super) fn parts_in(set: &RangeSet<usize>, range: &Addresses) -> std::vec::Vec<Addresses> {
-    set.overlapping(range).map(|part| clip(part, range)).collect()
-}
-
-/// The first address of `range` that is in `set`.
-pub(super) fn first_in(set: &RangeSet<usize>, range: &Addresses) -> Option<usize> {
-    set.overlapping(range).next().map(|part| part.start.max(range.start))
+/// For the C interface alone. Under a checker, a copy of `range` that may be read, though the bytes are barred or unwritten.
+///
+/// # Safety
+/// The bytes are readable, their provenance is exposed, and nothing writes them meanwhile.
+pub unsafe fn copy_past_checker(range: &Addresses) -> Option<Vec<u8>> {
+    (checker::is_present() && !range.is_empty()).then(|| {
+        let _quiet = Quiet::new();
+        // SAFETY: the same contract.
+        let copy = unsafe { bytes(range) }.to_vec();
+        checker::set_defined(&(copy.as_ptr().addr()..copy.as_ptr().addr() + copy.len()), true);
+        copy
+    })
 }
 
 pub(super) fn first_difference(a: &[u8], b: &[u8]) -> Option<usize> {

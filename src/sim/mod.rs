@@ -19,7 +19,10 @@
 // The simulator is a test tool: a broken invariant of its own should stop the test.
 #![allow(clippy::indexing_slicing, clippy::expect_used, clippy::panic)]
 
+mod addresses;
+mod barrier;
 mod cache;
+mod checker;
 mod counts;
 mod device;
 mod engine;
@@ -37,4 +40,6 @@ mod watch;
 pub use counts::Counts;
 pub use device::Device;
 pub use fault::Fault;
+#[doc(hidden)]
+pub use memory::copy_past_checker;
 pub use report::{Mistake, Report};

@@ -1,7 +1,9 @@
 //! The device's state, and the checks that every call shares.
 #![expect(unsafe_code)]
 
+use core::ops::{Deref, DerefMut};
 use std::backtrace::Backtrace;
+use std::string::String;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::ThreadId;
 use std::vec::Vec;
@@ -9,10 +11,12 @@ use std::vec::Vec;
 use rangemap::RangeSet;
 
 use super::Counts;
+use super::addresses::{Addresses, clip, first_in};
 use super::cache::CacheModel;
+use super::checker::Quiet;
 use super::fault::Injected;
 use super::lifetimes::Arenas;
-use super::memory::{Addresses, Vtcm, clip, first_in};
+use super::memory::Vtcm;
 use super::random::Random;
 use super::registry::Registry;
 use super::report::{Mistake, Place, Report};
@@ -56,6 +60,16 @@ pub(super) struct Flight {
     pub(super) is_orphan: bool,
 }
 
+/// A call of a kernel that has not returned.
+pub(super) struct Kernel {
+    pub(super) thread: ThreadId,
+    pub(super) name: String,
+    /// The memory of its pipeline, schedule or program that it does not have.
+    pub(super) fence: RangeSet<usize>,
+    /// Its inputs, and what they held when it began.
+    pub(super) inputs: Vec<(Addresses, Vec<u8>)>,
+}
+
 #[derive(Default)]
 pub(super) struct Settings {
     pub(super) seed: u64,
@@ -63,6 +77,7 @@ pub(super) struct Settings {
     pub(super) failure_odds: u32,
     pub(super) preemption_odds: u32,
     pub(super) stalls_dma: bool,
+    pub(super) scatters: bool,
 }
 
 pub(super) struct State {
@@ -85,6 +100,43 @@ pub(super) struct State {
     pub(super) is_yielded: bool,
     pub(super) reports: Vec<Report>,
     pub(super) counts: Counts,
+    /// The kernels that are running, outer ones first.
+    pub(super) kernels: Vec<Kernel>,
+    /// The bytes for which each [`Reason`](super::barrier::Reason) holds.
+    pub(super) reasons: [RangeSet<usize>; 3],
+}
+
+/// The state, in the hands of the simulator. That compares bytes which the program may not touch.
+pub(super) struct Locked<'a> {
+    state: MutexGuard<'a, State>,
+    _quiet: Quiet,
+}
+
+impl Deref for Locked<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+}
+
+/// What reads some bytes.
+#[derive(Clone, Copy)]
+pub(super) enum Reader {
+    Copy,
+    Kernel,
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.state().lift_bars(&self.vtcm.guarded());
+    }
 }
 
 impl Model {
@@ -107,12 +159,17 @@ impl Model {
             is_yielded: false,
             reports: Vec::new(),
             counts: Counts::default(),
+            kernels: Vec::new(),
+            reasons: Default::default(),
         };
         Self { state: Mutex::new(state), flag: ReleaseFlag::new(), vtcm }
     }
 
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(super) fn state(&self) -> Locked<'_> {
+        Locked {
+            state: self.state.lock().unwrap_or_else(PoisonError::into_inner),
+            _quiet: Quiet::new(),
+        }
     }
 
     /// Looks in VTCM and on both sides of it. `state` is this model's.
@@ -130,10 +187,7 @@ impl Model {
 
     /// Starts a library call on `bytes`: looks for stray writes in and around them, and now and
     /// then everywhere. It may also ask for the memory back.
-    pub(super) fn call<'a>(
-        &self,
-        bytes: impl IntoIterator<Item = &'a Addresses>,
-    ) -> MutexGuard<'_, State> {
+    pub(super) fn call<'a>(&self, bytes: impl IntoIterator<Item = &'a Addresses>) -> Locked<'_> {
         let region = &self.vtcm.region;
         let around = |range: &Addresses| {
             clip(&(range.start.saturating_sub(NEIGHBOURHOOD)..range.end + NEIGHBOURHOOD), region)
@@ -178,9 +232,12 @@ impl State {
     }
 
     /// Keeps one report of each kind for each buffer.
-    pub(super) fn report(&mut self, place: Place, mistake: Mistake, what: &'static str) {
+    pub(super) fn report(&mut self, mut place: Place, mistake: Mistake, what: &'static str) {
         let repeats = |old: &Report| old.mistake == mistake && old.place.buffer == place.buffer;
         if self.reports.len() < MOST_REPORTS && !self.reports.iter().any(repeats) {
+            if let Some(index) = self.current_kernel() {
+                place.text = std::format!("{}, in {}", place.text, self.kernels[index].name);
+            }
             let (seed, backtrace) = (self.settings.seed, Backtrace::capture());
             self.reports.push(Report { mistake, what, place, seed, backtrace });
         }
@@ -217,13 +274,22 @@ impl State {
     /// `range` is freed or yielded. Transfers that still have it are reported, and do no more.
     pub(super) fn take_from_dma(&mut self, range: &Addresses, what: &'static str) {
         self.flag(self.first_in_flight(range, true, None), range, Mistake::MissingWait, what);
-        for flight in &mut self.flights {
-            flight.is_orphan |= flight.reads.overlaps(range) || flight.writes.overlaps(range);
+        for index in 0..self.flights.len() {
+            let flight = &mut self.flights[index];
+            if !flight.is_orphan && (flight.reads.overlaps(range) || flight.writes.overlaps(range))
+            {
+                flight.is_orphan = true;
+                self.flights[index].writes.iter().for_each(|range| self.update_bars(range));
+            }
         }
     }
 
-    /// A copy reads `ranges`, whose VTCM is sealed.
-    pub(super) fn check_written<'a>(&mut self, ranges: impl IntoIterator<Item = &'a Addresses>) {
+    /// `reader` reads `ranges`, whose VTCM is sealed.
+    pub(super) fn check_written<'a>(
+        &mut self,
+        ranges: impl IntoIterator<Item = &'a Addresses>,
+        reader: Reader,
+    ) {
         // The latest bytes read that a kernel had, if all of them still hold their poison.
         let mut matches: Vec<usize> = Vec::new();
         for range in ranges {
@@ -242,12 +308,18 @@ impl State {
                 if blank.was_lent && matches.len() < IMPROBABLE_MATCH {
                     continue;
                 }
-                let (mistake, what) = match blank.cause {
-                    Cause::Unwritten => {
-                        (Mistake::UnwrittenRead, "a copy read bytes that nothing wrote")
+                let mistake = match blank.cause {
+                    Cause::Unwritten => Mistake::UnwrittenRead,
+                    Cause::Lost => Mistake::YieldedUse,
+                };
+                let what = match (reader, blank.cause) {
+                    (Reader::Copy, Cause::Unwritten) => "a copy read bytes that nothing wrote",
+                    (Reader::Copy, Cause::Lost) => "a copy read bytes that were lost in a yield",
+                    (Reader::Kernel, Cause::Unwritten) => {
+                        "a kernel's input has bytes that nothing wrote"
                     }
-                    Cause::Lost => {
-                        (Mistake::YieldedUse, "a copy read bytes that were lost in a yield")
+                    (Reader::Kernel, Cause::Lost) => {
+                        "a kernel's input has bytes that were lost in a yield"
                     }
                 };
                 return self.flag(matches.first().copied(), range, mistake, what);

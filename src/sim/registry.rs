@@ -7,7 +7,8 @@ use std::vec::Vec;
 
 use rangemap::RangeMap;
 
-use super::memory::{Addresses, GUARD};
+use super::addresses::Addresses;
+use super::memory::GUARD;
 use super::report::Place;
 use crate::layout::Scope;
 

@@ -14,13 +14,13 @@ pub enum Mistake {
     MissingFlush,
     /// DDR that a transfer wrote past the cache was used through the cache, or left so.
     MissingInvalidate,
-    /// A copy read VTCM that was never written, or the destination of a cancelled transfer was read.
+    /// A copy or a kernel's input had VTCM that was never written, or the destination of a cancelled transfer was read.
     UnwrittenRead,
     /// VTCM was used while yielded, or a copy read bytes that a yield had lost.
     YieldedUse,
     /// A declared gather region is not within one page of VTCM.
     GatherRegion,
-    /// Padding, free space or a buffer that was not lent for writing has changed.
+    /// Padding, free space, a kernel's input or a buffer that was not lent for writing has changed.
     StrayWrite,
     /// A buffer was never freed.
     Leak,

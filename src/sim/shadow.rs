@@ -11,7 +11,9 @@ use std::vec::Vec;
 
 use rangemap::{RangeMap, RangeSet};
 
-use super::memory::{Addresses, bytes, bytes_mut, clip, first_difference, parts_in};
+use super::addresses::{Addresses, clip, parts_in};
+use super::checker;
+use super::memory::{Passed, bytes, bytes_mut, first_difference};
 use super::random::Random;
 
 /// Why bytes hold only poison.
@@ -59,7 +61,7 @@ impl Shadow {
     }
 
     /// The bytes of `range`, and their shadow.
-    fn pair(&mut self, range: &Addresses) -> (&[u8], &mut [u8]) {
+    fn pair(&mut self, range: &Addresses) -> (Passed<&[u8]>, &mut [u8]) {
         let copy = &mut self.copy[range.start - self.region.start..range.end - self.region.start];
         // SAFETY: the range is in the region, and is sealed or idle.
         (unsafe { bytes(range) }, copy)
@@ -67,7 +69,7 @@ impl Shadow {
 
     /// Fills `range` and its shadow with what `write` makes.
     pub(super) fn store(&mut self, range: &Addresses, write: impl FnOnce(&mut [u8])) {
-        let copy = self.pair(range).1;
+        let copy = &mut self.copy[range.start - self.region.start..range.end - self.region.start];
         write(copy);
         // SAFETY: the range is in the region, and idle.
         unsafe { bytes_mut(range) }.copy_from_slice(copy);
@@ -104,6 +106,9 @@ impl Shadow {
     }
 
     pub(super) fn set_blank(&mut self, range: &Addresses, cause: Option<Cause>) {
+        if cause.is_some() {
+            checker::set_defined(range, false);
+        }
         match cause {
             Some(cause) => self.blank.insert(range.clone(), Blank { cause, was_lent: false }),
             None => self.blank.remove(range.clone()),
@@ -160,7 +165,8 @@ impl Shadow {
                 self.find_written(&lent);
             }
             let (real, copy) = self.pair(part);
-            copy.copy_from_slice(real);
+            copy.copy_from_slice(&real);
+            drop(real);
             self.open.remove(part.clone());
             self.writing.remove(part.clone());
         }
@@ -187,6 +193,7 @@ impl Shadow {
                     _ => written.push(start..start + real.len()),
                 }
             }
+            drop(real);
             written.into_iter().for_each(|range| self.blank.remove(range));
         }
     }
@@ -199,8 +206,8 @@ impl Shadow {
         let sealed: Vec<_> = self.open.gaps(range).collect();
         let changed = |part: Addresses| {
             let (real, copy) = self.pair(&part);
-            let offset = first_difference(real, copy)?;
-            copy.copy_from_slice(real);
+            let offset = first_difference(&real, copy)?;
+            copy.copy_from_slice(&real);
             Some(part.start + offset)
         };
         sealed.into_iter().filter_map(changed).collect()

@@ -6,10 +6,12 @@ use std::vec::Vec;
 
 use rangemap::RangeSet;
 
-use super::memory::Addresses;
-use super::model::{Model, State};
+use super::addresses::{Addresses, clip};
+use super::barrier::Reason;
+use super::lifetimes::Change;
+use super::model::{Model, Reader, State};
 use super::shadow::Cause;
-use super::{Fault, Mistake};
+use super::{Fault, Mistake, checker};
 use crate::hook::{Access, Attempt, Hook, Lifetime, Ranges};
 use crate::layout::{Layout, Scope};
 use crate::lease::{Provider, ReleaseFlag};
@@ -18,6 +20,11 @@ impl Hook for Model {
     fn refuses(&self, _: Scope, _: &Layout) -> bool {
         let state = &mut *self.state();
         !state.is_yielded && state.random.one_in(state.settings.failure_odds)
+    }
+
+    fn scattering(&self) -> Option<u64> {
+        let state = &mut *self.state();
+        state.settings.scatters.then(|| state.random.next())
     }
 
     fn allocated(&self, scope: Scope, _: &Layout, bytes: Ranges<'_>) {
@@ -66,6 +73,10 @@ impl Hook for Model {
             let mark = if access == Access::Pad { RangeSet::insert } else { RangeSet::remove };
             return ranges.into_iter().for_each(|range| mark(padding, range));
         }
+        if access == Access::Save {
+            let state = &mut *self.state();
+            return ranges.iter().for_each(|range| state.set_reason(Reason::Stashed, range, true));
+        }
         let state = &mut *self.call(&ranges);
         if access == Access::Gather {
             return state.check_gather(ranges);
@@ -86,6 +97,11 @@ impl Hook for Model {
             }
             if state.is_vtcm(range) {
                 state.access_vtcm(access, range);
+                match access {
+                    Access::Restore | Access::Lose => {}
+                    Access::Restored => state.set_reason(Reason::Stashed, range, false),
+                    _ => state.set_reason(Reason::Dead, range, access == Access::Expire),
+                }
             } else if access != Access::Expose {
                 state.check_fresh(range);
                 if access == Access::Write {
@@ -94,7 +110,7 @@ impl Hook for Model {
             }
         }
         if access == Access::Read {
-            state.check_written(&ranges);
+            state.check_written(&ranges, Reader::Copy);
         }
     }
 
@@ -105,8 +121,11 @@ impl Hook for Model {
         before: Option<usize>,
         step: usize,
     ) {
-        let dead = self.state().arenas.step(arena, tensors, before, step);
+        let Change { dead, born } =
+            self.state().arenas.step(arena, tensors, before, step, checker::is_present());
         self.accessed(Access::Expire, &mut dead.into_iter());
+        let state = &mut *self.state();
+        born.iter().for_each(|range| state.set_reason(Reason::Dead, range, false));
     }
 }
 
@@ -137,10 +156,13 @@ impl State {
             Access::Lose => {
                 self.shadow.seal(range);
                 self.shadow.set_blank(range, Some(Cause::Lost));
+                for kernel in &mut self.kernels {
+                    kernel.inputs.retain(|(input, _)| clip(input, range).is_empty());
+                }
             }
             Access::Restore => self.shadow.begin_write(range),
             Access::Expire => self.shadow.expire(range, &mut self.random),
-            Access::Gather | Access::Pad | Access::Unpad => {}
+            Access::Gather | Access::Save | Access::Pad | Access::Unpad => {}
         }
     }
 
@@ -151,6 +173,8 @@ impl State {
             self.cancelled.remove(piece.clone());
             if self.is_vtcm(piece) {
                 self.shadow.reset(piece, Some(Cause::Unwritten), &mut self.random);
+                self.set_reason(Reason::Dead, piece, false);
+                self.set_reason(Reason::Unowned, piece, false);
             } else {
                 self.cache.forget(piece);
             }
@@ -170,8 +194,12 @@ impl State {
                 continue;
             }
             self.shadow.reset(piece, None, &mut self.random);
+            self.set_reason(Reason::Dead, piece, false);
+            self.set_reason(Reason::Stashed, piece, false);
             if self.registry.is_in_sub_pool(number) {
                 self.shadow.unseal(piece);
+            } else {
+                self.set_reason(Reason::Unowned, piece, true);
             }
         }
     }
@@ -210,6 +238,7 @@ unsafe impl Provider for Model {
         state.is_yielded = false;
         state.shadow.wake();
         let region = &self.vtcm.region;
+        state.update_bars(region);
         let start = ptr::with_exposed_provenance_mut(region.start);
         NonNull::new(ptr::slice_from_raw_parts_mut(start, region.len())).ok_or(0)
     }
@@ -218,8 +247,9 @@ unsafe impl Provider for Model {
         let state = &mut *self.call([]);
         self.find_all_strays(state);
         state.take_from_dma(&self.vtcm.region, "VTCM was yielded while DMA had it");
-        state.shadow.scramble(&mut state.random);
         state.is_yielded = true;
+        state.update_bars(&self.vtcm.region);
+        state.shadow.scramble(&mut state.random);
     }
 
     fn flag(&self) -> &ReleaseFlag {

@@ -231,7 +231,9 @@ fn any_number_of_overwritten_inputs_must_all_be_written_again() -> Result<()> {
         pool.executor(Schedule::check(plan, plan, &uses, scratch)?, (&mut ddr[..]).into())?;
     for left_out in [0, 200, COUNT - 1] {
         while executor.next_step().is_some() {
-            executor.step(&mut dma, |mut all, _| all.try_for_each(|mut it| it.view.fill(1)))?;
+            executor.step(&mut dma, |all, _| {
+                all.filter(|it| it.tensor == COUNT).try_for_each(|mut output| output.view.fill(1))
+            })?;
         }
         executor.restart();
         for tensor in (0..COUNT).rev().filter(|&tensor| tensor != left_out) {

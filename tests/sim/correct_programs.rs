@@ -1,5 +1,7 @@
 //! Correct programs get no report, under any seed. A false alarm teaches users to ignore them all.
 
+use std::hint::black_box;
+
 use vtcm::dma::{Cache, Descriptor, Dma, Source, Target};
 use vtcm::lease::{Contents, Lease, Provider};
 use vtcm::sim::{Device, Mistake};
@@ -150,7 +152,10 @@ fn step<'p>(
             *pointer = buffer.as_mut_ptr().ok();
             return Ok(());
         }
-        (5, _) => return buffer.pieces().map(drop),
+        // A preloaded sanitizer sees only calls such as `memcpy`.
+        (5, _) => {
+            return buffer.pieces().map(|all| all.for_each(|it| drop(black_box(it.to_vec()))));
+        }
         (6, _) => {
             let contents = [Contents::Saved, Contents::Lost][rng.below(4) / 3];
             let mut all: Vec<_> = live.iter_mut().map(|tracked| &mut tracked.buffer).collect();
@@ -190,6 +195,9 @@ fn random_correct_programs_get_no_report() {
             let (lease, mut ring) = (device.lease(), [Descriptor::EMPTY; 4]);
             let (mut dma, mut live) = (Dma::new(device.engine(), &mut ring)?, Vec::new());
             let mut rng = Rng::new(!seed);
+            if seed % 3 == 0 {
+                device.scatter_segments();
+            }
             (0..150).try_for_each(|_| step(&lease, &mut dma, &mut live, &mut rng))
         };
         assert_eq!(mistakes(seed, program), [], "seed {seed}");

@@ -23,7 +23,10 @@ fn a_stream_waits_only_for_its_first_load_and_its_last_store() -> Result<()> {
             &mut dma,
             &mut inputs,
             &mut outputs,
-            |tile| Ok(tile.output.fill(2)),
+            |tile| {
+                tile.output.fill(2);
+                Ok(())
+            },
         )?;
         assert_eq!(figures(&device), [8192, 2048, 16, 1024 + 256, 8]);
     }

@@ -4,4 +4,7 @@ mod correct_programs;
 mod counts;
 mod device;
 mod growth;
+mod kernels;
 mod mistakes;
+#[cfg(target_os = "linux")]
+mod sanitizer;

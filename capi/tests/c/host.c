@@ -4,6 +4,11 @@
 
 #include "check.h"
 
+/* AddressSanitizer or Valgrind would stop a mistake before the simulator reports it: see bad_accesses.c. */
+#ifndef IS_CHECKED
+#define IS_CHECKED 0
+#endif
+
 static uint8_t storage[POOL_STORAGE];
 static vtcm_pool *pool;
 static vtcm_buffer shared;
@@ -149,6 +154,18 @@ static void the_simulator_runs_out_of_blocks_as_a_device_does(void) {
     }
 }
 
+static void scattered_segments_are_out_of_order(void) {
+    const vtcm_pool_config config = {.size = 8192, .max_buffers = 1};
+    void *table[2];
+    OK(vtcm_sim_pool_init(storage, sizeof storage, &config, &(vtcm_sim_config){0}, &pool));
+    OK(vtcm_sim_scatter_segments(pool));
+    const vtcm_buffer pair = test_buffer(pool, 2, 128, VTCM_SCOPE_VTCM);
+    OK(vtcm_pointer_table(pool, pair, table, 2));
+    CHECK((uint8_t *)table[1] + 128 == table[0]);
+    OK(vtcm_free(pool, pair));
+    OK(vtcm_pool_destroy(pool));
+}
+
 static void a_plan_poisons_only_what_it_is_told_is_dead(void) {
     static uint8_t plan_storage[VTCM_PLAN_STORAGE(2, 0)];
     const vtcm_place places[] = {{.upper = 1, .size = 128}, {.lower = 1, .upper = 2, .size = 128, .offset = 128}};
@@ -216,5 +233,6 @@ void test_host(void) {
     the_simulator_runs_out_of_blocks_as_a_device_does();
     storage_is_sized_for_the_default_blocks();
     threads_share_a_pool_and_a_buffer();
-    the_simulator_catches_mistakes();
+    scattered_segments_are_out_of_order();
+    if (!IS_CHECKED) the_simulator_catches_mistakes();
 }

@@ -24,6 +24,7 @@ pub fn everything(install_unasked: bool) -> Result<()> {
     llvm_objdump(install_unasked)?;
     clang(install_unasked)?;
     cmake(install_unasked)?;
+    gcc(install_unasked)?;
     rust_src().map(drop)
 }
 
@@ -123,9 +124,18 @@ fn llvm_program(program: &str, debian_package: &str, install_unasked: bool) -> R
 
 /// Makes sure of CMake, and of the two build tools that the tests have it generate for.
 pub fn cmake(install_unasked: bool) -> Result<()> {
-    let all = [("cmake", "cmake"), ("make", "make"), ("ninja", "ninja-build")];
+    programs(&[("cmake", "cmake"), ("make", "make"), ("ninja", "ninja-build")], install_unasked)
+}
+
+/// Makes sure of GCC for C and C++, which brings AddressSanitizer's runtime.
+pub fn gcc(install_unasked: bool) -> Result<()> {
+    programs(&[("gcc", "gcc"), ("g++", "g++")], install_unasked)
+}
+
+/// Makes sure of each program, which is given with its Debian package.
+pub fn programs(all: &[(&str, &str)], install_unasked: bool) -> Result<()> {
     let (programs, packages): (Vec<_>, Vec<_>) =
-        all.into_iter().filter(|(program, _)| !on_path(program)).unzip();
+        all.iter().copied().filter(|(program, _)| !on_path(program)).unzip();
     if programs.is_empty() {
         return Ok(());
     }

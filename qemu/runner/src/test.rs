@@ -42,6 +42,7 @@ const CHECKS: &[Check] = &[
     ("c_programs::stack_and_size", HEXAGON, footprint::c_stack_and_size),
     ("c_programs::on_hexagon", HEXAGON, c_programs::on_hexagon),
     ("c_programs::on_the_host", Target::Host, c_programs::on_the_host),
+    ("c_programs::under_the_sanitizer", Target::Host, c_programs::under_the_sanitizer),
     ("c_programs::links_for_cortex_m", CORTEX_M, c_programs::links_for_cortex_m),
     ("cmake::on_hexagon", HEXAGON, cmake::on_hexagon),
     ("cmake::on_the_host", Target::Host, cmake::on_the_host),
@@ -51,6 +52,9 @@ const CHECKS: &[Check] = &[
     ("cmake::ignores_the_users_rust_flags", Target::Host, cmake::ignores_the_users_rust_flags),
     ("cmake::says_what_is_missing", Target::Host, cmake::says_what_is_missing),
 ];
+/// These run only when the filter is their whole name.
+const LONG_CHECKS: &[Check] =
+    &[("c_programs::under_valgrind", Target::Host, c_programs::under_valgrind)];
 
 /// A run of `cargo test`: its name, and the arguments that select it.
 type CargoTests = (&'static str, &'static [&'static str]);
@@ -88,6 +92,7 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
         })
         .collect();
     let checks: Vec<_> = (CHECKS.iter())
+        .chain(LONG_CHECKS.iter().filter(|(name, ..)| *name == args.filter))
         .filter(|(name, target, _)| selected(target) && name.contains(&args.filter))
         .collect();
     cargo::hexagon_compiler(&Vec::from_iter(boards.iter().map(|board| board.rust_target())))?;
@@ -96,6 +101,7 @@ pub fn run(args: &Args, options: Options) -> Result<()> {
     if !checks.is_empty() {
         setup::llvm_objdump(options.install_unasked)?;
         setup::clang(options.install_unasked)?;
+        setup::gcc(options.install_unasked)?;
     }
     if checks.iter().any(|(name, ..)| name.starts_with("cmake")) {
         setup::cmake(options.install_unasked)?;

@@ -1,5 +1,7 @@
 //! The C and C++ programs: the tests, the examples, those in the docs, and the benchmark.
 
+mod bad_accesses;
+mod checker;
 mod examples;
 mod workbench;
 
@@ -7,8 +9,9 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 
+use self::checker::Checker;
 pub use self::workbench::Workbench;
-use crate::{Options, cargo};
+use crate::{Options, cargo, setup};
 
 const SUITE: [&str; 13] = [
     "capi/tests/c/main.c",
@@ -50,14 +53,34 @@ pub fn links_for_cortex_m(options: Options) -> Result<()> {
 pub fn on_the_host(options: Options) -> Result<()> {
     let bench = Workbench::new("host", options)?;
     bench.check_symbols(true)?;
+    run_host_programs(&bench)
+}
+
+pub fn under_the_sanitizer(options: Options) -> Result<()> {
+    under(Checker::Sanitizer, options)
+}
+
+pub fn under_valgrind(options: Options) -> Result<()> {
+    setup::programs(&[("valgrind", "valgrind")], options.install_unasked)?;
+    under(Checker::Valgrind, options)
+}
+
+fn under(checker: Checker, options: Options) -> Result<()> {
+    setup::gcc(options.install_unasked)?;
+    let bench = Workbench::checked_by(checker, options)?;
+    bad_accesses::are_stopped(&bench, checker)?;
+    run_host_programs(&bench)
+}
+
+fn run_host_programs(bench: &Workbench) -> Result<()> {
     let suite = [
         &["capi/tests/c/host.c", "capi/tests/c/recovery.c", "capi/tests/c/programs.c"],
         &SUITE[..],
     ]
     .concat();
     ensure!(bench.run_on_host(&suite)? == SUCCESS, "the program ended early");
-    examples::on_the_host(&bench)?;
-    PAGES.iter().try_for_each(|page| run_page(&bench, page).context(*page))
+    examples::on_the_host(bench)?;
+    PAGES.iter().try_for_each(|page| run_page(bench, page).context(*page))
 }
 
 fn run_page(bench: &Workbench, page: &str) -> Result<()> {

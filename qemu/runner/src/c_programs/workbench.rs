@@ -1,12 +1,13 @@
-//! Compiles C programs with clang, links them to libvtcm.a, and runs them.
+//! Compiles C programs, links them to libvtcm.a, and runs them.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use anyhow::{Context, Result, ensure};
 
+use super::checker::Checker;
 use crate::cargo::{self, succeed};
 use crate::patch::{Executable, Settings};
 use crate::{Options, capi, emulator, setup};
@@ -29,19 +30,33 @@ pub struct Workbench {
     options: Options,
     library: PathBuf,
     directory: tempfile::TempDir,
+    /// What the host's programs run under.
+    checker: Option<Checker>,
 }
 
 impl Workbench {
     pub fn new(target: &str, options: Options) -> Result<Self> {
-        Ok(Self { options, library: capi::build(target)?, directory: tempfile::tempdir()? })
+        Ok(Self {
+            options,
+            library: capi::build(target)?,
+            directory: tempfile::tempdir()?,
+            checker: None,
+        })
     }
 
-    fn clang(&self) -> Result<Command> {
-        let mut clang = Command::new(setup::clang(self.options.install_unasked)?);
-        clang.current_dir(cargo::root()).args(STRICT).args(INCLUDES);
-        // Generated headers go there.
-        clang.arg("-I").arg(self.directory.path());
-        Ok(clang)
+    pub(super) fn checked_by(checker: Checker, options: Options) -> Result<Self> {
+        Ok(Self { checker: Some(checker), ..Self::new("host", options)? })
+    }
+
+    fn compiler(&self) -> Result<Command> {
+        let mut compiler = match self.checker {
+            Some(checker) => checker.compiler(),
+            None => Command::new(setup::clang(self.options.install_unasked)?),
+        };
+        compiler.args(STRICT.iter().filter(|_| self.checker.is_none()));
+        // Generated headers go in the directory.
+        compiler.current_dir(cargo::root()).args(INCLUDES).arg("-I").arg(self.directory.path());
+        Ok(compiler)
     }
 
     /// Links the library and `objects` with nothing else.
@@ -54,28 +69,28 @@ impl Workbench {
 
     fn compile(&self, sources: &[&str], flags: &[&str]) -> Result<Vec<PathBuf>> {
         let compile = |(index, source): (usize, &&str)| {
-            let (object, mut clang) = (self.path(&format!("{index}.o")), self.clang()?);
-            clang.args(flags).args(standard(source)).args(["-c", source, "-o"]);
-            succeed(clang.arg(&object)).map(|()| object)
+            let (object, mut compiler) = (self.path(&format!("{index}.o")), self.compiler()?);
+            compiler.args(flags).args(standard(source)).args(["-c", source, "-o"]);
+            succeed(compiler.arg(&object)).map(|()| object)
         };
         sources.iter().enumerate().map(compile).collect()
     }
 
     /// Builds `sources` for the host, runs them, and returns what they printed.
     pub fn run_on_host(&self, sources: &[&str]) -> Result<String> {
-        self.run(&Command::new(self.link_for_host(sources)?))
+        self.run(self.host_launcher().arg(self.link_for_host(sources)?))
     }
 
     /// Compiles `sources`, and links them with the simulator.
     pub fn link_for_host(&self, sources: &[&str]) -> Result<PathBuf> {
-        let (program, mut clang) = (self.path("program"), self.clang()?);
-        clang.args(self.compile(sources, &[])?).arg(&self.library).args(HOST_LIBRARIES);
-        succeed(clang.arg("-o").arg(&program)).map(|()| program)
+        let (program, mut compiler) = (self.path("program"), self.compiler()?);
+        compiler.args(self.compile(sources, &[])?).arg(&self.library).args(HOST_LIBRARIES);
+        succeed(compiler.arg("-o").arg(&program)).map(|()| program)
     }
 
     /// Runs `program` with the simulator's `seed`, and returns what it printed.
     pub fn run_in_simulator(&self, program: &Path, seed: u32) -> Result<String> {
-        let output = self.run(Command::new("env").arg(format!("VTCM_SEED={seed}")).arg(program));
+        let output = self.run(self.host_launcher().env("VTCM_SEED", seed.to_string()).arg(program));
         output.with_context(|| format!("with the simulator's seed {seed}"))
     }
 
@@ -98,10 +113,21 @@ impl Workbench {
         output.with_context(|| format!("with the DMA model's seed {seed}"))
     }
 
-    fn run(&self, command: &Command) -> Result<String> {
+    /// A command that takes a program for the host.
+    pub(super) fn host_launcher(&self) -> Command {
+        self.checker.map_or_else(|| Command::new("env"), Checker::launcher)
+    }
+
+    /// Runs `command` for a limited time.
+    pub(super) fn output(&self, command: &Command) -> Result<Output> {
         let mut limited = Command::new("timeout");
         limited.arg(self.options.timeout.as_secs().to_string()).arg(command.get_program());
-        let output = limited.args(command.get_args()).output().context("cannot start `timeout`")?;
+        limited.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        limited.args(command.get_args()).output().context("cannot start `timeout`")
+    }
+
+    fn run(&self, command: &Command) -> Result<String> {
+        let output = self.output(command)?;
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
         ensure!(
