@@ -93,6 +93,10 @@ impl<'m> Host<'m> {
             self.yield_if_wanted(&mut ())?;
             (self.meeting.relax)();
         }
+        // The last guest may have left during a yield that failed to regain VTCM.
+        if self.meeting.has_failed.load(SeqCst) {
+            self.yield_if_wanted(&mut ())?;
+        }
         Ok(())
     }
 }

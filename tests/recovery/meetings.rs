@@ -72,3 +72,18 @@ fn a_new_meeting_regains_what_the_last_could_not() -> Result<()> {
     assert!(meeting.host(&mut outer).yield_if_wanted(&mut ())? && !lease.is_yielded());
     Ok(())
 }
+
+#[test]
+fn finishing_again_regains_though_every_guest_has_left() -> Result<()> {
+    let device = Device::with_vtcm(4096);
+    let lease = device.lease();
+    let mut outer = lease.set_aside((), Contents::Lost);
+    let mut meeting = Meeting::new(lease.flag(), thread::yield_now);
+    let mut host = meeting.host(&mut outer);
+    device.request_release();
+    device.inject(Fault::Acquire, 0);
+    assert!(host.yield_if_wanted(&mut ()).is_err() && lease.is_yielded());
+    host.finish()?;
+    assert!(!lease.is_yielded());
+    Ok(())
+}
