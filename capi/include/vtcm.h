@@ -1073,9 +1073,10 @@ vtcm_status vtcm_sim_counts(struct vtcm_pool *pool, struct vtcm_counts *counts);
 #endif
 
 #if !defined(VTCM_NO_SIMULATOR)
-// Says that this thread is about to run a kernel of its own, between transfers that it queues
-// itself. The kernels of pipelines, schedules and programs are known without it.
-vtcm_status vtcm_sim_note_kernel(struct vtcm_pool *pool);
+// Says that this thread is about to run a kernel of its own, on operands of `size` bytes,
+// between transfers that it queues itself. The kernels of pipelines, schedules and programs are
+// known without it.
+vtcm_status vtcm_sim_note_kernel(struct vtcm_pool *pool, size_t size);
 #endif
 
 #if !defined(VTCM_NO_SIMULATOR)

@@ -183,12 +183,13 @@ pub unsafe extern "C" fn vtcm_sim_counts(
     }
 }
 
-/// Says that this thread is about to run a kernel of its own, between transfers that it queues
-/// itself. The kernels of pipelines, schedules and programs are known without it.
+/// Says that this thread is about to run a kernel of its own, on operands of `size` bytes,
+/// between transfers that it queues itself. The kernels of pipelines, schedules and programs are
+/// known without it.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vtcm_sim_note_kernel(pool: *mut vtcm_pool) -> vtcm_status {
+pub unsafe extern "C" fn vtcm_sim_note_kernel(pool: *mut vtcm_pool, size: usize) -> vtcm_status {
     // SAFETY: the crate's contract.
-    unsafe { Object::call(pool, |pool| Ok(with(device(pool)?, Device::note_kernel))) }
+    unsafe { Object::call(pool, |pool| Ok(with(device(pool)?, |device| device.note_kernel(size)))) }
 }
 
 /// From now on, puts the segments of each new VTCM buffer out of order, as the seed chooses. Code

@@ -27,8 +27,11 @@ use crate::pool::{Pool, Slot};
 /// All its choices follow from its seed, which is that of the environment variable `VTCM_SEED`
 /// if that is set, else that of [`with_seed`](Self::with_seed), else 0.
 ///
+/// If `VTCM_TIMELINE` names a file, it adds its run to a trace there when it is dropped, with times that
+/// follow from `VTCM_TIMING`: see `docs/simulator.md`.
+///
 /// # Panics
-/// Making one panics if `VTCM_SEED` is not a number. Dropping one panics if it has a [`Report`]
+/// Making one panics if one of those variables cannot be used. Dropping one panics if it has a [`Report`]
 /// that was not [taken](Self::take_reports), a leak included.
 pub struct Device {
     model: Arc<Model>,
@@ -210,10 +213,12 @@ impl Device {
         self.model.state().faults.set(fault, after);
     }
 
-    /// Says that this thread is about to run a kernel of its own, between transfers that it queues itself.
-    /// The kernels of pipelines, schedules and programs are known without it.
-    pub fn note_kernel(&self) {
-        self.model.state().count_kernel();
+    /// Says that this thread is about to run a kernel of its own, on operands of so many `bytes`, between
+    /// transfers that it queues itself. The kernels of pipelines, schedules and programs are known without it.
+    pub fn note_kernel(&self, bytes: usize) {
+        let state = &mut *self.model.state();
+        let start = state.count_kernel(Some(bytes));
+        state.timeline.iter_mut().for_each(|timeline| timeline.end_kernel("kernel", start));
     }
 
     /// What its engines and kernels have done so far.
@@ -244,6 +249,9 @@ impl Device {
         }
         for range in state.cache.stale() {
             state.check_fresh(&range);
+        }
+        if let Some(timeline) = state.timeline.take() {
+            timeline.write(state.settings.seed, state.counts);
         }
         drop(state);
         self.take_reports()

@@ -13,6 +13,7 @@ use super::addresses::Addresses;
 use super::barrier::Reason;
 use super::memory::{bytes, bytes_mut};
 use super::model::{Flight, Model, Reader, State};
+use super::timeline::{Timeline, Transfer};
 use super::{Fault, Mistake, checker};
 use crate::arch::{CACHE_ISOLATION, CacheOp};
 use crate::hook::{DmaHook, KernelWatch, Move, Pace};
@@ -33,6 +34,8 @@ pub(super) struct Port {
     /// The bytes of the descriptor that is being done.
     in_transit: RefCell<Vec<u8>>,
     is_hung: Cell<bool>,
+    /// The descriptors that it has reported as done since a request was last over.
+    steps: Cell<usize>,
 }
 
 impl Port {
@@ -42,8 +45,8 @@ impl Port {
             state.engines += 1;
             state.engines
         };
-        let (chain, in_transit, is_hung) = Default::default();
-        Self { model, number, chain, in_transit, is_hung }
+        let (chain, in_transit, is_hung, steps) = Default::default();
+        Self { model, number, chain, in_transit, is_hung, steps }
     }
 
     /// Whether `range` belongs to a request of this engine whose memory was freed or yielded.
@@ -107,12 +110,14 @@ impl DmaHook for Port {
         state.check_written(reads.iter(), Reader::Copy);
         writes.iter().for_each(|range| state.cancelled.remove(range.clone()));
         writes.iter().for_each(|range| state.set_reason(Reason::Dead, range, false));
+        let queued = state.timeline.as_mut().map_or(0.0, Timeline::now);
         state.flights.push(Flight {
             engine: self.number,
             ticket,
             thread: thread::current().id(),
             len,
             is_hidden: false,
+            queued,
             reads,
             writes,
             watches_dst: sides[1],
@@ -161,6 +166,7 @@ impl DmaHook for Port {
         if let Some(work) = chain.pop_front().flatten() {
             self.execute(state, &work);
         }
+        self.steps.update(|steps| steps + 1);
         Pace::Stepped
     }
 
@@ -178,8 +184,9 @@ impl DmaHook for Port {
                 state.find_strays(&range);
             }
             let flight = state.flights.remove(index);
-            if !cancelled && !flight.is_hidden {
-                state.counts.waited += flight.len as u64;
+            let descriptors = self.steps.take();
+            if !cancelled {
+                state.count_transfer(&flight, descriptors);
             }
             if flight.is_orphan {
                 continue;
@@ -237,6 +244,21 @@ fn is_whole_lines(range: &Addresses) -> bool {
 }
 
 impl State {
+    /// This thread has seen that `flight` is done.
+    fn count_transfer(&mut self, flight: &Flight, descriptors: usize) {
+        let &Flight { queued, len: bytes, is_hidden, .. } = flight;
+        self.counts.waited += if is_hidden { 0 } else { bytes as u64 };
+        let name = match [&flight.reads, &flight.writes].map(|it| it.overlaps(&self.shadow.region))
+        {
+            [false, true] => "load",
+            [true, false] => "store",
+            _ => "copy",
+        };
+        if let Some(timeline) = self.timeline.as_mut().filter(|_| bytes != 0) {
+            timeline.retire(&Transfer { name, queued, bytes, descriptors, is_hidden });
+        }
+    }
+
     /// A request takes `range` of VTCM. Returns the parts that the program could write until now.
     fn hand_over(&mut self, range: &Addresses, is_dst: bool) -> Vec<Addresses> {
         let yielded = self.is_yielded.then_some(range.start);

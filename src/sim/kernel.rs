@@ -76,14 +76,14 @@ impl KernelHook for Model {
         }
 
         let state = &mut *self.state();
-        if !is_streamed {
-            state.count_kernel();
-        }
+        let operands = [&inputs, &outputs, &updates].into_iter().flat_map(RangeSet::iter);
+        let start = state.count_kernel((!is_streamed).then(|| operands.map(|it| it.len()).sum()));
         // SAFETY: the kernel is about to borrow its inputs.
         let copies = inputs.iter().map(|range| (range.clone(), unsafe { bytes(range) }.to_vec()));
         state.kernels.push(Kernel {
             thread: thread::current().id(),
             name,
+            start,
             fence,
             inputs: copies.collect(),
         });
@@ -116,16 +116,22 @@ impl KernelHook for Model {
                 state.flag(addr, &range, Mistake::StrayWrite, "a kernel wrote its input");
             }
         }
-        state.kernels.remove(index).fence.iter().for_each(|range| state.update_bars(range));
+        let Kernel { name, start, fence, .. } = state.kernels.remove(index);
+        fence.iter().for_each(|range| state.update_bars(range));
+        state.timeline.iter_mut().for_each(|timeline| timeline.end_kernel(&name, start));
     }
 }
 
 impl State {
-    /// This thread begins a kernel, which may hide the transfers that it has queued.
-    pub(super) fn count_kernel(&mut self) {
-        self.counts.kernels += 1;
-        let thread = thread::current().id();
-        self.flights.iter_mut().for_each(|flight| flight.is_hidden |= flight.thread == thread);
+    /// This thread begins a kernel on so many `bytes`, which may hide the transfers that it has queued. A
+    /// streamed operator has none, and hides nothing. Returns its start on the timeline.
+    pub(super) fn count_kernel(&mut self, bytes: Option<usize>) -> f64 {
+        if bytes.is_some() {
+            self.counts.kernels += 1;
+            let thread = thread::current().id();
+            self.flights.iter_mut().for_each(|flight| flight.is_hidden |= flight.thread == thread);
+        }
+        self.timeline.as_mut().map_or(0.0, |timeline| timeline.begin_kernel(bytes.unwrap_or(0)))
     }
 
     /// The index of the innermost kernel that this thread is in.

@@ -35,6 +35,7 @@ mod random;
 mod registry;
 mod report;
 mod shadow;
+mod timeline;
 mod watch;
 
 pub use counts::Counts;

@@ -21,6 +21,7 @@ use super::random::Random;
 use super::registry::Registry;
 use super::report::{Mistake, Place, Report};
 use super::shadow::{Cause, Shadow};
+use super::timeline::Timeline;
 use crate::lease::ReleaseFlag;
 
 /// More would only repeat the first few.
@@ -50,6 +51,8 @@ pub(super) struct Flight {
     pub(super) len: usize,
     /// Whether its thread has begun a kernel since it was queued.
     pub(super) is_hidden: bool,
+    /// When it was queued, on the timeline.
+    pub(super) queued: f64,
     pub(super) reads: RangeSet<usize>,
     pub(super) writes: RangeSet<usize>,
     /// Whether the CPU's later accesses to `writes` will be announced.
@@ -64,6 +67,8 @@ pub(super) struct Flight {
 pub(super) struct Kernel {
     pub(super) thread: ThreadId,
     pub(super) name: String,
+    /// When it began, on the timeline.
+    pub(super) start: f64,
     /// The memory of its pipeline, schedule or program that it does not have.
     pub(super) fence: RangeSet<usize>,
     /// Its inputs, and what they held when it began.
@@ -100,6 +105,7 @@ pub(super) struct State {
     pub(super) is_yielded: bool,
     pub(super) reports: Vec<Report>,
     pub(super) counts: Counts,
+    pub(super) timeline: Option<Timeline>,
     /// The kernels that are running, outer ones first.
     pub(super) kernels: Vec<Kernel>,
     /// The bytes for which each [`Reason`](super::barrier::Reason) holds.
@@ -159,6 +165,7 @@ impl Model {
             is_yielded: false,
             reports: Vec::new(),
             counts: Counts::default(),
+            timeline: Timeline::from_environment(),
             kernels: Vec::new(),
             reasons: Default::default(),
         };

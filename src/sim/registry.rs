@@ -49,6 +49,10 @@ impl Registry {
             .find(|number| self.live.get(number).is_some_and(|record| record.pieces == pieces))
     }
 
+    pub(super) fn is_owned(&self, addr: usize) -> bool {
+        self.owners.contains_key(&addr)
+    }
+
     pub(super) fn is_in_sub_pool(&self, number: usize) -> bool {
         self.live[&number].parent.is_some_and(|parent| self.live.contains_key(&parent))
     }

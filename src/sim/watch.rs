@@ -11,6 +11,7 @@ use super::barrier::Reason;
 use super::lifetimes::Change;
 use super::model::{Model, Reader, State};
 use super::shadow::Cause;
+use super::timeline::Timeline;
 use super::{Fault, Mistake, checker};
 use crate::hook::{Access, Attempt, Hook, Lifetime, Ranges};
 use crate::layout::{Layout, Scope};
@@ -175,6 +176,11 @@ impl State {
                 self.shadow.reset(piece, Some(Cause::Unwritten), &mut self.random);
                 self.set_reason(Reason::Dead, piece, false);
                 self.set_reason(Reason::Unowned, piece, false);
+                if !self.registry.is_owned(piece.start) {
+                    self.timeline
+                        .iter_mut()
+                        .for_each(|it| it.change_usage(piece.len().cast_signed()));
+                }
             } else {
                 self.cache.forget(piece);
             }
@@ -200,6 +206,7 @@ impl State {
                 self.shadow.unseal(piece);
             } else {
                 self.set_reason(Reason::Unowned, piece, true);
+                self.timeline.iter_mut().for_each(|it| it.change_usage(-piece.len().cast_signed()));
             }
         }
     }
@@ -235,7 +242,9 @@ unsafe impl Provider for Model {
         }
         state.faults.pass(Fault::Acquire);
         self.find_all_strays(state);
-        state.is_yielded = false;
+        if core::mem::take(&mut state.is_yielded) {
+            state.timeline.iter_mut().for_each(Timeline::yield_vtcm);
+        }
         state.shadow.wake();
         let region = &self.vtcm.region;
         state.update_bars(region);

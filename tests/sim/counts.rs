@@ -43,9 +43,12 @@ fn only_a_kernel_of_its_own_thread_hides_a_transfer() -> Result<()> {
         dma.scope(|queue| queue.copy(&mut tile, &[1; 100][..], 100).map(|_| beside()))?;
         Ok(device.counts().waited - before)
     };
-    assert_eq!(waited_with(&|| device.note_kernel())?, 0);
+    assert_eq!(waited_with(&|| device.note_kernel(100))?, 0);
     assert_eq!(waited_with(&|| ())?, 100);
-    assert_eq!(waited_with(&|| thread::scope(|it| drop(it.spawn(|| device.note_kernel()))))?, 100);
+    assert_eq!(
+        waited_with(&|| thread::scope(|it| drop(it.spawn(|| device.note_kernel(100)))))?,
+        100
+    );
     Ok(())
 }
 

@@ -8,3 +8,4 @@ mod kernels;
 mod mistakes;
 #[cfg(target_os = "linux")]
 mod sanitizer;
+mod timeline;

@@ -111,7 +111,7 @@ static void a_caller_who_manages_the_cache_is_held_to_it(void) {
     OK(vtcm_dma_copy(dma, 0, &ddr, &tile, 1024, VTCM_DMA_MANAGED));
     OK(vtcm_pipeline_run(dma, &layer, add_one, NULL));
     CHECK(bytes[1023] != 8);
-    OK(vtcm_sim_note_kernel(pool));
+    OK(vtcm_sim_note_kernel(pool, 0));
     OK(vtcm_sim_counts(pool, &counts));
     CHECK(counts.ddr_read == 1024 && counts.ddr_written == 2048 && counts.descriptors == 9 && counts.kernels == 5);
     /* The copy, the first load and the last store. */
