@@ -7,7 +7,7 @@
 #define MODEL_PEAK 3648u /* The bytes of VTCM. */
 #define MODEL_DDR_BYTES 32768u /* The bytes of DDR, for spilled tensors. */
 #define MODEL_CONSTANT_BYTES 2232u /* The bytes of the constants. */
-#define MODEL_SCRATCH_WORDS 393u /* What checking the tables needs. */
+#define MODEL_SCRATCH_WORDS 407u /* What checking the tables needs. */
 #define MODEL_STORAGE VTCM_PROGRAM_STORAGE(MODEL_SCRATCH_WORDS) /* For vtcm_program_init. */
 #define MODEL_INPUT_COUNT 1u
 #define MODEL_INPUT_0_BYTES 16384u
@@ -17,9 +17,9 @@
 static const uint32_t model_tables[] = {
     /* The format, the constants, and the counts of records */
     0x6d637476u, 1,
-    2232, 2232, 0xd9c29efcu,
+    2232, 20, 3, 0x753ce060u,
     1, 2, 4,
-    7, 10, 4, 11, 10, 21, 737,
+    7, 10, 4, 11, 10, 27, 737,
 
     /* Tensors */
     /* x */
@@ -86,7 +86,8 @@ static const uint32_t model_tables[] = {
 
     /* Tables of rows, attributes and small constants */
     0, 512, 1024, 1536, 0, 512, 1024, 0, 0, 512, 0, 0,
-    256, 0, 0x564e4f43u, 4469343, 4473921, 0x5f58414du, 0x4c4f4f50u, 4469343, 0,
+    256, 0, 0x564e4f43u, 4469343, 4473921, 0x5f58414du, 0x4c4f4f50u, 4469343, 0, 620, 1196, 1308,
+    1884, 2232, 0,
 
     /* Loads, stores, waits and calls */
     5, 131072, 257, 0, 5, 196610, 5, 262147, 7, 65536, 0, 518,

@@ -12,7 +12,7 @@ pub const DDR_BYTES: usize = 32768;
 pub const CONSTANT_BYTES: usize = 2232;
 /// What checking the tables needs.
 #[allow(dead_code)]
-pub const SCRATCH_WORDS: usize = 393;
+pub const SCRATCH_WORDS: usize = 407;
 /// The bytes of each input.
 #[allow(dead_code)]
 pub const INPUT_BYTES: [usize; 1] = [16384];
@@ -22,12 +22,12 @@ pub const OUTPUT_BYTES: [usize; 1] = [4096];
 
 /// The operators, their tensors, and what moves when.
 #[rustfmt::skip]
-pub static TABLES: [u32; 1201] = [
+pub static TABLES: [u32; 1208] = [
     // The format, the constants, and the counts of records
     0x6d637476, 1,
-    2232, 2232, 0xd9c29efc,
+    2232, 20, 3, 0x753ce060,
     1, 2, 4,
-    7, 10, 4, 11, 10, 21, 737,
+    7, 10, 4, 11, 10, 27, 737,
 
     // Tensors
     // x
@@ -94,7 +94,8 @@ pub static TABLES: [u32; 1201] = [
 
     // Tables of rows, attributes and small constants
     0, 512, 1024, 1536, 0, 512, 1024, 0, 0, 512, 0, 0,
-    256, 0, 0x564e4f43, 4469343, 4473921, 0x5f58414d, 0x4c4f4f50, 4469343, 0,
+    256, 0, 0x564e4f43, 4469343, 4473921, 0x5f58414d, 0x4c4f4f50, 4469343, 0, 620, 1196, 1308,
+    1884, 2232, 0,
 
     // Loads, stores, waits and calls
     5, 131072, 257, 0, 5, 196610, 5, 262147, 7, 65536, 0, 518,

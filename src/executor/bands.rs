@@ -68,8 +68,8 @@ impl ProgramRunner {
     /// Those of `kernel`, of the engine and of [`ProgramMemory::check`].
     ///
     /// # Safety
-    /// The parts of `memory` that are written share no byte with the others, or with the program's. Nothing
-    /// else writes any of them during the call, or reads those. Unless it was restarted, this ran the same
+    /// The parts of `memory` that are written share no byte with the others, or with the program's. During
+    /// the call, nothing else touches those parts or writes the others. Unless it was restarted, this ran the same
     /// program last.
     #[inline(always)]
     pub unsafe fn run<E: From<Error>>(
@@ -86,18 +86,26 @@ impl ProgramRunner {
             is_flushed: program.is_flushed,
             is_hardware: dma.is_hardware(),
         };
-        let mut bands = [const { MaybeUninit::uninit() }; MAX_OPERANDS];
-        let (mut call, watch) = (MaybeUninit::uninit(), dma.kernel_watch());
+        let watch = dma.kernel_watch();
         // SAFETY: the same contract, and the memory is large enough. The kernel cannot keep a band.
         unsafe {
-            self.0.run(&script, (dma, cache), |action| {
-                let call = script.lend(action, &mut bands, &mut call).ok_or(UNREACHABLE)?;
-                let _run = watch.begin(|sheet| call.describe(sheet, script.vtcm, program.peak()));
-                if memory.vtcm.raw().hook().is_some() {
-                    script.announce(call);
-                }
-                kernel(call)
-            })
+            // In a frame of their own, the bands are not on the stack under the transfers.
+            self.0.run(
+                &script,
+                (dma, cache),
+                #[inline(never)]
+                |action| {
+                    let mut bands = [const { MaybeUninit::uninit() }; MAX_OPERANDS];
+                    let mut call = MaybeUninit::uninit();
+                    let call = script.lend(action, &mut bands, &mut call).ok_or(UNREACHABLE)?;
+                    let _run =
+                        watch.begin(|sheet| call.describe(sheet, script.vtcm, program.peak()));
+                    if memory.vtcm.raw().hook().is_some() {
+                        script.announce(call);
+                    }
+                    kernel(call)
+                },
+            )
         }?;
         let has_ended = self.0.settled >= program.tables.actions.len();
         if has_ended {

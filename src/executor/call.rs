@@ -31,7 +31,8 @@ pub struct Band {
     pub start: [usize; 3],
     /// Its size, with any halo.
     pub extent: [usize; 3],
-    /// The padding: how far the windows of the output's band reach before the tensor's start.
+    /// The padding: how far the windows of the output's band reach before the tensor's start. It is 0 for
+    /// the rows of a batch, which are those of whole images: their padding is in the operator.
     pub before: [usize; 3],
     /// How far they reach past its end.
     pub after: [usize; 3],

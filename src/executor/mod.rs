@@ -116,7 +116,7 @@ impl<L: Lock> Executor<'_, L> {
 
     /// What it has copied, over all runs.
     pub fn traffic(&self) -> Traffic {
-        self.tables.runner.traffic
+        self.tables.traffic()
     }
 }
 

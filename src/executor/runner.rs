@@ -31,8 +31,8 @@ pub(super) enum Order<T> {
 /// A list of orders, each at a *place*. A program's tables are one. A schedule gives one for each step,
 /// with a single call.
 ///
-/// Between two waits, no order touches what a transfer writes, or writes what one reads. So those transfers
-/// can be made again after an error.
+/// From a transfer to the next wait, no other order touches what it writes, or writes what it reads. So after an
+/// error it can be made again, as long as the calls that have succeeded are not.
 pub(super) trait Script {
     type Item;
 

@@ -21,7 +21,7 @@ pub struct ScheduleRunner<'a> {
     /// The step that ran last.
     previous: Option<usize>,
     /// How far the next step got before it failed.
-    pub(super) runner: Runner,
+    runner: Runner,
     /// The step that was last begun, in this run or an earlier one. Only the simulator needs it.
     announced: Option<usize>,
     /// Whether the latest operator ran with the early fills of the step after it, and they arrived.
@@ -54,8 +54,12 @@ impl<'a> ScheduleRunner<'a> {
     /// See [`Executor::restart`](super::Executor::restart).
     pub fn restart(&mut self) {
         (self.remaining, self.previous, self.finished) =
-            (self.schedule.uses(), None, self.runner.traffic);
+            (self.schedule.uses(), None, self.traffic());
         self.runner.rewind();
+    }
+
+    pub(super) fn traffic(&self) -> Traffic {
+        if self.is_computed() { self.runner.traffic } else { self.finished }
     }
 
     /// Whether the run needs nothing that is in VTCM.
@@ -208,7 +212,7 @@ impl<'a> ScheduleRunner<'a> {
 
 impl fmt::Debug for ScheduleRunner<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let traffic = &self.runner.traffic;
+        let traffic = &self.traffic();
         f.debug_struct("Schedule")
             .field("next_step", &self.next_step())
             .field("traffic", traffic)

@@ -2,7 +2,7 @@
 //!
 //! The executor's unsafe code rests on it, so an index that misses is an error. Time is an action's place.
 
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Purpose};
 use super::tables::{Holder, MAX_OPERANDS, NONE, Tables};
 use super::{Action, Area, Home, Operator, Reached, Verb};
 use crate::error::{Error, ProgramError, Result};
@@ -138,7 +138,8 @@ impl Checker<'_> {
             return Err(Damaged);
         }
         let (index, bytes) = (buffer.tensor, tensor.bytes_of(area.extent()) as u64);
-        let ledger = entry(self.buffers, self.time, (action.index, buffer), &area)?;
+        let ledger =
+            entry(self.buffers, self.time, (action.index, buffer, Purpose::Tensor), &area)?;
         let home =
             self.homes.get_mut(index as usize).filter(|_| index >= self.tables.header.inputs_end);
         if action.verb == Verb::Load {
@@ -169,34 +170,49 @@ impl Checker<'_> {
         let inputs = operator.input_count as usize;
         let outputs_end = inputs + operator.output_count as usize;
         let is_final = operator.sums_count == 0 || loops.ends_of(operator.loops)[1];
-        let mut lent = [usize::MAX; MAX_OPERANDS];
+        let (mut lent, mut widest) = ([usize::MAX; MAX_OPERANDS], 4);
         for (position, port) in ports.iter().enumerate() {
-            if port.buffer == NONE && position < outputs_end {
-                continue;
-            }
+            let purpose = match position.checked_sub(outputs_end) {
+                None if port.buffer == NONE => continue,
+                None => Purpose::Tensor,
+                Some(0) if operator.sums_count != 0 => Purpose::Sums,
+                Some(_) => Purpose::Scratch,
+            };
             let reached = self.tables.reach(port, action.seconds >> position & 1, &loops);
-            let Reached { index, buffer, area, .. } = reached.ok_or(Damaged)?;
-            if area.is_empty() {
-                continue;
-            }
-            let ledger = entry(self.buffers, self.time, (index, buffer), &area)?;
-            if position < inputs {
-                read(ledger, buffer, &area)?;
-            } else if lent.iter().take(position).any(|&other| other == index) {
-                return Err(OutOfTurn(buffer.tensor));
-            } else if position < outputs_end && is_final {
-                write(ledger, buffer, &area)?;
-            } else if position == outputs_end && operator.sums_count != 0 {
-                accumulate(ledger, buffer, operator, &loops).ok_or(OutOfTurn(buffer.tensor))?;
-            } else {
-                // The kernel may write scratch, and an output before its last call, with anything.
-                let is_whole = buffer.extent[0] >= area.end[0];
-                let is_idle = ledger.arriving.is_idle() && ledger.leaving.is_idle();
-                if !(buffer.is_ring != 0 && is_whole && is_idle && ledger.written_of(&area) == 0) {
-                    return Err(OutOfTurn(buffer.tensor));
+            let Reached { index, buffer, tensor, area, .. } = reached.ok_or(Damaged)?;
+            let (size, is_one_pixel) =
+                (tensor.element_size(), buffer.is_ring != 0 && area.end[..2] == [1; 2]);
+            let is_as_promised = match purpose {
+                Purpose::Tensor if area.is_empty() => continue,
+                Purpose::Tensor => true,
+                Purpose::Sums => {
+                    is_one_pixel && area.extent() == [1, 1, loops.extent()[2]] && size == widest
                 }
-            }
-            *lent.get_mut(position).ok_or(Damaged)? = index;
+                Purpose::Scratch => {
+                    is_one_pixel && area.start == [0; 3] && !area.is_empty() && size == 1
+                }
+            };
+            is_as_promised.then_some(()).ok_or(Damaged)?;
+            let ledger = entry(self.buffers, self.time, (index, buffer, purpose), &area)?;
+            let is_in_turn = match purpose {
+                _ if position < inputs => {
+                    widest = widest.max(size);
+                    read(ledger, buffer, &area).map(|()| true)?
+                }
+                _ if lent.iter().take(position).any(|&other| other == index) => false,
+                Purpose::Tensor if is_final => write(ledger, buffer, &area).map(|()| true)?,
+                // Before the last call, the kernel may write anything to its output.
+                Purpose::Tensor => {
+                    let is_whole = buffer.is_ring != 0 && buffer.extent[0] >= tensor.extent[0];
+                    is_whole
+                        && ledger.arriving.is_idle()
+                        && ledger.leaving.is_idle()
+                        && ledger.written_of(&area) == 0
+                }
+                Purpose::Sums => accumulate(ledger, operator, &loops).is_some(),
+                Purpose::Scratch => true,
+            };
+            *lent.get_mut(position).filter(|_| is_in_turn).ok_or(OutOfTurn(buffer.tensor))? = index;
         }
         Ok(())
     }
@@ -207,13 +223,13 @@ impl Checker<'_> {
 fn entry<'a>(
     ledgers: &'a mut [Ledger],
     time: u32,
-    (index, buffer): (usize, &Holder),
+    (index, buffer, purpose): (usize, &Holder, Purpose),
     area: &Area,
 ) -> Result<&'a mut Ledger, Refusal> {
     let fits = area.extent().iter().zip(buffer.extent).all(|(&len, room)| len <= room);
     let ledger = ledgers.get_mut(index).filter(|_| fits).ok_or(Damaged)?;
     ledger.touch(time);
-    Ok(ledger)
+    ledger.serves(purpose).then_some(ledger).ok_or(Damaged)
 }
 
 #[inline(never)]
@@ -246,14 +262,14 @@ fn write(ledger: &mut Ledger, buffer: &Holder, area: &Area) -> Result<(), Refusa
     is_free.then(|| ledger.add(*area)).flatten().ok_or(OutOfTurn(buffer.tensor))
 }
 
-/// The ledger of sums counts the loops' positions. Each is added once, after the first and up to the last.
+/// Checks that the sums get each of the loops' positions once, with the first call first and the last call last.
+/// Their ledger therefore records those positions, and not the sums' own.
 #[inline(never)]
-fn accumulate(sums: &mut Ledger, buffer: &Holder, operator: &Operator, loops: &Area) -> Option<()> {
+fn accumulate(sums: &mut Ledger, operator: &Operator, loops: &Area) -> Option<()> {
     let ([rows, columns, _], [is_first, is_last]) = (operator.loops, loops.ends_of(operator.loops));
     let over =
         |rows, columns| Area { start: [0, 0, loops.start[2]], end: [rows, columns, loops.end[2]] };
-    let is_own = buffer.is_ring != 0 && sums.arriving.is_idle() && sums.leaving.is_idle();
-    (is_own && (is_first || sums.has(&over(1, 1)))).then_some(())?;
+    (is_first || sums.has(&over(1, 1))).then_some(())?;
     sums.add(*loops)?;
     (!is_last || sums.has(&over(rows, columns))).then_some(())
 }

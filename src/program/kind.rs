@@ -11,7 +11,8 @@
 #[non_exhaustive]
 #[repr(u32)]
 pub enum Kind {
-    /// Anything else. The call's `text` has the file's name for it, and its attributes.
+    /// Anything else. The call's `text` has the file's name for it, and its attributes. A pool
+    /// or a reduction has the `windows` and integers of the others, and no axes in its `text`.
     Other,
     /// Of an input, weights, an optional bias, and an optional tensor to add. It has `windows` and
     /// `groups`. Integer 0 is the order of the weights: 0 for TFLite's OHWI, 1 for ONNX's OIHW, 2 for
@@ -27,7 +28,8 @@ pub enum Kind {
     /// Of two factors and an optional bias. The integers say whether each factor is transposed, and value
     /// 0 scales the product.
     Matmul,
-    /// It has `windows`. Integer 0 says whether padding counts.
+    /// It has `windows`. Integer 0 says whether padding counts. The rest are the padding after each
+    /// axis, which a last window may pass.
     AveragePool,
     /// It has `windows`.
     MaxPool,
@@ -56,7 +58,8 @@ pub enum Kind {
     /// Of an input, and a scale, a bias, a mean and a variance for each position of the axis in integer
     /// 0. Value 0 is epsilon.
     BatchNorm,
-    /// Along the axis in integer 0. An input's `before` says where it goes in the output's band.
+    /// Along the axis in integer 0. An input's `before` says where it goes in the output's band,
+    /// except across the rows of a batch.
     Concat,
     /// Along the axis in integer 0.
     Split,

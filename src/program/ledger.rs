@@ -44,11 +44,26 @@ pub(super) struct Ledger {
     /// The rows that transfers are writing, and those that they are reading.
     pub arriving: Busy,
     pub leaving: Busy,
+    /// What a buffer is for, once it has been used.
+    purpose: u32,
     /// The times of its first use, and after its last.
     life: [u32; 2],
 }
 
+/// What a buffer holds. No buffer serves for two of these.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Tensor = 1,
+    Sums,
+    Scratch,
+}
+
 impl Ledger {
+    /// Whether it can serve for `purpose`, which it then does for good.
+    pub fn serves(&mut self, purpose: Purpose) -> bool {
+        [0, purpose as u32].contains(&core::mem::replace(&mut self.purpose, purpose as u32))
+    }
+
     fn written(&self) -> &[Area] {
         self.written.get(..self.written_len as usize).unwrap_or_default()
     }

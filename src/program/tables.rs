@@ -23,9 +23,12 @@ pub(crate) const MAX_OPERANDS: usize = 16;
 pub(super) struct Header {
     magic: u32,
     version: u32,
-    /// The bytes of the constants, how many of those are a file's, and a digest of that file.
     pub constant_bytes: u32,
-    pub file_bytes: u32,
+    /// Where the data lists the parts of the file that the tables were made from, each as a start and an end, and
+    /// how many there are. The rest of the file is used where it is.
+    pub parts_place: u32,
+    pub part_count: u32,
+    /// A digest of those parts.
     pub fingerprint: u32,
     /// The tensors start with the inputs, the outputs and those that are spilled. These are their ends.
     pub inputs_end: u32,

@@ -10,14 +10,11 @@ use crate::error::{ProgramError, Result};
 const MOST_BYTES: usize = i32::MAX as usize;
 /// Each buffer starts on a vector.
 const ALIGN: u32 = 128;
-/// The bytes of a file that its fingerprint is made of.
-const SAMPLES: usize = 256;
 
 #[inline(never)]
 pub(super) fn validate(tables: &Tables<'_>) -> Result<()> {
     let (len, needed) = (tables.constants.len(), tables.header.constant_bytes as usize);
-    let file = tables.constants.get(..tables.header.file_bytes as usize).filter(|_| len >= needed);
-    if file.map(fingerprint) != Some(tables.header.fingerprint) {
+    if len < needed || fingerprint(tables) != Some(tables.header.fingerprint) {
         return Err(ProgramError::OtherConstants { len, needed }.into());
     }
     let mut tensors = tables.tensors.iter().zip(0..);
@@ -33,15 +30,19 @@ pub(super) fn validate(tables: &Tables<'_>) -> Result<()> {
     word.map_or(Ok(()), |word| Err(ProgramError::Damaged { word }.into()))
 }
 
-/// FNV-1a of bytes from all over `file`. It tells a model from its retrained twin, whose scales differ,
-/// without reading megabytes at start-up.
-fn fingerprint(file: &[u8]) -> u32 {
-    let (stride, mut digest, mut rest) = ((file.len() / SAMPLES) | 1, 0x811c_9dc5, file);
-    while let Some(&byte) = rest.first() {
-        digest = (digest ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-        rest = rest.get(stride..).unwrap_or_default();
+/// It tells a model from its retrained twin, whose scales differ, without reading the weights.
+#[inline(never)]
+fn fingerprint(tables: &Tables<'_>) -> Option<u32> {
+    let parts = tables.data.get(tables.header.parts_place as usize..)?.as_chunks().0;
+    let mix = |digest: u32, word: u32| (digest.rotate_left(5) ^ word).wrapping_mul(0x0100_0193);
+    let (mut digest, mut done) = (0, 0);
+    for &[start, end] in parts.get(..tables.header.part_count as usize)? {
+        require(core::mem::replace(&mut done, end) <= start)?;
+        let (words, tail) = tables.constants.get(start as usize..end as usize)?.as_chunks();
+        digest = words.iter().fold(digest, |digest, &word| mix(digest, u32::from_le_bytes(word)));
+        digest = tail.iter().fold(digest, |digest, &byte| mix(digest, byte.into()));
     }
-    digest
+    Some(digest)
 }
 
 fn require(holds: bool) -> Option<()> {

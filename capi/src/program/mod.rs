@@ -7,14 +7,14 @@ use core::ffi::c_void;
 use core::mem::MaybeUninit;
 use core::{ptr, slice};
 
-use run::{Bound, Kept};
+use run::{Bound, Kept, overlap};
 pub use run::{VTCM_RUN_RESUME, vtcm_program_kernel, vtcm_program_run};
 use vtcm::executor::Call;
 use vtcm::program::{Program, TensorInfo};
 
 use crate::objects::{Object, Side, transfer, vtcm_pool, vtcm_span};
 use crate::pointer::{self, borrow, check_reserved, output};
-use crate::status::{Result, vtcm_status};
+use crate::status::{Failure, Result, VTCM_ERROR_OVERLAP, vtcm_status};
 use crate::storage::{Handle, Sealed, Storage, WORD};
 
 /// For `VTCM_PROGRAM_STORAGE`. This number may change between releases.
@@ -47,9 +47,9 @@ pub struct vtcm_program {
     pool: *const vtcm_pool,
     vtcm: Side,
     ddr: Side,
-    /// The addresses of the tables, and those of the constants.
-    read_only: [[usize; 2]; 2],
-    /// The running call's.
+    /// The addresses of the tables, the constants and the storage, which no run may write.
+    protected: [[usize; 2]; 3],
+    /// Only the call that has set `is_running` touches it.
     kept: UnsafeCell<Kept>,
     /// Under the pool's lock.
     is_running: Cell<bool>,
@@ -62,7 +62,7 @@ impl Handle for vtcm_program {
 }
 
 /// Checks the tables of a compiled model, by playing every load, store and call. It refuses tables that could
-/// touch a wrong byte, and constants that are another file's.
+/// touch a wrong byte, and a file that differs from the one compiled in more than its weights.
 ///
 /// `storage` holds `MODEL_STORAGE` bytes at any alignment, and stays in place while the program is used.
 #[unsafe(no_mangle)]
@@ -84,6 +84,15 @@ pub unsafe extern "C" fn vtcm_program_init(
                 (Program::scratch_len(tables)?, Storage::new(storage, storage_size)?);
             storage.require(words.saturating_add(VTCM_PROGRAM_WORDS))?;
             pool.check_storage(&storage)?;
+            let bounds = |start: usize, len: usize| [start, start + len];
+            let protected = [
+                bounds(tables.as_ptr().addr(), 4 * tables.len()),
+                bounds(constants.as_ptr().addr(), constants.len()),
+                bounds(storage.bounds().start, storage_size),
+            ];
+            if overlap(protected[2], protected[0]) || overlap(protected[2], protected[1]) {
+                return Err(Failure::Plain(VTCM_ERROR_OVERLAP));
+            }
             // An earlier program in this storage is about to lose its memory.
             let place = Sealed::unseal(storage.one()?);
             let scratch = storage.many(words, |_| 0)?;
@@ -102,15 +111,11 @@ pub unsafe extern "C" fn vtcm_program_init(
                 ptr::from_mut(scratch).cast::<MaybeUninit<Bound>>(),
                 words * WORD / size_of::<Bound>(),
             );
-            let bounds = |start: *const u8, len: usize| [start.addr(), start.addr() + len];
             let program = vtcm_program {
                 pool,
                 vtcm,
                 ddr,
-                read_only: [
-                    bounds(tables.as_ptr().cast(), 4 * tables.len()),
-                    bounds(constants.as_ptr(), constants.len()),
-                ],
+                protected,
                 kept: Kept::new(checked, room).into(),
                 is_running: Cell::new(false),
             };

@@ -13,7 +13,7 @@ use vtcm::{Span, ViewMut};
 use super::{leading, vtcm_program};
 use crate::digest::Digest;
 use crate::dma::{VTCM_DMA_BYPASS, cache_policy};
-use crate::objects::{Held, Object, Side, vtcm_dma, vtcm_pool, vtcm_span};
+use crate::objects::{Held, Object, Side, Table, vtcm_dma, vtcm_pool, vtcm_span};
 use crate::pipeline::VTCM_RUN_YIELD;
 use crate::pointer;
 use crate::status::{
@@ -22,7 +22,7 @@ use crate::status::{
 };
 use crate::storage::Sealed;
 
-/// A flag of a program: go on with the run that failed last. You promise that the bytes of its inputs, and of the
+/// A flag of a program: go on with the run that failed last. You promise that its inputs and outputs, and the
 /// program's VTCM and DDR, are as it left them. If the spans, the kernel or `context` differ, or what it needs is
 /// gone, it starts again.
 pub const VTCM_RUN_RESUME: u32 = 1024;
@@ -118,6 +118,10 @@ struct Run<'a> {
     context: *mut c_void,
 }
 
+pub(super) fn overlap([a, b]: [usize; 2], [c, d]: [usize; 2]) -> bool {
+    a.max(c) < b.min(d)
+}
+
 fn addresses(bytes: &Span) -> [usize; 2] {
     bytes.addresses().next().map_or([0; 2], |first| [first.start, first.end])
 }
@@ -174,7 +178,7 @@ impl Run<'_> {
         let (table, is_written) = (&self.dma.pool.table, kept.bound >= kept.program.inputs().len());
         // SAFETY: the same contract, and the view is dropped with what holds it.
         let (held, bytes) = unsafe {
-            if is_written { Held::revived(table, side) } else { Held::new(table, side) }
+            if is_written { hold_to_write(table, side, kept) } else { Held::new(table, side) }
         }?;
         let range = addresses(&bytes);
         if is_written {
@@ -188,22 +192,17 @@ impl Run<'_> {
         Ok(range)
     }
 
-    /// Refuses to write the bytes from `start` to `end` if other memory of the run has one.
+    /// Refuses to write the addresses in `range` if other memory of the run has one.
     #[inline(never)]
-    fn check_apart(&self, kept: &Kept, [start, end]: [usize; 2]) -> Result<()> {
+    fn check_apart(&self, kept: &Kept, range: [usize; 2]) -> Result<()> {
         let bound =
             (0..kept.bound).filter_map(|index| bound(kept.room, kept.bound, index)).map(addresses);
-        match bound
-            .chain(self.program.read_only)
-            .any(|other| start.max(other[0]) < end.min(other[1]))
-        {
+        match bound.chain(self.program.protected).any(|other| overlap(range, other)) {
             true => Err(Failure::Plain(VTCM_ERROR_OVERLAP)),
             false => Ok(()),
         }
     }
 
-    /// Holds the program's VTCM. A run that has lost it starts again.
-    ///
     /// # Safety
     /// The view is not used once the other result is dropped.
     #[inline(never)]
@@ -213,11 +212,7 @@ impl Run<'_> {
         pool: &vtcm_pool,
     ) -> Result<(Held, ViewMut<'static>)> {
         // SAFETY: the same contract, and the VTCM is as `vtcm_program_init` was told.
-        let held = unsafe {
-            Held::new(&pool.table, self.program.vtcm).or_else(|_| {
-                Held::revived(&pool.table, self.program.vtcm).inspect(|_| kept.runner.restart())
-            })
-        }?;
+        let held = unsafe { hold_to_write(&pool.table, self.program.vtcm, kept) }?;
         self.check_apart(kept, addresses(&held.1))
             .map_err(|failure| pool.blame("vtcm", None, failure))?;
         Ok(held)
@@ -253,6 +248,22 @@ impl Run<'_> {
                 lease = None;
             }
         }
+    }
+}
+
+/// Holds memory that a run writes. If its contents were lost, the run starts again.
+///
+/// # Safety
+/// As for [`Held::new`].
+unsafe fn hold_to_write(
+    table: &Table,
+    side: Side,
+    kept: &mut Kept,
+) -> Result<(Held, ViewMut<'static>)> {
+    // SAFETY: the same contract.
+    unsafe {
+        Held::new(table, side)
+            .or_else(|_| Held::revived(table, side).inspect(|_| kept.runner.restart()))
     }
 }
 

@@ -8,7 +8,7 @@
 /* The first three are the simulator's own. */
 enum { KERNEL = VTCM_FAULT_ACQUIRE + 1, LOST_MEANWHILE, TROUBLES, KERNEL_ERROR = -7, POINT_STEP = 17 };
 
-static uint8_t pool_storage[POOL_STORAGE], dma_storage[VTCM_DMA_STORAGE(4)], storage[MODEL_STORAGE], ddr[MODEL_DDR_BYTES];
+static uint8_t pool_storage[POOL_STORAGE], dma_storage[VTCM_DMA_STORAGE(4)], storage[MODEL_STORAGE + sizeof(pooled)], ddr[MODEL_DDR_BYTES];
 static vtcm_pool *pool;
 static vtcm_dma *dma;
 static vtcm_program *program;
@@ -101,6 +101,7 @@ static void wrong_arguments_are_refused(void) {
     FAILS(BOUNDS, vtcm_program_run(dma, program, &x, &cut, 0, block_kernel, NULL));
     FAILS(OVERLAP, vtcm_program_run(dma, program, &x, &x, 0, block_kernel, NULL));
     FAILS(OVERLAP, vtcm_program_run(dma, program, &x, &spilled, 0, block_kernel, NULL));
+    FAILS(OVERLAP, vtcm_program_run(dma, program, &x, &(vtcm_span){.data = storage, .size = sizeof output}, 0, block_kernel, NULL));
     FAILS(ARGUMENT, vtcm_program_run(dma, program, &x, NULL, 0, block_kernel, NULL));
     FAILS(ARGUMENT, vtcm_program_run(dma, program, &x, &y, VTCM_RUN_PAUSE, block_kernel, NULL));
     FAILS(HANDLE, vtcm_program_run(dma, (vtcm_program *)pool, &x, &y, 0, block_kernel, NULL));

@@ -38,6 +38,8 @@ pub struct Constants<'a> {
     /// The tables' data.
     pub data: Vec<u32>,
     known: HashMap<Vec<u32>, u32>,
+    /// The start and the end of each part of the model's file that is used where it is.
+    in_place: Vec<[usize; 2]>,
 }
 
 impl<'a> Constants<'a> {
@@ -60,8 +62,33 @@ impl<'a> Constants<'a> {
         }
         let file_bytes =
             if is_in_file && external.is_none() { graph.file().len() as u64 } else { 0 };
-        let (bytes, known) = (file_bytes + external_bytes, HashMap::new());
-        Self { graph, external, file_bytes, bytes, supplied: Vec::new(), data: Vec::new(), known }
+        let (bytes, (supplied, data, known, in_place)) =
+            (file_bytes + external_bytes, Default::default());
+        Self { graph, external, file_bytes, bytes, supplied, data, known, in_place }
+    }
+
+    /// The header's words for the rest of the model's file: where the data lists its parts, how many there are,
+    /// and their digest.
+    pub fn fingerprint(&mut self) -> [u32; 3] {
+        self.in_place.push([self.file_bytes as usize; 2]);
+        self.in_place.sort_unstable();
+        let (mut parts, mut digest, mut done) = (Vec::new(), 0_u32, 0);
+        for &[start, end] in &self.in_place {
+            if done < start {
+                let (words, tail) = self.graph.file()[done..start].as_chunks();
+                for word in words
+                    .iter()
+                    .map(|&word| u32::from_le_bytes(word))
+                    .chain(tail.iter().map(|&byte| byte.into()))
+                {
+                    digest = (digest.rotate_left(5) ^ word).wrapping_mul(0x0100_0193);
+                }
+                parts.extend([done as u32, start as u32]);
+            }
+            done = done.max(end);
+        }
+        let count = parts.len() as u32 / 2;
+        [self.add(parts), count, digest]
     }
 
     /// The index of `words` in the data, which has each list once.
@@ -88,7 +115,10 @@ impl<'a> Constants<'a> {
     ) -> Result<u32> {
         let is_as_wanted = numbers.element == wanted;
         let offset = match (&numbers.data, self.graph.location(&numbers.data)) {
-            (_, Some(range)) if is_as_wanted && self.external.is_none() => range.start as u64,
+            (_, Some(range)) if is_as_wanted && self.external.is_none() => {
+                self.in_place.push([range.start, range.end]);
+                range.start as u64
+            }
             (Data::External { path, offset }, _)
                 if is_as_wanted && self.external.as_ref() == Some(path) =>
             {

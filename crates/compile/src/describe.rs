@@ -138,7 +138,10 @@ pub fn describe(graph: &Graph, operator: &Operator) -> Result<Description> {
         }
         Kind::Pool { windows, counts_padding, .. } => {
             sliding = windows;
-            vec![i64::from(*counts_padding)]
+            [i64::from(*counts_padding)]
+                .into_iter()
+                .chain(windows.iter().map(|it| it.padding[1]))
+                .collect()
         }
         Kind::MatMul { transposed, scale } => {
             values[0] = *scale;

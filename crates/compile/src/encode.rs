@@ -94,10 +94,11 @@ impl Encoder<'_> {
                 .into()
         };
         let actions = Vec::from_iter(order.actions.iter().flat_map(|&action| self.action(action)));
+        let fingerprint = self.constants.fingerprint();
         // The checker takes this as proof that every text ends.
         self.constants.data.push(0);
 
-        let Constants { file_bytes, bytes, data, .. } = &self.constants;
+        let Constants { bytes, data, .. } = &self.constants;
         let counts = [
             tensors.len(),
             buffers.len(),
@@ -109,11 +110,7 @@ impl Encoder<'_> {
         ];
         let header = [
             vec![MAGIC, FORMAT_VERSION],
-            vec![
-                *bytes as u32,
-                *file_bytes as u32,
-                fingerprint(&self.graph.file()[..*file_bytes as usize]),
-            ],
+            [&[*bytes as u32], &fingerprint[..]].concat(),
             [self.graph.inputs.len(), ends, ends + spills.len()].map(|it| it as u32).into(),
             counts.map(|it| it as u32).into(),
         ];
@@ -177,7 +174,10 @@ impl Encoder<'_> {
         let count = u32::try_from(it.scales.count)?;
         let mut list = |numbers: &vtcm_graph::Numbers, element, what: &str| {
             let known = numbers.read().filter(|all| !all.is_empty());
-            ensure!(known.is_some() || count > 1, "its {what} are not in the file");
+            ensure!(
+                known.is_some() || count > 1,
+                "its {what} are not in the file: save it with small tensors inside, as ONNX's default size_threshold does"
+            );
             let first = known.as_ref().map_or(0.0, |all| all[0]);
             if known.is_some_and(|all| all.iter().all(|&it| it == first)) {
                 return Ok((first, NONE));
@@ -323,10 +323,4 @@ fn action_words(
     }
     words.extend((seconds != 0).then_some(seconds));
     words
-}
-
-/// FNV-1a of about 256 bytes, an odd distance apart.
-fn fingerprint(file: &[u8]) -> u32 {
-    let samples = file.iter().step_by((file.len() / 256) | 1);
-    samples.fold(0x811c_9dc5, |digest, &byte| (digest ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }

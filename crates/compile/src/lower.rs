@@ -146,6 +146,7 @@ impl Lowering<'_> {
         let is_constant = |&tensor: &usize| graph.tensors[tensor].origin == Origin::Constant;
         // The values of other parameters are in the kind or the quantisation.
         let has_parameters = !operator.parameters.iter().flatten().all(is_constant)
+            || kind_of(graph, operator) == vtcm::program::Kind::Other
             || operator.type_name.ends_with("Integer");
         let parameters = if has_parameters { &operator.parameters[..] } else { &[] };
         let count = operator.inputs.len() + parameters.len() + operator.outputs.len();
@@ -230,6 +231,8 @@ impl Lowering<'_> {
         };
         (view.is_addressed(axis) && !axes.iter().any(needs_all)).then_some(())?;
         let len = view.extent()[axis];
+        let shape = &self.graph.tensors[operator.output(0)?].shape;
+        let sizes = Vec::from_iter(axes.iter().map(|&it| shape[it]));
         let mut reaches = Vec::new();
         for (position, input) in inputs.iter().enumerate().take(operator.inputs.len()) {
             let Some((operand, input_view)) = input else { continue };
@@ -237,8 +240,8 @@ impl Lowering<'_> {
                 axes.iter().map(|&it| self.graph.dependence(operator, position, it)),
             );
             if found.iter().any(Option::is_some) {
-                let (place, reach) =
-                    reach_of(&Vec::from_iter(found.into_iter().flatten()), axes.len(), input_view)?;
+                let found = Vec::from_iter(found.into_iter().flatten());
+                let (place, reach) = reach_of(&found, &sizes, input_view)?;
                 let reach = Reach { follows: Some(axis), ..reach };
                 let ends = [
                     reach.first,
@@ -294,8 +297,8 @@ impl Lowering<'_> {
     }
 }
 
-/// The axis of `view` that the `dependences` of so many `merged` axes of the output are on, and their reach.
-fn reach_of(dependences: &[Dependence], merged: usize, view: &View) -> Option<(usize, Reach)> {
+/// The axis of `view` that the `dependences` of some axes of the output, of these `sizes`, are on, and their reach.
+fn reach_of(dependences: &[Dependence], sizes: &[u64], view: &View) -> Option<(usize, Reach)> {
     let reach = |it: &Dependence| Reach {
         follows: Some(ROWS),
         step: it.step,
@@ -303,13 +306,14 @@ fn reach_of(dependences: &[Dependence], merged: usize, view: &View) -> Option<(u
         last: it.last,
         divisor: it.divisor,
     };
-    if let ([only], 1) = (dependences, merged) {
+    if let ([only], 1) = (dependences, sizes.len()) {
         let is_small =
             [only.step, only.first, only.last].iter().all(|&it| i32::try_from(it).is_ok());
         return Some((view.place_of(only.axis).filter(|_| is_small)?, reach(only)));
     }
     // Rows of several axes can only be followed one for one.
-    let is_same = dependences.len() == merged && dependences.iter().all(|it| reach(it).is_same());
+    let is_same = dependences.iter().map(|it| &it.length).eq(sizes)
+        && dependences.iter().all(|it| reach(it).is_same());
     (is_same && dependences.iter().map(|it| it.axis).eq(view.long_axes(ROWS)))
         .then_some((ROWS, Reach::same(ROWS)))
 }

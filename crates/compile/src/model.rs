@@ -89,6 +89,21 @@ impl Compiled {
     }
 }
 
+#[derive(Debug)]
+struct TooManyCalls {
+    capacity: u64,
+}
+
+impl std::fmt::Display for TooManyCalls {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let capacity = self.capacity;
+        write!(
+            f,
+            "in {capacity} B it takes over {MAX_CALLS} calls of its kernel, which is the limit: give it more"
+        )
+    }
+}
+
 fn words(sections: &[Section]) -> Vec<u32> {
     sections
         .iter()
@@ -176,11 +191,12 @@ impl Model {
                 capacity <= MOST_CAPACITY,
                 "it needs {capacity} B to spill nothing: give a --capacity"
             );
-            match self.compile(capacity)? {
-                Outcome::Fits(compiled) if compiled.traffic() <= self.least_traffic() => {
+            match self.compile(capacity) {
+                Ok(Outcome::Fits(compiled)) if compiled.traffic() <= self.least_traffic() => {
                     return Ok((capacity, compiled));
                 }
-                // Its buffers fragment.
+                Err(error) if !error.is::<TooManyCalls>() => return Err(error),
+                // Its buffers fragment, or its bands are too small.
                 _ => (capacity, step) = (capacity + step, 2 * step),
             }
         }
@@ -202,9 +218,7 @@ impl Model {
     }
 
     fn lay_out(&self, plan: &Plan, capacity: u64) -> Result<Layout> {
-        Layout::new(&self.net, plan, MAX_CALLS).with_context(|| {
-            format!("in {capacity} B it takes over {MAX_CALLS} calls of its kernel, which is the limit: give it more")
-        })
+        Layout::new(&self.net, plan, MAX_CALLS).context(TooManyCalls { capacity })
     }
 
     fn finish(&self, plan: &Plan, mut layout: Layout, placement: &Placement) -> Result<Compiled> {

@@ -29,8 +29,13 @@ impl Plan {
 /// Traffic, and then work.
 type Price = (u64, u64);
 
+#[derive(Default)]
 struct State {
+    /// In order. It is listed only once the state is among those that are kept, and until then has what the last
+    /// group added.
     resident: Vec<usize>,
+    /// The sum of the residents' [`mark`]s, which stands for the set.
+    key: u64,
     bytes: u64,
     price: Price,
     /// The group that led here, and the index of the state before that.
@@ -40,7 +45,7 @@ struct State {
 /// The plan with the least traffic whose groups each take at most `capacity`. Unless it `may_keep` tensors
 /// resident, all pass between groups through DDR.
 pub fn least_traffic(net: &Net, capacity: u64, may_keep: bool) -> Option<Plan> {
-    let mut cuts = vec![vec![State { resident: Vec::new(), bytes: 0, price: (0, 0), last: None }]];
+    let mut cuts = vec![vec![State::default()]];
     for end in 1..=net.nodes.len() {
         let mut reached = BTreeMap::new();
         group::each_ending_at(net, end, capacity, |choices| {
@@ -54,6 +59,12 @@ pub fn least_traffic(net: &Net, capacity: u64, may_keep: bool) -> Option<Plan> {
             rest.sort_by_key(|state| state.bytes);
         }
         states.truncate(2 * BEAM);
+        for state in &mut states {
+            let Some((group, before)) = &state.last else { continue };
+            let earlier = cuts[group.nodes.start][*before].resident.iter();
+            state.resident.extend(earlier.filter(|&&value| net.values[value].readers.end > end));
+            state.resident.sort();
+        }
         cuts.push(states);
     }
 
@@ -66,6 +77,12 @@ pub fn least_traffic(net: &Net, capacity: u64, may_keep: bool) -> Option<Plan> {
     }
     plan.groups.reverse();
     Some(plan)
+}
+
+/// A hash of `value`. If two sets had the same sum, a plan would be missed, but none would be wrong.
+fn mark(value: usize) -> u64 {
+    let spread = (value as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (spread ^ spread >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(27)
 }
 
 /// Whether the group is the first to have `value`, and a later one reads it.
@@ -97,11 +114,17 @@ fn go_on(
     (capacity, may_keep): (u64, bool),
     (index, state): (usize, &State),
     choices: &Choices,
-    reached: &mut BTreeMap<Vec<usize>, State>,
+    reached: &mut BTreeMap<u64, State>,
 ) {
     let fresh = Vec::from_iter(
         choices.ends.iter().copied().filter(|&it| may_keep && can_leave_resident(net, choices, it)),
     );
+    let is_resident = |value: &usize| state.resident.binary_search(value).is_ok();
+    let is_last_read = |value: &usize| net.values[*value].readers.end <= choices.nodes.end;
+    let (mut key, mut bytes) = (state.key, state.bytes);
+    for &value in choices.ends.iter().filter(|it| is_last_read(it) && is_resident(it)) {
+        (key, bytes) = (key.wrapping_sub(mark(value)), bytes - net.room(value));
+    }
     let is_inside = choices.nodes.start != 0 && choices.nodes.end != net.nodes.len();
     for subset in 0..1_usize << fresh.len().min(MOST_CHOSEN + 1) {
         let kept = fresh
@@ -115,10 +138,10 @@ fn go_on(
         if base.memory > capacity {
             continue;
         }
-        let mut resident = Vec::from_iter(state.resident.iter().copied().chain(kept));
-        let in_ddr = Vec::from_iter(
-            (0..choices.ends.len()).filter(|&end| !resident.contains(&choices.ends[end])),
-        );
+        let added = Vec::from_iter(kept);
+        let in_ddr = Vec::from_iter((0..choices.ends.len()).filter(|&end| {
+            !is_resident(&choices.ends[end]) && !added.contains(&choices.ends[end])
+        }));
         let priced = choices.all.iter().filter_map(|choice| {
             let outer = base + ends_cost(net, (choices, choice), &in_ddr);
             let variant = choice.variants.partition_point(|it| it.memory + outer.memory > capacity);
@@ -128,12 +151,11 @@ fn go_on(
             Some(((traffic, work.saturating_add(waited)), choice.shape, variant))
         });
         let Some((price, shape, variant)) = priced.min_by_key(|it| it.0) else { continue };
-        resident.retain(|&value| net.values[value].readers.end > choices.nodes.end);
-        resident.sort_unstable();
-        if reached.get(&resident).is_none_or(|known| price < known.price) {
-            let bytes = resident.iter().map(|&value| net.room(value)).sum();
+        let key = added.iter().fold(key, |key, &value| key.wrapping_add(mark(value)));
+        if reached.get(&key).is_none_or(|known| price < known.price) {
+            let bytes = bytes + added.iter().map(|&value| net.room(value)).sum::<u64>();
             let last = Some((Group { nodes: choices.nodes.clone(), shape, variant }, index));
-            reached.insert(resident.clone(), State { resident, bytes, price, last });
+            reached.insert(key, State { resident: added, key, bytes, price, last });
         }
     }
 }

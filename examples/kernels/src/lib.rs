@@ -39,7 +39,10 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
         |it: &TensorInfo| it.shape[..it.rank as usize].iter().rev().skip(3).any(|&size| size > 1);
     let minds_batch = !matches!(operator.kind(), Kind::Reshape | Kind::Quantise | Kind::Softmax);
     let is_plain = operator.activation() == Kind::Clamp && operator.parameter_count == 0;
-    if !is_plain || minds_batch && (is_batch(first) || is_batch(output)) {
+    if !is_plain
+        || !has_sound_shapes(call, first, output)
+        || minds_batch && (is_batch(first) || is_batch(output))
+    {
         return None;
     }
     let types = [first.element_type()?, output.element_type()?];
@@ -54,6 +57,8 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
     }
     let is_int8 = inputs().enumerate().all(|(position, tensor)| {
         let (element, most_scales) = match position {
+            // Weights that are not constant do not come in slices.
+            1 if has_weights && tensor.is_some_and(|it| it.extent[0] != 1) => return false,
             1 if has_weights => (I8, u32::MAX),
             2 if has_weights => return tensor.is_none_or(|it| it.element_type() == Some(I32)),
             _ => (I8, 1),
@@ -64,6 +69,7 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
     });
     let has_one_meaning =
         inputs().flatten().all(|it| (it.scale, it.zero_point) == (output.scale, output.zero_point));
+    let is_unclamped = operator.activation_values == [f32::NEG_INFINITY, f32::INFINITY];
     let attribute = call.integers().first().copied();
     Some(match operator.kind() {
         _ if !is_int8 || types[1] != I8 || output.scale_count != 1 => return None,
@@ -71,13 +77,37 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
         Kind::DepthwiseConvolution if attribute == Some(2) => products::depthwise_convolution,
         Kind::FullyConnected => products::fully_connected,
         Kind::Add if operator.input_count == 2 => elements::add,
-        Kind::AveragePool | Kind::MaxPool => reductions::pool,
-        Kind::GlobalAveragePool | Kind::GlobalMaxPool => reductions::with_sums,
+        Kind::AveragePool | Kind::MaxPool if has_one_meaning => reductions::pool,
+        Kind::GlobalAveragePool | Kind::GlobalMaxPool if has_one_meaning => reductions::with_sums,
         Kind::ReduceMean if call.has_sums() => reductions::with_sums,
         Kind::ReduceMean => reductions::mean,
-        Kind::Concat if has_one_meaning => movement::concatenate,
+        Kind::Concat if has_one_meaning && is_unclamped => movement::concatenate,
         Kind::Pad if attribute == Some(0) => movement::pad,
-        Kind::Softmax => softmax::softmax,
+        Kind::Softmax if softmax::suits(output) => softmax::softmax,
         _ => return None,
     })
+}
+
+/// The reader takes a TFLite file's shapes as they are, and a damaged one may have any.
+fn has_sound_shapes(call: &Call, first: &TensorInfo, output: &TensorInfo) -> bool {
+    let count = |it: &TensorInfo| it.extent.iter().product::<u32>();
+    let positions = 0..call.operator().input_count as usize;
+    let mut inputs = positions.filter_map(|position| call.input(position).ok().map(Band::tensor));
+    let each_axis = |it: &TensorInfo, suits: fn(u32, u32) -> bool| {
+        (0..3).all(|axis| suits(it.extent[axis], output.extent[axis]))
+    };
+    match call.operator().kind() {
+        Kind::Reshape => count(first) == count(output),
+        Kind::Quantise | Kind::Softmax => first.extent == output.extent,
+        Kind::Add => inputs.all(|it| each_axis(it, |own, whole| own == whole || own == 1)),
+        Kind::Concat => {
+            inputs.clone().all(|it| each_axis(it, |own, whole| own <= whole))
+                && inputs.map(|it| u64::from(count(it))).sum::<u64>() == count(output).into()
+        }
+        Kind::ReduceMean => {
+            let reduced = call.integers().iter().filter_map(|&axis| first.shape.get(axis as usize));
+            reduced.fold(count(output), |all, &size| all.saturating_mul(size)) == count(first)
+        }
+        _ => true,
+    }
 }

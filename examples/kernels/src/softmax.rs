@@ -2,6 +2,7 @@
 
 use vtcm::Result;
 use vtcm::executor::Call;
+use vtcm::program::TensorInfo;
 
 use crate::band::{pixel, pixel_mut, pixels};
 use crate::fixed::{Factor, multiply, shift_down, shift_up};
@@ -10,6 +11,11 @@ use crate::fixed::{Factor, multiply, shift_down, shift_up};
 const DIFFERENCE_BITS: u32 = 5;
 const SUM_BITS: u32 = 12;
 const ONE: i32 = 1 << (31 - DIFFERENCE_BITS);
+
+/// Whether the `output` has TFLite's fixed scale, and so few channels that their sum cannot overflow.
+pub fn suits(output: &TensorInfo) -> bool {
+    (output.scale, output.zero_point) == (1.0 / 256.0, -128) && output.extent[2] < 1 << SUM_BITS
+}
 
 pub fn softmax(call: &Call) -> Result<()> {
     let (x, mut y) = (call.input(0)?, call.output(0)?);

@@ -8,9 +8,10 @@ use vtcm::executor::{Band, Call};
 use vtcm::program::{Program, ProgramError};
 use vtcm::sim::Device;
 use vtcm_compile::{Compiled, Settings};
+use vtcm_graph::{Format, samples};
 use vtcm_testkit::Rng;
 
-use crate::{Memory, check, compile, random_model, reference_kernel, run, whole_outputs};
+use crate::{Memory, check, compile, random_model, read, reference_kernel, run, whole_outputs};
 
 /// Takes every row that it can, and checks that none that it may write meets another.
 fn touch_everything(call: &Call) -> vtcm::Result<()> {
@@ -18,8 +19,17 @@ fn touch_everything(call: &Call) -> vtcm::Result<()> {
         Vec::from_iter((0..band.extent[0]).map(|row| band.row::<u8>(row).unwrap().as_ptr_range()))
     };
     let mut others = Vec::from_iter((0..20).filter_map(|it| call.input(it).ok()).flat_map(bounds));
-    for mut band in (0..20).map(|it| call.output(it)).chain([call.sums(), call.scratch()]).flatten()
-    {
+    let (sums, scratch) = (call.sums(), call.scratch());
+    if let Ok(sums) = &sums {
+        assert!(sums.extent[..2] == [1, 1] && sums.row::<i32>(0)?.len() >= sums.extent[2]);
+    }
+    if let Ok(scratch) = &scratch {
+        assert!(
+            scratch.extent[..2] == [1, 1]
+                && scratch.row::<u8>(0)?.as_ptr().addr().is_multiple_of(128)
+        );
+    }
+    for mut band in (0..20).map(|it| call.output(it)).chain([sums, scratch]).flatten() {
         for row in bounds(&band) {
             assert!(others.iter().all(|other| other.end <= row.start || row.end <= other.start));
             others.push(row);
@@ -140,12 +150,19 @@ fn an_edit_of_where_and_when_is_refused_or_gives_the_same_outputs() {
 
 #[test]
 fn other_constants_and_too_little_scratch_are_refused() {
-    let model = random_model(1, &Settings::default());
+    let model = read(samples::residual_network(), Format::Tflite, &Settings::default());
     let (_, compiled) = compile(&model, 4 << 10);
     let (words, file) = (compiled.words(), model.constants(&compiled));
-    let retrained = Vec::from_iter(
-        file.iter().enumerate().map(|(at, byte)| byte ^ u8::from(at > file.len() / 2)),
-    );
+    let (graph, changed) =
+        (model.graph(), |at: usize| [&file[..at], &[!file[at]], &file[at + 1..]].concat());
+    let weights = graph
+        .tensors
+        .iter()
+        .find(|it| it.shape.len() == 4 && graph.location(&it.data).is_some())
+        .unwrap();
+    assert!(check(&words, &changed(graph.location(&weights.data).unwrap().start)).is_ok());
+    let scale = &graph.tensors[graph.outputs[0]].quantisation.as_ref().unwrap().scales;
+    let retrained = changed(graph.location(&scale.data).unwrap().start);
     for constants in [&file[..file.len() - 1], &retrained] {
         assert!(matches!(
             check(&words, constants),

@@ -304,3 +304,9 @@ fn other_operators_get_the_layout_that_they_need() {
             .fold(model, |model, it| model.output(it)),
     );
 }
+
+#[test]
+fn rows_that_only_start_alike_are_not_followed_as_one() {
+    let model = Onnx::default().input("x", "3,6,5,40").integers("pads", &[0, 0, 0, 0, 0, 2, 0, 0]);
+    compare(model.node("y = Pad x pads").output("y"));
+}

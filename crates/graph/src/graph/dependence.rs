@@ -69,7 +69,7 @@ impl Graph {
                     Filter::InputOutputSpace => 1,
                     Filter::SpaceOutput => windows.len() + 1,
                 }),
-                _ => operand.same(0),
+                _ => operand.same(input.len().checked_sub(1)?),
             },
             Kind::Pool { ref windows, .. } => match windows.iter().find(|it| it.axis == axis) {
                 Some(window) => operand.windowed(window),
@@ -80,9 +80,11 @@ impl Graph {
                 operand.factor(position == 0, transposed[position], other.len())
             }
             Kind::MatMul { .. } => operand.broadcast(),
-            Kind::FullyConnected if axis + 1 == output.len() => {
-                operand.same(0).filter(|_| position > 0)
-            }
+            Kind::FullyConnected if axis + 1 == output.len() => match position {
+                0 => None,
+                1 => operand.same(0),
+                _ => operand.broadcast(),
+            },
             Kind::FullyConnected => operand.reshaped().filter(|_| position == 0),
             Kind::Reduce { ref axes, .. } if input.len() == output.len() => {
                 operand.same(axis).filter(|_| !axes.contains(&axis))

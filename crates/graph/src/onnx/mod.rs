@@ -7,6 +7,7 @@ mod infer;
 mod node;
 pub mod proto;
 mod quantisation;
+mod raw;
 mod value;
 mod variant;
 
@@ -195,6 +196,7 @@ impl Reader {
             ));
         }
         drop_unread_masks(&mut graph);
+        raw::restate(&mut graph);
         if !options.as_written {
             fold::fold(&mut graph, &dequantised);
         }

@@ -43,7 +43,7 @@ impl Graph {
             folded.inputs[0] = pad.input(0);
             let is_spatial =
                 left.iter().all(|&it| it == [0; 2]) && amounts.iter().flatten().all(|&it| it >= 0);
-            (is_spatial && graph.only_moves(pad)).then_some(folded)
+            (is_spatial && pad.activation.is_none() && graph.only_moves(pad)).then_some(folded)
         });
     }
 

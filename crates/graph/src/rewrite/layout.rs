@@ -88,6 +88,10 @@ impl Twins<'_> {
                 *output = twin;
             }
         }
+        if !images.is_empty() {
+            // They have the file's numbers, and the kind has the twins'.
+            operator.attributes.retain(|(name, _)| !matches!(&name[..], "axis" | "axes"));
+        }
         self.graph.operators.push(Operator { kind, ..operator });
     }
 

@@ -147,3 +147,18 @@ fn a_quantised_or_fused_constant_does_not_get_the_plain_operators_values() {
         assert_eq!(tensor(&graph, "y").data, Data::Absent, "{node}");
     }
 }
+
+#[test]
+fn a_plain_operator_on_quantised_integers_is_restated_for_real_numbers() {
+    let kind = |node: &str| {
+        let model = with("g = Relu f").bytes("ten", &[], 10).integers("pads", &[1; 4]).node(node);
+        let graph = graph(model.encode(), Format::Onnx);
+        graph.operators.last().unwrap().kind.clone()
+    };
+    assert_eq!(kind("y = Clip x z ten"), Kind::ElementWise(Function::Clamp { min: 0.0, max: 5.0 }));
+    assert!(matches!(
+        kind("y = Pad x pads ten"),
+        Kind::Pad { fill: vtcm_graph::Fill::Constant(5.0), .. }
+    ));
+    assert_eq!(kind("y = Add x x"), Kind::ElementWise(Function::Other));
+}
