@@ -99,17 +99,9 @@ fn a_test_can_stall_hold_and_fail_the_engine(_: &mut [u8]) {
     unsafe { start(jobs[2].describe()) };
     assert_eq!((poll(), jobs[2].copied()), (ERROR, 10));
 
-    let bytes = 2 * LEN as u32 + 10;
-    let expected = Counters {
-        done: 2,
-        done_out_of_order: 0,
-        ordered: 3,
-        links: 3,
-        polls: 4,
-        ddr_read: bytes,
-        ddr_written: bytes,
-    };
+    let expected = Counters { done: 2, done_out_of_order: 0, ordered: 3, links: 3, polls: 4 };
     assert_eq!(dma_model::counters(), expected);
+    assert_eq!(dma_model::traffic(), [2 * LEN as u32 + 10; 2]);
     dma_model::reset(0, Core::V68);
     assert_eq!((dma_model::counters(), poll()), (Counters::default(), IDLE));
 }

@@ -143,9 +143,9 @@ fn a_constant_that_the_file_lacks_gets_a_place_after_it() {
         .json(0);
     assert_eq!(
         report["supplied"],
-        json!([{"name": "w", "offset": 0, "size": 288}, {"name": "bias", "offset": 384, "size": 8}])
+        json!([{"name": "w", "offset": 384, "size": 288}, {"name": "bias", "offset": 768, "size": 8}])
     );
-    assert!(folder.read("m.h").contains("/* Put 8 B at offset 384 of the constants: bias */"));
+    assert!(folder.read("m.h").contains("/* Put 8 B at offset 768 of the constants: bias */"));
 }
 
 #[test]

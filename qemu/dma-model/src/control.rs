@@ -19,6 +19,8 @@ pub enum Command {
     Miss,
     /// Stores the [`Counters`] at address `to`.
     ReadCounters { to: u32 },
+    /// Stores the bytes copied from outside VTCM, and those copied to outside it, at address `to`.
+    ReadTraffic { to: u32 },
 }
 
 impl Command {
@@ -30,6 +32,7 @@ impl Command {
             Self::Fail { after } => [3, after],
             Self::Miss => [4, 0],
             Self::ReadCounters { to } => [5, to],
+            Self::ReadTraffic { to } => [6, to],
             Self::Reset { seed, core } => [core as u32, seed],
         }
     }
@@ -42,6 +45,7 @@ impl Command {
             [3, after] => Self::Fail { after },
             [4, _] => Self::Miss,
             [5, to] => Self::ReadCounters { to },
+            [6, to] => Self::ReadTraffic { to },
             [version, seed] => Self::Reset { seed, core: Core::from_version(version)? },
         })
     }
@@ -61,24 +65,12 @@ pub struct Counters {
     pub links: u32,
     /// `dmpoll` and `dmwait` instructions.
     pub polls: u32,
-    /// Bytes copied from outside VTCM.
-    pub ddr_read: u32,
-    /// Bytes copied to outside VTCM.
-    pub ddr_written: u32,
 }
 
 impl Counters {
     /// The fields, as they lie in memory.
-    pub(crate) fn words(&self) -> [u32; 7] {
-        [
-            self.done,
-            self.done_out_of_order,
-            self.ordered,
-            self.links,
-            self.polls,
-            self.ddr_read,
-            self.ddr_written,
-        ]
+    pub(crate) fn words(&self) -> [u32; 5] {
+        [self.done, self.done_out_of_order, self.ordered, self.links, self.polls]
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Engine {
     /// Polls since the oldest descriptor became the oldest.
     polls_waited: u32,
     counters: Counters,
+    /// The bytes from and to DDR.
+    traffic: [u32; 2],
 }
 
 impl Engine {
@@ -49,6 +51,7 @@ impl Engine {
             fail_after: None,
             polls_waited: 0,
             counters: Counters::default(),
+            traffic: [0; 2],
         }
     }
 
@@ -179,6 +182,10 @@ impl Engine {
             Command::Resume => self.is_stalled = false,
             Command::Fail { after } => self.fail_after = Some(after),
             Command::Miss => self.has_missed = true,
+            Command::ReadTraffic { to } => {
+                memory.write(to, self.traffic[0]);
+                memory.write(to + 4, self.traffic[1]);
+            }
             Command::ReadCounters { to } => {
                 for (index, word) in (0..).zip(self.counters.words()) {
                     memory.write(to + 4 * index, word);
@@ -219,8 +226,8 @@ impl Engine {
         let bytes = failure.map_or(bytes, |after| after.min(transfer.remaining() - 1));
         let [src, dst] =
             transfer.sides().map(|side| if self.device.vtcm.contains(&side) { 0 } else { bytes });
-        count(&mut self.counters.ddr_read, src);
-        count(&mut self.counters.ddr_written, dst);
+        count(&mut self.traffic[0], src);
+        count(&mut self.traffic[1], dst);
         transfer.copy(memory, bytes);
         if failure.is_some() {
             transfer.write_back_stopped(memory);

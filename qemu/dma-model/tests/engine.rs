@@ -104,9 +104,8 @@ impl Machine {
 
     fn counters(&mut self) -> Counters {
         self.send(Command::ReadCounters { to: 0x20 });
-        let [done, done_out_of_order, ordered, links, polls, ddr_read, ddr_written] =
-            self.words(0x20);
-        Counters { done, done_out_of_order, ordered, links, polls, ddr_read, ddr_written }
+        let [done, done_out_of_order, ordered, links, polls] = self.words(0x20);
+        Counters { done, done_out_of_order, ordered, links, polls }
     }
 
     fn is_done(&self, descriptor: u32) -> bool {
@@ -183,15 +182,7 @@ fn seed_0_does_everything_in_order_at_the_link() {
     machine.put_three([0, ORDERED, 0]);
     machine.start(A).unwrap();
     machine.assert_copied(1, 300, [0, 0]);
-    let expected = Counters {
-        done: 3,
-        done_out_of_order: 0,
-        ordered: 1,
-        links: 1,
-        polls: 0,
-        ddr_read: 300,
-        ddr_written: 0,
-    };
+    let expected = Counters { done: 3, done_out_of_order: 0, ordered: 1, links: 1, polls: 0 };
     assert_eq!(machine.counters(), expected);
 }
 

@@ -41,9 +41,16 @@ pub fn counters() -> Counters {
     counters
 }
 
+/// The bytes that it has copied from DDR and to DDR since it was reset.
+pub fn traffic() -> [u32; 2] {
+    let mut bytes = [0; 2];
+    send(Command::ReadTraffic { to: (&raw mut bytes).expose_provenance() as u32 });
+    bytes
+}
+
 fn send(command: Command) {
     let [r0, r1] = command.encode();
     // SAFETY: the runner makes this a call of the model, which keeps every register. It writes only
-    // the counters, which `counters` has room for.
+    // the counts, which the callers have room for.
     unsafe { asm!("trap0(#0xd1)", in("r0") r0, in("r1") r1, options(nostack)) };
 }

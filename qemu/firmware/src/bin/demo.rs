@@ -62,10 +62,7 @@ fn run<R: ToString>(
 /// The bytes from and to DDR, as the model of the engine has counted them.
 fn moved_by_the_model() -> [u64; 2] {
     #[cfg(target_arch = "hexagon")]
-    return {
-        let counters = vtcm_firmware::dma_model::counters();
-        [counters.ddr_read, counters.ddr_written].map(u64::from)
-    };
+    return vtcm_firmware::dma_model::traffic().map(u64::from);
     #[cfg(not(target_arch = "hexagon"))]
     unreachable!("only Hexagon has the model")
 }
