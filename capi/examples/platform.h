@@ -49,10 +49,14 @@ static inline void run_together(void *(*work)(void *), void **arguments, size_t 
     while (count) pthread_join(threads[--count], NULL);
 }
 
+#ifndef PREEMPTION_ODDS
+#define PREEMPTION_ODDS 10
+#endif
+
 /* The simulator asks for its VTCM back at random. Set VTCM_SEED to change when. */
 static vtcm_status make_pool(void *storage, size_t size, vtcm_pool_config config, vtcm_pool **pool) {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    const vtcm_sim_config sim = {.seed = 1, .preemption_odds = 10};
+    const vtcm_sim_config sim = {.seed = 1, .preemption_odds = PREEMPTION_ODDS};
     config.lock = (vtcm_lock){lock, unlock, &mutex};
     return vtcm_sim_pool_init(storage, size, &config, &sim, pool);
 }

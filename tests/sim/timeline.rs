@@ -65,13 +65,12 @@ fn a_stream_hides_all_but_its_ends() {
         let track = |name| slices(&events, device, name);
         assert_eq!(
             track("thread 0: kernels"),
-            "wait 0-2, tile 0 2-6, tile 1 6-10, tile 2 10-14, wait 14-16"
+            "wait 0-2, tile 0 2-6, tile 1 6-10, tile 2 10-14, wait 14-16, yielded 16-25"
         );
         assert_eq!(
             track("thread 0: DMA"),
             "load 0-2, load 2-4, load 6-8, store 8-10, store 10-12, store 14-16"
         );
-        assert_eq!(track("yields and counts"), "yielded 16-25");
         let named = |name: &'static str| {
             events.iter().filter(move |it| it["pid"] == device && it["name"] == name)
         };

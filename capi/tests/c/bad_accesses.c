@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "vtcm.h"
+#include "../../../examples/model/block_tables.h"
+#include "../../examples/block.h"
 
 #define OK(call) ((call) == VTCM_OK ? (void)0 : abort())
 #define WRONG(name) (!strcmp(mistake, name))
@@ -137,13 +138,38 @@ static void a_schedule(void) {
     OK(vtcm_free(pool, span.buffer));
 }
 
+static vtcm_status compute_a_band(void *context, const vtcm_call *call) {
+    volatile uint8_t **last = context;
+    if (WRONG("the last output band") && *last) sink = (*last)[0];
+    *last = (uint8_t *)call->outputs->data + call->outputs->rows[0];
+    return block_kernel(NULL, call);
+}
+
+static void a_program(void) {
+    static uint8_t storage[MODEL_STORAGE], ddr[MODEL_DDR_BYTES];
+    static image x;
+    static pooled y;
+    vtcm_program_config config = {
+        .tables = model_tables, .tables_size = sizeof model_tables, .constants = block_file,
+        .constants_size = MODEL_CONSTANT_BYTES, .ddr = {.data = ddr, .size = sizeof ddr},
+    };
+    vtcm_program *program;
+    volatile uint8_t *last = NULL;
+    alloc(MODEL_PEAK, &config.vtcm);
+    OK(vtcm_program_init(pool, &config, storage, sizeof storage, &program));
+    fill_image(x, 0);
+    OK(vtcm_program_run(dma, program, &(vtcm_span){.data = x, .size = sizeof x}, &(vtcm_span){.data = y, .size = sizeof y}, 0, compute_a_band, &last));
+    if (!is_block_of(y, x)) abort();
+    OK(vtcm_free(pool, config.vtcm.buffer));
+}
+
 int main(int count, char **arguments) {
     static uint8_t pool_storage[VTCM_POOL_STORAGE(2, 0)], dma_storage[VTCM_DMA_STORAGE(4)];
     const vtcm_pool_config config = {.size = 8192, .max_buffers = 2};
     if (count > 1) mistake = arguments[1];
     OK(vtcm_sim_pool_init(pool_storage, sizeof pool_storage, &config, &(vtcm_sim_config){0}, &pool));
     OK(vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, 4, dma_storage, sizeof dma_storage, &dma));
-    transfers(), buffers(), a_pipeline(), a_plain_plan(), a_schedule();
+    transfers(), buffers(), a_pipeline(), a_plain_plan(), a_schedule(), a_program();
     OK(vtcm_dma_destroy(dma));
     OK(vtcm_pool_destroy(pool));
     return 0;

@@ -15,6 +15,11 @@ void fail(const char *where);
 #define OK(call) CHECK((call) == VTCM_OK)
 #define FAILS(code, call) CHECK((call) == VTCM_ERROR_##code)
 
+/* AddressSanitizer or Valgrind would stop a mistake before the simulator reports it: see bad_accesses.c. */
+#ifndef IS_CHECKED
+#define IS_CHECKED 0
+#endif
+
 #define POOL_STORAGE VTCM_POOL_STORAGE(8, 16)
 
 /* On Hexagon the runner tells the model of the DMA engine that this section is VTCM. */

@@ -4,11 +4,6 @@
 
 #include "check.h"
 
-/* AddressSanitizer or Valgrind would stop a mistake before the simulator reports it: see bad_accesses.c. */
-#ifndef IS_CHECKED
-#define IS_CHECKED 0
-#endif
-
 static uint8_t storage[POOL_STORAGE];
 static vtcm_pool *pool;
 static vtcm_buffer shared;

@@ -119,7 +119,27 @@ static void wrong_arguments_are_refused(void) {
     tear_down();
 }
 
+/* Leaves a late band unwritten, in a slot that earlier ones have filled, or changes a weight. */
+static vtcm_status careless(void *context, const vtcm_call *call) {
+    const vtcm_band *weights = &call->inputs[1];
+    if (call->index != 0 || calls++ != 10) return block_kernel(NULL, call);
+    if (context) return VTCM_OK;
+    ((uint8_t *)weights->data)[weights->rows[0]] ^= 1;
+    return block_kernel(NULL, call);
+}
+
+static void a_careless_kernel_is_reported(void *skips, const char *report) {
+    char text[400];
+    set_up(1);
+    OK(vtcm_program_run(dma, program, &x, &y, 0, careless, skips));
+    FAILS(MISTAKE, vtcm_sim_check(pool, text, sizeof text));
+    CHECK(strstr(text, report));
+    tear_down();
+}
+
 void test_programs(void) {
+    if (!IS_CHECKED) a_careless_kernel_is_reported(&calls, "bytes that nothing wrote");
+    a_careless_kernel_is_reported(NULL, "a kernel wrote its input");
     a_run_goes_on_after_any_fault();
     a_run_starts_again_unless_it_is_told();
     wrong_arguments_are_refused();

@@ -23,6 +23,7 @@ thread_local! {
 }
 
 /// One thread, or several of which each ended before the next began.
+#[derive(Default)]
 struct Worker {
     life: Weak<()>,
     now: f64,
@@ -52,11 +53,9 @@ pub(super) struct Timeline {
     events: String,
 }
 
-/// The trace's thread for yields. Each worker has the next two, for itself and for its engine.
-const YIELDS: usize = 1;
-
+/// The trace's thread for a worker. The next is for its engine.
 fn track(worker: usize) -> usize {
-    YIELDS + 1 + 2 * worker
+    1 + 2 * worker
 }
 
 impl Timeline {
@@ -71,32 +70,37 @@ impl Timeline {
         Some(timeline)
     }
 
-    /// This thread's index. The simulator cannot see threads start or join. So a new one, and the first, go on
-    /// from the first thread's time, or from the end of any that has ended.
+    /// This thread's index. The simulator cannot see threads start or join. So a new one starts at the first
+    /// thread's time, and the first goes on from the end of any that has ended.
     fn worker(&mut self) -> usize {
         let life = LIFE.try_with(Arc::downgrade).unwrap_or_default();
         let has_ended = |worker: &Worker| worker.life.strong_count() == 0;
-        let known = self.workers.iter().position(|worker| worker.life.ptr_eq(&life));
-        if let Some(index @ 1..) = known {
-            return index;
-        }
-        let earlier = self.workers.iter().filter(|it| has_ended(it)).chain(self.workers.first());
-        let now = earlier.map(|worker| worker.now).fold(0.0, f64::max);
-        let index =
-            known.or_else(|| self.workers.iter().position(has_ended)).unwrap_or_else(|| {
-                self.workers.push(Worker {
-                    life: Weak::new(),
-                    now,
-                    engine_free: now,
-                    waiting_since: None,
+        let now = self.workers.first().map_or(0.0, |first| first.now);
+        match self.workers.iter().position(|worker| worker.life.ptr_eq(&life)) {
+            Some(0) => {
+                let joined = self
+                    .workers
+                    .iter()
+                    .filter(|it| has_ended(it))
+                    .map(|it| it.now)
+                    .fold(now, f64::max);
+                if joined > now {
+                    self.move_on(0, joined);
+                }
+                0
+            }
+            Some(index) => index,
+            None => {
+                let idle = self.workers.iter().position(|it| has_ended(it) && it.now <= now);
+                let index = idle.unwrap_or_else(|| {
+                    self.workers.push(Worker::default());
+                    self.workers.len() - 1
                 });
-                self.workers.len() - 1
-            });
-        self.workers[index].life = life;
-        if self.workers[index].now < now {
-            self.move_on(index, now);
+                self.workers[index].life = life;
+                self.move_on(index, now);
+                index
+            }
         }
-        index
     }
 
     /// This thread's time.
@@ -149,10 +153,10 @@ impl Timeline {
 
     /// VTCM is back from a yield, for which every thread had stopped.
     pub(super) fn yield_vtcm(&mut self) {
-        let start = self.end();
+        let (own, start) = (self.worker(), self.end());
         let end = start + self.timing.away;
         (0..self.workers.len()).for_each(|index| self.move_on(index, end));
-        self.slice(YIELDS, "yielded", [start, end], "");
+        self.slice(track(own), "yielded", [start, end], "");
     }
 
     /// Buffers have so many more `bytes` of VTCM.
@@ -170,7 +174,7 @@ impl Timeline {
         let end = self.end();
         let name = format!("MODELLED TIME ({}), seed {seed}, device", self.timing);
         self.event("M", 0, "process_name", "", &format!(r#""name":{}"#, quoted(&name)));
-        let mut tracks = Vec::from([(YIELDS, String::from("yields and counts"))]);
+        let mut tracks = Vec::new();
         for index in 0..self.workers.len() {
             self.move_on(index, end);
             tracks.push((track(index), format!("thread {index}: kernels")));
@@ -195,7 +199,7 @@ impl Timeline {
         let counts = format!(
             r#""ddr_read":{ddr_read},"ddr_written":{ddr_written},"descriptors":{descriptors},"waited":{waited},"kernels":{kernels}"#
         );
-        self.event("i", YIELDS, "counts", &moment(end), &counts);
+        self.event("i", track(0), "counts", &moment(end), &counts);
         file::append(&self.events);
     }
 
