@@ -243,7 +243,7 @@
 // For `VTCM_PROGRAM_STORAGE`. This number may change between releases.
 #define VTCM_PROGRAM_WORDS 96
 
-// A flag of a program: go on with the run that failed last. You promise that the bytes of its inputs, and of the
+// A flag of a program: go on with the run that failed last. You promise that its inputs and outputs, and the
 // program's VTCM and DDR, are as it left them. If the spans, the kernel or `context` differ, or what it needs is
 // gone, it starts again.
 #define VTCM_RUN_RESUME 1024
@@ -256,7 +256,8 @@ enum vtcm_op
   : uint32_t
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
-    // Anything else. The call's `text` has the file's name for it, and its attributes.
+    // Anything else. The call's `text` has the file's name for it, and its attributes. A pool
+    // or a reduction has the `windows` and integers of the others, and no axes in its `text`.
     VTCM_OP_OTHER,
     // Of an input, weights, an optional bias, and an optional tensor to add. It has `windows` and
     // `groups`. Integer 0 is the order of the weights: 0 for TFLite's OHWI, 1 for ONNX's OIHW, 2 for
@@ -272,7 +273,8 @@ enum vtcm_op
     // Of two factors and an optional bias. The integers say whether each factor is transposed, and value
     // 0 scales the product.
     VTCM_OP_MATMUL,
-    // It has `windows`. Integer 0 says whether padding counts.
+    // It has `windows`. Integer 0 says whether padding counts. The rest are the padding after each
+    // axis, which a last window may pass.
     VTCM_OP_AVERAGE_POOL,
     // It has `windows`.
     VTCM_OP_MAX_POOL,
@@ -301,7 +303,8 @@ enum vtcm_op
     // Of an input, and a scale, a bias, a mean and a variance for each position of the axis in integer
     // 0. Value 0 is epsilon.
     VTCM_OP_BATCH_NORM,
-    // Along the axis in integer 0. An input's `before` says where it goes in the output's band.
+    // Along the axis in integer 0. An input's `before` says where it goes in the output's band,
+    // except across the rows of a batch.
     VTCM_OP_CONCAT,
     // Along the axis in integer 0.
     VTCM_OP_SPLIT,
@@ -883,7 +886,8 @@ typedef struct vtcm_band {
     size_t start[3];
     // Its size, with any halo.
     size_t extent[3];
-    // The padding: how far the windows of the output's band reach before the tensor's start.
+    // The padding: how far the windows of the output's band reach before the tensor's start. It is 0 for
+    // the rows of a batch, which are those of whole images: their padding is in the operator.
     size_t before[3];
     // How far they reach past its end.
     size_t after[3];
@@ -1535,7 +1539,7 @@ vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
                           void *context);
 
 // Checks the tables of a compiled model, by playing every load, store and call. It refuses tables that could
-// touch a wrong byte, and constants that are another file's.
+// touch a wrong byte, and a file that differs from the one compiled in more than its weights.
 //
 // `storage` holds `MODEL_STORAGE` bytes at any alignment, and stays in place while the program is used.
 vtcm_status vtcm_program_init(struct vtcm_pool *pool,

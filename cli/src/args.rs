@@ -29,7 +29,7 @@ pub enum Command {
     /// Allocate and free the tensors in the run-time pool, with no planning
     #[command(after_help = CONVENTIONS)]
     Replay(ReplayArgs),
-    /// Turn a model into a program that runs in a capacity, with the least DDR traffic
+    /// Turn a model into a program that runs in a capacity, with little DDR traffic
     #[command(after_help = CONVENTIONS)]
     Compile(CompileArgs),
 }
@@ -80,7 +80,7 @@ pub struct PlanArgs {
     /// Let a tensor take the bytes of its alias, as an element-wise operator or a reshape can
     #[arg(long)]
     pub in_place: bool,
-    /// Make a schedule that fits the capacity, with the least spills and fills
+    /// Make a schedule that fits the capacity, with few spills and fills
     #[arg(long, requires = "capacity")]
     pub spill: bool,
     /// What a streamed step keeps for its tiles [default: the step's largest hole, which is at

@@ -78,7 +78,7 @@ pub enum Kind {
     Reshape,
     /// The integers are the input's axis for each of the output's.
     Transpose,
-    /// `a + b`. This and the rest work on single elements, and broadcast their inputs as NumPy does.
+    /// `a + b`. This and the others up to `Rsqrt` work on single elements, and broadcast their inputs as NumPy does.
     Add,
     /// `a - b`
     Subtract,

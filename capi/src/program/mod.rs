@@ -64,7 +64,7 @@ impl Handle for vtcm_program {
 /// Checks the tables of a compiled model, by playing every load, store and call. It refuses tables that could
 /// touch a wrong byte, and a file that differs from the one compiled in more than its weights.
 ///
-/// `storage` holds `MODEL_STORAGE` bytes at any alignment, and stays in place while the program is used.
+/// `storage` holds `MODEL_STORAGE` bytes outside VTCM, at any alignment, and stays in place while the program is used.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_program_init(
     pool: *mut vtcm_pool,
