@@ -323,7 +323,7 @@ enum vtcm_op
     VTCM_OP_RESHAPE,
     // The integers are the input's axis for each of the output's.
     VTCM_OP_TRANSPOSE,
-    // `a + b`. This and the rest work on single elements, and broadcast their inputs as NumPy does.
+    // `a + b`. This and the others up to `Rsqrt` work on single elements, and broadcast their inputs as NumPy does.
     VTCM_OP_ADD,
     // `a - b`
     VTCM_OP_SUBTRACT,
@@ -1541,7 +1541,7 @@ vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
 // Checks the tables of a compiled model, by playing every load, store and call. It refuses tables that could
 // touch a wrong byte, and a file that differs from the one compiled in more than its weights.
 //
-// `storage` holds `MODEL_STORAGE` bytes at any alignment, and stays in place while the program is used.
+// `storage` holds `MODEL_STORAGE` bytes outside VTCM, at any alignment, and stays in place while the program is used.
 vtcm_status vtcm_program_init(struct vtcm_pool *pool,
                               const struct vtcm_program_config *config,
                               void *storage,

@@ -32,7 +32,7 @@ fn flat(index: &[i64], shape: &[u64]) -> Option<u64> {
 
 /// A small whole number, so that no sum depends on its order.
 fn seeded(name: &str, flat: u64) -> f32 {
-    ((flat + name.len() as u64) * 2_654_435_761 >> 7 & 3) as f32 - 1.0
+    ((((flat + name.len() as u64) * 2_654_435_761) >> 7) & 3) as f32 - 1.0
 }
 
 /// The element at `at` of the operator's output `which`. `get` gives one of an input, by its flat index.
