@@ -464,13 +464,14 @@ fn pipeline() {
 }
 
 fn plan() {
+    type T = vtcm::program::Program<'static>;
     functions! {
         vtcm::Arena::<L>::at;
         vtcm::Arena::<L>::plan;
         vtcm::Arena::<L>::revive;
         vtcm::Pool::<L>::arena;
         vtcm::Pool::<L>::executor;
-        <vtcm::executor::Executor<L> as vtcm::lease::Holdings>::list;
+        <vtcm::executor::Executor<L, T> as vtcm::lease::Holdings>::list;
         vtcm::executor::Executor::<L>::home;
         vtcm::executor::Executor::<L>::next_step;
         vtcm::executor::Executor::<L>::restart;
@@ -547,10 +548,12 @@ fn program() {
         vtcm::executor::Call::text;
         vtcm::executor::Call::zero_point;
         vtcm::executor::Executor::<L, vtcm::program::Program>::inference;
-        <vtcm::executor::Inference<L> as Holdings>::list;
+        <vtcm::executor::Inference<L> as vtcm::lease::Holdings>::list;
         vtcm::executor::Inference::<L>::run as fn(_, _, _, fn(&vtcm::executor::Call) -> vtcm::Result<()>) -> _;
         vtcm::executor::Inference::<L>::traffic;
         vtcm::executor::Inference::<L>::with_cache;
+        <vtcm::program::Kind as bytemuck::Contiguous>::from_integer;
+        <vtcm::program::Kind as bytemuck::Contiguous>::into_integer;
         vtcm::program::Operator::activation;
         vtcm::program::Operator::kind;
         vtcm::program::Program::check;
