@@ -12,9 +12,11 @@ use crate::error::Result;
 pub use crate::executor::bands::{ProgramMemory, ProgramRunner};
 pub use crate::executor::steps::ScheduleRunner;
 use crate::layout::{Scope, Shape};
+use crate::pipeline::Pipeline;
 pub use crate::pipeline::record::step_layout;
 pub use crate::pool::announce_expiry;
 use crate::rows::{Rows, Run};
+use crate::tiling::{Axis, Role};
 
 /// The `len` bytes of `scope` at `addr`, of which no reference is made.
 ///
@@ -89,4 +91,42 @@ pub unsafe fn submit_shaped<'env>(
     [is_flushed, may_wait]: [bool; 2],
 ) -> Result<Ticket> {
     queue.submit_shaped(sides, element, shapes, [is_flushed, may_wait])
+}
+
+/// Adds an operand in some bytes, which may be flushed, to `pipeline`. A padded one's `border` is
+/// converted to its element.
+///
+/// # Safety
+/// While it runs with them, the bytes are as if borrowed, and mutably for an output. Nothing has written
+/// flushed ones since their flush.
+#[inline(always)]
+pub unsafe fn add_operand<const N: usize>(
+    pipeline: &mut Pipeline<'_, N>,
+    bytes: (&Span, bool),
+    form: (ElementType, &[Axis], Role),
+    border: f64,
+) -> Result<()> {
+    // SAFETY: the same contract.
+    unsafe { pipeline.add_span(bytes, form, border) }
+}
+
+/// Moves an operand that is not scratch to `bytes`. The caller then resumes the pipeline.
+///
+/// # Safety
+/// As for [`add_operand`].
+#[inline(always)]
+pub unsafe fn move_operand<const N: usize>(
+    pipeline: &mut Pipeline<'_, N>,
+    operand: usize,
+    bytes: &Span,
+    [is_output, is_flushed]: [bool; 2],
+) -> Result<()> {
+    // SAFETY: the same contract.
+    unsafe { pipeline.set_span(operand, bytes, [is_output, is_flushed]) }
+}
+
+/// Works out all that does not depend on addresses, and gives the VTCM that the tiles take.
+#[inline(always)]
+pub fn prepare<const N: usize>(pipeline: &mut Pipeline<'_, N>) -> usize {
+    pipeline.prepare_lanes()
 }

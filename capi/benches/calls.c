@@ -150,19 +150,41 @@ static vtcm_status note_time(void *context, const vtcm_step *step) {
 
 static vtcm_status keep_last(void *context, const vtcm_step *step) { return *(uint8_t *)context = ((uint8_t *)step->tiles[0].data)[WIDTH - 1], VTCM_OK; }
 
-/* A whole run of one step, with so many rows for inputs. */
-static void short_run(const char *name, size_t count) {
+/* A whole run of one step, with so many rows for inputs. Then the same from a prepared layer, in a scratch that is
+ * given, on other addresses. */
+static void short_run(size_t count, const char *name, const char *repeated) {
     static vtcm_operand rows[5];
+    static vtcm_prepared prepared;
     for (size_t i = 0; i < count; i++) {
-        rows[i] = (vtcm_operand){.span = {.data = source + i * WIDTH, .size = WIDTH}, .axes = {{.extent = WIDTH, .along = VTCM_LOOP(0)}}};
+        rows[i] = (vtcm_operand){.span = {.data = source + i * WIDTH, .size = sizeof source - i * WIDTH}, .axes = {{.extent = WIDTH, .along = VTCM_LOOP(0)}}};
     }
     vtcm_pipeline layer = {.loops = {{.extent = WIDTH, .tile = WIDTH}}, .operands = rows, .operand_count = count};
     uint8_t last = (uint8_t)~source[WIDTH - 1];
-    MEAN(name, 1, vtcm_pipeline_run(dma, &layer, keep_last, &last));
+    ONCE(name, vtcm_pipeline_run(dma, &layer, keep_last, &last));
     check(last == source[WIDTH - 1], name);
+
+    layer.scratch.buffer = allocate(1, TILE);
+    check(!vtcm_pipeline_prepare(pool, &layer, &prepared) && !vtcm_pipeline_repeat(dma, &prepared, &layer, keep_last, &last), "preparing");
+    for (size_t i = 0; i < count; i++) rows[i].span.offset = PITCH;
+    ONCE(repeated, vtcm_pipeline_repeat(dma, &prepared, &layer, keep_last, &last));
+    check(last == source[PITCH + WIDTH - 1] && !vtcm_free(pool, layer.scratch.buffer), repeated);
 }
 
-/* A step in the middle of a run, with a strip in and a strip out. */
+static vtcm_status note_start(void *context, const vtcm_step *step) {
+    if (step->index == 0) last_step = packets();
+    return *(size_t *)context += step->count[0], VTCM_OK;
+}
+
+/* From the call to the first step. */
+static void start_up(const char *name, vtcm_prepared *prepared, vtcm_pipeline *layer) {
+    size_t covered = 0;
+    const uint32_t start = packets();
+    const vtcm_status status = prepared ? vtcm_pipeline_repeat(dma, prepared, layer, note_start, &covered) : vtcm_pipeline_run(dma, layer, note_start, &covered);
+    check(status == VTCM_OK && covered == layer->loops[0].extent, name);
+    report(name, last_step - start);
+}
+
+/* A run of 32 steps, each with a strip in and a strip out: a step in the middle, and starting up. */
 static void pipeline(void) {
     const vtcm_axis rows = {.extent = ROWS}, columns = {.extent = PITCH, .along = VTCM_LOOP(0)};
     const vtcm_operand operands[] = {
@@ -172,6 +194,15 @@ static void pipeline(void) {
     vtcm_pipeline layer = {.loops = {{.extent = PITCH, .tile = WIDTH}}, .operands = operands, .operand_count = 2};
     size_t covered = 0;
     check(vtcm_pipeline_run(dma, &layer, note_time, &covered) == VTCM_OK && covered == PITCH, "c/pipeline-step");
+
+    static vtcm_prepared prepared;
+    layer.scratch.buffer = allocate(1, 4 * TILE);
+    start_up("c/pipeline-start", NULL, &layer);
+    check(!vtcm_pipeline_prepare(pool, &layer, &prepared) && !vtcm_pipeline_repeat(dma, &prepared, &layer, note_start, &covered), "preparing");
+    start_up("c/pipeline-start-prepared", &prepared, &layer);
+    layer.loops[0].extent -= 2 * WIDTH;
+    start_up("c/pipeline-start-shorter", &prepared, &layer);
+    check(vtcm_free(pool, layer.scratch.buffer) == VTCM_OK, "freeing");
 }
 
 /* With a hundred other buffers live. */
@@ -202,7 +233,8 @@ static void run(const char *name, vtcm_lock lock) {
     check(vtcm_pool_init(pool_storage, sizeof pool_storage, &config, &pool) == VTCM_OK, "making a pool");
     check(vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, RING, dma_storage, sizeof dma_storage, &dma) == VTCM_OK, "making a ring");
     copies(), buffers(), transfers(), pipeline(), addresses();
-    short_run("c/pipeline-run", 1), short_run("c/pipeline-run-of-5", 5);
+    short_run(1, "c/pipeline-run", "c/pipeline-repeat");
+    short_run(5, "c/pipeline-run-of-5", "c/pipeline-repeat-of-5");
     check(vtcm_dma_destroy(dma) == VTCM_OK && vtcm_pool_destroy(pool) == VTCM_OK, "destroying");
 }
 

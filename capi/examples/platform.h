@@ -43,9 +43,14 @@ static void unlock(void *mutex) { pthread_mutex_unlock(mutex); }
 /* Calls `work` with each of up to eight `arguments`, on a thread of its own. */
 static inline void run_together(void *(*work)(void *), void **arguments, size_t count) {
     pthread_t threads[8];
+    pthread_attr_t small;
+    if (pthread_attr_init(&small)) abort();
+    /* As on a DSP. A host whose minimum is larger refuses, and keeps its default. */
+    pthread_attr_setstacksize(&small, 16 * 1024);
     for (size_t i = 0; i < count; i++) {
-        if (pthread_create(&threads[i], NULL, work, arguments[i])) abort();
+        if (pthread_create(&threads[i], &small, work, arguments[i])) abort();
     }
+    pthread_attr_destroy(&small);
     while (count) pthread_join(threads[--count], NULL);
 }
 

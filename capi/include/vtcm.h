@@ -718,6 +718,15 @@ typedef struct vtcm_step {
 // Computes one step. Anything but `VTCM_OK` ends the run, which then returns that.
 typedef vtcm_status (*vtcm_kernel)(void *context, const struct vtcm_step *step);
 
+// A layer that `vtcm_pipeline_prepare` has checked, for one run at a time. It is outside VTCM, cannot be
+// copied, and needs no destroying. Its size may change between releases.
+typedef struct vtcm_prepared {
+    // Only the library reads or writes this.
+    uint64_t seal;
+    // Or this.
+    size_t opaque[2430];
+} vtcm_prepared;
+
 // Some bytes that a tensor has from step `lower` until before step `upper`.
 typedef struct vtcm_place {
     // Its first step.
@@ -1482,6 +1491,21 @@ vtcm_status vtcm_pipeline_run(struct vtcm_dma *dma,
                               struct vtcm_pipeline *pipeline,
                               vtcm_kernel kernel,
                               void *context);
+
+// Checks a layer as a run does, and keeps the work in `prepared` for `vtcm_pipeline_repeat`. Give each
+// loop the most indices that it will have. If no tile is set, it sets those that a run would choose.
+vtcm_status vtcm_pipeline_prepare(struct vtcm_pool *pool,
+                                  struct vtcm_pipeline *pipeline,
+                                  struct vtcm_prepared *prepared);
+
+// As `vtcm_pipeline_run`, for a layer that was prepared. It may have other spans, scratch, tables of
+// `indices` and `visible`, and another share. Its loops may be shorter, as for a cache that is not full,
+// while the axes keep their extents. Any other change gives `VTCM_ERROR_ARGUMENT`.
+vtcm_status vtcm_pipeline_repeat(struct vtcm_dma *dma,
+                                 struct vtcm_prepared *prepared,
+                                 struct vtcm_pipeline *pipeline,
+                                 vtcm_kernel kernel,
+                                 void *context);
 
 // Checks that no two tensors that are alive together share a byte, and that every read of a
 // schedule finds its tensor. The tables are copied, and may then go.

@@ -117,6 +117,23 @@ impl<T: Handle> Sealed<T> {
         ptr::from_mut(place.write(Self { seal, value })).cast()
     }
 
+    /// As [`install`](Self::install), for a value that is too large for the stack.
+    ///
+    /// # Safety
+    /// Unless it fails, `write` initialises the value.
+    #[inline(always)]
+    pub unsafe fn install_with(
+        place: &'static mut MaybeUninit<Self>,
+        write: impl FnOnce(*mut T) -> Result<()>,
+    ) -> Result<()> {
+        let place = Self::unseal(place).as_mut_ptr();
+        // SAFETY: the place is writable.
+        unsafe {
+            write(&raw mut (*place).value)?;
+            Ok((&raw mut (*place).seal).write(place.addr().wrapping_add(T::KIND)))
+        }
+    }
+
     /// Makes sure that no handle opens whatever was in `place`.
     pub fn unseal(place: &'static mut MaybeUninit<Self>) -> &'static mut MaybeUninit<Self> {
         // SAFETY: the place is writable, and is read only through a handle.

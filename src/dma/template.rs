@@ -41,7 +41,7 @@ impl Queue<'_, '_> {
     pub(crate) fn template(
         self,
         run: Run,
-        backings @ [dst, src]: [Backing; 2],
+        backings: [Backing; 2],
         is_flushed: bool,
     ) -> Option<Template> {
         let (engine, Run { len, count, .. }) = (&self.scheduler.engine, run);
@@ -50,10 +50,32 @@ impl Queue<'_, '_> {
         if !(engine.format.holds(&run) && (count == 1 || least >= len && is_mappable())) {
             return None;
         }
-        let is_flushed =
-            is_flushed && self.flags.contains(Flags::LOCATE_SRC) && !engine.is_vtcm(run.src.addr);
-        let flags = self.flags.for_scopes(dst.is_cached(), src.is_cached(), is_flushed);
+        let flags = self.flags_between(backings, is_flushed, run.src.addr);
         Some(Template { run, geometry: Geometry::new(&run, engine.format), flags, backings })
+    }
+
+    /// Makes `template` this queue's, for other memory whose source is at `src`. Returns false if it was
+    /// made for another format of descriptor.
+    #[inline(always)]
+    pub(crate) fn adopt(
+        self,
+        template: &mut Template,
+        backings: [Backing; 2],
+        is_flushed: bool,
+        src: usize,
+    ) -> bool {
+        let is_fit = !(template.flags ^ self.flags).contains(Flags::NARROW);
+        (template.flags, template.backings) =
+            (self.flags_between(backings, is_flushed, src), backings);
+        is_fit
+    }
+
+    #[inline(always)]
+    fn flags_between(self, [to, from]: [Backing; 2], is_flushed: bool, src: usize) -> Flags {
+        let is_flushed = is_flushed
+            && self.flags.contains(Flags::LOCATE_SRC)
+            && !self.scheduler.engine.is_vtcm(src);
+        self.flags.for_scopes(to.is_cached(), from.is_cached(), is_flushed)
     }
 
     /// Queues `template` to the first of `addresses` from the second. Returns false, with nothing

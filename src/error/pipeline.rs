@@ -85,6 +85,11 @@ pub enum PipelineError {
     #[non_exhaustive]
     NotOuter { index: usize, loops: usize },
 
+    /// Loop `index` was given more indices than the operands were checked for.
+    #[error("loop {index} cannot have {extent} indices: it was described with {most}")]
+    #[non_exhaustive]
+    LoopTooLong { index: usize, extent: usize, most: usize },
+
     /// A run failed, and going on from `step` would update some elements twice.
     #[error(
         "a failed run has changed an updated operand past step {step}: write it again, and restart"

@@ -45,6 +45,8 @@ pub(super) struct Visible<'a> {
     pub(super) along: usize,
     /// It has an entry for each index, or none if nothing is skipped.
     pub(super) ranges: &'a [[u32; 2]],
+    /// Whether there is a mask, whose table a run then has to have.
+    pub(super) is_set: bool,
 }
 
 /// A *row* is one pass of the innermost loop. Each has at least one step.
@@ -70,7 +72,7 @@ impl Layer<'_> {
     /// that it skipped, and the index at which the row ends, which is past `starts`.
     #[inline(never)]
     pub(super) fn enter_row(&self, starts: &mut PerLoop) -> (usize, usize) {
-        let (loops, Visible { along, ranges }) = (self.nest.loops, self.visible);
+        let (loops, Visible { along, ranges, .. }) = (self.nest.loops, self.visible);
         let (inner, outer) = (loops.len - 1, starts.at(along));
         let (extent, tile, start) =
             (loops.extents.at(inner), loops.tiles.at(inner), starts.at(inner));

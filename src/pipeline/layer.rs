@@ -12,6 +12,7 @@ use super::bound::{Binding, Layer, Visible};
 use super::data::Borrowed;
 use super::run::Runner;
 use super::share::{Share, run_yielding, steps_of_share};
+use super::slots::leading;
 use super::{Input, InputData, Output, OutputData, Progress, Step};
 use crate::arch::FillPattern;
 use crate::buffer::{Buffer, RawSpan, Span};
@@ -23,7 +24,7 @@ use crate::layout::Layout;
 use crate::lease::{Holdings, Resident, Roll, Yield};
 use crate::pool::Lock;
 use crate::tensor::fill_pattern;
-use crate::tiling::{Axis, Footprint, Role, Tiling};
+use crate::tiling::{Axis, Footprint, Loops, Role, Tiling};
 
 /// Nested loops over up to `N` operands, which it takes through VTCM tile by tile.
 ///
@@ -31,16 +32,18 @@ use crate::tiling::{Axis, Footprint, Role, Tiling};
 /// innermost loops stays in VTCM while they reduce into it. Any change to the pipeline starts it
 /// again from its first step.
 pub struct Pipeline<'a, const N: usize = 4> {
-    tiling: Tiling<N>,
+    pub(super) tiling: Tiling<N>,
     /// Each one's memory is borrowed for `'a`, and an output's mutably.
-    bindings: ManuallyDrop<Vec<Binding<'a>, N>>,
+    pub(super) bindings: ManuallyDrop<Vec<Binding<'a>, N>>,
     /// The buffer of each operand that was given as `&mut` of one. Here and above, a destructor
     /// would keep the outputs borrowed to the end of the caller's scope.
-    owners: [Option<&'a mut dyn Resident>; N],
+    pub(super) owners: [Option<&'a mut dyn Resident>; N],
     /// `None` if the caller manages it.
     cache: Option<Cache>,
-    visible: Visible<'a>,
-    runner: Runner<N>,
+    pub(super) visible: Visible<'a>,
+    /// The loops that the operands were checked against, if they have since been shortened.
+    pub(super) described: Option<Loops>,
+    pub(super) runner: Runner<N>,
 }
 
 impl Pipeline<'_> {
@@ -70,6 +73,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
             owners: [const { None }; N],
             cache: Some(Cache::default()),
             visible: Visible::default(),
+            described: None,
             runner: Runner::new(0..usize::from(!extents.contains(&0))),
         })
     }
@@ -182,7 +186,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         self.add(data.memory, element, axes, role, border).map(drop)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn add(
         &mut self,
         Borrowed { span, owner, is_flushed, lender }: Borrowed<'a>,
@@ -191,25 +195,39 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         role: Role,
         border: Option<FillPattern>,
     ) -> Result<usize> {
-        let index = self.tiling.add_if(element, axes, role, span.scope(), |footprint| {
-            let (len, capacity, start) = (footprint.extent, span.len(), span.start());
-            if footprint.is_resident {
-                footprint.segment_len =
-                    if len <= start.contiguous() { 0 } else { start.segment_len() };
-                footprint.is_resident = is_aligned(&span, footprint);
-            }
-            if len > capacity {
-                Err(Error::OutOfBounds { offset: 0, len, capacity })
-            } else {
-                Ok(())
-            }
-        })?;
-        _ = self.bindings.push(Binding { span, border, is_flushed, lender, indices: &[] });
-        if let Some(place) = self.owners.get_mut(index) {
-            *place = owner;
-        }
-        self.restart();
+        let binding = &Binding { span, border, is_flushed, lender, indices: &[] };
+        let index = self.add_bound(binding, element, axes, role)?;
+        self.owners.get_mut(index).into_iter().zip(owner).for_each(|(to, it)| *to = Some(it));
         Ok(index)
+    }
+
+    /// Adds an operand whose memory is borrowed for `'a`, and mutably for an output.
+    #[inline(never)]
+    pub(super) fn add_bound(
+        &mut self,
+        binding: &Binding<'a>,
+        element: ElementType,
+        axes: &[Axis],
+        role: Role,
+    ) -> Result<usize> {
+        let span = &binding.span;
+        let index = self.tiling.add_if(element, axes, role, span.scope(), |footprint| {
+            if footprint.is_resident {
+                check_residence(footprint, span);
+            }
+            check_len(footprint, span)
+        })?;
+        _ = self.bindings.push(*binding);
+        self.note_change();
+        Ok(index)
+    }
+
+    /// Starts again, after a change to the tiling.
+    #[inline(never)]
+    fn note_change(&mut self) {
+        self.described = None;
+        self.runner.forget_lanes();
+        self.restart();
     }
 
     /// Gives an input the table for its [indexed](Axis::indexed) axis: a position for each index of that
@@ -242,11 +260,8 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         if along >= loops.len - 1 {
             return Err(PipelineError::NotOuter { index: along, loops: loops.len }.into());
         }
-        let (needed, entries) = (loops.extents.at(along), ranges.len());
-        if entries < needed && !loops.is_empty {
-            return Err(Error::TableTooSmall { needed, entries });
-        }
-        self.visible = Visible { along, ranges };
+        leading(ranges, if loops.is_empty { 0 } else { loops.extents.at(along) })?;
+        self.visible = Visible { along, ranges, is_set: true };
         self.restart();
         Ok(())
     }
@@ -256,7 +271,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     /// # Errors
     /// [`PipelineError::Depth`].
     pub fn set_depth(&mut self, depth: usize) -> Result<()> {
-        self.tiling.set_depth(depth).map(|()| self.restart())
+        self.tiling.set_depth(depth).map(|()| self.note_change())
     }
 
     /// Makes its transfers follow the policy `cache`.
@@ -280,7 +295,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     /// # Errors
     /// As for that.
     pub fn set_tiles(&mut self, sizes: &[usize]) -> Result<()> {
-        self.tiling.set_tiles(sizes).map(|()| self.restart())
+        self.tiling.set_tiles(sizes).map(|()| self.note_change())
     }
 
     /// See [`Tiling::fit`]. It is a search, so for a layer that runs often, keep the
@@ -289,7 +304,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     /// # Errors
     /// As for that.
     pub fn fit(&mut self, budget: usize, multiples: &[usize]) -> Result<()> {
-        self.tiling.fit(budget, multiples).map(|()| self.restart())
+        self.tiling.fit(budget, multiples).map(|()| self.note_change())
     }
 
     /// Goes back to the first step, to run again.
@@ -305,7 +320,10 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     /// # Errors
     /// [`PipelineError::NoSuchShare`].
     pub fn resume(&mut self, share: usize, count: usize, done: usize) -> Result<()> {
-        let steps = (share < count).then(|| steps_of_share(&self.bound().0, share, count));
+        let steps = (share < count).then(|| match count {
+            1 => 0..self.step_count(),
+            _ => steps_of_share(&self.bound().0, share, count),
+        });
         let steps = steps.filter(|steps| done <= steps.len());
         let steps = steps.ok_or(PipelineError::NoSuchShare { share, count, done })?;
         self.runner.restart(steps.start + done..steps.end);
@@ -438,23 +456,37 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     /// The layer with its memory as it is after any yield, and the runner.
     #[inline(always)]
     fn bound(&mut self) -> (Layer<'_>, &mut Runner<N>) {
-        for (binding, owner) in self.bindings.iter_mut().zip(&self.owners) {
-            owner.iter().for_each(|owner| binding.span = *owner.span().raw());
-        }
+        follow_owners(&mut self.bindings, &self.owners);
         let Self { tiling, bindings, cache, visible, runner, .. } = self;
         let mut layer = Layer { nest: tiling.nest(), bindings, cache: *cache, visible: *visible };
         if layer.row_steps() == 1 {
-            layer.visible.ranges = &[];
+            layer.visible = Visible::default();
         }
         (layer, runner)
     }
 }
 
-/// Whether each piece of `span` is aligned for `footprint`, and any segments are whole.
 #[inline(never)]
-fn is_aligned(span: &RawSpan, footprint: &Footprint) -> bool {
-    let (start, mask) = (span.start(), footprint.align() - 1);
-    match footprint.segment_len {
+fn follow_owners(bindings: &mut [Binding<'_>], owners: &[Option<&mut dyn Resident>]) {
+    for (binding, owner) in bindings.iter_mut().zip(owners) {
+        owner.iter().for_each(|owner| binding.span = owner.span().raw().copied());
+    }
+}
+
+#[inline(always)]
+pub(super) fn check_len(footprint: &Footprint, span: &RawSpan) -> Result<()> {
+    let (len, capacity) = (footprint.extent, span.len());
+    if len > capacity { Err(Error::OutOfBounds { offset: 0, len, capacity }) } else { Ok(()) }
+}
+
+/// Leaves `footprint` resident only if each piece of `span` is aligned for it, and any segments are whole.
+#[inline(never)]
+pub(super) fn check_residence(footprint: &mut Footprint, span: &RawSpan) {
+    let start = span.start();
+    let len = if footprint.extent <= start.contiguous() { 0 } else { start.segment_len() };
+    footprint.segment_len = len;
+    let mask = footprint.align() - 1;
+    footprint.is_resident = match len {
         0 => start.addr() & mask == 0,
         len => {
             start.contiguous().is_multiple_of(len)

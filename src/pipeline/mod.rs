@@ -29,15 +29,18 @@ mod bound;
 mod data;
 mod lane;
 mod layer;
+mod prepared;
 pub(crate) mod record;
 mod run;
 mod share;
+mod slots;
 mod step;
 pub(crate) mod stream;
 mod walk;
 
 pub use data::{InputData, OutputData};
 pub use layer::Pipeline;
+pub use prepared::Prepared;
 pub use run::Progress;
 pub use share::Share;
 pub use step::{Input, InputTile, Output, OutputTile, Step};

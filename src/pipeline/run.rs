@@ -1,19 +1,20 @@
 //! The one loop over a pipeline's steps, under Rust and C.
 #![expect(unsafe_code)]
 
-use core::mem::MaybeUninit;
+use core::mem::{MaybeUninit, replace};
 use core::ops::Range;
 use core::ptr;
 
-use heapless::{Vec, VecView};
+use heapless::Vec;
 
 use super::bound::Layer;
-use super::lane::{Lane, Slots};
+use super::lane::{Entry, Lane};
 use super::record::{LoopRecord, StepRecord, TileRecord};
+use super::slots::{Area, Slots, add_lane};
 use crate::buffer::Span;
 use crate::dma::{Dma, Queue, Ticket};
-use crate::error::{CastError, Error, PipelineError, Result};
-use crate::tiling::{Footprint, Indexed, PerLoop, Role};
+use crate::error::{Error, PipelineError, Result};
+use crate::tiling::{Footprint, Nest, PerLoop, Role};
 
 /// Why a stream or a pipeline that can pause has returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +36,12 @@ pub(super) struct Runner<const N: usize> {
     is_over: bool,
     /// Whether a failed run has changed an updated operand past the first of `steps`.
     pub(super) is_spoiled: bool,
+    /// Where the lanes have their slots, if they are those of the tiling as it is. They are kept from one
+    /// run to the next.
+    area: Option<Area>,
+    /// The steps of the latest run, unless it had a mask.
+    begun: Range<usize>,
+    /// Once there are lanes, its loops and the tile of each lane are initialised.
     record: StepRecord<N>,
     lanes: Vec<Lane, N>,
 }
@@ -46,6 +53,8 @@ impl<const N: usize> Runner<N> {
             steps,
             is_over: false,
             is_spoiled: false,
+            area: None,
+            begun: 0..0,
             record: StepRecord::new(),
             lanes: Vec::new(),
         }
@@ -63,18 +72,43 @@ impl<const N: usize> Runner<N> {
         }
     }
 
+    /// Gives up the lanes, after a change to the tiling or to which operands are used in place.
+    #[inline(always)]
+    pub(super) fn forget_lanes(&mut self) {
+        self.area = None;
+    }
+
+    /// Notes that the loops have other extents, which the same lanes suit.
+    #[inline(always)]
+    pub(super) fn forget_steps(&mut self) {
+        self.begun = 0..0;
+    }
+
+    /// Makes the lanes of `nest`, unless it has them. Returns the bytes that their slots take.
+    #[inline(always)]
+    pub(super) fn prepare(&mut self, nest: &Nest<'_>) -> usize {
+        let Self { area, lanes, record, .. } = self;
+        let lay_out = || {
+            record.loops.write(LoopRecord::default());
+            Area::lay_out(lanes, &mut record.tiles, nest)
+        };
+        area.get_or_insert_with(lay_out).len
+    }
+
     /// Lays the operands' slots out in `tiles`, whose contents may have been lost.
     #[inline(always)]
     pub(super) fn lay_out(&mut self, layer: &Layer<'_>, tiles: &mut Span) -> Result<()> {
-        lay_out(self.lanes.as_mut_view(), layer, tiles)
+        self.prepare(&layer.nest);
+        self.area.as_mut().map_or(Ok(()), |area| area.move_to(&mut self.lanes, layer, tiles))
     }
 
     /// Gives each operand, in order, the slots that the caller has chosen.
     #[inline(always)]
     pub(super) fn set_slots(&mut self, layer: &Layer<'_>, slots: impl Iterator<Item = Slots>) {
         self.lanes.clear();
-        for (footprint, slots) in layer.nest.footprints.iter().zip(slots) {
-            _ = self.lanes.push(Lane::new(self.lanes.len(), footprint, slots));
+        self.record.loops.write(LoopRecord::default());
+        for (operand, slots) in slots.enumerate() {
+            add_lane(&mut self.lanes, &mut self.record.tiles, &layer.nest, operand, &slots);
         }
     }
 
@@ -99,6 +133,8 @@ impl<const N: usize> Runner<N> {
             // If the kernel unwinds, partial sums cannot be trusted.
             self.steps.start = layer.nest.group_start(start);
             self.is_spoiled = layer.nest.footprints.iter().any(Footprint::is_replaced);
+            let begun = if layer.skips_steps() { 0..0 } else { start..end };
+            let is_as_before = replace(&mut self.begun, begun.clone()) == begun && begun.end != 0;
             let mut running =
                 Running::new(layer, &mut self.record, &mut self.lanes, start..end, dma);
             let watch = dma.kernel_watch();
@@ -108,8 +144,8 @@ impl<const N: usize> Runner<N> {
                     // SAFETY: the layer's owner has promised to do it.
                     None => unsafe { queue.without_maintenance() },
                 };
-                // SAFETY: the lanes are new, and the scope stops the engine before they end.
-                unsafe { running.begin(queue) }?;
+                // SAFETY: the lanes are idle, and the scope stops the engine before they end.
+                unsafe { running.begin(queue, is_as_before) }?;
                 loop {
                     {
                         let _run = watch.begin(|sheet| running.describe(sheet));
@@ -130,58 +166,6 @@ impl<const N: usize> Runner<N> {
         }
         self.is_over = self.steps.is_empty();
         Ok(if self.is_over { Progress::Finished } else { Progress::Paused })
-    }
-}
-
-#[inline(never)]
-fn lay_out(lanes: &mut VecView<Lane>, layer: &Layer<'_>, tiles: &mut Span) -> Result<()> {
-    const LARGEST_ELEMENT: usize = 8;
-    let mut align = LARGEST_ELEMENT;
-    let (start, backing, mut needed) = (tiles.raw().start(), tiles.raw().backing(), 0_usize);
-    lanes.clear();
-    for footprint in layer.nest.footprints {
-        let (count, len) = footprint.slots(layer.nest.loops, layer.nest.depth);
-        let slots =
-            Slots { first: start.addr().wrapping_add(needed), distance: len, count, len, backing };
-        _ = lanes.push(Lane::new(lanes.len(), footprint, slots));
-        needed = needed.saturating_add(len.saturating_mul(count));
-        align = align.max(footprint.row_align());
-    }
-    for (operand, footprint) in layer.nest.footprints.iter().enumerate() {
-        let slots =
-            lanes.get(operand).filter(|_| footprint.role == Role::Update).map(|it| it.slots);
-        if let Some(slots) = slots.filter(|slots| slots.count != 0) {
-            // The tiling has kept room for it.
-            _ = lanes.push(Lane::new(operand, footprint, slots));
-            lanes.last_mut().into_iter().for_each(Lane::make_reload);
-        }
-    }
-    if needed > tiles.len() {
-        return Err(PipelineError::DoesNotFit { needed, available: tiles.len() }.into());
-    } else if needed > start.contiguous() {
-        return Err(Error::NotContiguous { len: needed, contiguous: start.contiguous() });
-    } else if start.addr() & (align - 1) != 0 {
-        return Err(CastError::Misaligned { addr: start.addr(), align }.into());
-    }
-    tiles.revive()?;
-    let mut operands = layer.nest.footprints.iter().zip(layer.bindings);
-    operands.try_for_each(|(footprint, binding)| {
-        if let Some(Indexed { follows, len, .. }) =
-            footprint.indexed.filter(|_| !layer.nest.loops.is_empty)
-        {
-            check_indices(binding.indices, layer.nest.loops.extents.at(follows.into()), len.get())?;
-        }
-        binding.span.check(0, footprint.extent)
-    })
-}
-
-/// Refuses a table unless it starts with `needed` indices that are below `rows`.
-#[inline(never)]
-fn check_indices(table: &[u32], needed: usize, rows: usize) -> Result<()> {
-    let used = table.get(..needed).ok_or(Error::TableTooSmall { needed, entries: table.len() })?;
-    match used.iter().enumerate().find(|&(_, &index)| index as usize >= rows) {
-        Some((position, &index)) => Err(Error::BadIndex { position, index, rows }),
-        None => Ok(()),
     }
 }
 
@@ -237,20 +221,23 @@ impl<'a> Running<'a> {
     ) -> Self {
         let address = ptr::from_mut(record).expose_provenance();
         let tiles = record.tiles.get_mut(..lanes.len()).unwrap_or_default();
-        tiles.iter_mut().for_each(|tile| _ = tile.write(TileRecord::default()));
-        let loops = record.loops.write(LoopRecord::default());
+        // SAFETY: it was written when the lanes were made.
+        let loops = unsafe { record.loops.assume_init_mut() };
         loops.index = steps.start;
         Self {
             layer,
             lanes,
-            // SAFETY: all were just written.
+            // SAFETY: each was written when its lane was added.
             tiles: unsafe { &mut *(ptr::from_mut::<[MaybeUninit<_>]>(tiles) as *mut [TileRecord]) },
             loops,
             record: address,
             next: 0,
             end: steps.end,
             row_end: 0,
-            starts: layer.nest.loops.starts_at(steps.start),
+            starts: match steps.start {
+ 0 => PerLoop::ZEROS,
+ start => layer.nest.loops.starts_at(start),
+},
             moving: 0,
             leaving: 0,
             pause_level: usize::MAX,
@@ -303,12 +290,13 @@ impl<'a> Running<'a> {
     /// Queues the first loads, and waits for those of the first step.
     ///
     /// # Safety
-    /// The lanes are new and meet their invariants, and outlive the queue's transfers.
+    /// The lanes have no transfer, meet their invariants, and outlive the queue's transfers. If the run
+    /// `is_as_before`, it has the steps that their latest had.
     #[inline(never)]
-    unsafe fn begin(&mut self, queue: Queue<'_, '_>) -> Result<()> {
+    unsafe fn begin(&mut self, queue: Queue<'_, '_>, is_as_before: bool) -> Result<()> {
         let loops = self.layer.nest.loops;
         self.moving = (0..loops.len).rfind(|&it| loops.counts.at(it) > 1).map_or(0, |it| it + 1);
-        let (mut entered, mut depth) = (loops.level_at(&self.starts), 0);
+        let (mut entered, mut depth) = (if self.step() == 0 { 0 } else { loops.level_at(&self.starts) }, 0);
         (self.leaving, self.next) = (loops.next_level(&self.starts, self.moving), self.step() + 1);
         if self.layer.skips_steps() {
             // The first visible step of a row is entered as the row is.
@@ -324,14 +312,10 @@ impl<'a> Running<'a> {
             };
         }
         self.record_loops(0..loops.len);
+        let (first, starts, end) = (self.step(), &self.starts, self.end);
+        let entry = &Entry { first, starts, level: entered, end, is_as_before };
         for (lane, tile) in self.lanes.iter_mut().zip(&mut *self.tiles) {
-            lane.begin(
-                queue,
-                &self.layer,
-                tile,
-                &self.starts,
-                [self.loops.index, self.end, entered],
-            );
+            lane.begin(queue, &self.layer, tile, entry);
             tile.is_first = (entered <= lane.walk.level).into();
             tile.is_last = (self.leaving <= lane.walk.level).into();
             depth = depth.max(lane.slots.count);

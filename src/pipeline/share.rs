@@ -59,9 +59,6 @@ impl<'a, const N: usize> Share<'a, N> {
 #[inline(never)]
 pub(super) fn steps_of_share(layer: &Layer<'_>, share: usize, count: usize) -> Range<usize> {
     let total = layer.nest.loops.steps();
-    if count == 1 {
-        return 0..total;
-    }
     let group = layer.nest.group().max(if layer.skips_steps() { layer.row_steps() } else { 1 });
     let groups = total.checked_div(group).unwrap_or(0);
     let each = groups.checked_div(count).unwrap_or(0);

@@ -5,8 +5,8 @@ use core::fmt;
 use core::marker::PhantomData;
 
 use super::bound::{Binding, Layer};
-use super::lane::Slots;
 use super::run::{Progress, Runner};
+use super::slots::Slots;
 use super::step::{Input, Output, Step};
 use crate::arch::user_dma;
 use crate::buffer::{Buffer, RawSpan, View, ViewMut};

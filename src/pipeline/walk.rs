@@ -38,6 +38,8 @@ pub(super) struct Walk {
     pub(super) in_slot: usize,
     /// A tile that starts before this index is whole, and is not clipped at its end.
     pub(super) whole_end: usize,
+    /// What that is if the loop is long enough.
+    unclipped_end: usize,
     /// If steps are skipped, the index at which this pass of the innermost loop ends.
     row_end: Option<NonZeroUsize>,
     /// The tile's first indices. That of the innermost loop is stale: it is `next - size`.
@@ -46,10 +48,10 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    /// Goes to the tile at `starts`. Nothing else has been done with this walk.
+    /// Works out all that is the same for every tile. Nothing else has been done with this walk.
     #[inline(always)]
-    pub(super) fn begin(&mut self, footprint: &Footprint, layer: &Layer<'_>, starts: &PerLoop) {
-        let (loops, is_in_place) = (layer.nest.loops, footprint.is_in_place(layer.nest.loops));
+    pub(super) fn prepare(&mut self, footprint: &Footprint, loops: &Loops) {
+        let is_in_place = footprint.is_in_place(loops);
         // An output that is used in place has the pitches of a slot. This is hidden from the optimiser,
         // whose code for it QEMU 10 runs wrongly: see "Compiler faults" in docs/architecture.md.
         let has_own_strides = core::hint::black_box(is_in_place && !footprint.is_output());
@@ -57,7 +59,7 @@ impl Walk {
         let inner = self.inner();
         let size = loops.tiles.at(inner);
         let (mut pitch, mut reach, mut spacing) = (1_usize, 1_usize, 0_usize);
-        let mut whole_end = loops.extents.at(inner) - size + 1;
+        let mut unclipped_end = usize::MAX;
         for (axis, window) in footprint.windows.iter().enumerate().rev() {
             pitch = footprint.pitch(axis, pitch);
             let positions = footprint.most_positions(window, loops);
@@ -73,21 +75,33 @@ impl Walk {
                 let distance = size.wrapping_mul(window.step).wrapping_mul(window.stride);
                 spacing = spacing.wrapping_add(distance);
                 let unclipped = ceil_div(window.len.saturating_sub(window.after), window.step);
-                whole_end = whole_end.min(unclipped.saturating_sub(size - 1));
+                unclipped_end = unclipped_end.min(unclipped.saturating_sub(size - 1));
             }
         }
         self.cuts.reverse();
-        (self.size, self.whole_end, self.starts) = (size, whole_end, *starts);
+        (self.size, self.unclipped_end) = (size, unclipped_end);
         self.spacing = spacing << footprint.element.size_log2();
-        if layer.skips_steps() && self.level == loops.len {
-            self.row_end = NonZeroUsize::new(layer.enter_row(&mut self.starts).1);
-        }
-        self.locate(footprint, loops);
         if footprint.is_workspace() {
             // Each step has a new tile, in the same place.
-            (self.level, self.size, self.alike_end, self.whole_end) =
-                (loops.len, 0, usize::MAX, usize::MAX);
+            (self.level, self.size) = (loops.len, 0);
         }
+    }
+
+    /// Goes to the tile at `starts`, and returns whether its shape is another.
+    #[inline(always)]
+    pub(super) fn begin(
+        &mut self,
+        footprint: &Footprint,
+        layer: &Layer<'_>,
+        starts: &PerLoop,
+    ) -> bool {
+        let loops = layer.nest.loops;
+        (self.starts, self.row_end) = (*starts, None);
+        self.whole_end = self.unclipped_end.min((loops.extents.at(self.inner()) - self.size).saturating_add(1));
+        if layer.skips_steps() && self.level == loops.len && self.size != 0 {
+            self.row_end = NonZeroUsize::new(layer.enter_row(&mut self.starts).1);
+        }
+        self.locate(footprint, loops)
     }
 
     /// The innermost loop that moves it.

@@ -80,8 +80,13 @@ fn check_indices(list: RawOperand<'_>, table: RawOperand<'_>, indices: &[u32]) -
     if indices.len() > list.rows {
         return Err(Error::TooManyRows { indices: indices.len(), rows: list.rows });
     }
+    check_below(indices, table.rows)
+}
+
+/// Refuses `indices` unless each is below `rows`.
+#[inline(never)]
+pub(crate) fn check_below(indices: &[u32], rows: usize) -> Result<()> {
     // The first pass has no branch, and is the only one unless an index is bad.
-    let rows = table.rows;
     let mut largest = 0;
     super::unrolled::for_each(indices, |&index| largest = index.max(largest));
     if (largest as usize) < rows {

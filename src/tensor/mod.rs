@@ -49,6 +49,7 @@ mod weights;
 pub use batch::Batch;
 pub use crouton::Croutons;
 pub(crate) use fill::fill_pattern;
+pub(crate) use gather::check_below;
 pub use half::{bf16, f16};
 pub use matrix::MatrixTiles;
 #[cfg(feature = "embedded-io-v0.7")]

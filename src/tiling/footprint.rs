@@ -44,7 +44,8 @@ pub(crate) struct Footprint {
     pub(crate) element: ElementType,
     pub(crate) role: Role,
     scope: Scope,
-    /// Whether its memory lets the kernel use it where it is, if the tiles do.
+    /// Whether its axes let the kernel use it where it is, and whether its memory does too. The tiles may not.
+    pub(super) may_reside: bool,
     pub(crate) is_resident: bool,
     /// For each axis, one less than what its pitch in a tile is a multiple of, in elements.
     pitch_masks: [u8; MAX_AXES],
@@ -74,6 +75,7 @@ impl Footprint {
             element,
             role,
             scope,
+            may_reside: false,
             is_resident,
             pitch_masks,
             segment_len,
@@ -120,7 +122,8 @@ impl Footprint {
         self.windows.reverse();
         self.extent = if loops.is_empty { 0 } else { elements.saturating_mul(self.element.size()) };
         let is_own = !matches!(self.role, Role::Overwrite | Role::Scratch);
-        self.is_resident = self.scope == Scope::Vtcm && is_own && has_adjacent_rows && !needs_tiles;
+        self.may_reside = is_own && has_adjacent_rows && !needs_tiles;
+        self.move_to(self.scope);
         if self.is_output() && !loops.is_empty {
             self.check_output(loops)?;
         }
@@ -130,6 +133,13 @@ impl Footprint {
             (self.scope, self.extent) = (Scope::Vtcm, 0);
         }
         Ok(())
+    }
+
+    /// Takes its memory to be contiguous, aligned, and in `scope`.
+    #[inline(always)]
+    pub(crate) fn move_to(&mut self, scope: Scope) {
+        (self.scope, self.segment_len) = (scope, 0);
+        self.is_resident = self.may_reside & (scope == Scope::Vtcm);
     }
 
     /// Notes that `axis` goes through a table, and gives the window that stands for its own.

@@ -86,9 +86,35 @@ impl Loops {
 
     /// Cuts each loop into tiles of its entry in `sizes`, or changes nothing.
     pub(super) fn set_tiles(&mut self, sizes: &[usize]) -> Result<()> {
-        let (sizes, before) = (PerLoop::sizes(sizes, self.len, self.is_empty)?, self.tiles);
-        self.cut_all(&sizes);
+        let (sizes, before) = (&PerLoop::sizes(sizes, self.len, self.is_empty), self.tiles);
+        self.cut_all(sizes.as_ref().map_err(|error| *error)?);
         self.check().inspect_err(|_| self.cut_all(&before))
+    }
+
+    /// Becomes `described`, with the same tiles and `extents` that are no longer, or changes nothing.
+    /// Returns whether every operand has the slots that it had, for tiles that are `depth` deep.
+    #[inline(never)]
+    pub(super) fn shorten(&mut self, described: &Self, extents: &[usize], depth: usize) -> Result<bool> {
+        if extents.len() != self.len {
+            return Err(PipelineError::SizeCount { given: extents.len(), loops: self.len }.into());
+        }
+        let is_empty = extents.contains(&0);
+        for (index, &extent) in extents.iter().enumerate() {
+            // No operand of empty loops has been checked.
+            let most = if described.is_empty && !is_empty { 0 } else { described.extents.at(index) };
+            if extent > most {
+                return Err(PipelineError::LoopTooLong { index, extent, most }.into());
+            }
+        }
+        let mut is_alike = core::mem::replace(&mut self.is_empty, is_empty) == is_empty;
+        for (index, &extent) in extents.iter().enumerate() {
+            let slots = |it: &Self| (it.tiles.at(index), it.counts.at(index).min(depth));
+            let before = slots(self);
+            self.extents.set(index, extent.max(1));
+            self.cut(index, described.tiles.at(index));
+            is_alike &= slots(self) == before;
+        }
+        Ok(is_alike)
     }
 
     #[inline(never)]
@@ -124,9 +150,6 @@ impl Loops {
     pub(crate) fn starts_at(&self, mut step: usize) -> PerLoop {
         let mut starts = PerLoop::ZEROS;
         for index in (0..self.len).rev() {
-            if step == 0 {
-                break;
-            }
             let outer = step.checked_div(self.counts.at(index)).unwrap_or(0);
             starts.set(index, (step - outer * self.counts.at(index)) * self.tiles.at(index));
             step = outer;

@@ -100,7 +100,7 @@ impl<const N: usize> Tiling<N> {
             self.footprints
                 .iter_mut()
                 .filter(|it| !it.is_output())
-                .for_each(|it| it.is_resident = false);
+                .for_each(|it| (it.may_reside, it.is_resident) = (false, false));
         }
         Ok(index)
     }
@@ -154,6 +154,18 @@ impl<const N: usize> Tiling<N> {
     /// The bytes that a whole run with no pause moves to and from DDR. It saturates.
     pub fn ddr_bytes(&self) -> u64 {
         self.nest().ddr_bytes()
+    }
+
+    /// Shortens the loops to `extents`. The operands were checked against `described`. Returns
+    /// whether each has the slots that it had.
+    #[inline(always)]
+    pub(crate) fn shorten(&mut self, described: &Loops, extents: &[usize]) -> Result<bool> {
+        self.loops.shorten(described, extents, self.depth)
+    }
+
+    #[inline(always)]
+    pub(crate) fn footprint_mut(&mut self, operand: usize) -> Option<&mut Footprint> {
+        self.footprints.get_mut(operand)
     }
 
     #[inline(always)]

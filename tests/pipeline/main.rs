@@ -2,6 +2,7 @@
 
 mod operands;
 mod order;
+mod prepared;
 mod refusals;
 mod scratch;
 mod tiling;

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::cell::Cell;
 
 use vtcm::dma::{Cache, Dma};
-use vtcm::pipeline::{Axis, Pipeline, Progress, Step};
+use vtcm::pipeline::{Axis, Pipeline, Prepared, Progress, Step};
 use vtcm::{Buffer, Layout, Pool, Result, Scope};
 
 use crate::dma::{bench, contents};
@@ -37,6 +37,12 @@ fn bytes_of(values: &[u16]) -> Vec<u8> {
 #[inline(never)]
 fn new_pipeline<'a>(extents: &[usize]) -> Result<Box<Pipeline<'a, 8>>> {
     Pipeline::with_operands(extents).map(Box::new)
+}
+
+#[inline(never)]
+#[expect(clippy::boxed_local, reason = "it keeps a pipeline out of the caller's frame")]
+fn prepare(pipeline: Box<Pipeline<'_, 8>>) -> Box<Prepared<8>> {
+    Box::new(pipeline.prepare())
 }
 
 /// Each visible `(a, b, k)` has a term. It is added to `z` there, and the terms' sum to the row of `y`.
@@ -88,30 +94,57 @@ fn one_case(pool: &Pool<'_>, dma: &mut Dma<'_>, rng: &mut Rng) -> Result<()> {
     }
 
     let [a, b, k] = [0, 1, 2].map(|index| Axis::along(index, extents[index]));
+    // It is described, and perhaps run, on other memory.
+    let mut other = |like: &Buffer<'_>| tensor(pool, like.len() / 2, 64, rng).map(|it| it.1);
+    let (inputs, mut other_y, mut other_z) = (
+        [other(&w_memory)?, other(&x_memory)?, other(&p_memory)?],
+        other(&y_memory)?,
+        other(&z_memory)?,
+    );
     let mut pipeline = new_pipeline(&extents)?;
     let w = pipeline.input::<u16, 2>(
-        &w_memory,
+        &inputs[0],
         [Axis::indexed(listed, table_rows).aligned_to(align), Axis::whole(width)],
     )?;
-    let x = pipeline.input::<u16, 2>(&x_memory, [k.with_stride(stride), Axis::whole(window)])?;
+    let x = pipeline.input::<u16, 2>(&inputs[1], [k.with_stride(stride), Axis::whole(window)])?;
     let p = pipeline.padded_input(
-        &p_memory,
+        &inputs[2],
         [Axis::along(2, padded_len).with_step(step).with_halo(before, after)],
         BORDER,
     )?;
     let y_tile = match updates_y {
-        true => pipeline.update::<u16, 3>(&mut y_memory, [a, b, Axis::whole(channels)])?,
-        false => pipeline.output(&mut y_memory, [a, b, Axis::whole(channels)])?,
+        true => pipeline.update::<u16, 3>(&mut other_y, [a, b, Axis::whole(channels)])?,
+        false => pipeline.output(&mut other_y, [a, b, Axis::whole(channels)])?,
     };
     let (z_tile, sums) =
-        (pipeline.update::<u16, 3>(&mut z_memory, [a, b, k])?, pipeline.scratch::<u16, 2>([a, b])?);
+        (pipeline.update::<u16, 3>(&mut other_z, [a, b, k])?, pipeline.scratch::<u16, 2>([a, b])?);
+    pipeline.set_depth([2, 3, 16][rng.below(3)])?;
+    pipeline.set_tiles(&extents.map(|extent| 1 + rng.below(2) * rng.below(extent.max(1))))?;
+    if rng.below(3) != 0 {
+        pipeline.set_indices(w, &ids)?;
+        pipeline.set_cache([Cache::Coherent, Cache::Bypass][rng.below(2)]);
+        let cuts = rng.below(2);
+        pipeline.set_extents(&extents.map(|extent| extent - cuts * rng.below(extent + 1)))?;
+        let (mut tiles, pauses) = (pool.alloc(pipeline.layout()?)?, rng.below(2) == 0);
+        _ = pipeline.run_until(dma, &mut tiles, || pauses, |step| {
+            step.output(y_tile)?.fill(1);
+            Result::<()>::Ok(())
+        })?;
+    }
+
+    let mut prepared = prepare(pipeline);
+    let pipeline = prepared.borrow();
+    pipeline.set_extents(&extents)?;
+    pipeline.set_input(w, &w_memory)?;
+    pipeline.set_input(x, &x_memory)?;
+    pipeline.set_input(p, &p_memory)?;
+    pipeline.set_output(y_tile, &mut y_memory)?;
+    pipeline.set_output(z_tile, &mut z_memory)?;
     pipeline.set_indices(w, &ids)?;
     if has_mask {
         pipeline.set_visible(along, &ranges)?;
     }
-    pipeline.set_depth([2, 3, 16][rng.below(3)])?;
     pipeline.set_cache([Cache::Coherent, Cache::Bypass][rng.below(2)]);
-    pipeline.set_tiles(&extents.map(|extent| 1 + rng.below(2) * rng.below(extent.max(1))))?;
 
     let mut tiles = pool.alloc(pipeline.layout()?)?;
     let kernel = |this: &Step<'_>| -> Result<()> {
@@ -158,14 +191,13 @@ fn one_case(pool: &Pool<'_>, dma: &mut Dma<'_>, rng: &mut Rng) -> Result<()> {
         Ok(())
     };
     if rng.below(4) == 0 {
-        run_in_shares(&mut pipeline, dma, &mut tiles, &kernel)?;
+        run_in_shares(pipeline, dma, &mut tiles, &kernel)?;
     } else {
         while pipeline.run_until(dma, &mut tiles, || rng.below(4) == 0, kernel)? == Progress::Paused
         {
             tiles.fill(0xEE)?;
         }
     }
-    drop(pipeline);
     assert!(
         contents(&y_memory) == bytes_of(&y) && contents(&z_memory) == bytes_of(&z),
         "{extents:?} {ranges:?}"

@@ -13,8 +13,13 @@ const LINKER: &str = "rust-lld";
 const OBJCOPY: &str = "rust-objcopy";
 
 /// The compiler's helpers that `capi/src/helpers.rs` replaces.
-const OWN_HELPERS: [&str; 3] =
-    ["udivsi3", "umodsi3", "memcpy_likely_aligned_min32bytes_mult8bytes"];
+const OWN_HELPERS: [&str; 5] = [
+    "__hexagon_udivsi3",
+    "__hexagon_umodsi3",
+    "__hexagon_memcpy_likely_aligned_min32bytes_mult8bytes",
+    "memcpy",
+    "memset",
+];
 
 /// What a shared object does with the library's functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +54,7 @@ pub fn seal(
     link.args(["-flavor", "gnu", "--relocatable", "--gc-sections", "--force-group-allocation"]);
     link.args(functions.iter().map(|name| format!("--undefined={name}")));
     if let Target::Hexagon(_) = target {
-        link.args(OWN_HELPERS.map(|name| format!("--wrap=__hexagon_{name}")));
+        link.args(OWN_HELPERS.map(|name| format!("--wrap={name}")));
     }
     // Sections of the same name stay apart, so that the last link can drop each alone.
     succeed(link.args(["--unique", "-o"]).arg(&object).arg(archive))?;

@@ -14,6 +14,7 @@ use super::short::Flat;
 use super::side::{Operands, Side, Sides};
 use super::{Object, Thread, vtcm_pool};
 use crate::hooks::Guard;
+use crate::pipeline::vtcm_pipeline;
 use crate::status::{Failure, Result, VTCM_ERROR_BUSY};
 use crate::storage::Handle;
 
@@ -21,6 +22,8 @@ use crate::storage::Handle;
 pub(crate) struct PipelineRoom {
     pub(crate) pipeline: MaybeUninit<Pipeline<'static, 8>>,
     pub(crate) operands: MaybeUninit<Operands>,
+    /// The run's own copy of the caller's struct, which threads may share.
+    pub(crate) layer: MaybeUninit<vtcm_pipeline>,
 }
 
 const LENT: Failure = Failure::Text(VTCM_ERROR_BUSY, "a run has this DMA object");

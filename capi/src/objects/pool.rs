@@ -68,10 +68,11 @@ impl vtcm_pool {
     }
 
     /// Notes that no failure so far is one that the callbacks of a run can pass on.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn begin_run(&self) {
         let _guard = self.table.guard();
-        self.last_failure.update(|last| Report { is_fresh: false, ..last });
+        // SAFETY: nothing refers to the cell's contents, and the lock is held.
+        unsafe { (*self.last_failure.as_ptr()).is_fresh = false };
     }
 
     /// Keeps `failure` with the name of the argument at fault, and gives one that passes its status

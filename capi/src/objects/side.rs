@@ -7,6 +7,7 @@ use core::ops::Range;
 use vtcm::{Rewrite, Scope, Span, ViewMut, internal};
 
 use super::entry::{Entry, Pin, vtcm_buffer};
+use super::short::Flat;
 use super::table::Table;
 use crate::pointer;
 use crate::status::{Failure, Result, VTCM_ERROR_OVERLAP, changed_at, invalid};
@@ -408,6 +409,7 @@ impl Held {
 /// them go only when it is cleared.
 pub(crate) struct Operands {
     len: usize,
+    has_written: bool,
     /// The first `len` are initialised.
     held: [MaybeUninit<(Held, bool)>; 9],
 }
@@ -415,13 +417,65 @@ pub(crate) struct Operands {
 impl Operands {
     #[inline(always)]
     pub fn new() -> Self {
-        Self { len: 0, held: [const { MaybeUninit::uninit() }; 9] }
+        Self { len: 0, has_written: false, held: [const { MaybeUninit::uninit() }; 9] }
+    }
+
+    /// Gives the bytes of `side` to `take`, and keeps them as [`push`](Self::push) does. The output of a
+    /// pair keeps the bytes of both.
+    ///
+    /// # Safety
+    /// Plain memory is as the side says, and `take` keeps nothing of the bytes once this is cleared.
+    #[inline(always)]
+    pub unsafe fn hold(
+        &mut self,
+        table: &Table,
+        side: &Side,
+        [written, is_paired]: [bool; 2],
+        take: impl FnOnce(&Span) -> Result<()>,
+    ) -> Result<()> {
+        let &Side { origin, start, len } = side;
+        let is_plain = matches!(origin, Origin::Address) && !table.may_hold(start..start + len);
+        // SAFETY: the same contract. Plain memory needs nothing to keep it in place.
+        let (bytes, view) = unsafe {
+            match is_plain {
+                true => {
+                    let place = Place { entry: None, start, len };
+                    (Held { place, _pin: None }, internal::flat(start, len, Scope::Ddr))
+                }
+                false => Held::new(table, *side)?,
+            }
+        };
+        take(&view)?;
+        if is_paired && !written { Ok(()) } else { self.push(bytes, written) }
+    }
+
+    /// The short path for a scratch: keeps all of `span` to be written, and gives its addresses. They are
+    /// none, and nothing is kept, unless they are valid and adjacent bytes of the pool's VTCM with this
+    /// alignment, and meet no others.
+    #[inline(always)]
+    pub fn hold_flat(&mut self, table: &Table, span: &vtcm_span, align: usize) -> Range<usize> {
+        let mut hold = || {
+            let (side, guard) = (span.rest()?, table.guard());
+            let Flat { addr, room, scope, entry } = Flat::of(table, side)?;
+            // SAFETY: the entry is open, and the lock is held.
+            let buffer = unsafe { &*entry?.buffer() };
+            let start = addr - internal::direct(buffer).0;
+            let len = if span.data.is_null() { side.len.min(buffer.len() - start) } else { side.len };
+            ((room == len) & (len != 0) & (scope == Scope::Vtcm) & (addr & (align - 1) == 0))
+                .then_some(())?;
+            let bytes = Held { place: Place { entry, start, len }, _pin: entry.map(Pin::new) };
+            drop(guard);
+            self.push(bytes, true).ok().map(|()| addr..addr + len)
+        };
+        hold().unwrap_or(0..0)
     }
 
     /// Keeps `bytes`, unless they meet written ones, or are `written` and meet any.
     #[inline(never)]
     pub fn push(&mut self, bytes: Held, written: bool) -> Result<()> {
         let (held, rest) = self.held.split_at_mut_checked(self.len).unwrap_or_default();
+        self.has_written |= written;
+        let held = if self.has_written { &*held } else { &[] };
         // SAFETY: those are initialised.
         for (other, is_written) in held.iter().map(|it| unsafe { it.assume_init_ref() }) {
             if written | is_written {

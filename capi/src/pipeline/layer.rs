@@ -2,18 +2,18 @@
 
 use core::mem::MaybeUninit;
 
-use vtcm::dma::Dma;
 use vtcm::pipeline::Pipeline;
 use vtcm::tensor::ElementType;
 use vtcm::tiling::{Axis, Role, Tiling};
-use vtcm::{Scope, View, ViewMut};
+use vtcm::{Scope, Span, internal};
 
+use super::Built;
 use super::description::{
     VTCM_MAX_AXES, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_OUTPUT, VTCM_PADDED, VTCM_SCRATCH,
     VTCM_UPDATE, vtcm_axis, vtcm_operand, vtcm_pipeline,
 };
 use crate::dma::{VTCM_DMA_FLUSHED, VTCM_DMA_MANAGED, cache_policy};
-use crate::objects::{Held, Operands, Side, vtcm_pool};
+use crate::objects::{Operands, Side, vtcm_pool};
 use crate::pointer::{self, check_reserved};
 use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, invalid};
 use crate::tensor::{distance, element_type};
@@ -126,6 +126,10 @@ impl vtcm_operand {
         }
     }
 
+    pub(super) fn is_flushed(&self) -> bool {
+        self.flags & VTCM_DMA_FLUSHED != 0
+    }
+
     pub(super) fn is_output(&self) -> bool {
         self.flags & (VTCM_OUTPUT | VTCM_UPDATE) != 0
     }
@@ -152,9 +156,16 @@ impl vtcm_operand {
     }
 }
 
+/// A bit for each of `all` that is one of a pair.
 #[inline(never)]
-fn is_paired(operand: &vtcm_operand, all: &[vtcm_operand]) -> bool {
-    all.iter().any(|other| operand.is_paired_with(other))
+pub(super) fn paired(all: &[vtcm_operand]) -> u32 {
+    let mut bits = 0;
+    for (index, output) in all.iter().enumerate().filter(|(_, it)| it.flags == VTCM_OUTPUT) {
+        for (other, _) in all.iter().enumerate().filter(|(_, it)| output.is_paired_with(it)) {
+            bits |= 1 << index | 1 << other;
+        }
+    }
+    bits
 }
 
 /// The numbers of the loops that are given, with their defaults.
@@ -221,7 +232,7 @@ impl vtcm_pipeline {
     pub(super) unsafe fn has_update(&self) -> bool {
         // SAFETY: the same contract.
         let all = unsafe { self.operands() }.unwrap_or_default();
-        all.iter().any(|it| it.flags == VTCM_UPDATE || is_paired(it, all))
+        paired(all) != 0 || all.iter().any(|it| it.flags == VTCM_UPDATE)
     }
 
     /// The table of `words` entries for each index of loop `index`.
@@ -249,42 +260,37 @@ impl vtcm_pipeline {
         &self,
         pool: &vtcm_pool,
         (held, is_empty): (&mut Operands, bool),
-        mut add: impl FnMut(usize, &vtcm_operand, &Checked, ViewMut<'static>) -> Result<()>,
+        mut add: impl FnMut(usize, &vtcm_operand, &Checked, &Span) -> Result<()>,
     ) -> Result<()> {
         let checked = &mut Checked { is_empty, ..Checked::new() };
         // SAFETY: the table is as long as stated.
         let operands = unsafe { self.operands() }?;
+        let pairs = paired(operands);
         for (index, operand) in operands.iter().enumerate() {
             let mut hold = || {
-                // SAFETY: plain memory is as the span says, and `held` keeps the bytes in place.
-                let (bytes, view) = unsafe { Held::new(&pool.table, operand.read(checked)?) }?;
-                let is_paired = is_paired(operand, operands);
+                let (side, is_paired) = (operand.read(checked)?, pairs >> index & 1 != 0);
                 checked.role =
                     if is_paired && operand.is_output() { Role::Overwrite } else { checked.role };
-                add(index, operand, checked, view)?;
-                // The output of a pair keeps the bytes of both.
-                if is_paired && !operand.is_output() {
-                    return Ok(());
-                }
-                held.push(bytes, operand.is_output())
+                let add = |bytes: &Span| add(index, operand, checked, bytes);
+                // SAFETY: plain memory is as the span says, and `held` keeps the bytes in place.
+                unsafe { held.hold(&pool.table, &side, [operand.is_output(), is_paired], add) }
             };
             hold().map_err(|failure| pool.blame("operands", Some(index), failure))?;
         }
         Ok(())
     }
 
-    /// Builds the library's pipeline in `room`. If there are no tiles yet, it chooses some for `budget`.
+    /// Builds the library's pipeline in `room`. If there are no tiles yet, it chooses some for its scratch.
     ///
     /// # Safety
     /// It and its operands are as described. The result does not run once `held` is cleared.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) unsafe fn build<'r>(
         &mut self,
-        room: &'r mut MaybeUninit<Pipeline<'static, VTCM_MAX_OPERANDS>>,
-        (pool, driver): (&vtcm_pool, &Dma<'_>),
+        room: &'r mut MaybeUninit<Built>,
+        pool: &vtcm_pool,
         held: &mut Operands,
-        budget: impl FnOnce() -> usize,
-    ) -> Result<&'r mut Pipeline<'static, VTCM_MAX_OPERANDS>> {
+    ) -> Result<&'r mut Built> {
         let loops = &mut Loops::default();
         // SAFETY: the same contract.
         unsafe { self.read_loops(loops) }?;
@@ -292,34 +298,19 @@ impl vtcm_pipeline {
             return Err(invalid("shares need the same tiles: call vtcm_pipeline_fit first"));
         }
         let pipeline = room.write(Pipeline::with_operands(loops.extents())?);
-        let add = |index: usize,
-                   operand: &vtcm_operand,
-                   checked: &Checked,
-                   bytes: ViewMut<'static>| {
-            let (element, axes) = (checked.element, checked.axes());
-            if !matches!(checked.role, Role::Input | Role::PaddedInput) {
-                return Ok(pipeline.untyped_output(bytes.into(), element, axes, checked.role)?);
-            }
-            let data = match operand.flags & VTCM_DMA_FLUSHED {
-                0 => View::from(bytes).into(),
-                // SAFETY: the input is as flushed as its flags say.
-                _ => unsafe { driver.assume_flushed(bytes.into()) }.into(),
-            };
-            let border = (operand.flags & VTCM_PADDED != 0).then_some(operand.border);
-            pipeline.untyped_input(data, element, axes, border)?;
+        let add = |index: usize, operand: &vtcm_operand, checked: &Checked, bytes: &Span| {
+            let (bytes, form) =
+                ((bytes, operand.is_flushed()), (checked.element, checked.axes(), checked.role));
+            // SAFETY: the bytes are held, and are as flushed as the flags say.
+            unsafe { internal::add_operand(pipeline, bytes, form, operand.border) }?;
             let Some((table, along)) = checked.indices else { return Ok(()) };
             // SAFETY: the table is as described, during the run.
             Ok(pipeline.set_indices(index, unsafe { self.table(table, along, 1) }?)?)
         };
         // SAFETY: the same contract.
         unsafe { self.each_operand(pool, (held, loops.extents().contains(&0)), add) }?;
-        if !self.visible.is_null() || self.visible_along != 0 {
-            let along =
-                self.visible_along.checked_sub(1).ok_or(invalid("visible needs visible_along"))?;
-            // SAFETY: as for the other tables.
-            let ranges = unsafe { self.table(self.visible, along, 2) }?;
-            pipeline.set_visible(along, ranges.as_chunks().0)?;
-        }
+        // SAFETY: the same contract.
+        unsafe { self.give_mask(pipeline) }?;
         match self.flags & VTCM_DMA_MANAGED {
             0 => pipeline.set_cache(cache_policy(self.flags)),
             // SAFETY: a caller who gives the flag does the maintenance.
@@ -331,10 +322,33 @@ impl vtcm_pipeline {
         if loops.has_tiles {
             pipeline.set_tiles(loops.sizes())?;
         } else {
-            pipeline.fit(budget(), loops.sizes())?;
+            let budget = match self.scratch.is_unset() {
+                true => pool.allocator().stats().largest_hole,
+                false => self.given_scratch(pool)?.len(),
+            };
+            pipeline.fit(budget, loops.sizes())?;
             self.keep_tiles(pipeline.tiles());
         }
         Ok(pipeline)
+    }
+
+    #[inline(always)]
+    pub(super) fn given_scratch(&self, pool: &vtcm_pool) -> Result<Side> {
+        self.scratch.whole(&pool.table).map_err(|failure| pool.blame("scratch", None, failure))
+    }
+
+    /// # Safety
+    /// Its table of visible ranges, if it has one, is as described during the run.
+    #[inline(always)]
+    pub(super) unsafe fn give_mask(&self, pipeline: &mut Built) -> Result<()> {
+        if self.visible.is_null() && self.visible_along == 0 {
+            return Ok(());
+        }
+        let along =
+            self.visible_along.checked_sub(1).ok_or(invalid("visible needs visible_along"))?;
+        // SAFETY: the same contract.
+        let ranges = unsafe { self.table(self.visible, along, 2) }?;
+        Ok(pipeline.set_visible(along, ranges.as_chunks().0)?)
     }
 
     /// # Safety
@@ -346,7 +360,7 @@ impl vtcm_pipeline {
         tiling: &mut Tiling<VTCM_MAX_OPERANDS>,
     ) -> Result<()> {
         let (held, is_empty) = (&mut Operands::new(), tiling.step_count() == 0);
-        let add = |_, _: &vtcm_operand, checked: &Checked, bytes: ViewMut<'_>| {
+        let add = |_, _: &vtcm_operand, checked: &Checked, bytes: &Span| {
             // Only a run can tell whether it may use other bytes in place, so they count as needing tiles.
             let first = bytes.addresses().next().unwrap_or_default();
             let align = if checked.is_plain_input() { checked.element.size() } else { VECTOR };

@@ -2,35 +2,24 @@
 
 mod description;
 mod layer;
+mod prepared;
+mod run;
 mod seal;
 mod step;
 
 use core::ffi::c_void;
-use core::mem::MaybeUninit;
-use core::ops::Range;
 
 pub use description::{
     VTCM_MAX_AXES, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_OUTPUT, VTCM_PADDED, VTCM_SCRATCH,
     VTCM_UPDATE, vtcm_axis, vtcm_loop, vtcm_operand, vtcm_pipeline,
 };
+pub use prepared::{vtcm_pipeline_prepare, vtcm_pipeline_repeat, vtcm_prepared};
 pub use step::{vtcm_kernel, vtcm_step, vtcm_tile};
-use vtcm::ViewMut;
-use vtcm::dma::Dma;
-use vtcm::pipeline::{Pipeline, Progress};
+use vtcm::pipeline::Pipeline;
 
-use self::seal::Stop;
-use crate::buffer::{alloc_flat, free_apart};
-use crate::dma::{VTCM_DMA_BYPASS, VTCM_DMA_MANAGED};
-use crate::objects::{
-    Held, Object, Operands, PipelineRoom, Side, vtcm_buffer, vtcm_dma, vtcm_pool,
-};
+use crate::objects::{Object, vtcm_dma, vtcm_pool};
 use crate::pointer::{input, output};
-use crate::status::{
-    Failure, Result, VTCM_ERROR_EXHAUSTED, VTCM_ERROR_PAUSED, callback, invalid, vtcm_status,
-};
-
-/// That of the largest element.
-const SCRATCH_ALIGN: usize = 8;
+use crate::status::{Failure, VTCM_ERROR_EXHAUSTED, vtcm_status};
 
 /// A flag of a run: between steps, yield VTCM with `VTCM_CONTENTS_SAVED` whenever it is wanted. If
 /// other code is using VTCM then, as other threads may be, the run goes on without yielding. A
@@ -91,122 +80,14 @@ pub unsafe extern "C" fn vtcm_pipeline_run(
     kernel: vtcm_kernel,
     context: *mut c_void,
 ) -> vtcm_status {
-    // SAFETY: the crate's contract.
+    // SAFETY: the crate's contract. The run has the driver, and so the room.
     unsafe {
         Object::call(dma, |dma| {
-            let (mut own, kernel) =
-                (input(pipeline)?, kernel.ok_or(invalid("the kernel is null"))?);
-            let kernel = Kernel { function: kernel, context };
-            match own.flags & !(VTCM_DMA_BYPASS | VTCM_DMA_MANAGED) {
-                0 => {}
-                VTCM_RUN_YIELD | VTCM_RUN_PAUSE => dma.pool.check_may_yield()?,
-                _ => {
-                    return Err(invalid(
-                        "flags takes VTCM_DMA_BYPASS or VTCM_DMA_MANAGED, and VTCM_RUN_YIELD or VTCM_RUN_PAUSE",
-                    ));
-                }
-            }
-            let result = dma.lend(|driver| run_yielding(dma, driver, &mut own, kernel));
-            // Threads may share a struct that never stops early.
-            if own.done != 0 {
-                pipeline.write(own);
-            } else if (*pipeline).done != 0 {
-                (*pipeline).done = 0;
-            }
-            result
+            run::call(dma, pipeline, (kernel, context), |layer, held| {
+                Ok((layer.build(&mut (*dma.pipeline.as_ptr()).pipeline, dma.pool, held)?, 0..0))
+            })
         })
     }
-}
-
-#[derive(Clone, Copy)]
-struct Kernel {
-    function: unsafe extern "C" fn(*mut c_void, *const vtcm_step) -> vtcm_status,
-    context: *mut c_void,
-}
-
-/// Runs the steps that are left, and yields or pauses as the flags say. It leaves `done` and `seal` for
-/// the next run.
-///
-/// # Safety
-/// The crate's contract, and `driver` is that of `dma`.
-#[inline(always)]
-unsafe fn run_yielding(
-    dma: &vtcm_dma,
-    driver: &mut Dma<'_>,
-    layer: &mut vtcm_pipeline,
-    kernel: Kernel,
-) -> Result<()> {
-    let (pool, mut may_stop) = (dma.pool, layer.flags & (VTCM_RUN_YIELD | VTCM_RUN_PAUSE) != 0);
-    if layer.flags & VTCM_RUN_YIELD != 0 {
-        // The last run may have failed in a yield.
-        pool.regain_unless_busy(dma.aside.get())?;
-    }
-    // SAFETY: the same contract.
-    unsafe {
-        let seal = |layer: &mut vtcm_pipeline, stop| {
-            let seal = if layer.done == 0 { Some(0) } else { layer.seal_for(stop, pool, kernel) };
-            layer.seal = seal.unwrap_or(Stop::Unsealed as usize);
-        };
-        let mut has_yielded = false;
-        loop {
-            layer.check_seal(pool, kernel)?;
-            match run(dma, driver, layer, kernel, may_stop) {
-                Ok(Ok(Progress::Finished)) => return Ok(layer.done = 0),
-                Ok(Ok(Progress::Paused)) => seal(layer, Stop::Paused),
-                Ok(Err((failure, stop))) => return Err(failure).inspect_err(|_| seal(layer, stop)),
-                Err(refusal) if has_yielded => {
-                    return Err(refusal).inspect_err(|_| seal(layer, Stop::Failed));
-                }
-                Err(refusal) => return Err(refusal),
-            }
-            if layer.flags & VTCM_RUN_PAUSE != 0 {
-                return Err(Failure::Plain(VTCM_ERROR_PAUSED));
-            }
-            let yielded = pool.yield_unless_busy(dma.aside.get());
-            (may_stop, has_yielded) = (yielded.inspect_err(|_| seal(layer, Stop::Failed))?, true);
-        }
-    }
-}
-
-/// Runs until the steps end, pause or fail, and updates `done`. It then uses no buffer. The outer error
-/// is a refusal to start.
-///
-/// # Safety
-/// As for [`run_yielding`].
-#[inline(always)]
-unsafe fn run(
-    dma: &vtcm_dma,
-    driver: &mut Dma<'_>,
-    layer: &mut vtcm_pipeline,
-    kernel: Kernel,
-    may_stop: bool,
-) -> Result<core::result::Result<Progress, (Failure, Stop)>> {
-    // SAFETY: this run has the driver, and so the room.
-    let PipelineRoom { pipeline, operands } = unsafe { &mut *dma.pipeline.as_ptr() };
-    let (pool, held, mut own_scratch) = (dma.pool, operands.write(Operands::new()), 0);
-    // SAFETY: the layer is as described, and the pipeline and the tiles are used only while they are held.
-    let ready = unsafe { prepare(pool, driver, layer, (pipeline, held), &mut own_scratch) };
-    let result = ready.and_then(|(pipeline, mut tiles, used)| {
-        let (first, lease) = (pipeline.steps_left().start, pool.lease().filter(|_| may_stop));
-        let pause = || lease.is_some_and(|lease| lease.flag().is_set());
-        let result = pool.table.with_scratch(used, || {
-            Ok(pipeline.run_until(driver, &mut tiles, pause, |step| {
-                // SAFETY: the kernel takes its own context, and a step that has C's layout.
-                callback(unsafe { (kernel.function)(kernel.context, step.as_ptr().cast()) })
-            }))
-        });
-        // After an error, a run may go back to before the step that it began at.
-        layer.done = (layer.done + pipeline.steps_left().start)
-            .saturating_sub(first)
-            .max(pipeline.is_spoiled().into());
-        let stop = if pipeline.is_spoiled() { Stop::Unsealed } else { Stop::Failed };
-        result.map(|ran| ran.map_err(|failure| (failure, stop)))
-    });
-    held.clear();
-    if own_scratch != 0 {
-        free_apart(pool, own_scratch)?;
-    }
-    result
 }
 
 const _: () = {
@@ -216,37 +97,3 @@ const _: () = {
 };
 
 type Built = Pipeline<'static, VTCM_MAX_OPERANDS>;
-
-/// Builds the pipeline of the steps that are left. Gives it with its scratch, and the addresses of that
-/// which it uses. If it allocates the scratch, it sets `own_scratch`.
-///
-/// # Safety
-/// The layer is as described. The results are not used once `held` is cleared.
-#[inline(never)]
-unsafe fn prepare<'r>(
-    pool: &vtcm_pool,
-    driver: &Dma<'_>,
-    layer: &mut vtcm_pipeline,
-    (room, held): (&'r mut MaybeUninit<Built>, &mut Operands),
-    own_scratch: &mut vtcm_buffer,
-) -> Result<(&'r mut Built, ViewMut<'static>, Range<usize>)> {
-    let blame = |failure| pool.blame("scratch", None, failure);
-    let given = (!layer.scratch.is_unset()).then(|| layer.scratch.whole(&pool.table));
-    let given = given.transpose().map_err(blame)?;
-    let budget = || given.map_or_else(|| pool.allocator().stats().largest_hole, |it| it.len());
-    // SAFETY: the same contract.
-    let pipeline = unsafe { layer.build(room, (pool, driver), held, budget) }?;
-    pipeline.resume(layer.share.into(), layer.shares.max(1).into(), layer.done)?;
-    let len = pipeline.vtcm_bytes();
-    if given.is_none() {
-        *own_scratch = alloc_flat(pool, len.max(1))?;
-    }
-    let scratch = given.unwrap_or(Side::of_buffer(*own_scratch, 0, len.max(1)));
-    let mut hold = || {
-        // SAFETY: plain memory is as its span says, and `held` keeps the bytes in place.
-        let (bytes, tiles) = unsafe { Held::revived(&pool.table, scratch) }?;
-        let start = pool.check_vtcm(&tiles, SCRATCH_ALIGN)?;
-        held.push(bytes, true).map(|()| (start..start + len.min(tiles.len()), tiles))
-    };
-    hold().map(|(used, tiles)| (pipeline, tiles, used)).map_err(blame)
-}

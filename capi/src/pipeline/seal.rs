@@ -1,8 +1,8 @@
 //! Tells whether a run that stopped early can go on, since C can change anything in between.
 
-use super::Kernel;
 use super::description::{vtcm_operand, vtcm_pipeline};
 use super::layer::Checked;
+use super::run::Kernel;
 use crate::digest::Digest;
 use crate::objects::{Held, vtcm_pool, vtcm_span};
 use crate::status::{Failure, Result, VTCM_ERROR_LOST, invalid};
@@ -76,6 +76,8 @@ impl vtcm_pipeline {
     ///
     /// # Safety
     /// As for [`seal_for`](Self::seal_for).
+    #[cold]
+    #[inline(never)]
     pub(super) unsafe fn check_seal(&mut self, pool: &vtcm_pool, kernel: Kernel) -> Result<()> {
         let stop = match self.seal & STOP_BITS {
             0 => Stop::Paused,
@@ -84,7 +86,7 @@ impl vtcm_pipeline {
         };
         // SAFETY: the same contract.
         let is_unchanged = || unsafe { self.seal_for(stop, pool, kernel) } == Some(self.seal);
-        if self.done == 0 || stop != Stop::Unsealed && is_unchanged() {
+        if stop != Stop::Unsealed && is_unchanged() {
             return Ok(());
         }
         // SAFETY: the same contract.

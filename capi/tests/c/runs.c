@@ -110,6 +110,64 @@ static void shares_pause_and_lose_their_scratch(uint32_t engine) {
     end();
 }
 
+static vtcm_prepared prepared;
+
+static vtcm_status repeat_within(void *context, const vtcm_step *step) {
+    static uint8_t storage[VTCM_DMA_STORAGE(4)];
+    vtcm_dma *other;
+    OK(vtcm_dma_init(pool, VTCM_ENGINE_SOFTWARE, 4, storage, sizeof storage, &other));
+    const vtcm_status status = vtcm_pipeline_repeat(other, &prepared, context, multiply, NULL);
+    OK(vtcm_dma_destroy(other));
+    return (void)step, status;
+}
+
+static void a_prepared_layer_takes_new_memory_and_lengths(uint32_t engine) {
+    static int32_t other[M][N];
+    begin(engine);
+    vtcm_pipeline layer = product();
+    layer.flags = VTCM_RUN_YIELD;
+    operands[2].span.data = other;
+    OK(vtcm_pipeline_prepare(pool, &layer, &prepared));
+    OK(vtcm_pipeline_repeat(dma, &prepared, &layer, multiply, NULL));
+    operands[1].span = (vtcm_span){.buffer = test_buffer(pool, 1, sizeof b, VTCM_SCOPE_VTCM)};
+    OK(vtcm_write(pool, operands[1].span.buffer, 0, b, sizeof b));
+    operands[2].span.data = c, layer.loops[0].extent = 7;
+    OK(vtcm_pipeline_repeat(dma, &prepared, &layer, multiply, NULL));
+    CHECK(!memcmp(c, other, 7 * sizeof c[0]) && c[7][0] == 0x55555555);
+    layer.loops[0].extent = M;
+    CHECK(vtcm_pipeline_repeat(dma, &prepared, &layer, multiply, &layer) == -7 && layer.done != 0);
+    OK(vtcm_pipeline_repeat(dma, &prepared, &layer, multiply, NULL));
+    check_product();
+    CHECK(releases > 3);
+    end();
+}
+
+static void a_prepared_layer_keeps_every_check(void) {
+    static vtcm_prepared unprepared;
+    begin(VTCM_ENGINE_SOFTWARE);
+    vtcm_pipeline layer = product();
+    const vtcm_buffer freed = test_buffer(pool, 1, sizeof b, VTCM_SCOPE_VTCM);
+    OK(vtcm_free(pool, freed));
+    OK(vtcm_pipeline_prepare(pool, &layer, &prepared));
+#define REFUSED(code, change) (layer = product(), change, FAILS(code, vtcm_pipeline_repeat(dma, &prepared, &layer, multiply, NULL)))
+    REFUSED(ARGUMENT, layer.loops[2].extent++), REFUSED(ARGUMENT, layer.loops[3].extent = 1), REFUSED(ARGUMENT, layer.loops[0].tile++);
+    REFUSED(ARGUMENT, layer.depth = 3), REFUSED(ARGUMENT, layer.operand_count--), REFUSED(ARGUMENT, layer.flags = VTCM_DMA_BYPASS);
+    REFUSED(ARGUMENT, operands[0].element = VTCM_U16), REFUSED(ARGUMENT, operands[1].axes[1].stride = 2);
+    REFUSED(ARGUMENT, operands[2].axes[5].extent = 1), REFUSED(ARGUMENT, operands[2].reserved[3] = 1);
+    REFUSED(BOUNDS, operands[0].span.size--), REFUSED(OVERLAP, operands[2].span.data = a);
+    REFUSED(HANDLE, operands[1].span = (vtcm_span){.buffer = freed}), REFUSED(HANDLE, layer.scratch.buffer = freed);
+    REFUSED(EXHAUSTED, layer.scratch.buffer = test_buffer(pool, 1, 128, VTCM_SCOPE_VTCM));
+    layer = product();
+    FAILS(HANDLE, vtcm_pipeline_repeat(dma, &unprepared, &layer, multiply, NULL));
+    FAILS(BUSY, vtcm_pipeline_repeat(dma, &prepared, &layer, repeat_within, &layer));
+    OK(vtcm_pipeline_repeat(dma, &prepared, &layer, multiply, NULL));
+    check_product();
+    operands[0].span.size--;
+    FAILS(BOUNDS, vtcm_pipeline_prepare(pool, &layer, &prepared));
+    REFUSED(HANDLE, (void)0);
+    end();
+}
+
 static void a_pause_goes_on_only_with_the_same_layer(void) {
     begin(VTCM_ENGINE_SOFTWARE);
     vtcm_pipeline layer;
@@ -397,10 +455,12 @@ void test_runs(void) {
     scratch_lasts_for_its_reduction();
     for (uint32_t engine = VTCM_ENGINE_SOFTWARE; engine <= VTCM_ENGINE_HARDWARE; engine++) {
         a_reduction_survives_yields(engine);
+        a_prepared_layer_takes_new_memory_and_lengths(engine);
         shares_pause_and_lose_their_scratch(engine);
         a_schedule_fills_yields_and_streams(engine);
     }
     a_bad_layer_moves_nothing();
+    a_prepared_layer_keeps_every_check();
     a_pause_goes_on_only_with_the_same_layer();
     a_sub_pool_refuses_to_yield();
     a_plan_is_checked_and_lends_what_is_alive();

@@ -66,6 +66,9 @@ void test_stack(void) {
     size_t size;
     SHALLOW(vtcm_pipeline_fit(pool, &layer, 8192, &size));
     SHALLOW(vtcm_pipeline_run(dma, &layer, note_depth, NULL));
+    static vtcm_prepared prepared;
+    SHALLOW(vtcm_pipeline_prepare(pool, &layer, &prepared));
+    SHALLOW(vtcm_pipeline_repeat(dma, &prepared, &layer, note_depth, NULL));
     CHECK(under_kernel > 0 && under_kernel <= MOST_UNDER_A_KERNEL);
 
     const vtcm_place place = {.upper = 1, .size = 128};

@@ -86,7 +86,18 @@ impl Machine<'_> {
             }
             (layer.depth, layer.done) = (self.mostly(0) as u32, self.mostly(0));
             (layer.share, layer.shares) = (self.mostly(0) as u16, self.mostly(0) as u16);
-            let status = vtcm_pipeline_run(self.dma, &mut layer, Some(kernel), null_mut());
+            let mut prepared = Box::<vtcm_prepared>::new_zeroed().assume_init();
+            let status = if features >> 6 == 3 {
+                // It is prepared with the two spans exchanged.
+                let mut others = operands;
+                (others[0].span, others[1].span) = (dst, src);
+                let mut ahead = vtcm_pipeline { operands: others.as_ptr(), ..layer };
+                vtcm_pipeline_prepare(self.pool, &mut ahead, &mut *prepared);
+                layer.loops = ahead.loops;
+                vtcm_pipeline_repeat(self.dma, &mut *prepared, &mut layer, Some(kernel), null_mut())
+            } else {
+                vtcm_pipeline_run(self.dma, &mut layer, Some(kernel), null_mut())
+            };
             // A layer with no step needs no span.
             if extents.contains(&0) { status } else { self.accept(status, dst) }
         }

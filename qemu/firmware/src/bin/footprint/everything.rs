@@ -422,6 +422,11 @@ fn pipeline() {
         vtcm::pipeline::Pipeline::<N>::set_indices as fn(_, usize, _) -> _;
         vtcm::pipeline::Pipeline::<N>::set_visible;
         vtcm::pipeline::Pipeline::<N>::is_spoiled;
+        vtcm::pipeline::Pipeline::<N>::prepare;
+        vtcm::pipeline::Pipeline::<N>::set_extents;
+        vtcm::pipeline::Pipeline::<N>::set_input as fn(_, vtcm::pipeline::Input<T, N>, InputData<'static, T>) -> _;
+        vtcm::pipeline::Pipeline::<N>::set_output as fn(_, vtcm::pipeline::Output<T, N>, OutputData<'static, T>) -> _;
+        vtcm::pipeline::Prepared::<N>::borrow;
         vtcm::pipeline::Pipeline::<N>::set_without_maintenance;
         <usize as From<vtcm::pipeline::Input<T, N>>>::from;
         vtcm::tiling::Axis::indexed;

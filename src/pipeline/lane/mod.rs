@@ -1,41 +1,23 @@
 //! One operand while a pipeline runs: its tiles in VTCM, and their transfers.
 #![expect(unsafe_code)]
 
+mod moves;
+
+use core::mem::replace;
 use core::sync::atomic::AtomicUsize;
 
 use heapless::Vec;
 
 use super::bound::{Binding, Layer};
 use super::record::TileRecord;
+use super::slots::Slots;
 use super::walk::Walk;
-use crate::arch;
-use crate::buffer::{Backing, RawSpan};
 use crate::dma::template::Template;
 use crate::dma::{Queue, Ticket};
 use crate::element::ElementType;
 use crate::error::Result;
 use crate::hook::Access;
-use crate::layout::Shape;
-use crate::rows::{Rows, Run};
 use crate::tiling::{Footprint, Loops, MAX_DEPTH, PerLoop, Role, TileRows};
-
-/// Room for `count` tiles of `len` bytes each.
-#[derive(Clone, Copy)]
-pub(super) struct Slots {
-    pub(super) first: usize,
-    /// From one slot's address to the next one's. It wraps.
-    pub(super) distance: usize,
-    pub(super) count: usize,
-    pub(super) len: usize,
-    pub(super) backing: Backing,
-}
-
-impl Slots {
-    #[inline(always)]
-    pub(super) fn at(&self, index: usize) -> usize {
-        self.first.wrapping_add(index.wrapping_mul(self.distance))
-    }
-}
 
 /// All that tells one type of tile from another, in a word.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,6 +33,17 @@ impl TileType {
     pub(super) fn is_output(self) -> bool {
         self.0 & 1 != 0
     }
+}
+
+/// Where a run begins.
+pub(super) struct Entry<'a> {
+    /// Its first step, that step's indices, and the level of the move to it.
+    pub(super) first: usize,
+    pub(super) starts: &'a PerLoop,
+    pub(super) level: usize,
+    pub(super) end: usize,
+    /// Whether the latest run of these lanes had the same steps.
+    pub(super) is_as_before: bool,
 }
 
 /// Invariants:
@@ -88,11 +81,15 @@ pub(super) struct Lane {
     stale_borders: usize,
     is_load: bool,
     is_reload: bool,
+    /// Whether the latest run had only one of its tiles, so that the walk is where that run began.
+    is_still: bool,
+    /// What `step` was when that run began.
+    first_step: usize,
     pub(super) operand: usize,
 }
 
 impl Lane {
-    /// A lane for operand `operand`, which has to [`begin`](Self::begin).
+    /// A lane for operand `operand`, which has to be [prepared](Self::prepare).
     #[inline(always)]
     pub(super) fn new(operand: usize, footprint: &Footprint, slots: Slots) -> Self {
         let Footprint { element, windows, .. } = footprint;
@@ -113,6 +110,8 @@ impl Lane {
             stale_borders: 0,
             is_load: true,
             is_reload: false,
+            is_still: false,
+            first_step: 0,
             operand,
         }
     }
@@ -134,43 +133,66 @@ impl Lane {
         layer.nest.footprints.get(self.operand).zip(layer.bindings.get(self.operand))
     }
 
-    /// Makes `tile` that of the step at `starts`, for a run of the steps `[first, end]`. The move to that
-    /// step had the level `entered`.
-    #[inline(never)]
+    /// Works out all that holds for any memory and any steps, and gives `tile` its pitches.
+    #[inline(always)]
+    pub(super) fn prepare(&mut self, footprint: &Footprint, loops: &Loops, tile: &mut TileRecord) {
+        self.walk.prepare(footprint, loops);
+        tile.pitch.iter_mut().zip(&self.walk.cuts).for_each(|(to, cut)| *to = cut.pitch);
+        if footprint.role == Role::Scratch {
+            // It is used in place, in its slot.
+            self.slots.count = 0;
+        }
+        (0..self.slots.count).for_each(|_| _ = self.tickets.push(Ticket::default()));
+    }
+
+    /// Makes `tile` that of the first step of a run.
+    #[inline(always)]
     pub(super) fn begin(
         &mut self,
         queue: Queue<'_, '_>,
         layer: &Layer<'_>,
         tile: &mut TileRecord,
-        starts: &PerLoop,
-        [first, end, entered]: [usize; 3],
+        entry: &Entry<'_>,
     ) {
-        let (Some((footprint, binding)), loops) = (self.operand(layer), layer.nest.loops) else {
-            return;
-        };
-        self.walk.begin(footprint, layer, starts);
-        (self.period, self.end) = (loops.period(self.walk.level), end);
-        self.step =
-            if first == 0 { 0 } else { first - first.checked_rem(self.period).unwrap_or(0) };
-        tile.pitch.iter_mut().zip(&self.walk.cuts).for_each(|(to, cut)| *to = cut.pitch);
-        self.measure(tile, layer, starts);
-        if self.slots.count == 0 {
-            let is_direct = footprint.indexed.is_none() && footprint.segment_len == 0;
-            self.direct = if is_direct { binding.span.start().addr() } else { 0 };
-            (self.slots.backing, tile.addr) = (binding.span.backing(), self.resident_tile(layer));
-            return;
-        }
-        tile.addr = self.slots.first;
+        let Some((footprint, binding)) = self.operand(layer) else { return };
+        let is_reshaped = !(entry.is_as_before & self.is_still) && self.seek(layer, tile, entry);
+        (self.step, self.current, tile.addr) = (self.first_step, 0, self.slots.first);
+        *self.taken.get_mut() = 0;
+        let (span, Slots { first: slot, count, backing, .. }) = (&binding.span, self.slots);
         if footprint.role == Role::Scratch {
-            // It is used in place, in its slot.
-            (self.slots.count, self.direct) = (0, self.slots.first);
-            return;
+            self.direct = slot;
+        } else if count == 0 {
+            let is_direct = footprint.indexed.is_none() && footprint.segment_len == 0;
+            self.direct = if is_direct { span.start().addr() } else { 0 };
+            (self.slots.backing, tile.addr) = (span.backing(), self.resident_tile(layer));
+        } else {
+            // A pause within a reduction has stored partial sums, which are loaded first.
+            let is_load = !self.tile_type.is_output()
+                || entry.level > self.walk.level && !footprint.is_replaced();
+            let is_alike =
+                (replace(&mut self.is_load, is_load) == is_load) & !is_reshaped & !footprint.is_padded();
+            let (backings, queue) = (self.by_direction([span.backing(), backing]), self.own(queue));
+            let adopt = |it| queue.adopt(it, backings, binding.is_flushed, span.start().addr());
+            match is_alike && self.template.as_mut().is_some_and(adopt) {
+                true => self.update_direct(footprint, span),
+                false => self.describe(queue, layer),
+            }
         }
-        (0..self.slots.count).for_each(|_| _ = self.tickets.push(Ticket::default()));
-        // A pause within a reduction has stored partial sums, which are loaded first.
-        self.is_load =
-            !self.tile_type.is_output() || entered > self.walk.level && !footprint.is_replaced();
-        self.describe(queue, layer);
+    }
+
+    /// Takes the walk and `tile` to the first step of a run. Returns whether the tile's shape is another.
+    #[inline(never)]
+    fn seek(&mut self, layer: &Layer<'_>, tile: &mut TileRecord, entry: &Entry<'_>) -> bool {
+        let (Some((footprint, _)), &Entry { starts, first, end, .. }) = (self.operand(layer), entry)
+        else {
+            return false;
+        };
+        self.period = layer.nest.loops.period(self.walk.level);
+        self.first_step =
+            if first == 0 { 0 } else { first - first.checked_rem(self.period).unwrap_or(0) };
+        (self.end, self.is_still) = (end, end - self.first_step <= self.period);
+        self.measure(tile, layer, starts);
+        self.walk.begin(footprint, layer, starts)
     }
 
     /// The address of the walk's tile in an operand that is used in place.
@@ -213,7 +235,10 @@ impl Lane {
         layer: &Layer<'_>,
         index: usize,
     ) -> Result<()> {
-        if !(self.is_load && index < self.slots.count && self.step < self.end) {
+        let Some(ticket) = self.tickets.get_mut(index) else { return Ok(()) };
+        // An earlier run may have had another engine.
+        *ticket = Ticket::default();
+        if !(self.is_load && self.step < self.end) {
             return Ok(());
         }
         // SAFETY: the slot is idle, and no store has the tile.
@@ -346,153 +371,6 @@ impl Lane {
         let Some((footprint, _)) = self.operand(layer) else { return };
         if self.walk.advance(footprint, layer, &mut self.step) && self.slots.count != 0 {
             self.describe(queue, layer);
-        }
-    }
-
-    /// Describes the move of the walk's tile.
-    #[inline(never)]
-    fn describe(&mut self, queue: Queue<'_, '_>, layer: &Layer<'_>) {
-        let Some((footprint, binding)) = self.operand(layer) else { return };
-        let (size, indexed) =
-            (footprint.element.size(), footprint.indexed.map(|it| it.axis.into()));
-        let cuts = self.walk.cuts.iter().zip(&footprint.windows).enumerate();
-        // Each position on an indexed axis is a block of its own.
-        let cuts = cuts.rev().filter(|&(axis, _)| Some(axis) != indexed);
-        let axes =
-            cuts.map(|(_, (cut, window))| (cut.len, [window.stride * size, cut.pitch * size]));
-        self.block.describe(size, axes);
-        self.template = self.template_for(queue, binding, self.block.width());
-        let has_border = footprint.is_padded() && !self.fills_slot(footprint, layer.nest.loops);
-        self.stale_borders = if has_border { self.slots.count } else { 0 };
-        self.update_direct(footprint, &binding.span);
-    }
-
-    /// A template for `len` bytes of each of the block's rows.
-    #[inline(never)]
-    fn template_for(
-        &self,
-        queue: Queue<'_, '_>,
-        binding: &Binding<'_>,
-        len: usize,
-    ) -> Option<Template> {
-        let ((_, count, [tensor, slot]), span) = (self.block.rows(), &binding.span);
-        let [dst, src] = self.by_direction([
-            Rows { addr: span.start().addr(), pitch: tensor },
-            Rows { addr: self.slots.first, pitch: slot },
-        ]);
-        let backings = self.by_direction([span.backing(), self.slots.backing]);
-        let run = (!self.block.is_empty()).then_some(Run { dst, src, len, count })?;
-        self.own(queue).template(run, backings, binding.is_flushed)
-    }
-
-    /// Whether the walk's tile is whole, and all of it is inside the tensor.
-    #[inline(always)]
-    fn fills_slot(&self, footprint: &Footprint, loops: &Loops) -> bool {
-        let mut cuts = self.walk.cuts.iter().zip(&footprint.windows);
-        cuts.all(|(cut, window)| cut.len == footprint.most_positions(window, loops))
-    }
-
-    #[inline(always)]
-    fn update_direct(&mut self, footprint: &Footprint, span: &RawSpan) {
-        let is_direct = (self.stale_borders == 0)
-            & self.block.is_one_descriptor()
-            & footprint.indexed.is_none()
-            & (footprint.extent <= span.direct_len());
-        self.direct = if is_direct { span.start().addr() } else { 0 };
-    }
-
-    /// Queues the move of any tile: one with a new border, in segments, indexed, or of many descriptors.
-    ///
-    /// # Safety
-    /// As for [`transfer`](Self::transfer).
-    #[inline(never)]
-    unsafe fn submit_any(
-        &mut self,
-        queue: Queue<'_, '_>,
-        layer: &Layer<'_>,
-        index: usize,
-    ) -> Result<()> {
-        let Some((footprint, binding)) = self.operand(layer) else { return Ok(()) };
-        let (slot, Slots { len: slot_len, backing, .. }) = (self.slots.at(index), self.slots);
-        if let (1.., Some(border)) = (self.stale_borders, binding.border) {
-            backing.announce(Access::Write, slot, slot_len);
-            // SAFETY: the slot is idle and writable, and a tile is never empty.
-            unsafe { arch::repeat_rows(Rows { addr: slot, pitch: slot_len }, border, slot_len, 1) };
-            self.stale_borders -= 1;
-            self.update_direct(footprint, &binding.span);
-        }
-        if self.block.is_empty() {
-            return Ok(());
-        }
-        let cut = footprint.indexed.and_then(|it| self.walk.cuts.get(usize::from(it.axis)));
-        let (entries, pitch) =
-            cut.map_or((1, 0), |cut| (cut.len, cut.pitch << footprint.element.size_log2()));
-        for entry in 0..entries {
-            let listed = footprint.indexed.map_or(0, |it| {
-                binding.offset(footprint, it, self.walk.start(it.follows.into()) + entry)
-            });
-            let first = [self.walk.in_tensor + listed, self.walk.in_slot + entry * pitch];
-            // SAFETY: the same contract. The blocks of one tile write different bytes.
-            self.block.each_place(first, |offsets| unsafe {
-                self.submit_rows(queue, binding, slot, offsets)
-            })?;
-        }
-        Ok(())
-    }
-
-    /// Queues the block's rows at `offsets`. Rows that overlap in the tensor go in several columns.
-    ///
-    /// # Safety
-    /// As for [`submit_split`](Self::submit_split).
-    #[inline(always)]
-    unsafe fn submit_rows(
-        &self,
-        queue: Queue<'_, '_>,
-        binding: &Binding<'_>,
-        slot: usize,
-        mut offsets: [usize; 2],
-    ) -> Result<()> {
-        let ((mut left, count, [pitch, _]), width) = (self.block.rows(), self.block.width());
-        while left != 0 {
-            queue.wait_for_room()?;
-            let (len, start) = (width.min(left), binding.span.seek(offsets[0]));
-            let addresses = self.by_direction([start.addr(), slot + offsets[1]]);
-            let template =
-                if len == width { &self.template } else { &self.template_for(queue, binding, len) };
-            let template =
-                template.as_ref().filter(|_| (count - 1) * pitch + len <= start.contiguous());
-            // SAFETY: the invariants, and this function's contract. Columns write different bytes.
-            unsafe {
-                if !template.is_some_and(|template| queue.submit_template(template, addresses)) {
-                    self.submit_split(self.own(queue), binding, (slot, len), offsets)?;
-                }
-            }
-            (left, offsets) = (left - len, offsets.map(|offset| offset + len));
-        }
-        Ok(())
-    }
-
-    /// Queues `len` bytes of the block's rows at `offsets`, as many descriptors.
-    ///
-    /// # Safety
-    /// Nothing else uses those rows until they have moved, in the tensor or in the `slot`.
-    #[cold]
-    #[inline(never)]
-    unsafe fn submit_split(
-        &self,
-        queue: Queue<'_, '_>,
-        binding: &Binding<'_>,
-        (slot, len): (usize, usize),
-        offsets: [usize; 2],
-    ) -> Result<()> {
-        let ((_, count, pitches), slot) =
-            (self.block.rows(), self.slots.backing.span(slot, self.slots.len));
-        let shape = |pitch, offset| Shape::matrix(count, len).with_pitch(pitch).with_offset(offset);
-        let shapes =
-            self.by_direction([shape(pitches[0], offsets[0]), shape(pitches[1], offsets[1])]);
-        // SAFETY: the invariants, and this function's contract.
-        unsafe {
-            queue.submit_bytes(self.by_direction([binding.span, slot]), &shapes, binding.is_flushed)
         }
     }
 }
