@@ -597,8 +597,8 @@ typedef struct vtcm_loop {
     // The number of its indices. With 0, a run does nothing. But a last loop that is all zeros is
     // absent, unless an axis of extent 0 follows it.
     size_t extent;
-    // The indices in each tile; by default all. If no loop sets this, the library chooses the
-    // tiles that fit with the least traffic to DDR.
+    // The indices in each tile; by default all. If no loop sets this, the library chooses
+    // tiles that fit, and cost little in bytes moved, rows, descriptors and steps.
     size_t tile;
     // What a tile that the library chooses is a multiple of; by default 1.
     size_t multiple;
@@ -1473,6 +1473,14 @@ vtcm_status vtcm_pipeline_fit(struct vtcm_pool *pool,
                               struct vtcm_pipeline *pipeline,
                               size_t budget,
                               size_t *size);
+
+// Finds an order of the loops whose best tiles in `budget` bytes cost less, and writes each loop's place in
+// it to `places`, which has `VTCM_MAX_LOOPS` entries. Describe the layer again with loop `i` as number
+// `places[i]`. Reductions stay last, and so does a loop under a mask. Any tiles that are set do not count.
+vtcm_status vtcm_pipeline_order(struct vtcm_pool *pool,
+                                const struct vtcm_pipeline *pipeline,
+                                size_t budget,
+                                size_t *places);
 
 // Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last.
 // It first waits for all of the DMA object's transfers, and returns when every output has arrived.

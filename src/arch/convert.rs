@@ -8,7 +8,7 @@ use half::{bf16, f16};
 use super::number::{Exact, Number};
 use super::scalar::{ALIGNED_ELEMENTS, read, write};
 use super::workspace::LEAST_TO_CONVERT;
-use super::{Workspace, copy, cut, fetch, fetch_first, rolled, vector_kernel};
+use super::{FillPattern, Workspace, copy, cut, fetch, fetch_first, rolled, vector_kernel};
 use crate::element::ElementType;
 
 /// Converts adjacent elements, given as `(dst, src, count)`. A vector kernel counts in [`BLOCK`]s.
@@ -283,16 +283,39 @@ pub(crate) unsafe fn convert_any(
         unsafe {
             // Hidden from the optimiser, which would else make a loop for each pair after all.
             let value = black_box(with_type!(from, T => read::<T>(source.cast()).exact()));
-            match to {
-                ElementType::F16 => write(target.cast(), f16::nearest(value)),
-                ElementType::BF16 => write(target.cast(), bf16::nearest(value)),
-                ElementType::F32 => write(target.cast(), f32::nearest(value)),
-                ElementType::F64 => write(target.cast(), f64::nearest(value)),
-                // Every integer type shares one rounding, and then only saturates.
-                _ => {
-                    let long = Exact::Long(i64::nearest(value));
-                    with_type!(to, T => write(target.cast(), T::nearest(long)));
-                }
+            write_nearest(target, to, value);
+        }
+    }
+}
+
+/// `value` as an element of the type `to`, repeated. It is a third of the code of [`convert_any`].
+#[inline(never)]
+pub(crate) fn pattern_nearest(to: ElementType, value: f64) -> FillPattern {
+    let mut element = 0_u64;
+    // SAFETY: a `u64` holds any element, aligned.
+    unsafe { write_nearest((&raw mut element).cast(), to, Exact::Double(value)) };
+    let mut bits = u64::from_le(element);
+    for width in [8, 16, 32] {
+        bits |= if 8 * to.size() <= width { bits << width } else { 0 };
+    }
+    FillPattern(bits)
+}
+
+/// # Safety
+/// An element of the type `to` is writable at `target`, and aligned if [`ALIGNED_ELEMENTS`].
+#[inline(always)]
+unsafe fn write_nearest(target: *mut u8, to: ElementType, value: Exact) {
+    // SAFETY: the same conditions.
+    unsafe {
+        match to {
+            ElementType::F16 => write(target.cast(), f16::nearest(value)),
+            ElementType::BF16 => write(target.cast(), bf16::nearest(value)),
+            ElementType::F32 => write(target.cast(), f32::nearest(value)),
+            ElementType::F64 => write(target.cast(), f64::nearest(value)),
+            // Every integer type shares one rounding, and then only saturates.
+            _ => {
+                let long = Exact::Long(i64::nearest(value));
+                with_type!(to, T => write(target.cast(), T::nearest(long)));
             }
         }
     }

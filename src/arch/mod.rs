@@ -25,7 +25,7 @@ pub(crate) use back_end::{
 };
 use back_end::{fetch_first, vector_kernel};
 pub(crate) use cache::CacheOp;
-pub(crate) use convert::{Converter, convert_any};
+pub(crate) use convert::{Converter, convert_any, pattern_nearest};
 pub(crate) use crouton::{
     CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS, Strip, TILE_SIDE, row_in_tile,
 };

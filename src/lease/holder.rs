@@ -3,6 +3,7 @@
 
 use core::alloc::GlobalAlloc;
 use core::cell::Cell;
+use core::convert::identity;
 use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
@@ -182,14 +183,18 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
 
         // `holdings` is safe code, so only this count of distinct buffers is trusted.
         let mut marked = 0;
-        let mut mark = |raw: &RawSpan| {
-            (!raw.is_yielded()).then(|| {
-                // SAFETY: the roll has the buffer borrowed.
-                announce_loss(raw, self.with_stash(|stash| unsafe { stash.save(raw) }));
-                marked += 1;
-                None
-            })
-        };
+        // A closure behind `dyn` would else be compiled twice.
+        let mut mark = identity(
+            #[inline(never)]
+            |raw: &RawSpan| {
+                (!raw.is_yielded()).then(|| {
+                    // SAFETY: the roll has the buffer borrowed.
+                    announce_loss(raw, self.with_stash(|stash| unsafe { stash.save(raw) }));
+                    marked += 1;
+                    None
+                })
+            },
+        );
         // SAFETY: it says of no buffer that it is held.
         unsafe { Roll::call(self.pool_address(), &mut holdings, &mut mark) }?;
         self.all_listed(marked, live, &mut holdings)?;
@@ -220,10 +225,14 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
                 return Err(LeaseError::Moved { base, new_base, new_len: new.len() }.into());
             }
         }
-        let mut restore = |raw: &RawSpan| {
-            // SAFETY: the roll has the buffer borrowed mutably, and the memory is held.
-            raw.is_yielded().then(|| Some(self.with_stash(|stash| unsafe { stash.restore(raw) })))
-        };
+        let mut restore = identity(
+            #[inline(never)]
+            |raw: &RawSpan| {
+                // SAFETY: the roll has the buffer borrowed mutably, and the memory is held.
+                raw.is_yielded()
+                    .then(|| Some(self.with_stash(|stash| unsafe { stash.restore(raw) })))
+            },
+        );
         // SAFETY: the memory is held, and `_busy` keeps it so.
         unsafe { Roll::call(self.pool_address(), &mut holdings, &mut restore) }?;
         self.stash.set(None);
@@ -269,11 +278,15 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
         self.pool.blocks().filter(move |block| {
             let (bytes, mut is_listed) =
                 (base + block.offset..base + block.offset + block.len, false);
-            let mut look = |raw: &RawSpan| {
-                is_listed |=
-                    raw.pieces().any(|piece| piece.start < bytes.end && bytes.start < piece.end);
-                None
-            };
+            let mut look = identity(
+                #[inline(never)]
+                |raw: &RawSpan| {
+                    is_listed |= raw
+                        .pieces()
+                        .any(|piece| piece.start < bytes.end && bytes.start < piece.end);
+                    None
+                },
+            );
             // SAFETY: it changes no buffer.
             block.used
                 && unsafe { Roll::call(self.pool_address(), holdings, &mut look) }.is_ok()

@@ -111,7 +111,8 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         let Borrowed { span, owner, is_flushed, lender } = memory;
         // SAFETY: it is borrowed for `'a`, and mutably for an output.
         unsafe { self.set_span(operand, Span::from_raw(&span), [is_output, is_flushed]) }?;
-        if let Some((binding, place)) = self.bindings.get_mut(operand).zip(self.owners.get_mut(operand))
+        if let Some((binding, place)) =
+            self.bindings.get_mut(operand).zip(self.owners.get_mut(operand))
         {
             (binding.lender, *place) = (lender, owner);
         }
@@ -133,8 +134,9 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     ) -> Result<()> {
         let (span, found) = (span.raw(), self.tiling.footprint_mut(operand));
         let found = found.filter(|it| it.is_output() == is_output && it.role != Role::Scratch);
-        let (footprint, binding) =
-            found.zip(self.bindings.get_mut(operand)).ok_or(PipelineError::NoSuchTile { operand })?;
+        let (footprint, binding) = found
+            .zip(self.bindings.get_mut(operand))
+            .ok_or(PipelineError::NoSuchTile { operand })?;
         check_len(footprint, span)?;
         let before = (footprint.is_resident, footprint.segment_len);
         footprint.move_to(span.scope());
@@ -160,7 +162,8 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         border: f64,
     ) -> Result<()> {
         let border = (role == Role::PaddedInput).then(|| fill_pattern(element, border));
-        let binding = Binding { span: span.raw().copied(), border, is_flushed, lender: 0, indices: &[] };
+        let binding =
+            Binding { span: span.raw().copied(), border, is_flushed, lender: 0, indices: &[] };
         self.add_bound(&binding, element, axes, role).map(drop)
     }
 

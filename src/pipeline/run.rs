@@ -235,9 +235,9 @@ impl<'a> Running<'a> {
             end: steps.end,
             row_end: 0,
             starts: match steps.start {
- 0 => PerLoop::ZEROS,
- start => layer.nest.loops.starts_at(start),
-},
+                0 => PerLoop::ZEROS,
+                start => layer.nest.loops.starts_at(start),
+            },
             moving: 0,
             leaving: 0,
             pause_level: usize::MAX,
@@ -296,7 +296,8 @@ impl<'a> Running<'a> {
     unsafe fn begin(&mut self, queue: Queue<'_, '_>, is_as_before: bool) -> Result<()> {
         let loops = self.layer.nest.loops;
         self.moving = (0..loops.len).rfind(|&it| loops.counts.at(it) > 1).map_or(0, |it| it + 1);
-        let (mut entered, mut depth) = (if self.step() == 0 { 0 } else { loops.level_at(&self.starts) }, 0);
+        let (mut entered, mut depth) =
+            (if self.step() == 0 { 0 } else { loops.level_at(&self.starts) }, 0);
         (self.leaving, self.next) = (loops.next_level(&self.starts, self.moving), self.step() + 1);
         if self.layer.skips_steps() {
             // The first visible step of a row is entered as the row is.

@@ -113,9 +113,13 @@ impl Area {
         }
         let (loops, Visible { along, ranges, is_set }) = (layer.nest.loops, layer.visible);
         for (footprint, binding) in layer.nest.footprints.iter().zip(layer.bindings) {
-            if let Some(Indexed { follows, len, .. }) = footprint.indexed.filter(|_| !loops.is_empty)
+            if let Some(Indexed { follows, len, .. }) =
+                footprint.indexed.filter(|_| !loops.is_empty)
             {
-                check_below(leading(binding.indices, loops.extents.at(follows.into()))?, len.get())?;
+                check_below(
+                    leading(binding.indices, loops.extents.at(follows.into()))?,
+                    len.get(),
+                )?;
             }
             binding.span.check(0, footprint.extent)?;
         }

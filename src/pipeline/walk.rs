@@ -97,7 +97,8 @@ impl Walk {
     ) -> bool {
         let loops = layer.nest.loops;
         (self.starts, self.row_end) = (*starts, None);
-        self.whole_end = self.unclipped_end.min((loops.extents.at(self.inner()) - self.size).saturating_add(1));
+        self.whole_end =
+            self.unclipped_end.min((loops.extents.at(self.inner()) - self.size).saturating_add(1));
         if layer.skips_steps() && self.level == loops.len && self.size != 0 {
             self.row_end = NonZeroUsize::new(layer.enter_row(&mut self.starts).1);
         }

@@ -32,6 +32,9 @@ impl TensorMut<'_> {
 /// `value` as an `element`, repeated.
 #[inline]
 pub(crate) fn fill_pattern<T: Element>(element: ElementType, value: T) -> FillPattern {
+    if T::TYPE == ElementType::F64 {
+        return arch::pattern_nearest(element, bytemuck::try_cast(value).unwrap_or_default());
+    }
     let mut converted = 0u64;
     let mut addr = (&raw const value).expose_provenance();
     // SAFETY: `value` is a `T`, and a `u64` holds any element, aligned.

@@ -233,7 +233,7 @@ impl Footprint {
 
     /// A bit for each loop that one of its axes follows.
     #[inline(never)]
-    fn followed(&self) -> usize {
+    pub(super) fn followed(&self) -> usize {
         self.windows.iter().fold(0, |bits, window| bits | 1 << window.follows) % (1 << NO_LOOP)
     }
 

@@ -40,6 +40,12 @@ impl PerLoop {
         self.0.get(index % self.0.len()).copied().unwrap_or(0)
     }
 
+    pub(super) fn swap(&mut self, a: usize, b: usize) {
+        let (first, second) = (self.at(a), self.at(b));
+        self.set(a, second);
+        self.set(b, first);
+    }
+
     #[inline(always)]
     pub(crate) fn set(&mut self, index: usize, value: usize) {
         if let Some(entry) = self.0.get_mut(index % (MAX_LOOPS + 1)) {
@@ -85,6 +91,7 @@ impl Loops {
     }
 
     /// Cuts each loop into tiles of its entry in `sizes`, or changes nothing.
+    #[inline(never)]
     pub(super) fn set_tiles(&mut self, sizes: &[usize]) -> Result<()> {
         let (sizes, before) = (&PerLoop::sizes(sizes, self.len, self.is_empty), self.tiles);
         self.cut_all(sizes.as_ref().map_err(|error| *error)?);
@@ -94,14 +101,20 @@ impl Loops {
     /// Becomes `described`, with the same tiles and `extents` that are no longer, or changes nothing.
     /// Returns whether every operand has the slots that it had, for tiles that are `depth` deep.
     #[inline(never)]
-    pub(super) fn shorten(&mut self, described: &Self, extents: &[usize], depth: usize) -> Result<bool> {
+    pub(super) fn shorten(
+        &mut self,
+        described: &Self,
+        extents: &[usize],
+        depth: usize,
+    ) -> Result<bool> {
         if extents.len() != self.len {
             return Err(PipelineError::SizeCount { given: extents.len(), loops: self.len }.into());
         }
         let is_empty = extents.contains(&0);
         for (index, &extent) in extents.iter().enumerate() {
             // No operand of empty loops has been checked.
-            let most = if described.is_empty && !is_empty { 0 } else { described.extents.at(index) };
+            let most =
+                if described.is_empty && !is_empty { 0 } else { described.extents.at(index) };
             if extent > most {
                 return Err(PipelineError::LoopTooLong { index, extent, most }.into());
             }
@@ -118,7 +131,7 @@ impl Loops {
     }
 
     #[inline(never)]
-    fn cut_all(&mut self, sizes: &PerLoop) {
+    pub(super) fn cut_all(&mut self, sizes: &PerLoop) {
         (0..self.len).for_each(|index| self.cut(index, sizes.at(index)));
     }
 
@@ -141,6 +154,7 @@ impl Loops {
     }
 
     /// The steps in a row during which the `outer` loops stay at the same tiles. It saturates.
+    #[inline(never)]
     pub(crate) fn period(&self, outer: usize) -> usize {
         (outer..self.len).fold(1, |steps, index| steps.saturating_mul(self.counts.at(index)))
     }

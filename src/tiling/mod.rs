@@ -17,9 +17,11 @@
 //! ```
 
 mod axis;
+mod cost;
 mod fit;
 mod footprint;
 mod loops;
+mod order;
 mod resident;
 mod rows;
 
@@ -125,14 +127,16 @@ impl<const N: usize> Tiling<N> {
         self.loops.set_tiles(sizes)
     }
 
-    /// Chooses the tiles that take at most `budget` bytes of VTCM with the least traffic to DDR, and
-    /// then the fewest steps. A loop that is cut gets a multiple of its entry in `multiples`.
+    /// Chooses tiles that take at most `budget` bytes of VTCM, and cost little in bytes moved, rows,
+    /// descriptors and steps. A loop that is cut gets a multiple of its entry in `multiples`.
+    ///
+    /// The search is bounded, and may miss the very cheapest.
     ///
     /// # Errors
-    /// [`PipelineError::DoesNotFit`], with the least that would do; [`PipelineError::SizeCount`] or
+    /// [`PipelineError::DoesNotFit`], with the least that it found; [`PipelineError::SizeCount`] or
     /// [`PipelineError::EmptyLoop`].
     pub fn fit(&mut self, budget: usize, multiples: &[usize]) -> Result<()> {
-        let tiles = fit::fit(self.nest(), budget, multiples)?;
+        let (tiles, _) = fit::fit(self.nest(), budget, multiples)?;
         self.loops.set_tiles(tiles.first(self.loops.len))
     }
 

@@ -1,7 +1,9 @@
 //! What a tiling costs, and choosing the best.
 
 use vtcm::pipeline::{Axis, Pipeline, PipelineError};
-use vtcm::{Error, Result};
+use vtcm::tensor::ElementType::I8;
+use vtcm::tiling::{Role, Tiling};
+use vtcm::{Error, Result, Scope};
 use vtcm_testkit::Rng;
 
 use crate::with_device;
@@ -23,32 +25,67 @@ fn convolution<'a>(rng: &mut Rng, output: &'a mut [i16]) -> Result<(Pipeline<'a>
 }
 
 #[test]
-fn fit_finds_the_least_traffic_of_any_even_tiling() -> Result<()> {
+fn fit_refuses_only_what_no_even_tiling_fits() -> Result<()> {
     let (mut rng, mut output, mut refused) = (Rng::new(1), [0; 2000], 0);
     for _ in 0..300 {
         let (mut pipeline, extents) = convolution(&mut rng, &mut output)?;
-        let (budget, mut best, mut least) = (500 + rng.below(6000), None, usize::MAX);
+        let (budget, mut least) = (500 + rng.below(6000), usize::MAX);
         for counts in (0..12 * 12 * 12).map(|at| [at / 144 + 1, at / 12 % 12 + 1, at % 12 + 1]) {
             pipeline.set_tiles(&[0, 1, 2].map(|index| extents[index].div_ceil(counts[index])))?;
             least = least.min(pipeline.vtcm_bytes());
-            let cost = (pipeline.ddr_bytes(), pipeline.step_count());
-            if pipeline.vtcm_bytes() <= budget && best.is_none_or(|best| cost < best) {
-                best = Some(cost);
-            }
         }
         match pipeline.fit(budget, &[1; 3]) {
-            Ok(()) => {
-                assert_eq!(Some((pipeline.ddr_bytes(), pipeline.step_count())), best);
-                assert!(pipeline.vtcm_bytes() <= budget);
-            }
+            Ok(()) => assert!(pipeline.vtcm_bytes() <= budget),
             Err(Error::Pipeline(PipelineError::DoesNotFit { needed, .. })) => {
-                assert_eq!((needed, best), (least, None));
+                assert!(needed == least && least > budget);
                 refused += 1;
             }
             Err(error) => return Err(error),
         }
     }
     assert!((10..200).contains(&refused), "{refused}");
+    Ok(())
+}
+
+/// ResNet-8's second stage. One filter at a time would move the fewest bytes.
+#[test]
+fn fit_does_not_store_rows_of_one_byte() -> Result<()> {
+    let mut tiling = Tiling::<3>::new(&[32, 16, 16])?;
+    let [filters, rows, columns] =
+        [(0, 32), (1, 16), (2, 16)].map(|(it, len)| Axis::along(it, len));
+    let image = [rows.with_halo(1, 1), columns.with_halo(1, 1), Axis::whole(32)];
+    tiling.add(I8, &image, Role::PaddedInput, Scope::Ddr)?;
+    tiling.add(I8, &[filters, Axis::whole(9 * 32)], Role::Input, Scope::Ddr)?;
+    tiling.add(I8, &[rows, columns, filters], Role::Output, Scope::Ddr)?;
+    tiling.fit(12 << 10, &[1; 3])?;
+    let (tiles, chosen) = (tiling.tiles().to_vec(), tiling.ddr_bytes());
+    tiling.set_tiles(&[1, 16, 16])?;
+    assert!(
+        tiling.vtcm_bytes() <= 12 << 10 && tiling.ddr_bytes() < chosen && tiles[0] > 1,
+        "{tiles:?}"
+    );
+    Ok(())
+}
+
+#[test]
+fn the_best_order_fetches_the_larger_operand_once_and_keeps_reductions_last() -> Result<()> {
+    let product = |[m, n, k]: [usize; 3]| -> Result<Tiling<3>> {
+        let (mut extents, mut multiples) = ([0; 3], [0; 3]);
+        for (place, extent, multiple) in [(m, 16, 1), (n, 512, 32), (k, 256, 256)] {
+            (extents[place], multiples[place]) = (extent, multiple);
+        }
+        let ([m, n, k], mut tiling) =
+            ([m, n, k].map(|it| Axis::along(it, extents[it])), Tiling::new(&extents)?);
+        tiling.add(I8, &[m, k], Role::Input, Scope::Ddr)?;
+        tiling.add(I8, &[n, k], Role::Input, Scope::Ddr)?;
+        tiling.add(I8, &[m, n], Role::Output, Scope::Ddr)?;
+        tiling.fit(18 << 10, &multiples).map(|()| tiling)
+    };
+    let (mut given, mut places) = (product([0, 1, 2])?, [9; 3]);
+    let before = (given.tiles().to_vec(), given.ddr_bytes());
+    given.best_order(18 << 10, &[1, 32, 256], &mut places)?;
+    assert_eq!((places, (given.tiles().to_vec(), given.ddr_bytes())), ([1, 0, 2], before));
+    assert!(2 * product(places)?.ddr_bytes() < given.ddr_bytes());
     Ok(())
 }
 

@@ -126,10 +126,15 @@ fn one_case(pool: &Pool<'_>, dma: &mut Dma<'_>, rng: &mut Rng) -> Result<()> {
         let cuts = rng.below(2);
         pipeline.set_extents(&extents.map(|extent| extent - cuts * rng.below(extent + 1)))?;
         let (mut tiles, pauses) = (pool.alloc(pipeline.layout()?)?, rng.below(2) == 0);
-        _ = pipeline.run_until(dma, &mut tiles, || pauses, |step| {
-            step.output(y_tile)?.fill(1);
-            Result::<()>::Ok(())
-        })?;
+        _ = pipeline.run_until(
+            dma,
+            &mut tiles,
+            || pauses,
+            |step| {
+                step.output(y_tile)?.fill(1);
+                Result::<()>::Ok(())
+            },
+        )?;
     }
 
     let mut prepared = prepare(pipeline);

@@ -460,7 +460,8 @@ impl Operands {
             // SAFETY: the entry is open, and the lock is held.
             let buffer = unsafe { &*entry?.buffer() };
             let start = addr - internal::direct(buffer).0;
-            let len = if span.data.is_null() { side.len.min(buffer.len() - start) } else { side.len };
+            let len =
+                if span.data.is_null() { side.len.min(buffer.len() - start) } else { side.len };
             ((room == len) & (len != 0) & (scope == Scope::Vtcm) & (addr & (align - 1) == 0))
                 .then_some(())?;
             let bytes = Held { place: Place { entry, start, len }, _pin: entry.map(Pin::new) };

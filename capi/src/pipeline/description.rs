@@ -29,8 +29,8 @@ pub struct vtcm_loop {
     /// The number of its indices. With 0, a run does nothing. But a last loop that is all zeros is
     /// absent, unless an axis of extent 0 follows it.
     pub extent: usize,
-    /// The indices in each tile; by default all. If no loop sets this, the library chooses the
-    /// tiles that fit with the least traffic to DDR.
+    /// The indices in each tile; by default all. If no loop sets this, the library chooses
+    /// tiles that fit, and cost little in bytes moved, rows, descriptors and steps.
     pub tile: usize,
     /// What a tile that the library chooses is a multiple of; by default 1.
     pub multiple: usize,

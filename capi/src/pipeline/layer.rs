@@ -374,11 +374,16 @@ impl vtcm_pipeline {
         added
     }
 
-    /// Gives the VTCM that the tiles take. If there are none yet, it chooses some for `budget`.
+    /// Gives `work` its tiling, with no tiles set, and its loops.
     ///
     /// # Safety
     /// It and its operands are as described.
-    pub(super) unsafe fn fit(&mut self, pool: &vtcm_pool, budget: usize) -> Result<usize> {
+    #[inline(always)]
+    unsafe fn with_tiling<R>(
+        &mut self,
+        pool: &vtcm_pool,
+        work: impl FnOnce(&mut Self, &mut Tiling<VTCM_MAX_OPERANDS>, &Loops) -> Result<R>,
+    ) -> Result<R> {
         let loops = &mut Loops::default();
         // SAFETY: the same contract.
         unsafe { self.read_loops(loops) }?;
@@ -388,12 +393,46 @@ impl vtcm_pipeline {
         if self.depth != 0 {
             tiling.set_depth(self.depth as usize)?;
         }
-        if loops.has_tiles {
-            tiling.set_tiles(loops.sizes())?;
-        } else {
-            tiling.fit(budget, loops.sizes())?;
-            self.keep_tiles(tiling.tiles());
+        work(self, tiling, loops)
+    }
+
+    /// Gives the VTCM that the tiles take. If there are none yet, it chooses some for `budget`.
+    ///
+    /// # Safety
+    /// It and its operands are as described.
+    pub(super) unsafe fn fit(&mut self, pool: &vtcm_pool, budget: usize) -> Result<usize> {
+        // SAFETY: the same contract.
+        unsafe {
+            self.with_tiling(pool, |this, tiling, loops| {
+                if loops.has_tiles {
+                    tiling.set_tiles(loops.sizes())?;
+                } else {
+                    tiling.fit(budget, loops.sizes())?;
+                    this.keep_tiles(tiling.tiles());
+                }
+                Ok(tiling.vtcm_bytes())
+            })
         }
-        Ok(tiling.vtcm_bytes())
+    }
+
+    /// Writes the best place of each loop that may move to `places`.
+    ///
+    /// # Safety
+    /// It and its operands are as described.
+    pub(super) unsafe fn order(
+        &mut self,
+        pool: &vtcm_pool,
+        budget: usize,
+        places: &mut [usize; VTCM_MAX_LOOPS],
+    ) -> Result<()> {
+        self.loops.iter_mut().for_each(|it| it.tile = 0);
+        // SAFETY: the same contract.
+        unsafe {
+            self.with_tiling(pool, |this, tiling, loops| {
+                let movable = loops.len - usize::from(this.visible_along != 0);
+                let places = places.get_mut(..movable).unwrap_or_default();
+                Ok(tiling.best_order(budget, loops.sizes(), places)?)
+            })
+        }
     }
 }

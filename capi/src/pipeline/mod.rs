@@ -60,6 +60,27 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
     }
 }
 
+/// Finds an order of the loops whose best tiles in `budget` bytes cost less, and writes each loop's place in
+/// it to `places`, which has `VTCM_MAX_LOOPS` entries. Describe the layer again with loop `i` as number
+/// `places[i]`. Reductions stay last, and so does a loop under a mask. Any tiles that are set do not count.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vtcm_pipeline_order(
+    pool: *mut vtcm_pool,
+    pipeline: *const vtcm_pipeline,
+    budget: usize,
+    places: *mut usize,
+) -> vtcm_status {
+    // SAFETY: the crate's contract.
+    unsafe {
+        Object::call(pool, |pool| {
+            let (mut layer, places) = (input(pipeline)?, output(places.cast())?);
+            let mut found: [usize; VTCM_MAX_LOOPS] = core::array::from_fn(|index| index);
+            layer.order(pool, budget, &mut found)?;
+            Ok(_ = places.write(found))
+        })
+    }
+}
+
 /// Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last.
 /// It first waits for all of the DMA object's transfers, and returns when every output has arrived.
 ///

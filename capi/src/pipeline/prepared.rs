@@ -77,7 +77,8 @@ unsafe fn differ<T, const FROM: usize, const END: usize>(a: &T, b: &T) -> bool {
     // SAFETY: the same contract.
     let word = |it: &T, index| unsafe { ptr::from_ref(it).cast::<u64>().add(index).read() };
     // The optimiser would else branch on each word.
-    black_box((FROM / 8..END / 8).fold(0, |bits, index| bits | (word(a, index) ^ word(b, index)))) != 0
+    black_box((FROM / 8..END / 8).fold(0, |bits, index| bits | (word(a, index) ^ word(b, index))))
+        != 0
 }
 
 impl Kept {
@@ -102,9 +103,7 @@ impl Kept {
         // SAFETY: the same contract. The loops come first in their struct, and are all words.
         unsafe {
             let operands = layer.operands()?;
-            if black_box(changes) != 0
-                || self.pairs != 0 && paired(operands) != self.pairs
-            {
+            if black_box(changes) != 0 || self.pairs != 0 && paired(operands) != self.pairs {
                 return Err(pool.blame("pipeline", None, CHANGED));
             }
             if differ::<_, 0, LOOPS>(layer, &self.layer) {
@@ -129,7 +128,8 @@ impl Kept {
         let loops = black_box(&layer.loops[..]).iter().zip(&self.layer.loops);
         for (index, (extent, (new, old))) in extents.iter_mut().zip(loops).enumerate() {
             let unused = if index < len { 0 } else { new.extent };
-            if (new.tile ^ old.tile) | (new.multiple ^ old.multiple) | new.reserved[0] | unused != 0 {
+            if (new.tile ^ old.tile) | (new.multiple ^ old.multiple) | new.reserved[0] | unused != 0
+            {
                 return Err(pool.blame("loops", Some(index), CHANGED));
             }
             *extent = new.extent;
@@ -169,7 +169,12 @@ impl KeptOperand {
             }
             let (side, is_output) = (operand.span.side(self.reach)?, operand.is_output());
             held.hold(&pool.table, &side, [is_output, is_paired], |bytes: &Span| {
-                Ok(internal::move_operand(pipeline, index, bytes, [is_output, operand.is_flushed()])?)
+                Ok(internal::move_operand(
+                    pipeline,
+                    index,
+                    bytes,
+                    [is_output, operand.is_flushed()],
+                )?)
             })
         }
     }
@@ -190,7 +195,10 @@ pub unsafe extern "C" fn vtcm_pipeline_prepare(
             let place = prepared.cast::<Sealed<Prepared>>();
             let (mut layer, place) = (input(pipeline)?, output(place)?);
             let start = prepared.addr();
-            check_outside(start..start.saturating_add(size_of::<vtcm_prepared>()), &pool.scratchpad)?;
+            check_outside(
+                start..start.saturating_add(size_of::<vtcm_prepared>()),
+                &pool.scratchpad,
+            )?;
             Sealed::install_with(place, |this| {
                 let kept = UnsafeCell::raw_get(&raw const (*this).kept);
                 let (held, checked) = (&mut Operands::new(), &mut Checked::new());
@@ -199,7 +207,8 @@ pub unsafe extern "C" fn vtcm_pipeline_prepare(
                 let built = built?;
                 internal::prepare(built);
                 for (operand, place) in layer.operands()?.iter().zip(&mut (*kept).operands) {
-                    let reach = if built.step_count() == 0 { 0 } else { operand.read(checked)?.len() };
+                    let reach =
+                        if built.step_count() == 0 { 0 } else { operand.read(checked)?.len() };
                     let indexed = operand.axes.iter().position(|it| !it.indices.is_null());
                     let indexed = indexed.unwrap_or(usize::MAX);
                     place.write(KeptOperand { described: *operand, reach, indexed });

@@ -48,11 +48,13 @@ pub(super) unsafe fn call<'r>(
         }
         dma.lend(|driver| {
             // This run has the driver, and so the room.
-            let own = (*dma.pipeline.as_ptr()).layer.write(*pipeline);
+            let own = &mut (*dma.pipeline.as_ptr()).layer;
+            own.as_mut_ptr().copy_from_nonoverlapping(pipeline, 1);
+            let own = own.assume_init_mut();
             let result = run_yielding(dma, driver, own, kernel, ready);
             // Threads may share a struct that never stops early.
             if own.done != 0 {
-                *pipeline = *own;
+                pipeline.copy_from_nonoverlapping(own, 1);
             } else if (*pipeline).done != 0 {
                 (*pipeline).done = 0;
             }

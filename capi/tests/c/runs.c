@@ -149,14 +149,14 @@ static void a_prepared_layer_keeps_every_check(void) {
     const vtcm_buffer freed = test_buffer(pool, 1, sizeof b, VTCM_SCOPE_VTCM);
     OK(vtcm_free(pool, freed));
     OK(vtcm_pipeline_prepare(pool, &layer, &prepared));
-#define REFUSED(code, change) (layer = product(), change, FAILS(code, vtcm_pipeline_repeat(dma, &prepared, &layer, multiply, NULL)))
-    REFUSED(ARGUMENT, layer.loops[2].extent++), REFUSED(ARGUMENT, layer.loops[3].extent = 1), REFUSED(ARGUMENT, layer.loops[0].tile++);
-    REFUSED(ARGUMENT, layer.depth = 3), REFUSED(ARGUMENT, layer.operand_count--), REFUSED(ARGUMENT, layer.flags = VTCM_DMA_BYPASS);
-    REFUSED(ARGUMENT, operands[0].element = VTCM_U16), REFUSED(ARGUMENT, operands[1].axes[1].stride = 2);
-    REFUSED(ARGUMENT, operands[2].axes[5].extent = 1), REFUSED(ARGUMENT, operands[2].reserved[3] = 1);
-    REFUSED(BOUNDS, operands[0].span.size--), REFUSED(OVERLAP, operands[2].span.data = a);
-    REFUSED(HANDLE, operands[1].span = (vtcm_span){.buffer = freed}), REFUSED(HANDLE, layer.scratch.buffer = freed);
-    REFUSED(EXHAUSTED, layer.scratch.buffer = test_buffer(pool, 1, 128, VTCM_SCOPE_VTCM));
+#define NOT_REPEATED(code, change) (layer = product(), change, FAILS(code, vtcm_pipeline_repeat(dma, &prepared, &layer, multiply, NULL)))
+    NOT_REPEATED(ARGUMENT, layer.loops[2].extent++), NOT_REPEATED(ARGUMENT, layer.loops[3].extent = 1), NOT_REPEATED(ARGUMENT, layer.loops[0].tile++);
+    NOT_REPEATED(ARGUMENT, layer.depth = 3), NOT_REPEATED(ARGUMENT, layer.operand_count--), NOT_REPEATED(ARGUMENT, layer.flags = VTCM_DMA_BYPASS);
+    NOT_REPEATED(ARGUMENT, operands[0].element = VTCM_U16), NOT_REPEATED(ARGUMENT, operands[1].axes[1].stride = 2);
+    NOT_REPEATED(ARGUMENT, operands[2].axes[5].extent = 1), NOT_REPEATED(ARGUMENT, operands[2].reserved[3] = 1);
+    NOT_REPEATED(BOUNDS, operands[0].span.size--), NOT_REPEATED(OVERLAP, operands[2].span.data = a);
+    NOT_REPEATED(HANDLE, operands[1].span = (vtcm_span){.buffer = freed}), NOT_REPEATED(HANDLE, layer.scratch.buffer = freed);
+    NOT_REPEATED(EXHAUSTED, layer.scratch.buffer = test_buffer(pool, 1, 128, VTCM_SCOPE_VTCM));
     layer = product();
     FAILS(HANDLE, vtcm_pipeline_repeat(dma, &unprepared, &layer, multiply, NULL));
     FAILS(BUSY, vtcm_pipeline_repeat(dma, &prepared, &layer, repeat_within, &layer));
@@ -164,7 +164,28 @@ static void a_prepared_layer_keeps_every_check(void) {
     check_product();
     operands[0].span.size--;
     FAILS(BOUNDS, vtcm_pipeline_prepare(pool, &layer, &prepared));
-    REFUSED(HANDLE, (void)0);
+    NOT_REPEATED(HANDLE, (void)0);
+    end();
+}
+
+/* Going through all of the small operand for each tile of the large one moves the least. */
+static void the_loop_of_the_larger_operand_goes_outside(void) {
+    static uint8_t small[16][256], large[512][256], sums[16][512];
+    const vtcm_axis m = {.extent = 16, .along = VTCM_LOOP(0)}, n = {.extent = 512, .along = VTCM_LOOP(1)}, k = {.extent = 256};
+    const vtcm_operand three[] = {
+        {.span = {.data = small, .size = sizeof small}, .axes = {m, k}},
+        {.span = {.data = large, .size = sizeof large}, .axes = {n, k}},
+        {.span = {.data = sums, .size = sizeof sums}, .axes = {m, n}, .flags = VTCM_OUTPUT},
+    };
+    vtcm_pipeline layer = {.loops = {{.extent = 16}, {.extent = 512, .multiple = 32}}, .operands = three, .operand_count = 3};
+    size_t places[VTCM_MAX_LOOPS];
+    begin(VTCM_ENGINE_SOFTWARE);
+    OK(vtcm_pipeline_order(pool, &layer, 18 * 1024, places));
+    CHECK(places[0] == 1 && places[1] == 0 && places[6] == 6);
+    FAILS(EXHAUSTED, vtcm_pipeline_order(pool, &layer, 1024, places));
+    layer.visible_along = VTCM_LOOP(0);
+    OK(vtcm_pipeline_order(pool, &layer, 18 * 1024, places));
+    CHECK(places[0] == 0 && places[1] == 1);
     end();
 }
 
@@ -461,6 +482,7 @@ void test_runs(void) {
     }
     a_bad_layer_moves_nothing();
     a_prepared_layer_keeps_every_check();
+    the_loop_of_the_larger_operand_goes_outside();
     a_pause_goes_on_only_with_the_same_layer();
     a_sub_pool_refuses_to_yield();
     a_plan_is_checked_and_lends_what_is_alive();

@@ -169,8 +169,9 @@ impl Lane {
             // A pause within a reduction has stored partial sums, which are loaded first.
             let is_load = !self.tile_type.is_output()
                 || entry.level > self.walk.level && !footprint.is_replaced();
-            let is_alike =
-                (replace(&mut self.is_load, is_load) == is_load) & !is_reshaped & !footprint.is_padded();
+            let is_alike = (replace(&mut self.is_load, is_load) == is_load)
+                & !is_reshaped
+                & !footprint.is_padded();
             let (backings, queue) = (self.by_direction([span.backing(), backing]), self.own(queue));
             let adopt = |it| queue.adopt(it, backings, binding.is_flushed, span.start().addr());
             match is_alike && self.template.as_mut().is_some_and(adopt) {
@@ -183,7 +184,8 @@ impl Lane {
     /// Takes the walk and `tile` to the first step of a run. Returns whether the tile's shape is another.
     #[inline(never)]
     fn seek(&mut self, layer: &Layer<'_>, tile: &mut TileRecord, entry: &Entry<'_>) -> bool {
-        let (Some((footprint, _)), &Entry { starts, first, end, .. }) = (self.operand(layer), entry)
+        let (Some((footprint, _)), &Entry { starts, first, end, .. }) =
+            (self.operand(layer), entry)
         else {
             return false;
         };

@@ -4,7 +4,9 @@ use core::hint::black_box;
 
 use vtcm::dma::{Descriptor, Dma, Engine, Stream};
 use vtcm::pipeline::{Axis, Pipeline};
-use vtcm::{Layout, Pool, Result, Slot};
+use vtcm::tensor::ElementType;
+use vtcm::tiling::{Role, Tiling};
+use vtcm::{Layout, Pool, Result, Scope, Slot};
 use vtcm_firmware::board::packet_counter;
 use vtcm_firmware::dma_model::Core;
 
@@ -82,7 +84,51 @@ fn convolution(case: Case, vtcm: &mut [u8]) {
     assert!(output.iter().all(|&byte| byte == 7));
 }
 
+/// Each different convolution of ResNet-50, and then of MobileNetV2: its taps, stride, output side, and
+/// channels in and out. A depthwise one has no channels in.
+#[rustfmt::skip]
+const LAYERS: &[[usize; 5]] = &[
+    [7, 2, 112, 3, 64], [1, 1, 56, 64, 64], [3, 1, 56, 64, 64], [1, 1, 56, 64, 256], [1, 1, 56, 256, 64],
+    [1, 1, 56, 256, 128], [3, 2, 28, 128, 128], [1, 2, 28, 256, 512], [1, 1, 28, 128, 512], [1, 1, 28, 512, 128],
+    [3, 1, 28, 128, 128], [1, 1, 28, 512, 256], [3, 2, 14, 256, 256], [1, 2, 14, 512, 1024], [1, 1, 14, 256, 1024],
+    [1, 1, 14, 1024, 256], [3, 1, 14, 256, 256], [1, 1, 14, 1024, 512], [3, 2, 7, 512, 512], [1, 2, 7, 1024, 2048],
+    [1, 1, 7, 512, 2048], [1, 1, 7, 2048, 512], [3, 1, 7, 512, 512], [1, 1, 1, 2048, 1000],
+    [3, 2, 112, 3, 32], [3, 1, 112, 0, 32], [1, 1, 112, 32, 16], [1, 1, 112, 16, 96], [3, 2, 56, 0, 96],
+    [1, 1, 56, 96, 24], [1, 1, 56, 24, 144], [3, 1, 56, 0, 144], [1, 1, 56, 144, 24], [3, 2, 28, 0, 144],
+    [1, 1, 28, 144, 32], [1, 1, 28, 32, 192], [3, 1, 28, 0, 192], [1, 1, 28, 192, 32], [3, 2, 14, 0, 192],
+    [1, 1, 14, 192, 64], [1, 1, 14, 64, 384], [3, 1, 14, 0, 384], [1, 1, 14, 384, 64], [1, 1, 14, 384, 96],
+    [1, 1, 14, 96, 576], [3, 1, 14, 0, 576], [1, 1, 14, 576, 96], [3, 2, 7, 0, 576], [1, 1, 7, 576, 160],
+    [1, 1, 7, 160, 960], [3, 1, 7, 0, 960], [1, 1, 7, 960, 160], [1, 1, 7, 960, 320], [1, 1, 7, 320, 1280],
+    [1, 1, 1, 1280, 1000],
+];
+
+/// The slowest search for any of those layers, in 32 or 256 KiB, with every loop free.
+fn fit(case: Case, _vtcm: &mut [u8]) {
+    let search = |&[taps, step, side, inputs, outputs]: &[usize; 5], budget| {
+        let mut tiling = Tiling::<3>::new(&[outputs, side, side, inputs.max(1)])?;
+        let window =
+            |it| Axis::along(it, side * step).with_step(step).with_halo(taps / 2, taps / 2);
+        let (filters, reduced) = (Axis::along(0, outputs), Axis::along(3, inputs.max(1)));
+        for (axes, role) in [
+            (
+                [window(1), window(2), if inputs == 0 { filters } else { reduced }],
+                Role::PaddedInput,
+            ),
+            ([filters, Axis::whole(taps * taps), reduced], Role::Input),
+            ([Axis::along(1, side), Axis::along(2, side), filters], Role::Output),
+        ] {
+            tiling.add(ElementType::I8, &axes, role, Scope::Ddr)?;
+        }
+        let (packets, result) = count_packets(|| tiling.fit(budget, black_box(&[1; 4])));
+        assert!(tiling.vtcm_bytes() <= budget);
+        result.map(|()| packets)
+    };
+    let all = LAYERS.iter().flat_map(|it| [32 << 10, 256 << 10].map(|budget| search(it, budget)));
+    case.report("vtcm", all.map(Result::unwrap).max().unwrap());
+}
+
 cases! {
+    "pipeline-fit" => fit,
     "stream-tile" => stream,
     "pipeline-tile" => convolution,
 }

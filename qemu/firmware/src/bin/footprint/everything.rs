@@ -444,6 +444,7 @@ fn pipeline() {
         <vtcm::pipeline::InputData<T> as From<vtcm::executor::Operand>>::from;
         <vtcm::pipeline::OutputData<T> as From<vtcm::executor::Operand>>::from;
         vtcm::tiling::Tiling::<N>::add;
+        vtcm::tiling::Tiling::<N>::best_order;
         vtcm::tiling::Tiling::<N>::ddr_bytes;
         vtcm::tiling::Tiling::<N>::fit;
         vtcm::tiling::Tiling::<N>::new;
