@@ -66,15 +66,23 @@ pub fn template(
 /// # Safety
 /// The template is this raw queue's, and was made for sides of these scopes and for this source. The
 /// rows are accessible and apart, are as [`Dma::raw`](crate::dma::Dma::raw) asks, and no simulator
-/// watches them. A source that was said to be flushed has not been written since its flush.
+/// watches them. A source that was said to be flushed has not been written since its flush. Unless it
+/// `may_conflict`, no request in flight writes its rows, or reads those that it writes.
 #[inline(always)]
 pub unsafe fn submit(
     queue: Queue<'_, '_>,
     template: &Template,
     addresses: [usize; 2],
+    may_conflict: bool,
 ) -> Option<Ticket> {
     // SAFETY: the same contract.
-    unsafe { queue.submit_raw(template, addresses) }.then(|| queue.newest())
+    unsafe { queue.submit_raw(template, addresses, may_conflict) }.then(|| queue.newest())
+}
+
+/// The newest request, of any queue.
+#[inline(always)]
+pub fn newest(queue: Queue<'_, '_>) -> Ticket {
+    queue.newest()
 }
 
 /// The general path of a copy between the elements of two `shapes` in `sides`, the destination's first.
@@ -129,4 +137,26 @@ pub unsafe fn move_operand<const N: usize>(
 #[inline(always)]
 pub fn prepare<const N: usize>(pipeline: &mut Pipeline<'_, N>) -> usize {
     pipeline.prepare_lanes()
+}
+
+/// Converts `count` adjacent elements if that needs no workspace, and returns whether it did. Each side is
+/// an address and a type.
+///
+/// # Safety
+/// As for [`copy`].
+#[inline(always)]
+pub unsafe fn convert(dst: (usize, ElementType), src: (usize, ElementType), count: usize) -> bool {
+    // SAFETY: the same contract.
+    unsafe { crate::arch::convert_directly(dst, src, count) }
+}
+
+/// Sets the elements in `len` bytes, which is at least one, to `value`.
+///
+/// # Safety
+/// The bytes are writable, and no simulator watches them.
+#[inline(always)]
+pub unsafe fn fill(addr: usize, len: usize, element: ElementType, value: f64) {
+    let pattern = crate::arch::pattern_nearest(element, value);
+    // SAFETY: the same contract.
+    unsafe { crate::arch::repeat_rows(Rows { addr, pitch: len }, pattern, len, 1) }
 }

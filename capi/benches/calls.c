@@ -97,6 +97,19 @@ static void copies(void) {
     check_strip(first, 0, PITCH, "converting");
 }
 
+/* A row of 128 elements. */
+static void floats(void) {
+    static float row[128];
+    const vtcm_span near = {.buffer = allocate(1, TILE)}, far = {.data = row, .size = sizeof row};
+    const vtcm_tensor singles = {.span = far, .element = VTCM_F32, .rows = 1, .columns = 128};
+    const vtcm_tensor halves = {.span = near, .element = VTCM_F16, .rows = 1, .columns = 128};
+    const uint16_t *written = (const uint16_t *)address_of(near.buffer);
+    ONCE("c/fill-128", vtcm_fill_tensor(pool, &singles, 1.5));
+    ONCE("c/convert-128", vtcm_convert(pool, &halves, &singles));
+    check(written[0] == 0x3e00 && written[127] == 0x3e00 && written[128] == 0, "c/convert-128");
+    check(vtcm_free(pool, near.buffer) == VTCM_OK, "freeing");
+}
+
 static void buffers(void) {
     const vtcm_layout layout = {.segments = 1, .segment_size = TILE};
     const vtcm_buffer window = allocate(4, TILE);
@@ -108,6 +121,20 @@ static void buffers(void) {
     ONCE("c/release-front", vtcm_release_front(pool, window, 1));
     check(address == address_of(window) + 2 * TILE, "sliding");
     MEAN("c/alloc-free", REPEATS, vtcm_alloc(pool, &layout, &buffer) | vtcm_free(pool, buffer));
+}
+
+/* Queues a strip into the next of a ring of slots, and waits for the oldest. */
+static void ring_of(size_t depth, const char *name) {
+    const vtcm_span slots = {.buffer = allocate(1, depth * TILE)};
+    const vtcm_tensor from = strip((vtcm_span){.data = source, .size = sizeof source}, PITCH), to = strip(slots, 0);
+    vtcm_transfer load;
+    size_t slot = depth - 1;
+    check(vtcm_transfer_init(dma, 0, &to, &from, 0, &load) == VTCM_OK, "describing");
+    for (size_t i = 0; i < slot; i++) check(vtcm_dma_repeat(dma, &load, i * TILE, 0) == VTCM_OK, name);
+    MEAN(name, REPEATS, vtcm_dma_repeat(dma, &load, (slot++ & (depth - 1)) * TILE, i * WIDTH) | vtcm_dma_wait(dma, 0, depth - 1));
+    check(vtcm_dma_wait(dma, 0, 0) == VTCM_OK, "waiting");
+    check(!memcmp(address_of(slots.buffer) + --slot % depth * TILE + WIDTH, source + (REPEATS - 1) * WIDTH + PITCH, WIDTH), name);
+    check(vtcm_free(pool, slots.buffer) == VTCM_OK, name);
 }
 
 static void transfers(void) {
@@ -126,6 +153,7 @@ static void transfers(void) {
     check(vtcm_transfer_init(dma, 0, &to, &from, 0, &load) == VTCM_OK, "describing");
     MEAN("c/dma-repeat-and-wait", REPEATS, vtcm_dma_repeat(dma, &load, 0, i * WIDTH) | vtcm_dma_wait(dma, 0, 0));
     check_strip(near.buffer, (REPEATS - 1) * WIDTH, PITCH, "c/dma-repeat-and-wait");
+    ring_of(2, "c/dma-repeat-2-deep"), ring_of(RING, "c/dma-repeat-16-deep");
 
     MEAN("c/dma-copy-until-full", RING, (next.offset = i * TILE, vtcm_dma_copy(dma, 0, &next, &far, TILE, 0)));
     check(vtcm_dma_wait(dma, 0, 0) == VTCM_OK, "waiting");
@@ -232,7 +260,7 @@ static void run(const char *name, vtcm_lock lock) {
     peer = name;
     check(vtcm_pool_init(pool_storage, sizeof pool_storage, &config, &pool) == VTCM_OK, "making a pool");
     check(vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, RING, dma_storage, sizeof dma_storage, &dma) == VTCM_OK, "making a ring");
-    copies(), buffers(), transfers(), pipeline(), addresses();
+    copies(), floats(), buffers(), transfers(), pipeline(), addresses();
     short_run(1, "c/pipeline-run", "c/pipeline-repeat");
     short_run(5, "c/pipeline-run-of-5", "c/pipeline-repeat-of-5");
     check(vtcm_dma_destroy(dma) == VTCM_OK && vtcm_pool_destroy(pool) == VTCM_OK, "destroying");

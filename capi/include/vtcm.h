@@ -125,10 +125,10 @@
 #define VTCM_MATRIX_WEIGHTS_TRANSPOSED 2
 
 // For `VTCM_DMA_STORAGE`. These numbers may change between releases.
-#define VTCM_DMA_WORDS 2240
+#define VTCM_DMA_WORDS 2368
 
 // For `VTCM_DMA_STORAGE`.
-#define VTCM_DESCRIPTOR_WORDS 20
+#define VTCM_DESCRIPTOR_WORDS 22
 
 // An engine: the CPU, which moves bytes when it is polled. A simulated pool has its own instead.
 #define VTCM_ENGINE_SOFTWARE 0
@@ -1429,6 +1429,9 @@ vtcm_status vtcm_transfer_init(struct vtcm_dma *dma,
                                struct vtcm_transfer *transfer);
 
 // Queues a transfer of this DMA object, with each side moved on by so many bytes.
+//
+// It is quickest for repeats that go through the destination in order, as round a ring of slots, and for
+// transfers whose spans are apart. While an earlier repeat is in flight, it takes no lock.
 vtcm_status vtcm_dma_repeat(struct vtcm_dma *dma,
                             const struct vtcm_transfer *transfer,
                             size_t dst_offset,

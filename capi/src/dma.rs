@@ -6,8 +6,8 @@ use vtcm::dma::{Cache, Descriptor, Dma, Engine, Queue};
 use vtcm::tensor::{ElementType, Shape};
 
 use crate::objects::{
-    Held, Object, PipelineRoom, Policy, Request, Rows, Shapes, Side, Thread, short_call, vtcm_dma,
-    vtcm_pool, vtcm_span,
+    Held, Object, PipelineRoom, Policy, Request, Rows, Shapes, Side, Streaks, Thread, short_call,
+    vtcm_dma, vtcm_pool, vtcm_span,
 };
 use crate::pointer::{borrow, output};
 use crate::status::{Result, VTCM_OK, bad, invalid, vtcm_status};
@@ -15,13 +15,13 @@ use crate::storage::{Sealed, Storage, WORD};
 use crate::tensor::{distance, element_type, vtcm_tensor};
 
 /// For `VTCM_DMA_STORAGE`. These numbers may change between releases.
-pub const VTCM_DMA_WORDS: usize = 2240;
+pub const VTCM_DMA_WORDS: usize = 2368;
 /// For `VTCM_DMA_STORAGE`.
-pub const VTCM_DESCRIPTOR_WORDS: usize = 20;
+pub const VTCM_DESCRIPTOR_WORDS: usize = 22;
 
 const _: () = {
     let objects = size_of::<Sealed<vtcm_dma>>() + size_of::<Dma>() + size_of::<PipelineRoom>();
-    let fixed = objects + align_of::<Descriptor>() + 8 * WORD;
+    let fixed = objects + size_of::<Streaks>() + align_of::<Descriptor>() + 8 * WORD;
     assert!(fixed <= VTCM_DMA_WORDS * WORD);
     assert!(size_of::<Descriptor>() + size_of::<Request>() <= VTCM_DESCRIPTOR_WORDS * WORD);
 };
@@ -102,6 +102,7 @@ pub unsafe extern "C" fn vtcm_dma_init(
             )?;
             pool.check_storage(&storage)?;
             let (place, driver, pipeline) = (storage.one()?, storage.one()?, storage.one()?);
+            let streaks = storage.one()?.write(Streaks::default());
             let requests = storage.many(descriptors, |_| Request::default())?;
             let ring = storage.many(descriptors, |_| Descriptor::EMPTY)?;
             // Before the engine is made, which stops whatever this thread's is doing.
@@ -113,7 +114,8 @@ pub unsafe extern "C" fn vtcm_dma_init(
             let (is_hardware, driver) =
                 (engine.is_hardware(), driver.write(Dma::new(engine, ring)?));
             pool.count_engines(1);
-            let dma = vtcm_dma::new(pool, driver, requests, pipeline, thread, is_hardware);
+            let dma =
+                vtcm_dma::new(pool, driver, (requests, streaks), pipeline, thread, is_hardware);
             Ok(_ = handle.write(Sealed::install(place, dma)))
         })
     }

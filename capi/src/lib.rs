@@ -18,6 +18,7 @@ mod digest;
 mod helpers;
 mod pointer;
 mod storage;
+mod vector;
 
 // The header follows this order. The blank lines keep rustfmt from sorting it.
 pub mod status;

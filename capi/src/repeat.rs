@@ -3,10 +3,10 @@
 use core::ptr;
 
 use vtcm::Scope;
-use vtcm::internal::{self, Template};
+use vtcm::internal;
 
 use crate::dma::{policy, rows_between, shapes_of, side_of};
-use crate::objects::{Flat, Object, Policy, Shapes, Side, Table, short_call, vtcm_dma};
+use crate::objects::{Flat, Object, Policy, Repeatable, Shapes, Side, Table, short_call, vtcm_dma};
 use crate::pointer::{borrow, input, output};
 use crate::status::{Failure, Result, VTCM_ERROR_BOUNDS, VTCM_ERROR_HANDLE, vtcm_status};
 use crate::tensor::vtcm_tensor;
@@ -25,10 +25,10 @@ pub struct vtcm_transfer {
 struct Described {
     seal: u64,
     policy: Policy,
+    short: Option<Repeatable>,
     /// All of each span, and how far the copy reaches in it.
-    spans: [(Side, usize); 2],
-    /// The copy as one descriptor, if it is that, and the scopes that it holds for.
-    short: Option<(Template, [Scope; 2])>,
+    spans: [Side; 2],
+    reaches: [usize; 2],
     /// The shapes, for the general path.
     shapes: Shapes,
 }
@@ -58,14 +58,15 @@ impl Described {
 
     #[inline(always)]
     fn sides(&self, [dst_offset, src_offset]: [usize; 2]) -> Result<[Side; 2]> {
-        let [(dst, written), (src, read)] = self.spans;
+        let ([dst, src], [written, read]) = (self.spans, self.reaches);
         Ok([dst.part(dst_offset, written)?, src.part(src_offset, read)?])
     }
 }
 
 /// One side of a transfer, checked.
 struct Checked {
-    span: (Side, usize),
+    whole: Side,
+    reach: usize,
     elements: usize,
     /// Where it starts now, if the short path can find it.
     flat: Option<Flat>,
@@ -79,7 +80,7 @@ fn check(tensor: &vtcm_tensor, table: &Table) -> Result<Checked> {
     let mut nowhere = unsafe { internal::flat(1, reach, Scope::Ddr) };
     let elements = tensor.over_mut(&mut nowhere)?.len();
     let _guard = table.guard();
-    Ok(Checked { span: (whole, reach), elements, flat: Flat::of_known(table, &whole, 0) })
+    Ok(Checked { whole, reach, elements, flat: Flat::of_known(table, &whole) })
 }
 
 /// Checks the arguments of a `vtcm_dma_copy_tensor`, and keeps them for `vtcm_dma_repeat`. Each
@@ -109,20 +110,23 @@ pub unsafe extern "C" fn vtcm_transfer_init(
                     to.elements,
                 ));
             }
+            let (spans, reaches) = ([to.whole, from.whole], [to.reach, from.reach]);
             let short = (|| {
                 let flats = [to.flat?, from.flat?];
-                Some((
-                    dma.template(queue, policy, flats, rows_between(dst, src)?)?,
-                    flats.map(|it| it.scope),
-                ))
+                let template = dma.template(queue, policy, flats, rows_between(dst, src)?)?;
+                let (number, scopes) = (dma.streaks.number_transfer(), flats.map(|it| it.scope));
+                Some(Repeatable { number, reaches, template, scopes })
             })();
-            let spans = [to.span, from.span];
-            Ok(_ = place.write(Described { seal: seal(dma), policy, spans, short, shapes }))
+            Ok(_ =
+                place.write(Described { seal: seal(dma), policy, short, spans, reaches, shapes }))
         })
     }
 }
 
 /// Queues a transfer of this DMA object, with each side moved on by so many bytes.
+///
+/// It is quickest for repeats that go through the destination in order, as round a ring of slots, and for
+/// transfers whose spans are apart. While an earlier repeat is in flight, it takes no lock.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_dma_repeat(
     dma: *mut vtcm_dma,
@@ -136,17 +140,9 @@ pub unsafe extern "C" fn vtcm_dma_repeat(
             dma,
             #[inline(always)]
             move |dma| {
-                let Described { policy, spans: [(dst, written), (src, read)], short, .. } =
-                    Described::open(dma, transfer).ok()?;
-                let (queue, table) = (dma.queue(policy.queue).ok()?, &dma.pool.table);
-                let (guard, (template, scopes)) = (table.guard(), short.as_ref()?);
-                let flats = [
-                    Flat::of_known(table, dst, dst_offset)?,
-                    Flat::of_known(table, src, src_offset)?,
-                ];
-                let is_as_described = flats.map(|flat| flat.scope) == *scopes;
-                (is_as_described & Flat::hold_apart(flats, [*written, *read])).then_some(())?;
-                dma.submit_template(queue, guard, template, flats)
+                let Described { policy, short, spans, .. } = Described::open(dma, transfer).ok()?;
+                let queue = dma.queue(policy.queue).ok()?;
+                dma.repeat(queue, short.as_ref()?, spans, [dst_offset, src_offset])
             },
             move |dma| {
                 let it = Described::open(dma, transfer)?;

@@ -69,7 +69,10 @@ impl Storage {
 
     #[inline(always)]
     pub fn many<T>(&mut self, count: usize, make: impl Fn(usize) -> T) -> Result<&'static mut [T]> {
-        self.collect((0..count).map(|index| Ok(make(index))))
+        let items = self.carve(count)?;
+        items.iter_mut().enumerate().for_each(|(index, item)| _ = item.write(make(index)));
+        // SAFETY: all were just written.
+        Ok(unsafe { &mut *(ptr::from_mut(items) as *mut [T]) })
     }
 
     #[inline(always)]

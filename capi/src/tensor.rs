@@ -8,11 +8,13 @@ use vtcm::Span;
 use vtcm::tensor::{ElementType, Shape, Tensor, TensorMut};
 
 use crate::objects::{
-    Flat, Held, Object, Side, Sides, Table, transfer, transfer_short, vtcm_pool, vtcm_span,
+    Flat, Held, Object, Side, Sides, Table, short_call, transfer, transfer_short, vtcm_pool,
+    vtcm_span,
 };
 use crate::pointer::{self, borrow, input};
 use crate::status::{Failure, Result, VTCM_ERROR_OVERLAP, VTCM_OK, bad, invalid, vtcm_status};
 use crate::storage::Sealed;
+use crate::vector;
 
 /// An element type: `uint8_t`.
 pub const VTCM_U8: u32 = 0;
@@ -276,17 +278,21 @@ pub unsafe extern "C" fn vtcm_convert_with(
     #[inline(never)]
     unsafe fn short<const SHARED: bool>(
         pool: &vtcm_pool,
-        dst: *const vtcm_tensor,
-        src: *const vtcm_tensor,
+        dst: &vtcm_tensor,
+        src: &vtcm_tensor,
     ) -> Option<()> {
         // SAFETY: the crate's contract. The bytes are there, and are used only here.
         unsafe {
-            let (dst, src) = (borrow(dst).ok()?, borrow(src).ok()?);
             transfer_short::<SHARED, _>(
                 &pool.table,
                 [dst.span.rest()?, src.span.rest()?],
                 #[inline(always)]
                 |sides @ [to, from]| {
+                    if dst.element != src.element
+                        && vector::convert(dst, src, sides.map(|it| (it.addr, it.room))).is_some()
+                    {
+                        return Some(());
+                    }
                     let ((a, dst), (b, src)) = (dst.form().ok()?, src.form().ok()?);
                     let views = (&mut to.view(to.room), &from.view(from.room));
                     let tensors = (TensorMut::new(views.0, a, dst), Tensor::new(views.1, b, src));
@@ -320,6 +326,7 @@ pub unsafe extern "C" fn vtcm_convert_with(
     // SAFETY: the crate's contract.
     unsafe {
         let done = Sealed::open(pool).ok().filter(|_| size == 0).and_then(|pool| {
+            let (dst, src) = (borrow(dst).ok()?, borrow(src).ok()?);
             match pool.table.is_shared() {
                 true => short::<true>(pool, dst, src),
                 false => short::<false>(pool, dst, src),
@@ -384,12 +391,17 @@ pub unsafe extern "C" fn vtcm_fill_tensor(
 ) -> vtcm_status {
     // SAFETY: the crate's contract.
     unsafe {
-        Object::call(pool, |pool| {
-            let dst = input(dst)?;
-            transfer(&pool.table, [dst.bytes()?, Side::NONE], |to, _| {
-                Ok(dst.over_mut(to)?.fill(value)?)
-            })
-        })
+        short_call(
+            pool,
+            #[inline(always)]
+            move |pool| vector::fill(&pool.table, borrow(dst).ok()?, value),
+            move |pool| {
+                let dst = input(dst)?;
+                transfer(&pool.table, [dst.bytes()?, Side::NONE], |to, _| {
+                    Ok(dst.over_mut(to)?.fill(value)?)
+                })
+            },
+        )
     }
 }
 

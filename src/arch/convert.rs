@@ -207,6 +207,30 @@ impl Converter {
     }
 }
 
+/// Converts `count` adjacent elements if they are at least a block, and have a vector kernel. Returns whether
+/// it did.
+///
+/// # Safety
+/// As for [`Kernel`], and the sides are apart.
+#[inline(never)]
+pub(crate) unsafe fn convert_directly(
+    (dst, to): (usize, ElementType),
+    (src, from): (usize, ElementType),
+    count: usize,
+) -> bool {
+    let (Some(kernel), Some(last)) = (vector_kernel(to, from), count.checked_sub(BLOCK)) else {
+        return false;
+    };
+    // SAFETY: these are the caller's elements. Converting some of them again changes nothing.
+    unsafe {
+        if !count.is_multiple_of(BLOCK) {
+            kernel(dst + last * to.size(), src + last * from.size(), 1);
+        }
+        kernel(dst, src, count / BLOCK);
+    }
+    true
+}
+
 /// For a pair that has no vector kernel of its own.
 #[inline(never)]
 fn rarer_kernels(to: ElementType, from: ElementType) -> Kernels {

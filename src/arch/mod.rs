@@ -19,13 +19,13 @@ pub(crate) mod user_dma;
 pub(crate) mod workspace;
 
 pub(crate) use back_end::{
-    Placer, ReadAhead, collect_rows, copy, copy_each, copy_indexed, copy_rows, copy_spaced, fetch,
-    fetch_rows, fill_rows, look_up, move_strip, move_tile_rows, prefetches_itself, repeat_rows,
-    transpose,
+    Placer, ReadAhead, collect_rows, convert_tile_rows, copy, copy_each, copy_indexed, copy_rows,
+    copy_spaced, fetch, fetch_rows, fill_rows, look_up, move_strip, move_tile_rows,
+    prefetches_itself, repeat_rows, transpose,
 };
 use back_end::{fetch_first, vector_kernel};
 pub(crate) use cache::CacheOp;
-pub(crate) use convert::{Converter, convert_any, pattern_nearest};
+pub(crate) use convert::{Converter, convert_any, convert_directly, pattern_nearest};
 pub(crate) use crouton::{
     CROUTON, CROUTON_ALIGN, CROUTON_CHANNELS, CROUTON_ROWS, Strip, TILE_SIDE, row_in_tile,
 };

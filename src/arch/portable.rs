@@ -247,6 +247,15 @@ pub(crate) unsafe fn move_tile_rows<const PACK: bool>(
     }
 }
 
+/// Without vectors, converting in a stage is as quick, so this leaves it to the caller.
+///
+/// # Safety
+/// As with HVX.
+#[inline(always)]
+pub(crate) unsafe fn convert_tile_rows<const PACK: bool>(_tiles: [usize; 2], _rows: Rows) -> bool {
+    false
+}
+
 /// Writes a strip's croutons, padding included, if `PACK`. Else it writes `depth` bytes of each pixel.
 ///
 /// # Safety

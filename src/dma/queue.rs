@@ -199,7 +199,16 @@ impl<'dma, 'env> Queue<'dma, 'env> {
     ///
     /// # Errors
     /// [`DmaError::Timeout`] or [`DmaError::Fault`].
+    #[inline]
     pub fn wait_until(self, remaining: usize) -> Result<()> {
+        match self.scheduler.retire_until(|_| self.in_flight() <= remaining) {
+            true => Ok(()),
+            false => self.poll_until(remaining),
+        }
+    }
+
+    #[inline(never)]
+    fn poll_until(self, remaining: usize) -> Result<()> {
         self.scheduler.wait(|| self.in_flight() <= remaining)
     }
 

@@ -95,9 +95,9 @@ impl Queue<'_, '_> {
         // on addresses ask for nothing first.
         unsafe {
             if scheduler.obstacles() | (flags & Flags::BY_ADDRESS).bits() as usize != 0 {
-                return submit_past_obstacles(scheduler, template, dst, src);
+                return submit_past_obstacles(scheduler, template, dst, src, true);
             }
-            start(scheduler, template, [dst, src]);
+            start(scheduler, template, [dst, src], flags);
         }
         true
     }
@@ -105,11 +105,16 @@ impl Queue<'_, '_> {
     /// As [`submit_template`](Self::submit_template), for a raw queue.
     ///
     /// # Safety
-    /// As for `submit_template`.
+    /// As for `submit_template`. No request in flight conflicts, unless one `may_conflict`.
     #[inline(always)]
-    pub(crate) unsafe fn submit_raw(self, template: &Template, [dst, src]: [usize; 2]) -> bool {
+    pub(crate) unsafe fn submit_raw(
+        self,
+        template: &Template,
+        [dst, src]: [usize; 2],
+        may_conflict: bool,
+    ) -> bool {
         // SAFETY: the same contract.
-        unsafe { submit_raw(self.scheduler, template, dst, src) }
+        unsafe { submit_raw(self.scheduler, template, dst, src, may_conflict) }
     }
 
     /// Queues `run`, after waiting for room, in as many descriptors as it takes. The destination's kind of
@@ -176,31 +181,54 @@ impl Queue<'_, '_> {
 }
 
 /// # Safety
-/// As for [`Queue::submit_template`], and the descriptor can go straight to the engine.
+/// As for [`Queue::submit_template`], and with `flags` the descriptor can go straight to the engine.
 #[inline(always)]
-unsafe fn start(scheduler: &Scheduler<'_>, template: &Template, addresses: [usize; 2]) {
+unsafe fn start(
+    scheduler: &Scheduler<'_>,
+    template: &Template,
+    addresses: [usize; 2],
+    flags: Flags,
+) {
     let (ticket, run) = (scheduler.tally.next(), template.at(addresses));
     announce(scheduler, ticket, run, template.backings);
     // SAFETY: the same contract.
-    unsafe { scheduler.start_one(ticket, run, template.geometry, template.flags) }
+    unsafe { scheduler.start_one(ticket, run, template.geometry, flags) }
 }
 
 /// # Safety
 /// As for [`Queue::submit_template`].
-#[inline(never)]
+#[inline(always)]
 unsafe fn submit_raw(
     scheduler: &Scheduler<'_>,
     template: &Template,
     dst: usize,
     src: usize,
+    may_conflict: bool,
 ) -> bool {
+    let by_address = (template.flags & Flags::BY_ADDRESS).bits() as usize;
     // SAFETY: the same contract. With nothing in flight there is no conflict.
     unsafe {
-        if scheduler.raw_obstacles() | (template.flags & Flags::BY_ADDRESS).bits() as usize != 0 {
-            return submit_past_obstacles(scheduler, template, dst, src);
+        match scheduler.raw_obstacles(may_conflict) | by_address {
+            0 => start_apart(scheduler, template, dst, src, template.flags),
+            _ => submit_past_obstacles(scheduler, template, dst, src, may_conflict),
         }
-        start(scheduler, template, [dst, src]);
     }
+}
+
+/// [`start`], out of line. It returns true.
+///
+/// # Safety
+/// As for that.
+#[inline(never)]
+unsafe fn start_apart(
+    scheduler: &Scheduler<'_>,
+    template: &Template,
+    dst: usize,
+    src: usize,
+    flags: Flags,
+) -> bool {
+    // SAFETY: the same contract.
+    unsafe { start(scheduler, template, [dst, src], flags) };
     true
 }
 
@@ -212,13 +240,18 @@ unsafe fn submit_past_obstacles(
     template: &Template,
     dst: usize,
     src: usize,
+    may_conflict: bool,
 ) -> bool {
     let (run, mut flags) = (template.at([dst, src]), Some(template.flags));
     if template.flags.intersects(Flags::BY_ADDRESS) {
         flags = template.flags.for_addresses(&scheduler.engine, dst, src).for_run(&run);
     }
     let Some(flags) = flags.filter(|_| scheduler.has_room()) else { return false };
-    let (ticket, may_conflict) = (scheduler.tally.next(), scheduler.is_untracked());
+    let (ticket, may_conflict) = (scheduler.tally.next(), may_conflict & scheduler.is_untracked());
+    if scheduler.raw_obstacles(may_conflict) | (flags & Flags::BEFORE).bits() as usize == 0 {
+        // SAFETY: only its flags were in the way, and those ask for nothing first.
+        return unsafe { start_apart(scheduler, template, dst, src, flags) };
+    }
     announce(scheduler, ticket, run, template.backings);
     // SAFETY: there is room, and only a raw queue's requests can conflict.
     unsafe { scheduler.submit_one(ticket, &(run, template.geometry), flags, may_conflict) };

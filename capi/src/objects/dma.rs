@@ -2,8 +2,10 @@
 
 use core::cell::Cell;
 use core::mem::MaybeUninit;
-use core::ptr::NonNull;
+use core::ops::Range;
+use core::ptr::{self, NonNull};
 
+use vtcm::Scope;
 use vtcm::dma::{Cache, Dma, Queue, Ticket};
 use vtcm::internal::{self, Template};
 use vtcm::pipeline::Pipeline;
@@ -12,8 +14,8 @@ use vtcm::tensor::{ElementType, Shape};
 use super::entry::{Entry, Pin};
 use super::short::Flat;
 use super::side::{Operands, Side, Sides};
+use super::streak::{Streak, Streaks};
 use super::{Object, Thread, vtcm_pool};
-use crate::hooks::Guard;
 use crate::pipeline::vtcm_pipeline;
 use crate::status::{Failure, Result, VTCM_ERROR_BUSY};
 use crate::storage::Handle;
@@ -70,14 +72,33 @@ impl Rows {
 /// The element type of a copy, and the shapes of its destination and its source.
 pub(crate) type Shapes = (ElementType, [Shape; 2]);
 
+/// A transfer that is one descriptor while its sides are in these `scopes`.
+pub(crate) struct Repeatable {
+    /// From [`Streaks::number_transfer`].
+    pub(crate) number: u64,
+    /// How far it reaches in each side, which is a byte at least.
+    pub(crate) reaches: [usize; 2],
+    pub(crate) template: Template,
+    pub(crate) scopes: [Scope; 2],
+}
+
 /// A transfer that has not been seen to end, and the buffers that it keeps in place.
 #[derive(Default)]
 pub(crate) struct Request {
     ticket: Cell<Ticket>,
     pins: Cell<[Option<Pin>; 2]>,
+    /// If it is a repeat, its streak, and the end of what it writes.
+    streak: Cell<Option<&'static Streak>>,
+    end: Cell<usize>,
 }
 
 impl Request {
+    /// Keeps two sides in place. It has no pins, and the lock that they were found under is held.
+    #[inline(always)]
+    fn pin(&self, sides: [Flat; 2]) {
+        core::mem::forget(self.pins.replace(sides.map(|flat| flat.entry.map(Pin::new))));
+    }
+
     #[cold]
     #[inline(never)]
     fn abandon(&self) -> Option<()> {
@@ -99,10 +120,13 @@ pub struct vtcm_dma {
     is_hardware: bool,
     /// This object's own. Only a run that has the driver touches it.
     pub(crate) pipeline: NonNull<PipelineRoom>,
-    /// A circular queue of `count` requests from `oldest`. Each has at least one descriptor.
+    /// A circular queue of `count` requests, from `oldest` up to `vacant`. Each has at least one descriptor.
     requests: &'static [Request],
-    oldest: Cell<usize>,
+    oldest: Cell<&'static Request>,
+    vacant: Cell<&'static Request>,
     count: Cell<usize>,
+    /// This object's own.
+    pub(crate) streaks: &'static Streaks,
 }
 
 impl Handle for vtcm_dma {
@@ -117,17 +141,20 @@ impl Object for vtcm_dma {
 }
 
 impl vtcm_dma {
-    /// `requests` has as many entries as the ring of `driver`.
+    /// # Safety
+    /// `requests` has as many entries as the ring of `driver`, and so has some.
     #[inline(always)]
-    pub(crate) fn new(
+    pub(crate) unsafe fn new(
         pool: &'static vtcm_pool,
         driver: &'static mut Dma<'static>,
-        requests: &'static [Request],
+        (requests, streaks): (&'static [Request], &'static Streaks),
         pipeline: &'static mut MaybeUninit<PipelineRoom>,
         thread: Thread,
         is_hardware: bool,
     ) -> Self {
-        let (loans, aside, oldest, count) = Default::default();
+        let (loans, aside, count) = Default::default();
+        // SAFETY: there are some.
+        let first = unsafe { &*requests.as_ptr() };
         Self {
             pool,
             driver: Cell::new(Some(driver.into())),
@@ -138,8 +165,10 @@ impl vtcm_dma {
             // It has only fields that may be uninitialised.
             pipeline: NonNull::from(pipeline).cast(),
             requests,
-            oldest,
+            oldest: Cell::new(first),
+            vacant: Cell::new(first),
             count,
+            streaks,
         }
     }
 
@@ -177,12 +206,12 @@ impl vtcm_dma {
 
     #[inline(always)]
     fn retire(&self, queue: Queue<'_, '_>) {
-        while let Some(request) = self.requests.get(self.oldest.get())
+        while let request = self.oldest.get()
             && (self.count.get() != 0) & queue.is_over(request.ticket.get())
         {
-            let next = self.oldest.get() + 1;
-            self.oldest.set(if next == self.requests.len() { 0 } else { next });
+            self.oldest.set(self.after(request));
             self.count.set(self.count.get() - 1);
+            request.streak.take().inspect(|it| it.retire(request.ticket.get(), request.end.get()));
             request.pins.take();
         }
     }
@@ -190,15 +219,24 @@ impl vtcm_dma {
     /// The place for one more request, which has no pins. There is one while the ring has room, since
     /// each request that has not been retired has a descriptor there.
     #[inline(always)]
-    fn vacant_request(&self) -> Option<&Request> {
-        let (index, len) = (self.oldest.get() + self.count.get(), self.requests.len());
-        self.requests.get(index.min(index.wrapping_sub(len))).filter(|_| self.count.get() != len)
+    fn vacant_request(&self) -> Option<&'static Request> {
+        Some(self.vacant.get()).filter(|_| self.count.get() != self.requests.len())
+    }
+
+    /// The place after `request`, which is one of `requests`.
+    #[inline(always)]
+    fn after(&self, request: &Request) -> &'static Request {
+        let Range { start, end } = self.requests.as_ptr_range();
+        let next = start.with_addr(ptr::from_ref(request).addr()).wrapping_add(1);
+        // SAFETY: unless it was the last, another follows it.
+        unsafe { &*if next == end { start } else { next } }
     }
 
     /// Keeps the pins of the vacant `request` until `ticket` is over.
     #[inline(always)]
     fn remember(&self, request: &Request, ticket: Ticket) {
         request.ticket.set(ticket);
+        self.vacant.set(self.after(request));
         self.count.set(self.count.get() + 1);
     }
 
@@ -263,31 +301,72 @@ impl vtcm_dma {
         let flats = [Flat::of(table, sides[0])?, Flat::of(table, sides[1])?];
         Flat::hold_apart(flats, rows.reaches).then_some(())?;
         let template = self.template(queue, policy, flats, rows)?;
-        // SAFETY: the same contract, and the template was made for these sides.
-        unsafe { self.submit_template(queue, guard, &template, flats) }
-    }
-
-    /// Keeps the two sides in place, gives up the `guard` that they were found under, and queues them.
-    ///
-    /// # Safety
-    /// As for [`submit`](Self::submit). `template` suits the queue and the sides, which hold its rows apart.
-    #[inline(always)]
-    pub(crate) unsafe fn submit_template(
-        &self,
-        queue: Queue<'_, '_>,
-        guard: Guard<'_>,
-        template: &Template,
-        [dst, src]: [Flat; 2],
-    ) -> Option<()> {
         // The ring is full if this is, so the general path would have to wait anyway.
         let request = self.vacant_request()?;
-        core::mem::forget(request.pins.replace([dst, src].map(|flat| flat.entry.map(Pin::new))));
+        request.pin(flats);
         drop(guard);
-        // SAFETY: the request keeps the rows in place. A buffer that a simulator watches has no flat bytes.
-        match unsafe { internal::submit(queue, template, [dst.addr, src.addr]) } {
+        // SAFETY: the same contract, and the template was made for these sides. The request keeps the rows in
+        // place. A buffer that a simulator watches has no flat bytes.
+        match unsafe { internal::submit(queue, &template, flats.map(|flat| flat.addr), true) } {
             Some(ticket) => Some(self.remember(request, ticket)),
             None => request.abandon(),
         }
+    }
+
+    /// The short path of a repeat, with each side moved on by `offsets`. If it gives `None`, nothing has
+    /// changed.
+    ///
+    /// # Safety
+    /// As for [`submit`](Self::submit). The template suits the queue, and the spans in its scopes.
+    #[inline(always)]
+    pub(crate) unsafe fn repeat(
+        &self,
+        queue: Queue<'_, '_>,
+        short: &Repeatable,
+        spans: &[Side; 2],
+        offsets: [usize; 2],
+    ) -> Option<()> {
+        let (request, streak) = (self.vacant_request()?, self.streaks.of(short.number));
+        if !self.streaks.goes_on(streak, queue, short, offsets[0]) {
+            self.turn_streak(queue, (streak, request), (short, spans), offsets)?;
+        }
+        // SAFETY: the streak keeps the rows in place, and knows whether they may conflict. A buffer that a
+        // simulator watches has no flat bytes.
+        let submitted = streak.locate(offsets).and_then(|addresses| unsafe {
+            internal::submit(queue, &short.template, addresses, self.streaks.may_conflict(queue))
+        });
+        let Some(ticket) = submitted else { return request.abandon() };
+        request.end.set(offsets[0] + short.reaches[0]);
+        self.streaks.extend(streak, ticket, request.end.get());
+        if let Some(holder) = streak.holder.replace(Some(request)) {
+            core::mem::forget(request.pins.replace(holder.pins.take()));
+        }
+        request.streak.set(Some(streak));
+        Some(self.remember(request, ticket))
+    }
+
+    /// Readies `streak` for a repeat that does not simply go on from it. If it is over, this finds the `spans`,
+    /// and has `request` keep them in place.
+    #[inline(always)]
+    fn turn_streak(
+        &self,
+        queue: Queue<'_, '_>,
+        (streak, request): (&Streak, &Request),
+        (short, [dst, src]): (&Repeatable, &[Side; 2]),
+        offsets: [usize; 2],
+    ) -> Option<()> {
+        if streak.is_over(queue) {
+            let table = &self.pool.table;
+            let _guard = table.guard();
+            let flats = [Flat::of_known(table, dst)?, Flat::of_known(table, src)?];
+            (flats.map(|flat| flat.scope) == short.scopes).then_some(())?;
+            let spans = flats.map(|flat| (flat.addr, flat.room));
+            self.streaks.begin((streak, short), queue, spans, self.count.get() == 0)?;
+            request.pin(flats);
+        } else if !streak.is_of(short) {
+            return None;
+        }
+        self.streaks.turn((streak, short), queue, offsets).or_else(|| request.abandon())
     }
 
     pub(crate) fn drain(&self) -> Result<()> {

@@ -42,12 +42,7 @@ impl Flat {
 
     /// As [`of`](Self::of), for a side that [has been looked up](super::vtcm_span::whole).
     #[inline(always)]
-    pub fn of_known(
-        table: &Table,
-        &Side { origin, start, len }: &Side,
-        offset: usize,
-    ) -> Option<Self> {
-        let (start, len) = (start.wrapping_add(offset), len.checked_sub(offset)?);
+    pub fn of_known(table: &Table, &Side { origin, start, len }: &Side) -> Option<Self> {
         match origin {
             Origin::Buffer { .. } => Self::of(table, Side { origin, start, len }),
             // It may since have become a buffer of a pool above, which only the general path can borrow.

@@ -26,6 +26,6 @@ pub(crate) use copy::{
     repeat_rows,
 };
 pub(crate) use prefetch::{ReadAhead, fetch, fetch_first, fetch_rows, prefetches_itself};
-pub(crate) use transpose::{look_up, move_strip, move_tile_rows, transpose};
+pub(crate) use transpose::{convert_tile_rows, look_up, move_strip, move_tile_rows, transpose};
 
 use super::VECTOR;

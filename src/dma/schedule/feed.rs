@@ -34,10 +34,12 @@ impl<'ring> Scheduler<'ring> {
         self.state.get().bits() as usize | sign(self.ring.free().wrapping_sub(1))
     }
 
-    /// As [`obstacles`](Self::obstacles), for a descriptor that may conflict with any in flight.
+    /// As [`obstacles`](Self::obstacles), for a raw queue's descriptor, which `may_conflict` with any in flight.
     #[inline(always)]
-    pub(in crate::dma) fn raw_obstacles(&self) -> usize {
-        (self.state.get() - Conditions::UNTRACKED).bits() as usize | self.ring.len()
+    pub(in crate::dma) fn raw_obstacles(&self, may_conflict: bool) -> usize {
+        let in_the_way =
+            if may_conflict { self.ring.len() } else { sign(self.ring.free().wrapping_sub(1)) };
+        (self.state.get() - Conditions::UNTRACKED).bits() as usize | in_the_way
     }
 
     /// Accepts request `ticket`, the next, which is one descriptor, and starts it.

@@ -16,6 +16,13 @@ impl Scheduler<'_> {
     /// none can have been cancelled.
     #[inline(always)]
     pub(in crate::dma) fn retire_through(&self, ticket: u64) -> bool {
+        self.retire_until(|retired| retired >= ticket)
+    }
+
+    /// As [`retire_through`](Self::retire_through), until `is_over` holds of the newest request that is
+    /// retired. It holds when nothing is in flight.
+    #[inline(always)]
+    pub(in crate::dma) fn retire_until(&self, is_over: impl Fn(u64) -> bool) -> bool {
         self.engine.keep_running();
         let state =
             self.state.get() & (Conditions::WAITING | Conditions::NO_POLLS | Conditions::CANCELLED);
@@ -25,13 +32,13 @@ impl Scheduler<'_> {
             let is_done = slot.engine.is_done();
             let Record { flags, completed, .. } = slot.record.get();
             let more_to_do = flags & (Flags::SYNC_AFTER | Flags::CONTINUED);
-            if (retired >= ticket) | (state.bits() | more_to_do.bits() | u32::from(!is_done) != 0) {
-                return retired >= ticket && !state.contains(Conditions::CANCELLED);
+            if is_over(retired) | (state.bits() | more_to_do.bits() | u32::from(!is_done) != 0) {
+                return is_over(retired) && !state.contains(Conditions::CANCELLED);
             }
             retired += 1;
             self.ring.pop();
             self.complete(retired, flags, completed);
-            if retired == ticket {
+            if is_over(retired) {
                 return true;
             }
         }

@@ -6,7 +6,7 @@ use core::ops::Range;
 use super::{MatrixTiles, SIDE, TILE, exchanged};
 use crate::arch::{self, CROUTON_ALIGN, Converter, StackWorkspace, Workspace, cut, indices};
 use crate::buffer::{RawOperand, RawSpan};
-use crate::element::ElementType::F16;
+use crate::element::ElementType::{F16, F32};
 use crate::layout::{Axes, Grid, Seeker};
 use crate::rows::Rows;
 use crate::tensor::segments::{exchange, exchange_grid, ordered};
@@ -38,7 +38,8 @@ impl MatrixTiles {
         let [down, right] = exchanged(self.steps, transposes);
         let addr = matrix.addr();
         let plain = addr.filter(|_| grid.has_plain_rows());
-        let halves = plain.filter(|_| grid.element == F16);
+        let is_single = grid.element == F32 && !transposes;
+        let direct = plain.filter(|_| grid.element == F16 || is_single);
         let is_cached = PACK && matrix.span.is_cached() && (1..=4).contains(&grid.stride);
         let cached = addr.filter(|_| is_cached);
         let mut stack = StackWorkspace::new();
@@ -71,14 +72,17 @@ impl MatrixTiles {
                 };
                 let left = locate(tile);
                 let pair = [left, if width > SIDE { locate(tile + right) } else { left }];
-                let rows = halves.map(|addr| Rows { addr: addr + offset, pitch: grid.pitch });
+                let rows = direct.map(|addr| Rows { addr: addr + offset, pitch: grid.pitch });
                 let is_whole =
                     (width ^ WIDTH) | (height ^ SIDE) | ((pair[0] | pair[1]) & NOWHERE) == 0;
                 // SAFETY: the block and its tiles are the caller's, at the addresses that were found.
                 unsafe {
                     match rows.filter(|_| is_whole) {
-                        Some(rows) => arch::move_tile_rows::<PACK>(pair, rows, 0..SIDE, transposes),
-                        None => blocks.stage::<PACK>(pair, tile, [row, column], [height, width]),
+                        Some(rows) if !is_single => {
+                            arch::move_tile_rows::<PACK>(pair, rows, 0..SIDE, transposes)
+                        }
+                        Some(rows) if arch::convert_tile_rows::<PACK>(pair, rows) => {}
+                        _ => blocks.stage::<PACK>(pair, tile, [row, column], [height, width]),
                     }
                 }
                 tile = tile.wrapping_add(right.wrapping_mul(2));

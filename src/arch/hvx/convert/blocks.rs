@@ -43,6 +43,8 @@ unsafe fn convert<D: Element, S: Element>(dst: usize, src: usize, count: usize) 
         // Arithmetic on floats hides the cost of unaligned accesses, so those have only one loop.
         if is_integer(D::TYPE) && is_integer(S::TYPE) && (dst | src).is_multiple_of(VECTOR) {
             blocks::<D, S, true>(dst, src, count);
+        } else if matches!((D::TYPE, S::TYPE), (F32, F16)) {
+            overlapped_blocks::<D, S>(dst, src, count);
         } else {
             blocks::<D, S, false>(dst, src, count);
         }
@@ -68,6 +70,35 @@ unsafe fn blocks<D: Element, S: Element, const ALIGNED: bool>(
         for (i, &vector) in converted(D::TYPE, S::TYPE, vectors).iter().enumerate().take(stores) {
             // SAFETY: the block is writable, and aligned as stated.
             unsafe { store::<ALIGNED>(at(at(dst, block.wrapping_mul(stores)), i), vector) };
+        }
+    }
+}
+
+/// As [`blocks`], but each block's arithmetic shares its packets with the stores of the one before.
+///
+/// # Safety
+/// As for [`Kernel`], and `count` is not zero.
+#[inline(always)]
+unsafe fn overlapped_blocks<D: Element, S: Element>(dst: usize, src: usize, count: usize) {
+    let (stores, loads) = (size_of::<D>(), size_of::<S>());
+    let at = |start: usize, vector: usize| start.wrapping_add(vector.wrapping_mul(VECTOR));
+    let (mut to, mut done) = (dst, [splat(0); 4]);
+    // SAFETY: these are the caller's blocks. The first round stores zeros in the first block, once its source
+    // has been loaded.
+    unsafe {
+        for block in rounds(count) {
+            let mut vectors = [splat(0); 4];
+            for (i, vector) in vectors.iter_mut().enumerate().take(loads) {
+                *vector = load::<false>(at(at(src, block.wrapping_mul(loads)), i));
+            }
+            for (i, &vector) in done.iter().enumerate().take(stores) {
+                store::<false>(at(to, i), vector);
+            }
+            (done, to) =
+                (converted(D::TYPE, S::TYPE, vectors), at(dst, block.wrapping_mul(stores)));
+        }
+        for (i, &vector) in done.iter().enumerate().take(stores) {
+            store::<false>(at(to, i), vector);
         }
     }
 }

@@ -1,77 +1,112 @@
 //! Half-precision floats from integer vector operations, which every HVX version has.
+//!
+//! The arithmetic is on 64 lanes of 16 bits, with the high and low halves of each `f32` in two vectors.
 
 use crate::arch::hvx::intrinsics::{
-    HvxVector, q6_v_vand_vv as and, q6_v_vor_vv as or, q6_vh_vpacke_vwvw as low_halves,
-    q6_vh_vpacko_vwvw as high_halves, q6_vuw_vcl0_vuw as leading_zeros, q6_vw_vadd_vwvw as add,
-    q6_vw_vasl_vwr as left, q6_vw_vasl_vwvw as left_by, q6_vw_vasr_vwr as right,
-    q6_vw_vasr_vwvw as right_by, q6_vw_vmax_vwvw as max, q6_vw_vmin_vwvw as min,
-    q6_vw_vsub_vwvw as sub, q6_ww_vunpack_vh as sign_extend,
+    HvxVector, q6_v_vand_vv as and, q6_v_vor_vv as or, q6_v_vxor_vv as xor, q6_vh_vadd_vhvh as add,
+    q6_vh_vasl_vhr as left, q6_vh_vasl_vhvh as left_by, q6_vh_vasr_vhr as signed_right,
+    q6_vh_vasr_vwvwr as shifted_halves, q6_vh_vdeal_vh as deal, q6_vh_vlsr_vhvh as right_by,
+    q6_vh_vmpyiacc_vhvhrb as add_scaled, q6_vh_vmpyiacc_vhvhvh as add_product,
+    q6_vh_vshuffe_vhvh as even_halves, q6_vh_vshuffo_vhvh as odd_halves, q6_vh_vsub_vhvh as sub,
+    q6_vuh_vcl0_vuh as leading_zeros, q6_vuh_vlsr_vuhr as right, q6_vuh_vmin_vuhvuh as min,
+    q6_vuh_vsub_vuhvuh_sat as excess, q6_w_vshuff_vvr as interleave,
 };
-use crate::arch::hvx::vector::{halves, over, splat};
+use crate::arch::hvx::vector::{self, halves};
 
-const SINGLE_FRACTION: i32 = 23;
-/// How many fewer fraction bits an `f16` has.
-const DROPPED: i32 = 13;
+/// The fraction bits in the high half of an `f32`, and in an `f16`.
+const HIGH_FRACTION: i32 = 7;
+const HALF_FRACTION: i32 = 10;
 /// The difference between the two exponent biases.
-const REBIAS: u32 = 127 - 15;
-const SINGLE_INFINITY: u32 = 0x7f80_0000;
-const HALF_INFINITY: u32 = 0x7c00;
-const HALF_QUIET: u32 = 0x0200;
+const REBIAS: u16 = 127 - 15;
+const HIGH_INFINITY: u16 = 0x7f80;
+const HALF_INFINITY: u16 = 0x7c00;
+const HALF_QUIET: u16 = 0x0200;
+
+#[inline(always)]
+fn splat(half: u16) -> HvxVector {
+    vector::splat(u32::from(half) * 0x0001_0001)
+}
 
 /// Rounds two vectors of `f32` to one of `f16`, with `first` in its low half.
 #[inline(always)]
 pub(super) fn narrow(second: HvxVector, first: HvxVector) -> HvxVector {
     // SAFETY: the target has HVX.
-    unsafe {
-        let signs = and(high_halves(second, first), splat(0x8000_8000));
-        or(signs, low_halves(narrow_magnitudes(second), narrow_magnitudes(first)))
-    }
+    unsafe { deal(narrow_interleaved(second, first)) }
 }
 
+/// As [`narrow`], with `even` in the even lanes.
 #[inline(always)]
-fn narrow_magnitudes(singles: HvxVector) -> HvxVector {
-    // From this shift on, even the largest fraction rounds to zero.
-    const VANISHES: u32 = 25;
+pub(in crate::arch::hvx) fn narrow_interleaved(odd: HvxVector, even: HvxVector) -> HvxVector {
+    // The bits that are kept below those of a normal result. The lowest stands for all the rest too.
+    const SPARE: u16 = 3;
+    // With this much more of a shift, even the largest fraction rounds to zero.
+    const VANISHES: u16 = 12;
+    const LEADING_ONE: u16 = 1 << (HALF_FRACTION + SPARE as i32);
     // SAFETY: the target has HVX.
     unsafe {
-        let (one, magnitude) = (splat(1), and(singles, splat(0x7fff_ffff)));
-        // Taking `bias` off the exponent rebiases a normal result. For a subnormal one it leaves
-        // the implicit bit, and the shift grows by what it falls short.
-        let bias = min(sub(right(magnitude, SINGLE_FRACTION), one), splat(REBIAS));
-        let exact = sub(magnitude, left(bias, SINGLE_FRACTION));
-        let shift = min(sub(splat(REBIAS + DROPPED as u32), bias), splat(VANISHES));
+        let (one, high, low) = (splat(1), odd_halves(odd, even), even_halves(odd, even));
+        let magnitude = and(high, splat(0x7fff));
+        let exponent = right(magnitude, HIGH_FRACTION);
+        let sticky = min(and(low, splat(0x3ff)), one);
+        let fraction = or(and(shifted_halves(odd, even, 10), splat(LEADING_ONE - 1)), sticky);
+        let digits = or(fraction, splat(LEADING_ONE));
 
-        let under_half = sub(left_by(one, sub(shift, one)), one);
-        let odd = and(right_by(exact, shift), one);
-        let rounded = right_by(add(exact, add(under_half, odd)), shift);
+        // It is `VANISHES` for a normal result, and one less for each place that a subnormal one loses.
+        let kept = min(excess(exponent, splat(REBIAS + 1 - VANISHES)), splat(VANISHES));
+        let shift = sub(splat(VANISHES + SPARE), kept);
+        let truncated = right_by(digits, shift);
+        // One less than a half of the last place.
+        let under_half = right_by(splat((1 << (VANISHES + SPARE - 1)) - 1), kept);
+        let rounded = right_by(add(add(digits, under_half), and(truncated, one)), shift);
+        // The leading digit, and any carry out of rounding, add to the exponent.
+        let power = min(excess(exponent, splat(REBIAS + 1)), splat(30));
+        let finite =
+            min(add_product(rounded, power, splat(1 << HALF_FRACTION)), splat(HALF_INFINITY));
 
-        let payload = or(and(right(magnitude, DROPPED), splat(0x3ff)), splat(HALF_QUIET));
-        or(min(rounded, splat(HALF_INFINITY)), and(payload, over(magnitude, SINGLE_INFINITY)))
+        let is_nan = signed_right(sub(splat(HIGH_INFINITY), or(magnitude, min(low, one))), 15);
+        let payload = and(or(truncated, splat(HALF_QUIET)), is_nan);
+        or(or(finite, payload), xor(high, magnitude))
     }
 }
 
 /// Extends a vector of `f16` to two of `f32`.
 #[inline(always)]
 pub(super) fn widen(packed: HvxVector) -> [HvxVector; 2] {
+    let [high, low] = widened_halves(packed);
     // SAFETY: the target has HVX.
-    let [first, second] = halves(unsafe { sign_extend(packed) });
-    [widen_lanes(first), widen_lanes(second)]
+    halves(unsafe { interleave(high, low, -2) })
 }
 
+/// As [`widen`], with the even lanes in the first vector.
 #[inline(always)]
-fn widen_lanes(lanes: HvxVector) -> HvxVector {
-    // The leading zeros of the smallest normal `f16` in a 32-bit lane.
-    const NORMAL: u32 = 21;
+pub(in crate::arch::hvx) fn widen_interleaved(packed: HvxVector) -> [HvxVector; 2] {
+    let [high, low] = widened_halves(packed);
+    // SAFETY: the target has HVX.
+    unsafe { [even_halves(high, low), odd_halves(high, low)] }
+}
+
+/// The high and the low half of each lane's `f32`.
+#[inline(always)]
+fn widened_halves(packed: HvxVector) -> [HvxVector; 2] {
+    // The leading zeros of the smallest normal `f16`.
+    const NORMAL: u16 = 5;
+    const DROPPED: i32 = HALF_FRACTION - HIGH_FRACTION;
+    // Each byte is a factor of -128, which takes one from the exponent.
+    const LESS_POWERS: i32 = 0x8080_8080_u32 as i32;
+    const QUIET: u16 = HALF_QUIET >> DROPPED;
     // SAFETY: the target has HVX.
     unsafe {
-        let (sign, magnitude) = (and(lanes, splat(1 << 31)), and(lanes, splat(0x7fff)));
+        let (one, magnitude) = (splat(1), and(packed, splat(0x7fff)));
         // A subnormal moves up until it looks like the smallest normal, and its exponent pays.
-        let excess = max(sub(leading_zeros(magnitude), splat(NORMAL)), splat(0));
-        let bias = left(sub(splat(REBIAS), excess), SINGLE_FRACTION);
-        let finite = add(left_by(magnitude, add(excess, splat(DROPPED as u32))), bias);
+        let shift = excess(leading_zeros(magnitude), splat(NORMAL));
+        let normal = left_by(magnitude, shift);
+        let bias = add_scaled(splat(REBIAS << HIGH_FRACTION), shift, LESS_POWERS);
+        let finite = add_product(right(normal, DROPPED), bias, min(magnitude, one));
 
-        let infinite = and(over(magnitude, HALF_INFINITY - 1), splat(SINGLE_INFINITY));
-        let quiet = and(over(magnitude, HALF_INFINITY), splat(HALF_QUIET << DROPPED));
-        or(or(sign, and(finite, over(magnitude, 0))), or(infinite, quiet))
+        // It is 0 for a finite number, 1 for infinity, and more for NaN.
+        let special = excess(magnitude, splat(HALF_INFINITY - 1));
+        let infinite = add_product(finite, min(special, one), splat(REBIAS << HIGH_FRACTION));
+        let quiet = and(sub(one, min(special, splat(2))), splat(QUIET));
+        [or(or(infinite, quiet), xor(packed, magnitude)), left(normal, 16 - DROPPED)]
     }
 }

@@ -5,3 +5,4 @@ mod float;
 mod half;
 
 pub(crate) use blocks::vector_kernel;
+pub(super) use half::{narrow_interleaved, widen_interleaved};

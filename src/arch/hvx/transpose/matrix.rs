@@ -7,6 +7,7 @@ use core::array;
 use core::ops::Range;
 
 use super::zip::{group, shuffled};
+use crate::arch::hvx::convert::{narrow_interleaved, widen_interleaved};
 use crate::arch::hvx::vector::{load, rotated, rounds, splat, store};
 use crate::arch::{TILE_SIDE, VECTOR, cut};
 use crate::rows::Rows;
@@ -60,6 +61,38 @@ unsafe fn pair_rows<const PACK: bool>(tiles: [usize; 2], rows: Rows, pairs: usiz
             }
         }
     }
+}
+
+/// Converts 32 rows of 64 `f32`s to two tiles if `PACK`, and else from them. Returns whether it did, which it
+/// always does with HVX.
+///
+/// # Safety
+/// As for [`move_tile_rows`], with rows of 256 B and two different tiles.
+#[inline(never)]
+pub(crate) unsafe fn convert_tile_rows<const PACK: bool>(tiles: [usize; 2], rows: Rows) -> bool {
+    for pair in rounds(core::hint::black_box(TILE_SIDE / 2)) {
+        let even = rows.addr + 2 * pair * rows.pitch;
+        let (odd, [left, right]) = (even + rows.pitch, tiles.map(|tile| tile + pair * VECTOR));
+        // SAFETY: these are vectors of the caller's rows and tiles. All loads come first, so that the two
+        // tiles' arithmetic can share packets.
+        unsafe {
+            if PACK {
+                let [a, b, c, d] = [odd, even, odd + VECTOR, even + VECTOR];
+                let (a, b, c, d) =
+                    (load::<false>(a), load::<false>(b), load::<false>(c), load::<false>(d));
+                store::<true>(left, narrow_interleaved(a, b));
+                store::<true>(right, narrow_interleaved(c, d));
+            } else {
+                let (left, right) = (load::<true>(left), load::<true>(right));
+                let ([a, b], [c, d]) = (widen_interleaved(left), widen_interleaved(right));
+                store::<false>(even, a);
+                store::<false>(even + VECTOR, c);
+                store::<false>(odd, b);
+                store::<false>(odd + VECTOR, d);
+            }
+        }
+    }
+    true
 }
 
 /// The first pass interleaves four rows at a time into the tiles. After the last rows, the second

@@ -15,7 +15,7 @@ mod zip;
 pub(crate) use choice::transpose;
 pub(crate) use crouton::move_strip;
 pub(crate) use lookup::look_up;
-pub(crate) use matrix::move_tile_rows;
+pub(crate) use matrix::{convert_tile_rows, move_tile_rows};
 
 /// The bytes in a row of a crouton.
 const ROW: usize = 2 * super::VECTOR;
