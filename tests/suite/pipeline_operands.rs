@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::cell::Cell;
 
 use vtcm::dma::{Cache, Dma};
-use vtcm::pipeline::{Axis, Pipeline, Prepared, Progress, Step};
+use vtcm::pipeline::{Axis, Pipeline, Progress, Step};
 use vtcm::{Buffer, Layout, Pool, Result, Scope};
 
 use crate::dma::{bench, contents};
@@ -37,12 +37,6 @@ fn bytes_of(values: &[u16]) -> Vec<u8> {
 #[inline(never)]
 fn new_pipeline<'a>(extents: &[usize]) -> Result<Box<Pipeline<'a, 8>>> {
     Pipeline::with_operands(extents).map(Box::new)
-}
-
-#[inline(never)]
-#[expect(clippy::boxed_local, reason = "it keeps a pipeline out of the caller's frame")]
-fn prepare(pipeline: Box<Pipeline<'_, 8>>) -> Box<Prepared<8>> {
-    Box::new(pipeline.prepare())
 }
 
 /// Each visible `(a, b, k)` has a term. It is added to `z` there, and the terms' sum to the row of `y`.
@@ -137,8 +131,6 @@ fn one_case(pool: &Pool<'_>, dma: &mut Dma<'_>, rng: &mut Rng) -> Result<()> {
         )?;
     }
 
-    let mut prepared = prepare(pipeline);
-    let pipeline = prepared.borrow();
     pipeline.set_extents(&extents)?;
     pipeline.set_input(w, &w_memory)?;
     pipeline.set_input(x, &x_memory)?;
@@ -196,13 +188,14 @@ fn one_case(pool: &Pool<'_>, dma: &mut Dma<'_>, rng: &mut Rng) -> Result<()> {
         Ok(())
     };
     if rng.below(4) == 0 {
-        run_in_shares(pipeline, dma, &mut tiles, &kernel)?;
+        run_in_shares(&mut pipeline, dma, &mut tiles, &kernel)?;
     } else {
         while pipeline.run_until(dma, &mut tiles, || rng.below(4) == 0, kernel)? == Progress::Paused
         {
             tiles.fill(0xEE)?;
         }
     }
+    drop(pipeline);
     assert!(
         contents(&y_memory) == bytes_of(&y) && contents(&z_memory) == bytes_of(&z),
         "{extents:?} {ranges:?}"
