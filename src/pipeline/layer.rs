@@ -8,11 +8,11 @@ use core::ops::Range;
 
 use heapless::Vec;
 
+use super::area::leading;
 use super::bound::{Binding, Layer, Visible};
 use super::data::Borrowed;
 use super::run::Runner;
 use super::share::{Share, run_yielding, steps_of_share};
-use super::slots::leading;
 use super::{Input, InputData, Output, OutputData, Progress, Step};
 use crate::arch::FillPattern;
 use crate::buffer::{Buffer, RawSpan, Span};

@@ -25,6 +25,7 @@
 //! ```
 
 mod announce;
+mod area;
 mod bound;
 mod data;
 mod lane;

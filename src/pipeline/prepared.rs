@@ -177,7 +177,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     pub fn set_extents(&mut self, extents: &[usize]) -> Result<()> {
         let loops = self.tiling.nest().loops;
         if loops.is_empty || !loops.extents.first(loops.len).iter().eq(extents) {
-            let described = self.described.get_or_insert_with(|| *loops);
+            let described = self.described.get_or_insert(*loops);
             match self.tiling.shorten(described, extents)? {
                 true => self.runner.forget_steps(),
                 false => self.runner.forget_lanes(),

@@ -7,10 +7,11 @@ use core::ptr;
 
 use heapless::Vec;
 
+use super::area::{Area, add_lane};
 use super::bound::Layer;
 use super::lane::{Entry, Lane};
 use super::record::{LoopRecord, StepRecord, TileRecord};
-use super::slots::{Area, Slots, add_lane};
+use super::slots::Slots;
 use crate::buffer::Span;
 use crate::dma::{Dma, Queue, Ticket};
 use crate::error::{Error, PipelineError, Result};

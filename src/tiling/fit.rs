@@ -194,9 +194,9 @@ mod tests {
     use std::vec::Vec;
 
     use super::super::{Axis, Role, Tiling};
-    use crate::Scope::Ddr;
     use crate::element::ElementType::I8;
     use crate::error::Result;
+    use crate::layout::Scope::Ddr;
 
     /// Taps, stride, the output's side, and channels in and out: layers of ResNet-50, MobileNetV2 and ResNet-8.
     const LAYERS: [[usize; 5]; 10] = [
