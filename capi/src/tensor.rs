@@ -14,7 +14,6 @@ use crate::objects::{
 use crate::pointer::{self, borrow, input};
 use crate::status::{Failure, Result, VTCM_ERROR_OVERLAP, VTCM_OK, bad, invalid, vtcm_status};
 use crate::storage::Sealed;
-use crate::vector;
 
 /// An element type: `uint8_t`.
 pub const VTCM_U8: u32 = 0;
@@ -289,7 +288,7 @@ pub unsafe extern "C" fn vtcm_convert_with(
                 #[inline(always)]
                 |sides @ [to, from]| {
                     if dst.element != src.element
-                        && vector::convert(dst, src, sides.map(|it| (it.addr, it.room))).is_some()
+                        && dst.convert_vector(src, sides.map(|it| (it.addr, it.room))).is_some()
                     {
                         return Some(());
                     }
@@ -394,7 +393,7 @@ pub unsafe extern "C" fn vtcm_fill_tensor(
         short_call(
             pool,
             #[inline(always)]
-            move |pool| vector::fill(&pool.table, borrow(dst).ok()?, value),
+            move |pool| borrow(dst).ok()?.fill_vector(&pool.table, value),
             move |pool| {
                 let dst = input(dst)?;
                 transfer(&pool.table, [dst.bytes()?, Side::NONE], |to, _| {

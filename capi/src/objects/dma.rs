@@ -5,18 +5,16 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr::{self, NonNull};
 
-use vtcm::Scope;
 use vtcm::dma::{Cache, Dma, Queue, Ticket};
 use vtcm::internal::{self, Template};
 use vtcm::pipeline::Pipeline;
 use vtcm::tensor::{ElementType, Shape};
 
-use super::entry::{Entry, Pin};
+use super::entry::Entry;
 use super::short::Flat;
 use super::side::{Operands, Side, Sides};
-use super::streak::{Streak, Streaks};
+use super::streak::{Repeatable, Request, Streak, Streaks};
 use super::{Object, Thread, vtcm_pool};
-use crate::pipeline::vtcm_pipeline;
 use crate::status::{Failure, Result, VTCM_ERROR_BUSY};
 use crate::storage::Handle;
 
@@ -24,9 +22,11 @@ use crate::storage::Handle;
 pub(crate) struct PipelineRoom {
     pub(crate) pipeline: MaybeUninit<Pipeline<'static, 8>>,
     pub(crate) operands: MaybeUninit<Operands>,
-    /// The run's own copy of the caller's struct, which threads may share.
-    pub(crate) layer: MaybeUninit<vtcm_pipeline>,
+    /// For the run's own copy of the caller's `vtcm_pipeline`, which threads may share.
+    pub(crate) layer: MaybeUninit<LayerWords>,
 }
+
+pub(crate) type LayerWords = [u64; 6 * size_of::<usize>()];
 
 const LENT: Failure = Failure::Text(VTCM_ERROR_BUSY, "a run has this DMA object");
 
@@ -71,41 +71,6 @@ impl Rows {
 
 /// The element type of a copy, and the shapes of its destination and its source.
 pub(crate) type Shapes = (ElementType, [Shape; 2]);
-
-/// A transfer that is one descriptor while its sides are in these `scopes`.
-pub(crate) struct Repeatable {
-    /// From [`Streaks::number_transfer`].
-    pub(crate) number: u64,
-    /// How far it reaches in each side, which is a byte at least.
-    pub(crate) reaches: [usize; 2],
-    pub(crate) template: Template,
-    pub(crate) scopes: [Scope; 2],
-}
-
-/// A transfer that has not been seen to end, and the buffers that it keeps in place.
-#[derive(Default)]
-pub(crate) struct Request {
-    ticket: Cell<Ticket>,
-    pins: Cell<[Option<Pin>; 2]>,
-    /// If it is a repeat, its streak, and the end of what it writes.
-    streak: Cell<Option<&'static Streak>>,
-    end: Cell<usize>,
-}
-
-impl Request {
-    /// Keeps two sides in place. It has no pins, and the lock that they were found under is held.
-    #[inline(always)]
-    fn pin(&self, sides: [Flat; 2]) {
-        core::mem::forget(self.pins.replace(sides.map(|flat| flat.entry.map(Pin::new))));
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn abandon(&self) -> Option<()> {
-        self.pins.take();
-        None
-    }
-}
 
 /// A DMA engine and its ring, with queues 0 to 15. It belongs to the thread that made it.
 pub struct vtcm_dma {

@@ -18,7 +18,7 @@ mod thread;
 
 pub(crate) use call::{Object, by_sharing, general, or_else, quick_call, short_call};
 pub use dma::vtcm_dma;
-pub(crate) use dma::{PipelineRoom, Policy, Repeatable, Request, Rows, Shapes};
+pub(crate) use dma::{LayerWords, PipelineRoom, Policy, Rows, Shapes};
 pub use entry::vtcm_buffer;
 pub(crate) use entry::{Entry, Stored};
 pub(crate) use index::Record;
@@ -27,6 +27,6 @@ pub use pool::vtcm_pool;
 pub(crate) use short::{Flat, transfer_short};
 pub use side::vtcm_span;
 pub(crate) use side::{Held, Operands, Side, Sides, transfer};
-pub(crate) use streak::Streaks;
+pub(crate) use streak::{Repeatable, Request, Streaks};
 pub(crate) use table::{Table, in_no_buffer};
 pub(crate) use thread::Thread;

@@ -2,10 +2,12 @@
 //!
 //! It gives no error. Whatever it cannot take, it leaves unchanged for the general path.
 
+use core::ops::Range;
+
 use vtcm::{Scope, ViewMut, internal};
 
 use super::entry::Entry;
-use super::side::{ANYWHERE, Origin, Side, for_users};
+use super::side::{ANYWHERE, Held, Operands, Origin, Side, for_users, vtcm_span};
 use super::table::Table;
 
 /// Where a side starts, and its bytes that are valid and adjacent there.
@@ -104,4 +106,28 @@ pub(crate) fn transfer_short<const SHARED: bool, R>(
         for_users(entries, Entry::remove_user);
     }
     result
+}
+
+impl Operands {
+    /// The short path for a scratch: keeps all of `span` to be written, and gives its addresses. They are
+    /// none, and nothing is kept, unless they are valid and adjacent bytes of the pool's VTCM with this
+    /// alignment, and meet no others.
+    #[inline(always)]
+    pub fn hold_flat(&mut self, table: &Table, span: &vtcm_span, align: usize) -> Range<usize> {
+        let mut hold = || {
+            let (side, guard) = (span.rest()?, table.guard());
+            let Flat { addr, room, scope, entry } = Flat::of(table, side)?;
+            // SAFETY: the entry is open, and the lock is held.
+            let buffer = unsafe { &*entry?.buffer() };
+            let start = addr - internal::direct(buffer).0;
+            let len =
+                if span.data.is_null() { side.len.min(buffer.len() - start) } else { side.len };
+            ((room == len) & (len != 0) & (scope == Scope::Vtcm) & (addr & (align - 1) == 0))
+                .then_some(())?;
+            let bytes = Held::pinned(entry?, start, len);
+            drop(guard);
+            self.push(bytes, true).ok().map(|()| addr..addr + len)
+        };
+        hold().unwrap_or(0..0)
+    }
 }

@@ -7,7 +7,6 @@ use core::ops::Range;
 use vtcm::{Rewrite, Scope, Span, ViewMut, internal};
 
 use super::entry::{Entry, Pin, vtcm_buffer};
-use super::short::Flat;
 use super::table::Table;
 use crate::pointer;
 use crate::status::{Failure, Result, VTCM_ERROR_OVERLAP, changed_at, invalid};
@@ -394,6 +393,12 @@ impl Held {
         }
     }
 
+    /// Keeps the `len` bytes at `start` of an open `entry`, which are valid. Under the lock.
+    #[inline(always)]
+    pub(super) fn pinned(entry: &'static Entry, start: usize, len: usize) -> Self {
+        Self { place: Place { entry: Some(entry), start, len }, _pin: Some(Pin::new(entry)) }
+    }
+
     /// Refuses `sides` that share a byte with these.
     pub fn check_apart(&self, table: &Table, sides: &[Side; 2]) -> Result<()> {
         let _guard = table.guard();
@@ -447,28 +452,6 @@ impl Operands {
         };
         take(&view)?;
         if is_paired && !written { Ok(()) } else { self.push(bytes, written) }
-    }
-
-    /// The short path for a scratch: keeps all of `span` to be written, and gives its addresses. They are
-    /// none, and nothing is kept, unless they are valid and adjacent bytes of the pool's VTCM with this
-    /// alignment, and meet no others.
-    #[inline(always)]
-    pub fn hold_flat(&mut self, table: &Table, span: &vtcm_span, align: usize) -> Range<usize> {
-        let mut hold = || {
-            let (side, guard) = (span.rest()?, table.guard());
-            let Flat { addr, room, scope, entry } = Flat::of(table, side)?;
-            // SAFETY: the entry is open, and the lock is held.
-            let buffer = unsafe { &*entry?.buffer() };
-            let start = addr - internal::direct(buffer).0;
-            let len =
-                if span.data.is_null() { side.len.min(buffer.len() - start) } else { side.len };
-            ((room == len) & (len != 0) & (scope == Scope::Vtcm) & (addr & (align - 1) == 0))
-                .then_some(())?;
-            let bytes = Held { place: Place { entry, start, len }, _pin: entry.map(Pin::new) };
-            drop(guard);
-            self.push(bytes, true).ok().map(|()| addr..addr + len)
-        };
-        hold().unwrap_or(0..0)
     }
 
     /// Keeps `bytes`, unless they meet written ones, or are `written` and meet any.

@@ -15,13 +15,50 @@
 use core::cell::Cell;
 use core::sync::atomic::{AtomicU32, Ordering};
 
+use vtcm::Scope;
 use vtcm::dma::{Queue, Ticket};
-use vtcm::internal;
+use vtcm::internal::{self, Template};
 
-use super::dma::{Repeatable, Request};
+use super::entry::Pin;
+use super::short::Flat;
 
 /// So many transfers that were described in a row can each have a streak.
 const STREAKS: usize = 8;
+
+/// A transfer that is one descriptor while its sides are in these `scopes`.
+pub(crate) struct Repeatable {
+    /// From [`Streaks::number_transfer`].
+    pub(crate) number: u64,
+    /// How far it reaches in each side, which is a byte at least.
+    pub(crate) reaches: [usize; 2],
+    pub(crate) template: Template,
+    pub(crate) scopes: [Scope; 2],
+}
+
+/// A transfer that has not been seen to end, and the buffers that it keeps in place.
+#[derive(Default)]
+pub(crate) struct Request {
+    pub(super) ticket: Cell<Ticket>,
+    pub(super) pins: Cell<[Option<Pin>; 2]>,
+    /// If it is a repeat, its streak, and the end of what it writes.
+    pub(super) streak: Cell<Option<&'static Streak>>,
+    pub(super) end: Cell<usize>,
+}
+
+impl Request {
+    /// Keeps two sides in place. It has no pins, and the lock that they were found under is held.
+    #[inline(always)]
+    pub(super) fn pin(&self, sides: [Flat; 2]) {
+        core::mem::forget(self.pins.replace(sides.map(|flat| flat.entry.map(Pin::new))));
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn abandon(&self) -> Option<()> {
+        self.pins.take();
+        None
+    }
+}
 
 /// In each pair, the destination is first.
 #[derive(Default)]

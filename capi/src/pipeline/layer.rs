@@ -7,7 +7,6 @@ use vtcm::tensor::ElementType;
 use vtcm::tiling::{Axis, Role, Tiling};
 use vtcm::{Scope, Span, internal};
 
-use super::Built;
 use super::description::{
     VTCM_MAX_AXES, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_OUTPUT, VTCM_PADDED, VTCM_SCRATCH,
     VTCM_UPDATE, vtcm_axis, vtcm_operand, vtcm_pipeline,
@@ -17,6 +16,8 @@ use crate::objects::{Operands, Side, vtcm_pool};
 use crate::pointer::{self, check_reserved};
 use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, invalid};
 use crate::tensor::{distance, element_type};
+
+pub(super) type Built = Pipeline<'static, VTCM_MAX_OPERANDS>;
 
 const VECTOR: usize = 128;
 

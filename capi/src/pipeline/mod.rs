@@ -15,7 +15,6 @@ pub use description::{
 };
 pub use prepared::{vtcm_pipeline_prepare, vtcm_pipeline_repeat, vtcm_prepared};
 pub use step::{vtcm_kernel, vtcm_step, vtcm_tile};
-use vtcm::pipeline::Pipeline;
 
 use crate::objects::{Object, vtcm_dma, vtcm_pool};
 use crate::pointer::{input, output};
@@ -116,5 +115,3 @@ const _: () = {
     assert!(size == size_of::<vtcm_step>() && tile == size_of::<vtcm_tile>());
     assert!(loops == core::mem::offset_of!(vtcm_step, first));
 };
-
-type Built = Pipeline<'static, VTCM_MAX_OPERANDS>;

@@ -9,12 +9,12 @@ use core::sync::atomic::{AtomicU32, Ordering};
 
 use vtcm::{Span, internal};
 
-use super::layer::{Checked, paired};
-use super::run::SCRATCH_ALIGN;
-use super::{
-    Built, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_SCRATCH, run, vtcm_kernel, vtcm_loop,
-    vtcm_operand, vtcm_pipeline,
+use super::description::{
+    VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_SCRATCH, vtcm_loop, vtcm_operand, vtcm_pipeline,
 };
+use super::layer::{Built, Checked, paired};
+use super::run::{self, SCRATCH_ALIGN};
+use super::step::vtcm_kernel;
 use crate::objects::{Object, Operands, vtcm_dma, vtcm_pool};
 use crate::pointer::{input, output};
 use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, vtcm_status};

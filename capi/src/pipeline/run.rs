@@ -7,13 +7,21 @@ use vtcm::dma::Dma;
 use vtcm::pipeline::Progress;
 use vtcm::{Scope, ViewMut, internal};
 
+use super::description::vtcm_pipeline;
+use super::layer::Built;
 use super::seal::Stop;
-use super::{Built, VTCM_RUN_PAUSE, VTCM_RUN_YIELD, vtcm_kernel, vtcm_pipeline, vtcm_step};
+use super::step::{Kernel, vtcm_kernel};
+use super::{VTCM_RUN_PAUSE, VTCM_RUN_YIELD};
 use crate::buffer::{alloc_flat, free_apart};
 use crate::dma::{VTCM_DMA_BYPASS, VTCM_DMA_MANAGED};
-use crate::objects::{Held, Operands, Side, vtcm_buffer, vtcm_dma, vtcm_pool};
+use crate::objects::{Held, LayerWords, Operands, Side, vtcm_buffer, vtcm_dma, vtcm_pool};
 use crate::pointer::borrow;
-use crate::status::{Failure, Result, VTCM_ERROR_PAUSED, callback, invalid, vtcm_status};
+use crate::status::{Failure, Result, VTCM_ERROR_PAUSED, callback, invalid};
+
+const _: () = {
+    assert!(size_of::<vtcm_pipeline>() <= size_of::<LayerWords>());
+    assert!(align_of::<vtcm_pipeline>() <= align_of::<LayerWords>());
+};
 
 /// That of the largest element.
 pub(super) const SCRATCH_ALIGN: usize = 8;
@@ -48,9 +56,9 @@ pub(super) unsafe fn call<'r>(
         }
         dma.lend(|driver| {
             // This run has the driver, and so the room.
-            let own = &mut (*dma.pipeline.as_ptr()).layer;
-            own.as_mut_ptr().copy_from_nonoverlapping(pipeline, 1);
-            let own = own.assume_init_mut();
+            let own = (*dma.pipeline.as_ptr()).layer.as_mut_ptr().cast::<vtcm_pipeline>();
+            own.copy_from_nonoverlapping(pipeline, 1);
+            let own = &mut *own;
             let result = run_yielding(dma, driver, own, kernel, ready);
             // Threads may share a struct that never stops early.
             if own.done != 0 {
@@ -61,12 +69,6 @@ pub(super) unsafe fn call<'r>(
             result
         })
     }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Kernel {
-    pub function: unsafe extern "C" fn(*mut c_void, *const vtcm_step) -> vtcm_status,
-    pub context: *mut c_void,
 }
 
 /// Runs the steps that are left, and yields or pauses as the flags say. It leaves `done` and `seal` for

@@ -2,7 +2,7 @@
 
 use super::description::{vtcm_operand, vtcm_pipeline};
 use super::layer::Checked;
-use super::run::Kernel;
+use super::step::Kernel;
 use crate::digest::Digest;
 use crate::objects::{Held, vtcm_pool, vtcm_span};
 use crate::status::{Failure, Result, VTCM_ERROR_LOST, invalid};

@@ -45,3 +45,10 @@ pub struct vtcm_step {
 /// Computes one step. Anything but `VTCM_OK` ends the run, which then returns that.
 pub type vtcm_kernel =
     Option<unsafe extern "C" fn(context: *mut c_void, step: *const vtcm_step) -> vtcm_status>;
+
+/// A kernel, with its context.
+#[derive(Clone, Copy)]
+pub(super) struct Kernel {
+    pub function: unsafe extern "C" fn(*mut c_void, *const vtcm_step) -> vtcm_status,
+    pub context: *mut c_void,
+}
