@@ -1431,7 +1431,8 @@ vtcm_status vtcm_transfer_init(struct vtcm_dma *dma,
 // Queues a transfer of this DMA object, with each side moved on by so many bytes.
 //
 // It is quickest for repeats that go through the destination in order, as round a ring of slots, and for
-// transfers whose spans are apart. While an earlier repeat is in flight, it takes no lock.
+// transfers whose spans are apart. It takes no lock while an earlier repeat of this transfer is in flight,
+// if the transfer is one descriptor, and those in flight are among eight that were described in a row.
 vtcm_status vtcm_dma_repeat(struct vtcm_dma *dma,
                             const struct vtcm_transfer *transfer,
                             size_t dst_offset,
@@ -1503,15 +1504,17 @@ vtcm_status vtcm_pipeline_run(struct vtcm_dma *dma,
                               vtcm_kernel kernel,
                               void *context);
 
-// Checks a layer as a run does, and keeps the work in `prepared` for `vtcm_pipeline_repeat`. Give each
-// loop the most indices that it will have. If no tile is set, it sets those that a run would choose.
+// Checks a layer's loops, operands and flags, and keeps the work in `prepared` for `vtcm_pipeline_repeat`,
+// which checks the scratch, the share and the tables. Give each loop the most indices that it will have. If
+// no tile is set, it sets those that a run would choose.
 vtcm_status vtcm_pipeline_prepare(struct vtcm_pool *pool,
                                   struct vtcm_pipeline *pipeline,
                                   struct vtcm_prepared *prepared);
 
 // As `vtcm_pipeline_run`, for a layer that was prepared. It may have other spans, scratch, tables of
 // `indices` and `visible`, and another share. Its loops may be shorter, as for a cache that is not full,
-// while the axes keep their extents. Any other change gives `VTCM_ERROR_ARGUMENT`.
+// while the axes keep their extents and each span covers them, even if a loop is empty. Any other change
+// gives `VTCM_ERROR_ARGUMENT`.
 vtcm_status vtcm_pipeline_repeat(struct vtcm_dma *dma,
                                  struct vtcm_prepared *prepared,
                                  struct vtcm_pipeline *pipeline,

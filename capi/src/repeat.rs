@@ -126,7 +126,8 @@ pub unsafe extern "C" fn vtcm_transfer_init(
 /// Queues a transfer of this DMA object, with each side moved on by so many bytes.
 ///
 /// It is quickest for repeats that go through the destination in order, as round a ring of slots, and for
-/// transfers whose spans are apart. While an earlier repeat is in flight, it takes no lock.
+/// transfers whose spans are apart. It takes no lock while an earlier repeat of this transfer is in flight,
+/// if the transfer is one descriptor, and those in flight are among eight that were described in a row.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_dma_repeat(
     dma: *mut vtcm_dma,

@@ -31,7 +31,7 @@ impl<const N: usize> Tiling<N> {
         for (inner, outer) in
             (0..2).flat_map(|_| 0..movable).flat_map(|a| (0..a).map(move |b| (a, b)))
         {
-            if self.swap_loops(outer, inner) {
+            if !self.reduces_around(outer, inner) && self.swap_loops(outer, inner) {
                 multiples.swap(outer, inner);
                 match self.least_cost(budget, &multiples) {
                     Ok(cost) if !least.is_ok_and(|least| least <= cost) => {
@@ -61,6 +61,14 @@ impl<const N: usize> Tiling<N> {
     #[inline(never)]
     fn least_cost(&self, budget: usize, multiples: &PerLoop) -> Result<f32> {
         fit::fit(self.nest(), budget, multiples.first(self.loops.len)).map(|(_, cost)| cost)
+    }
+
+    /// Whether an output follows a loop between two that it does not follow. The outer one then has a single
+    /// tile, and the inner one may be a reduction, which cannot take its place.
+    fn reduces_around(&self, outer: usize, inner: usize) -> bool {
+        let mut outputs =
+            self.footprints.iter().filter(|it| it.is_output()).map(|it| it.followed());
+        outputs.any(|bits| bits >> outer & 1 == 0 && (bits & ((1 << inner) - 1)) >> outer != 0)
     }
 
     /// Exchanges two loops, unless an output follows only one of them. Returns whether it did.

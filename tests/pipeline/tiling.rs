@@ -125,3 +125,17 @@ fn ddr_bytes_are_those_of_the_tiles_that_a_run_moves() {
         Ok(())
     });
 }
+
+#[test]
+fn a_reduction_does_not_take_the_place_of_an_outer_loop_of_one_index() -> Result<()> {
+    let (mut tiling, mut places) = (Tiling::<3>::new(&[1, 64, 4096])?, [9; 3]);
+    let (n, k) = (Axis::along(1, 64), Axis::along(2, 4096));
+    tiling.add(I8, &[k, Axis::whole(64)], Role::Input, Scope::Ddr)?;
+    tiling.add(I8, &[n, k], Role::Input, Scope::Ddr)?;
+    tiling.add(I8, &[n, Axis::whole(64)], Role::Output, Scope::Ddr)?;
+    for budget in [1024, 32 << 10] {
+        tiling.best_order(budget, &[1; 3], &mut places)?;
+        assert_eq!(places, [0, 1, 2]);
+    }
+    Ok(())
+}

@@ -143,16 +143,14 @@ fn a_run_goes_on_after_a_yield_that_saves_and_starts_again_after_one_that_does_n
 /// Release 0.2.0 named the type with a lifetime and a lock.
 #[test]
 fn an_executor_is_a_schedules_unless_its_type_says_otherwise() -> Result<()> {
-    fn next_step<L: vtcm::Lock + Sync>(
-        executor: &vtcm::executor::Executor<'_, L>,
-    ) -> Option<usize> {
-        fn has_its_traits(
-            _: &(impl std::fmt::Debug + vtcm::lease::Holdings + Send + Sync + Unpin),
-        ) {
-        }
-        has_its_traits(executor);
+    use vtcm::executor::Executor;
+    fn is_shared<T: Send + Sync>() {}
+    fn next_step<L: vtcm::Lock>(executor: &Executor<'_, L>) -> Option<usize> {
+        let _: &(dyn vtcm::lease::Holdings + Unpin) = executor;
+        let _: &dyn std::fmt::Debug = executor;
         executor.next_step()
     }
+    is_shared::<Executor<'_, std::sync::Mutex<()>>>();
     let (tables, device, mut ddr) = (Tables::new(), Device::v68(), [0; 256]);
     let pool = device.pool();
     assert_eq!(next_step(&pool.executor(tables.check()?, ddr.as_mut_slice().into())?), Some(0));

@@ -180,8 +180,9 @@ impl KeptOperand {
     }
 }
 
-/// Checks a layer as a run does, and keeps the work in `prepared` for `vtcm_pipeline_repeat`. Give each
-/// loop the most indices that it will have. If no tile is set, it sets those that a run would choose.
+/// Checks a layer's loops, operands and flags, and keeps the work in `prepared` for `vtcm_pipeline_repeat`,
+/// which checks the scratch, the share and the tables. Give each loop the most indices that it will have. If
+/// no tile is set, it sets those that a run would choose.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pipeline_prepare(
     pool: *mut vtcm_pool,
@@ -194,7 +195,9 @@ pub unsafe extern "C" fn vtcm_pipeline_prepare(
         Object::call(pool, |pool| {
             let place = prepared.cast::<Sealed<Prepared>>();
             let (mut layer, place) = (input(pipeline)?, output(place)?);
-            let start = prepared.addr();
+            run::may_yield(layer.flags)?;
+            let (start, chooses_tiles) =
+                (prepared.addr(), layer.loops.iter().all(|it| it.tile == 0));
             check_outside(
                 start..start.saturating_add(size_of::<vtcm_prepared>()),
                 &pool.scratchpad,
@@ -217,14 +220,19 @@ pub unsafe extern "C" fn vtcm_pipeline_prepare(
                 (&raw mut (*kept).pairs).write(paired(layer.operands()?));
                 Ok((&raw mut (*this).is_running).write(AtomicU32::new(0)))
             })?;
-            Ok((*pipeline).loops = layer.loops)
+            // Threads may share a struct whose tiles are set.
+            if chooses_tiles {
+                (*pipeline).loops = layer.loops;
+            }
+            Ok(())
         })
     }
 }
 
 /// As `vtcm_pipeline_run`, for a layer that was prepared. It may have other spans, scratch, tables of
 /// `indices` and `visible`, and another share. Its loops may be shorter, as for a cache that is not full,
-/// while the axes keep their extents. Any other change gives `VTCM_ERROR_ARGUMENT`.
+/// while the axes keep their extents and each span covers them, even if a loop is empty. Any other change
+/// gives `VTCM_ERROR_ARGUMENT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pipeline_repeat(
     dma: *mut vtcm_dma,

@@ -29,6 +29,18 @@ pub(super) const SCRATCH_ALIGN: usize = 8;
 /// The library's pipeline for a layer, and the addresses of its scratch if those are held already.
 type Ready<'r> = (&'r mut Built, Range<usize>);
 
+/// Whether a run with these `flags` yields or pauses.
+#[inline(always)]
+pub(super) fn may_yield(flags: u32) -> Result<bool> {
+    match flags & !(VTCM_DMA_BYPASS | VTCM_DMA_MANAGED) {
+        0 => Ok(false),
+        VTCM_RUN_YIELD | VTCM_RUN_PAUSE => Ok(true),
+        _ => Err(invalid(
+            "flags takes VTCM_DMA_BYPASS or VTCM_DMA_MANAGED, and VTCM_RUN_YIELD or VTCM_RUN_PAUSE",
+        )),
+    }
+}
+
 /// Runs the steps that are left of `pipeline`. At the start and after each yield, `ready` keeps its
 /// operands in place.
 ///
@@ -45,14 +57,8 @@ pub(super) unsafe fn call<'r>(
     unsafe {
         let flags = borrow(pipeline)?.flags;
         let kernel = Kernel { function: kernel.ok_or(invalid("the kernel is null"))?, context };
-        match flags & !(VTCM_DMA_BYPASS | VTCM_DMA_MANAGED) {
-            0 => {}
-            VTCM_RUN_YIELD | VTCM_RUN_PAUSE => dma.pool.check_may_yield()?,
-            _ => {
-                return Err(invalid(
-                    "flags takes VTCM_DMA_BYPASS or VTCM_DMA_MANAGED, and VTCM_RUN_YIELD or VTCM_RUN_PAUSE",
-                ));
-            }
+        if may_yield(flags)? {
+            dma.pool.check_may_yield()?;
         }
         dma.lend(|driver| {
             // This run has the driver, and so the room.

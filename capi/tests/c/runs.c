@@ -165,6 +165,8 @@ static void a_prepared_layer_keeps_every_check(void) {
     operands[0].span.size--;
     FAILS(BOUNDS, vtcm_pipeline_prepare(pool, &layer, &prepared));
     NOT_REPEATED(HANDLE, (void)0);
+    layer.flags = 0x4000;
+    FAILS(ARGUMENT, vtcm_pipeline_prepare(pool, &layer, &prepared));
     end();
 }
 
