@@ -1577,7 +1577,7 @@ vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
                           void *context);
 
 // Checks the tables of a compiled model, by playing every load, store and call. It refuses tables that could
-// touch a wrong byte, and a file that differs from the one compiled in more than its weights.
+// touch a wrong byte, and a file that differs from the one compiled in more than the constants that it uses in place.
 //
 // `storage` holds `MODEL_STORAGE` bytes outside VTCM, at any alignment, and stays in place while the program is used.
 vtcm_status vtcm_program_init(struct vtcm_pool *pool,

@@ -17,7 +17,9 @@ pub enum ProgramError {
     Damaged { word: usize },
 
     /// The `len` bytes of constants are fewer than the `needed` ones, or are another file's.
-    #[error("the {len} B of constants are not the {needed} B that the tables were compiled for")]
+    #[error(
+        "the {len} B of constants are not the {needed} B that the tables were compiled for: compile this file"
+    )]
     #[non_exhaustive]
     OtherConstants { len: usize, needed: usize },
 

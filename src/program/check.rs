@@ -186,7 +186,10 @@ impl Checker<'_> {
                 Purpose::Tensor if area.is_empty() => continue,
                 Purpose::Tensor => true,
                 Purpose::Sums => {
-                    is_one_pixel && area.extent() == [1, 1, loops.extent()[2]] && size == widest
+                    is_one_pixel
+                        && area.extent() == [1, 1, loops.extent()[2]]
+                        && area.start[2] == loops.start[2]
+                        && size == widest
                 }
                 Purpose::Scratch => {
                     is_one_pixel && area.start == [0; 3] && !area.is_empty() && size == 1

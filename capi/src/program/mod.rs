@@ -62,7 +62,7 @@ impl Handle for vtcm_program {
 }
 
 /// Checks the tables of a compiled model, by playing every load, store and call. It refuses tables that could
-/// touch a wrong byte, and a file that differs from the one compiled in more than its weights.
+/// touch a wrong byte, and a file that differs from the one compiled in more than the constants that it uses in place.
 ///
 /// `storage` holds `MODEL_STORAGE` bytes outside VTCM, at any alignment, and stays in place while the program is used.
 #[unsafe(no_mangle)]

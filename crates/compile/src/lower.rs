@@ -146,7 +146,10 @@ impl Lowering<'_> {
         let is_constant = |&tensor: &usize| graph.tensors[tensor].origin == Origin::Constant;
         // The values of other parameters are in the kind or the quantisation.
         let has_parameters = !operator.parameters.iter().flatten().all(is_constant)
-            || kind_of(graph, operator) == vtcm::program::Kind::Other
+            || matches!(
+                operator.kind,
+                Kind::Other | Kind::ElementWise(vtcm_graph::Function::Other)
+            )
             || operator.type_name.ends_with("Integer");
         let parameters = if has_parameters { &operator.parameters[..] } else { &[] };
         let count = operator.inputs.len() + parameters.len() + operator.outputs.len();

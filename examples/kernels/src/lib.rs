@@ -69,6 +69,9 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
     });
     let has_one_meaning =
         inputs().flatten().all(|it| (it.scale, it.zero_point) == (output.scale, output.zero_point));
+    // TFLite lets a pool's two scales differ by so much.
+    let can_pool =
+        first.zero_point == output.zero_point && (first.scale - output.scale).abs() <= 1e-6;
     let is_unclamped = operator.activation_values == [f32::NEG_INFINITY, f32::INFINITY];
     let attribute = call.integers().first().copied();
     Some(match operator.kind() {
@@ -77,8 +80,8 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
         Kind::DepthwiseConvolution if attribute == Some(2) => products::depthwise_convolution,
         Kind::FullyConnected => products::fully_connected,
         Kind::Add if operator.input_count == 2 => elements::add,
-        Kind::AveragePool | Kind::MaxPool if has_one_meaning => reductions::pool,
-        Kind::GlobalAveragePool | Kind::GlobalMaxPool if has_one_meaning => reductions::with_sums,
+        Kind::AveragePool | Kind::MaxPool if can_pool => reductions::pool,
+        Kind::GlobalAveragePool | Kind::GlobalMaxPool if can_pool => reductions::with_sums,
         Kind::ReduceMean if call.has_sums() => reductions::with_sums,
         Kind::ReduceMean => reductions::mean,
         Kind::Concat if has_one_meaning && is_unclamped => movement::concatenate,

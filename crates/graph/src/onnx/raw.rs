@@ -7,12 +7,14 @@ pub fn restate(graph: &mut Graph) {
     let Graph { tensors, operators, .. } = graph;
     for operator in operators.iter_mut().filter(|it| !it.type_name.contains("QLinear")) {
         let mut ends = operator.inputs.iter().chain(&operator.outputs).flatten();
-        let Some(quantisation) = ends.find_map(|&it| tensors[it].quantisation.as_deref()) else {
+        if ends.all(|&it| tensors[it].quantisation.is_none()) {
             continue;
-        };
-        let real = |integer: f64| {
-            Some(single(quantisation)?).map(|[scale, zero]| (integer - zero) * scale)
-        };
+        }
+        let [from, to] =
+            [operator.input(0), operator.output(0)].map(|it| tensors[it?].quantisation.as_deref());
+        let differs = from.zip(to).is_some_and(|(from, to)| !from.agrees_with(to));
+        let shared = from.filter(|_| to.is_some() && !differs).and_then(single);
+        let real = |integer: f64| shared.map(|[scale, zero]| (integer - zero) * scale);
         let other = Kind::ElementWise(Function::Other);
         operator.kind = match operator.kind.clone() {
             Kind::Pad { amounts, fill: Fill::Constant(value) } => real(value)
@@ -30,6 +32,8 @@ pub fn restate(graph: &mut Graph) {
             {
                 other
             }
+            kind @ (Kind::ElementWise(_) | Kind::Convolution { .. } | Kind::MatMul { .. }) => kind,
+            _ if differs => Kind::Other,
             kind => kind,
         };
     }

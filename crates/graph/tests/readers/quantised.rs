@@ -150,15 +150,23 @@ fn a_quantised_or_fused_constant_does_not_get_the_plain_operators_values() {
 
 #[test]
 fn a_plain_operator_on_quantised_integers_is_restated_for_real_numbers() {
-    let kind = |node: &str| {
-        let model = with("g = Relu f").bytes("ten", &[], 10).integers("pads", &[1; 4]).node(node);
-        let graph = graph(model.encode(), Format::Onnx);
-        graph.operators.last().unwrap().kind.clone()
+    let kind = |node: &str, scale: &str| {
+        let model = with("g = Relu f").bytes("ten", &[], 10).integers("pads", &[1; 4]);
+        let model =
+            model.node(&format!("r = {node}")).node(&format!("y = DequantizeLinear r {scale} z"));
+        let options = Options { as_written: true, ..Options::default() };
+        let graph = crate::read(model.encode(), Format::Onnx, &options).unwrap();
+        graph.operators.iter().rev().nth(1).unwrap().kind.clone()
     };
-    assert_eq!(kind("y = Clip x z ten"), Kind::ElementWise(Function::Clamp { min: 0.0, max: 5.0 }));
+    assert_eq!(
+        kind("Clip x z ten", "s"),
+        Kind::ElementWise(Function::Clamp { min: 0.0, max: 5.0 })
+    );
     assert!(matches!(
-        kind("y = Pad x pads ten"),
+        kind("Pad x pads ten", "s"),
         Kind::Pad { fill: vtcm_graph::Fill::Constant(5.0), .. }
     ));
-    assert_eq!(kind("y = Add x x"), Kind::ElementWise(Function::Other));
+    assert_eq!(kind("Add x x", "s"), Kind::ElementWise(Function::Other));
+    assert_eq!(kind("Clip x z ten", "other"), Kind::ElementWise(Function::Other));
+    assert_eq!(kind("Transpose x", "other"), Kind::Other);
 }
