@@ -4,6 +4,7 @@ use rangemap::RangeSet;
 
 use super::addresses::{Addresses, clip, parts_in};
 use super::checker;
+use super::memory::GUARD;
 use super::model::State;
 
 /// What decides whether bytes are barred, besides transfers, kernels and yields.
@@ -11,7 +12,7 @@ use super::model::State;
 pub(super) enum Reason {
     /// They are free VTCM, padding, or the guards.
     Unowned,
-    /// Their tensor's life has ended, and no call has named them since.
+    /// Their tensor is not alive, or they are a sub-pool's free space. No call has named them since.
     Dead,
     /// The library is saving or restoring their whole buffer, so they are allowed though dead or withheld.
     Stashed,
@@ -46,7 +47,9 @@ impl State {
         barred.extend(
             Some(clip(range, &self.shadow.region)).filter(|it| self.is_yielded && !it.is_empty()),
         );
-        checker::bar_only(range, &barred);
+        let vtcm = &self.shadow.region;
+        let is_ddr = !(vtcm.start - GUARD..vtcm.end + GUARD).contains(&range.start);
+        checker::bar_only(range, &barred, is_ddr);
     }
 
     /// Allows the destinations of any transfers that were forgotten, and `vtcm`.
@@ -54,7 +57,7 @@ impl State {
         let arriving =
             self.flights.iter().filter(|it| !it.is_orphan).flat_map(|it| it.writes.iter());
         for range in arriving.chain([vtcm]).filter(|_| checker::is_present()) {
-            checker::bar_only(range, &RangeSet::new());
+            checker::bar_only(range, &RangeSet::new(), false);
         }
     }
 }

@@ -11,6 +11,7 @@ use rangemap::RangeSet;
 
 use super::addresses::Addresses;
 use super::barrier::Reason;
+use super::checker::Use;
 use super::memory::{bytes, bytes_mut};
 use super::model::{Flight, Model, Reader, State};
 use super::timeline::{Timeline, Transfer};
@@ -68,12 +69,17 @@ impl Port {
         let mut rest = &mut in_transit[..];
         for range in sources(run) {
             let data = rest.split_off_mut(..range.len()).expect("the rows add up");
+            state.check_ddr(&range, Use::Read);
             state.dma_read(&range, data, work.src_bypass);
+            checker::copy_definedness(&range, data.as_ptr().addr());
         }
         let mut rest = &in_transit[..];
         for range in destinations(run) {
             let data = rest.split_off(..range.len()).expect("the rows add up");
+            state.check_ddr(&range, Use::Write);
             state.dma_write(&range, data, work.dst_bypass);
+            let start = data.as_ptr().addr();
+            checker::copy_definedness(&(start..start + data.len()), range.start);
         }
     }
 }
@@ -99,6 +105,7 @@ impl DmaHook for Port {
         let mut reopen = Vec::new();
         for (set, is_dst, is_watched) in [(&reads, false, sides[0]), (&writes, true, sides[1])] {
             for range in set.iter() {
+                state.check_ddr(range, if is_dst { Use::Write } else { Use::Read });
                 let busy = state.first_in_flight(range, is_dst, Some(self.number));
                 state.flag(busy, range, Mistake::MissingWait, "two engines have the same bytes");
                 if state.is_vtcm(range) {
@@ -191,12 +198,7 @@ impl DmaHook for Port {
             if flight.is_orphan {
                 continue;
             }
-            for range in flight.writes.iter() {
-                if !cancelled {
-                    checker::set_defined(range, true);
-                }
-                state.update_bars(range);
-            }
+            flight.writes.iter().for_each(|range| state.update_bars(range));
             if cancelled && flight.watches_dst {
                 state.cancelled.extend(flight.writes);
             }
@@ -244,6 +246,13 @@ fn is_whole_lines(range: &Addresses) -> bool {
 }
 
 impl State {
+    /// Has a checker report a transfer's `range` if it is DDR that the program does not have.
+    fn check_ddr(&self, range: &Addresses, usage: Use) {
+        if !self.is_vtcm(range) {
+            checker::check(range, usage);
+        }
+    }
+
     /// This thread has seen that `flight` is done.
     fn count_transfer(&mut self, flight: &Flight, descriptors: usize) {
         let &Flight { queued, len: bytes, is_hidden, .. } = flight;

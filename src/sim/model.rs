@@ -112,7 +112,7 @@ pub(super) struct State {
     pub(super) reasons: [RangeSet<usize>; 3],
 }
 
-/// The state, in the hands of the simulator. That compares bytes which the program may not touch.
+/// The locked state. Valgrind reports nothing meanwhile, because the simulator reads and writes barred bytes.
 pub(super) struct Locked<'a> {
     state: MutexGuard<'a, State>,
     _quiet: Quiet,

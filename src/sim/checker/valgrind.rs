@@ -10,7 +10,10 @@ use super::Addresses;
 const RUNNING_ON_VALGRIND: usize = 0x1001;
 const CHANGE_ERROR_DISABLEMENT: usize = 0x1801;
 const MEMCHECK: usize = (b'M' as usize) << 24 | (b'C' as usize) << 16;
+const CHECK_ADDRESSABLE: usize = MEMCHECK + 4;
 const GET_VALIDITY_BITS: usize = MEMCHECK + 8;
+/// What `GET_VALIDITY_BITS` answers for bytes that nobody may touch.
+const UNADDRESSABLE: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(super) enum Mark {
@@ -26,6 +29,18 @@ pub(super) fn is_present() -> bool {
 
 pub(super) fn mark(range: &Addresses, mark: Mark) {
     request(MEMCHECK + mark as usize, [range.start, range.len(), 0]);
+}
+
+/// Has Valgrind report `range` unless it is addressable. This thread has one [`Quiet`].
+pub(super) fn check(range: &Addresses) {
+    request(CHANGE_ERROR_DISABLEMENT, [usize::MAX, 0, 0]);
+    request(CHECK_ADDRESSABLE, [range.start, range.len(), 0]);
+    request(CHANGE_ERROR_DISABLEMENT, [1, 0, 0]);
+}
+
+pub(super) fn is_unaddressable(addr: usize) -> bool {
+    let mut bits = 0_u8;
+    request(GET_VALIDITY_BITS, [addr, (&raw mut bits).expose_provenance(), 1]) == UNADDRESSABLE
 }
 
 /// The runs of `range` in which no bit is defined.
@@ -61,7 +76,7 @@ impl Drop for Quiet {
 fn request(code: usize, [first, second, third]: [usize; 3]) -> usize {
     let (words, mut result) = ([code, first, second, third, 0, 0], 0);
     // SAFETY: the rotations add up to two whole turns, so a processor changes only its flags. Valgrind writes
-    // no memory but the validity bits, for which `undefined_in` has made room.
+    // no memory but the validity bits, for which the caller has made room.
     unsafe {
         core::arch::asm!(
             "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
