@@ -40,6 +40,8 @@ pub(crate) enum Access {
     /// They held a tensor of an arena, whose life has ended.
     #[cfg_attr(not(feature = "sim"), expect(dead_code))]
     Expire,
+    /// They have become a sub-pool's free space.
+    Divide,
     /// They lie between or after a batch's samples, so a copy may read them unwritten.
     Pad,
     /// They are no longer such padding.
@@ -54,6 +56,18 @@ pub(crate) struct Lifetime {
     pub(crate) bytes: Range<usize>,
     /// Whether it takes over the bytes of another.
     pub(crate) is_in_place: bool,
+}
+
+/// An arena's move to a step.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "sim"), expect(dead_code))]
+pub(crate) struct Advance {
+    /// The step that it was at, unless it is new.
+    pub(crate) before: Option<usize>,
+    pub(crate) step: usize,
+    pub(crate) is_yielded: bool,
+    /// Whether the library calls its kernels, and says what each may touch.
+    pub(crate) is_scheduled: bool,
 }
 
 /// Watches a pool and its buffers. No method is called under the pool's lock.
@@ -80,14 +94,12 @@ pub(crate) trait Hook: Sync {
     /// The CPU is about to access these bytes.
     fn accessed(&self, access: Access, bytes: Ranges<'_>);
 
-    /// An arena of `tensors` goes from step `before` to `step`. It is known by the addresses of its
-    /// memory and of its table, and is new if there is no step before.
+    /// An arena of `tensors` goes to a step. It is known by the addresses of its memory and of its table.
     fn stepped(
         &self,
         arena: [usize; 2],
         tensors: &mut dyn Iterator<Item = Lifetime>,
-        before: Option<usize>,
-        step: usize,
+        advance: Advance,
     );
 }
 

@@ -1546,6 +1546,10 @@ vtcm_status vtcm_plan_tensor(struct vtcm_pool *pool,
 
 // Says that a plain plan's own loop has come to `step`. The simulator then poisons the tensors that
 // have died since the last such call. On a device it changes nothing.
+//
+// Under AddressSanitizer or Valgrind, the tensors that are not alive at `step` may not be touched.
+// To use the memory for something else, first end the run with a step past the last, such as
+// `SIZE_MAX`. Every tensor has died by then, so read the outputs before.
 vtcm_status vtcm_plan_at(struct vtcm_pool *pool, const struct vtcm_plan *plan, size_t step);
 
 // Gives the `data` and `size` of a tensor's home: to write an input or a weight before a run of a

@@ -208,7 +208,12 @@ pub unsafe extern "C" fn vtcm_sub_pool_init(
             let handle = create(storage, config, |storage| {
                 let slots = config.slots(storage)?;
                 Memory::fixed(storage, || Ok(bytes.sub_pool(slots)?.with_lock(config.lock)), None)
-            })?;
+            });
+            #[cfg(not(target_os = "none"))]
+            if handle.is_err() && parent.device.is_some() {
+                crate::objects::device::take_back(owner.buffer());
+            }
+            let handle = handle?;
             let child = Sealed::value(handle);
             parent.table.share_with_sub_pools();
             child.table.set_parent(&parent.table);
@@ -248,6 +253,11 @@ pub unsafe extern "C" fn vtcm_pool_destroy(pool: *mut vtcm_pool) -> vtcm_status 
     let emptied = unsafe { Object::call(pool, empty) };
     if emptied != VTCM_OK {
         return emptied;
+    }
+    #[cfg(not(target_os = "none"))]
+    // SAFETY: it opened, and has no users.
+    if let vtcm_pool { parent: Some(owner), device: Some(_), .. } = unsafe { Sealed::value(pool) } {
+        crate::objects::device::take_back(owner.buffer());
     }
     // SAFETY: it opened, and has no users, no DMA objects, and no buffer that will be used again.
     unsafe { Sealed::destroy(pool) };

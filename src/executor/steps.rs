@@ -11,7 +11,7 @@ use crate::buffer::{Span, View, ViewMut};
 use crate::dma::{Cache, Dma, Queue};
 use crate::error::{Error, PlanError, Result};
 use crate::plan::{Schedule, Use};
-use crate::pool::announce_expiry;
+use crate::pool::announce_step;
 
 /// A schedule, and how far it has got.
 pub struct ScheduleRunner<'a> {
@@ -149,7 +149,7 @@ impl<'a> ScheduleRunner<'a> {
         if uses.iter().any(|(_, usage)| matches!(usage, Use::StreamUpdate { .. })) {
             self.inputs.set_unfinished(self.uses_through(uses));
         }
-        announce_expiry(vtcm, schedule.stays(), &mut self.announced, step);
+        announce_step(vtcm, schedule.stays(), &mut self.announced, step, true);
         // An operator that failed may have written over what was filled.
         self.has_filled_ahead &= !self.runner.is_interrupted;
         (self.runner.settled, self.runner.traffic) = (0, self.finished);

@@ -6,7 +6,7 @@ use core::fmt;
 use super::{Lock, NoLock, Pool};
 use crate::buffer::{Buffer, RawSpan, Span, View, ViewMut};
 use crate::error::{Error, PlanError, Result};
-use crate::hook::Lifetime;
+use crate::hook::{Advance, Lifetime};
 use crate::layout::Layout;
 use crate::plan::{Plan, Tensor};
 
@@ -170,11 +170,21 @@ pub(crate) fn arena_layout(plan: Plan<'_>) -> Result<Layout> {
 /// `step`. Only then is `latest` kept up to date.
 #[inline]
 pub fn announce_expiry(memory: &Span, plan: Plan<'_>, latest: &mut Option<usize>, step: usize) {
+    announce_step(memory, plan, latest, step, false);
+}
+
+/// As [`announce_expiry`], for a plain plan or for the stays of a schedule.
+#[inline]
+pub(crate) fn announce_step(
+    memory: &Span,
+    plan: Plan<'_>,
+    latest: &mut Option<usize>,
+    step: usize,
+    is_scheduled: bool,
+) {
     let Some(hook) = memory.raw().hook() else { return };
-    let before = latest.replace(step);
-    if before.is_some_and(|before| before == step || memory.raw().is_yielded()) {
-        return;
-    }
+    let (before, is_yielded) = (latest.replace(step), memory.raw().is_yielded());
+    let advance = Advance { before, step, is_yielded, is_scheduled };
     let start = memory.raw().start().addr();
     let mut tensors = plan.tensors().iter().zip(plan.offsets()).map(|(tensor, &offset)| {
         // An empty tensor can be pinned beyond the peak.
@@ -182,7 +192,7 @@ pub fn announce_expiry(memory: &Span, plan: Plan<'_>, latest: &mut Option<usize>
         let (steps, is_in_place) = (tensor.steps(), tensor.donor().is_some());
         Lifetime { steps, bytes: first..first + tensor.size(), is_in_place }
     });
-    hook.stepped([start, plan.tensors().as_ptr().addr()], &mut tensors, before, step);
+    hook.stepped([start, plan.tensors().as_ptr().addr()], &mut tensors, advance);
 }
 
 /// The bytes of `tensor`, in `memory` that is laid out by `plan`.

@@ -9,6 +9,7 @@ mod inspect;
 mod lock;
 mod state;
 
+pub(crate) use arena::announce_step;
 pub use arena::{Arena, LiveTensors, announce_expiry};
 pub(crate) use arena::{arena_layout, locate};
 #[cfg(feature = "critical-section")]

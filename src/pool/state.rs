@@ -11,7 +11,7 @@ use super::{Lock, NoLock};
 use crate::arch::regions::Region;
 use crate::buffer::Buffer;
 use crate::error::{Error, Result};
-use crate::hook::Probe;
+use crate::hook::{Access, Probe};
 use crate::placement::{CheckedRegion, Node, Placement};
 
 const VTCM_GRANULE: usize = 128;
@@ -242,7 +242,12 @@ impl<L: Lock> Buffer<'_, L> {
     pub fn sub_pool<'a>(&'a mut self, slots: &'a mut [Slot]) -> Result<Pool<'a>> {
         let Pool { heap, probe, .. } = *self.pool();
         let granule = self.pool().granule();
-        let parts = PoolParts::new(self.as_mut_slice()?, slots, granule, false)?;
+        let bytes = self.as_mut_slice()?;
+        let addresses = bytes.as_ptr().addr()..bytes.as_ptr().addr() + bytes.len();
+        let parts = PoolParts::new(bytes, slots, granule, false)?;
+        if let Some(hook) = probe.hook() {
+            hook.accessed(Access::Divide, &mut core::iter::once(addresses));
+        }
         Ok(Pool::assemble(PoolParts { heap, probe, ..parts }))
     }
 }

@@ -9,40 +9,58 @@ use crate::hook::Lifetime;
 
 /// The lifetimes of each arena that is being stepped through.
 #[derive(Default)]
-pub(super) struct Arenas(BTreeMap<[usize; 2], Lifetimes>);
+pub(super) struct Arenas {
+    all: BTreeMap<[usize; 2], Lifetimes>,
+    /// The one that stepped last.
+    latest: Option<[usize; 2]>,
+}
 
-/// The bytes of the tensors whose lives end and begin as an arena goes to another step.
+/// What becomes of tensors' bytes as an arena goes to a step.
+#[derive(Default)]
 pub(super) struct Change {
+    /// Their tensors' lives end.
     pub(super) dead: Vec<Addresses>,
-    pub(super) born: Vec<Addresses>,
+    /// Nobody may touch them from now on, unless they are also `allowed`.
+    pub(super) barred: Vec<Addresses>,
+    pub(super) allowed: Vec<Addresses>,
 }
 
 impl Arenas {
-    /// What dies between `before` and `step`, and if it `finds_births`, what is born. It reads `tensors` once
-    /// for each run, which starts with no step before.
+    /// What dies between `before` and `step`, and if it `finds_bars`, what is barred and allowed. It reads
+    /// `tensors` once for each arena, which is new if there is no step before.
     pub(super) fn step(
         &mut self,
         arena: [usize; 2],
         tensors: impl Iterator<Item = Lifetime>,
         before: Option<usize>,
         step: usize,
-        finds_births: bool,
+        finds_bars: bool,
     ) -> Change {
-        let Some(before) = before else {
-            self.0.remove(&arena);
-            // Another arena's tensors may have died in these bytes.
-            let born = finds_births.then(|| tensors.map(|tensor| tensor.bytes).collect());
-            return Change { born: born.unwrap_or_default(), dead: Vec::new() };
+        if self.latest.replace(arena) == Some(arena) && before == Some(step) {
+            return Change::default();
+        }
+        if before.is_none() {
+            self.all.remove(&arena);
+        }
+        let lifetimes = self.all.entry(arena).or_insert_with(|| Lifetimes::new(tensors));
+        let dead = before.map(|before| lifetimes.dead(before, step)).unwrap_or_default();
+        let all = || lifetimes.by_start.iter().map(|tensor| tensor.bytes.clone()).collect();
+        let (barred, allowed) = match before {
+            _ if !finds_bars => Default::default(),
+            _ if lifetimes.is_over(step) => (Vec::new(), all()),
+            Some(before) if before < step => (dead.clone(), lifetimes.born(before, step)),
+            // Another arena's tensors may have died in these bytes meanwhile.
+            Some(before) if before == step => (Vec::new(), alive(&lifetimes.by_start, step)),
+            // A run starts.
+            _ => (all(), alive(&lifetimes.by_start, step)),
         };
-        let lifetimes = self.0.entry(arena).or_insert_with(|| Lifetimes::new(tensors));
-        let born = finds_births.then(|| lifetimes.born(before, step));
-        Change { dead: lifetimes.dead(before, step), born: born.unwrap_or_default() }
+        Change { dead, barred, allowed }
     }
 
     /// Forgets the arenas that start in `freed`.
     pub(super) fn forget(&mut self, freed: &Addresses) {
-        while let Some((&arena, _)) = self.0.range([freed.start, 0]..[freed.end, 0]).next() {
-            self.0.remove(&arena);
+        while let Some((&arena, _)) = self.all.range([freed.start, 0]..[freed.end, 0]).next() {
+            self.all.remove(&arena);
         }
     }
 }
@@ -78,20 +96,25 @@ impl Lifetimes {
             .collect()
     }
 
-    /// The bytes of the tensors that are alive at `step`, and not at `before`. Going back starts a run, in
-    /// which all are new.
+    /// The bytes of the tensors that are alive at `step`, and not at the earlier step `before`.
     fn born(&self, before: usize, step: usize) -> Vec<Addresses> {
-        let passed = match before < step {
-            true => between(&self.by_start, before..step, |steps| steps.start),
-            false => &self.by_start,
-        };
-        passed.iter().filter(|it| it.steps.contains(&step)).map(|it| it.bytes.clone()).collect()
+        alive(between(&self.by_start, before..step, |steps| steps.start), step)
+    }
+
+    /// Whether `step` is past the last at which a tensor is alive.
+    fn is_over(&self, step: usize) -> bool {
+        self.by_end.last().is_none_or(|last| last.steps.end <= step)
     }
 
     /// Whether a tensor that took over the bytes at `addr` is alive at `step`.
     fn has_heir(&self, addr: usize, step: usize) -> bool {
         self.heirs.range((addr, 0)..=(addr, step)).next_back().is_some_and(|(_, &end)| step < end)
     }
+}
+
+/// The bytes of those of `tensors` that are alive at `step`.
+fn alive(tensors: &[Lifetime], step: usize) -> Vec<Addresses> {
+    tensors.iter().filter(|it| it.steps.contains(&step)).map(|it| it.bytes.clone()).collect()
 }
 
 /// The `sorted` tensors whose `key` is over the start of `range`, and at most its end.

@@ -13,7 +13,7 @@ use super::model::{Model, Reader, State};
 use super::shadow::Cause;
 use super::timeline::Timeline;
 use super::{Fault, Mistake, checker};
-use crate::hook::{Access, Attempt, Hook, Lifetime, Ranges};
+use crate::hook::{Access, Advance, Attempt, Hook, Lifetime, Ranges};
 use crate::layout::{Layout, Scope};
 use crate::lease::{Provider, ReleaseFlag};
 
@@ -78,6 +78,11 @@ impl Hook for Model {
             let state = &mut *self.state();
             return ranges.iter().for_each(|range| state.set_reason(Reason::Stashed, range, true));
         }
+        if access == Access::Divide {
+            let state = &mut *self.state();
+            let in_vtcm = ranges.iter().filter(|range| self.vtcm.region.contains(&range.start));
+            return in_vtcm.for_each(|range| state.set_reason(Reason::Dead, range, true));
+        }
         let state = &mut *self.call(&ranges);
         if access == Access::Gather {
             return state.check_gather(ranges);
@@ -99,9 +104,9 @@ impl Hook for Model {
             if state.is_vtcm(range) {
                 state.access_vtcm(access, range);
                 match access {
-                    Access::Restore | Access::Lose => {}
+                    Access::Restore | Access::Lose | Access::Expire => {}
                     Access::Restored => state.set_reason(Reason::Stashed, range, false),
-                    _ => state.set_reason(Reason::Dead, range, access == Access::Expire),
+                    _ => state.set_reason(Reason::Dead, range, false),
                 }
             } else if access != Access::Expose {
                 state.check_fresh(range);
@@ -119,14 +124,23 @@ impl Hook for Model {
         &self,
         arena: [usize; 2],
         tensors: &mut dyn Iterator<Item = Lifetime>,
-        before: Option<usize>,
-        step: usize,
+        advance: Advance,
     ) {
-        let Change { dead, born } =
-            self.state().arenas.step(arena, tensors, before, step, checker::is_present());
-        self.accessed(Access::Expire, &mut dead.into_iter());
-        let state = &mut *self.state();
-        born.iter().for_each(|range| state.set_reason(Reason::Dead, range, false));
+        let Advance { before, step, is_yielded, is_scheduled } = advance;
+        let finds_bars = checker::is_present() && !is_scheduled;
+        let Change { dead, barred, allowed } =
+            self.state().arenas.step(arena, tensors, before, step, finds_bars);
+        if before.is_none_or(|before| before != step && !is_yielded) {
+            self.accessed(Access::Expire, &mut dead.into_iter());
+        }
+        let (state, allowed) = (&mut *self.state(), RangeSet::from_iter(allowed));
+        // Another thread may be using a tensor that stays alive, so that is never barred for a moment.
+        for range in RangeSet::from_iter(barred).iter().flat_map(|range| allowed.gaps(range)) {
+            if state.is_vtcm(&range) {
+                state.set_reason(Reason::Dead, &range, true);
+            }
+        }
+        allowed.iter().for_each(|range| state.set_reason(Reason::Dead, range, false));
     }
 }
 
@@ -163,7 +177,7 @@ impl State {
             }
             Access::Restore => self.shadow.begin_write(range),
             Access::Expire => self.shadow.expire(range, &mut self.random),
-            Access::Gather | Access::Save | Access::Pad | Access::Unpad => {}
+            Access::Gather | Access::Save | Access::Divide | Access::Pad | Access::Unpad => {}
         }
     }
 
@@ -200,9 +214,10 @@ impl State {
                 continue;
             }
             self.shadow.reset(piece, None, &mut self.random);
-            self.set_reason(Reason::Dead, piece, false);
+            let is_in_sub_pool = self.registry.is_in_sub_pool(number);
+            self.set_reason(Reason::Dead, piece, is_in_sub_pool);
             self.set_reason(Reason::Stashed, piece, false);
-            if self.registry.is_in_sub_pool(number) {
+            if is_in_sub_pool {
                 self.shadow.unseal(piece);
             } else {
                 self.set_reason(Reason::Unowned, piece, true);

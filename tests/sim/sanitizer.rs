@@ -5,8 +5,10 @@ use std::env;
 use std::hint::black_box;
 use std::process::{Command, Output};
 
-use vtcm::Layout;
+use vtcm::lease::Contents;
+use vtcm::plan::{Plan, Tensor};
 use vtcm::sim::Device;
+use vtcm::{Layout, Result};
 
 fn sanitized(arguments: &[&str]) -> Output {
     let runtime =
@@ -22,6 +24,31 @@ fn correct_programs_stay_clean() {
     let Output { status, stdout, stderr } = sanitized(&["correct_programs::", "counts::"]);
     let [stdout, stderr] = [stdout, stderr].map(|text| String::from_utf8(text).unwrap());
     assert!(status.success() && stdout.contains("no_report ... ok"), "{stdout}{stderr}");
+}
+
+#[test]
+fn a_tensor_may_be_born_during_a_yield() {
+    let Output { status, stdout, stderr } = sanitized(&["--ignored", "steps_during_a_yield"]);
+    let [stdout, stderr] = [stdout, stderr].map(|text| String::from_utf8(text).unwrap());
+    assert!(status.success() && stdout.contains("1 passed"), "{stdout}{stderr}");
+}
+
+#[test]
+#[ignore = "a_tensor_may_be_born_during_a_yield runs it"]
+fn steps_during_a_yield() -> Result<()> {
+    let device = Device::v66();
+    let lease = device.lease();
+    let tensors = [Tensor::new(0..1, 128), Tensor::new(2..3, 128)];
+    let mut arena =
+        lease.pool().arena(Plan::check(&tensors, &[0, 0], &mut [0; Plan::scratch_len(2)])?)?;
+    let bytes = arena.at(0).view_mut(0)?.as_mut_ptr()?;
+    arena.at(1);
+    lease.release(&mut arena, Contents::Saved)?;
+    arena.at(2);
+    lease.regain(&mut arena)?;
+    // SAFETY: these are the second tensor's bytes, and nothing borrows them.
+    unsafe { bytes.write_bytes(1, black_box(128)) };
+    Ok(())
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use vtcm::Span;
 use vtcm::sim::Device;
 
 use crate::status::{VTCM_ERROR_MISTAKE, VTCM_OK, vtcm_status};
@@ -11,6 +12,11 @@ pub(crate) type SharedDevice = Arc<Mutex<Device>>;
 
 pub(crate) fn with<R>(device: &SharedDevice, work: impl FnOnce(&Device) -> R) -> R {
     work(&device.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Tells the simulator that a sub-pool has ended, so that pointers into its `memory` are good again.
+pub(crate) fn take_back(memory: &mut Span) {
+    _ = memory.as_mut_slice();
 }
 
 /// Prints the mistakes of a device whose pool is gone.

@@ -183,6 +183,10 @@ pub unsafe extern "C" fn vtcm_plan_tensor(
 
 /// Says that a plain plan's own loop has come to `step`. The simulator then poisons the tensors that
 /// have died since the last such call. On a device it changes nothing.
+///
+/// Under AddressSanitizer or Valgrind, the tensors that are not alive at `step` may not be touched.
+/// To use the memory for something else, first end the run with a step past the last, such as
+/// `SIZE_MAX`. Every tensor has died by then, so read the outputs before.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_at(
     pool: *mut vtcm_pool,

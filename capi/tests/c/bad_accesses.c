@@ -1,5 +1,5 @@
 /* Accesses that AddressSanitizer and Valgrind have to stop. With no argument, it keeps every rule. With the name of a
- * mistake, it makes that one, on the line that has the name. */
+ * mistake, it makes that one, on the line that has the name. Those that start with "DMA" are stopped in the library. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +46,60 @@ static void transfers(void) {
     OK(vtcm_free(pool, span.buffer));
 }
 
+static void copy(vtcm_span to, vtcm_span from, size_t size) { OK(vtcm_dma_copy(dma, 0, &to, &from, size, 0)); }
+
+static void the_heap(void) {
+    vtcm_span span;
+    volatile uint8_t *tile = alloc(128, &span);
+    uint8_t *block = malloc(100);
+    const vtcm_span home = {.data = block, .size = 112};
+    memset(block, 1, 50);
+    copy(span, home, 100);
+    if (WRONG("DMA from a freed block")) free(block);
+    OK(vtcm_dma_wait(dma, 0, 0));
+    if (tile[49] != 1) abort();
+    if (WRONG("uninitialised in a tile's source") && tile[50] == 7) puts("seven");
+
+    OK(vtcm_fill(pool, span.buffer, 0, 2, 128));
+    if (WRONG("DMA past a block's end")) copy(home, span, 112);
+    /* Destinations may overlap, and end in any order. */
+    copy(home, span, 100), copy(home, span, 30);
+    if (WRONG("DMA into a freed block")) free(block);
+    OK(vtcm_dma_wait(dma, 0, 0));
+    if (block[29] != 2 || block[99] != 2) abort();
+
+    copy(home, span, 100);
+    OK(vtcm_dma_cancel(dma));
+    /* A cancelled transfer gives its destination back. */
+    memset(block, 3, 100);
+    copy(span, home, 100);
+    OK(vtcm_dma_cancel(dma));
+    tile[0] = tile[99] = 1;
+    free(block);
+    OK(vtcm_free(pool, span.buffer));
+}
+
+static void a_sub_pool(void) {
+    static uint8_t storage[VTCM_POOL_STORAGE(1, 0)];
+    vtcm_span share;
+    vtcm_pool *own;
+    vtcm_buffer buffer;
+    void *data;
+    volatile uint8_t *all = alloc(1024, &share);
+    OK(vtcm_sub_pool_init(pool, share.buffer, storage, sizeof storage, &(vtcm_pool_config){.max_buffers = 1}, &own));
+    OK(vtcm_alloc(own, &(vtcm_layout){.segments = 1, .segment_size = 100}, &buffer));
+    OK(vtcm_segment(own, buffer, 0, &data));
+    volatile uint8_t *row = data;
+    row[0] = row[99] = 1;
+    if (WRONG("a sub-pool's padding")) sink = row[101];
+    if (WRONG("a sub-pool's free space")) sink = all[500];
+    OK(vtcm_free(own, buffer));
+    if (WRONG("a sub-pool's freed buffer")) sink = row[0];
+    OK(vtcm_pool_destroy(own));
+    all[0] = all[500] = all[1023] = 1;
+    OK(vtcm_free(pool, share.buffer));
+}
+
 static void buffers(void) {
     vtcm_span span;
     volatile uint8_t *row = alloc(101, &span);
@@ -77,6 +131,10 @@ static vtcm_status copy_tile(void *context, const vtcm_step *step) {
     return *last = to, VTCM_OK;
 }
 
+static vtcm_status refuse_a_tile(void *context, const vtcm_step *step) {
+    return step->index == 1 ? VTCM_ERROR_BOUNDS : copy_tile(context, step);
+}
+
 static void a_pipeline(void) {
     const vtcm_axis axis = {.extent = LEN, .along = VTCM_LOOP(0)};
     const vtcm_operand operands[] = {
@@ -86,6 +144,10 @@ static void a_pipeline(void) {
     vtcm_pipeline layer = {.loops = {{.extent = LEN, .tile = TILE}}, .operands = operands, .operand_count = 2};
     volatile uint8_t *last = NULL;
     OK(vtcm_pipeline_run(dma, &layer, copy_tile, &last));
+    /* A kernel that fails leaves nothing barred. */
+    last = NULL;
+    if (vtcm_pipeline_run(dma, &layer, refuse_a_tile, &last) != VTCM_ERROR_BOUNDS) abort();
+    for (size_t i = 0; i < LEN; i++) sink = ((volatile uint8_t *)output)[i];
 }
 
 static void a_plain_plan(void) {
@@ -108,6 +170,39 @@ static void a_plain_plan(void) {
         arena[0] = arena[128];
     }
     OK(vtcm_free(pool, span.buffer));
+}
+
+static void plans_take_turns(void) {
+    static uint8_t storage[2][VTCM_PLAN_STORAGE(3, 0)];
+    const vtcm_place places[] = {
+        {.upper = 1, .size = 128}, {.upper = 2, .size = 128, .offset = 128}, {.lower = 1, .upper = 2, .size = 128, .offset = 256},
+    };
+    vtcm_span span;
+    vtcm_plan *one, *three;
+    volatile uint8_t *arena = alloc(384, &span);
+    OK(vtcm_plan_init(pool, &(vtcm_tables){.stays = places, .stay_count = 1}, &span, NULL, storage[0], sizeof storage[0], &one));
+    OK(vtcm_plan_init(pool, &(vtcm_tables){.stays = places, .stay_count = 3}, &span, NULL, storage[1], sizeof storage[1], &three));
+    for (int turn = 0; turn < 2; turn++) {
+        OK(vtcm_plan_at(pool, one, 0));
+        arena[0] = 1;
+        OK(vtcm_plan_at(pool, three, 0));
+        arena[0] = arena[128] = 1;
+        if (WRONG("a tensor before its birth")) sink = arena[256];
+        OK(vtcm_lease_release(pool, dma, VTCM_CONTENTS_SAVED));
+        if (vtcm_plan_at(pool, three, 1) != VTCM_ERROR_YIELDED) abort();
+        OK(vtcm_lease_regain(pool));
+        OK(vtcm_plan_at(pool, three, 1));
+        arena[256] = arena[128];
+        if (WRONG("a tensor that died after a yield")) sink = arena[0];
+    }
+    OK(vtcm_plan_at(pool, three, SIZE_MAX));
+    arena[0] = arena[128] = arena[256] = 2;
+    OK(vtcm_free(pool, span.buffer));
+}
+
+static vtcm_status refuse_a_step(void *context, size_t step, const vtcm_span *scratch) {
+    memset((uint8_t *)context + step * 128, 1, 128);
+    return (void)scratch, step == 1 ? VTCM_ERROR_BOUNDS : VTCM_OK;
 }
 
 static vtcm_status write_a_tensor(void *context, size_t step, const vtcm_span *scratch) {
@@ -135,6 +230,8 @@ static void a_schedule(void) {
     OK(vtcm_plan_run(dma, plan, 0, write_a_tensor, (void *)arena));
     /* The buffer is the caller's again. */
     arena[0] = arena[128] = 1;
+    if (vtcm_plan_run(dma, plan, 0, refuse_a_step, (void *)arena) != VTCM_ERROR_BOUNDS) abort();
+    arena[0] = arena[128] = 2;
     OK(vtcm_free(pool, span.buffer));
 }
 
@@ -169,7 +266,7 @@ int main(int count, char **arguments) {
     if (count > 1) mistake = arguments[1];
     OK(vtcm_sim_pool_init(pool_storage, sizeof pool_storage, &config, &(vtcm_sim_config){0}, &pool));
     OK(vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, 4, dma_storage, sizeof dma_storage, &dma));
-    transfers(), buffers(), a_pipeline(), a_plain_plan(), a_schedule(), a_program();
+    transfers(), the_heap(), buffers(), a_sub_pool(), a_pipeline(), a_plain_plan(), plans_take_turns(), a_schedule(), a_program();
     OK(vtcm_dma_destroy(dma));
     OK(vtcm_pool_destroy(pool));
     return 0;
