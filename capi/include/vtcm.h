@@ -516,7 +516,8 @@ typedef struct vtcm_counts {
     // The descriptors that DMA has done.
     uint64_t descriptors;
     // The bytes of the transfers that were waited for, or polled to their end, with no kernel begun
-    // on their thread since they were queued. No computing can have hidden those.
+    // on their thread since they were queued. No computing can have hidden those. The seed decides
+    // whether a single poll ends a transfer, and so whether that one counts.
     uint64_t waited;
     // The kernels that have begun: a pipeline's steps, a program's calls, a schedule's operators
     // that are not streamed, and each `vtcm_sim_note_kernel`.
@@ -1047,7 +1048,8 @@ vtcm_status vtcm_last_error(const struct vtcm_pool *pool, char *text, size_t siz
 // As `vtcm_pool_init`, on the host only, leasing `config->size` bytes from a simulated device.
 // The device has its own provider, heap and DMA engine, so those fields are ignored, as are
 // `base` and `granule`. With a `max_blocks` of 0 it never runs out of blocks, though a device
-// would at `max_buffers`.
+// would at `max_buffers`. If `VTCM_SEED`, `VTCM_TIMELINE` or `VTCM_TIMING` cannot be used, it prints
+// why and gives `VTCM_ERROR_ARGUMENT`.
 vtcm_status vtcm_sim_pool_init(void *storage,
                                size_t storage_size,
                                const struct vtcm_pool_config *config,

@@ -33,7 +33,8 @@ pub struct vtcm_sim_config {
 /// As `vtcm_pool_init`, on the host only, leasing `config->size` bytes from a simulated device.
 /// The device has its own provider, heap and DMA engine, so those fields are ignored, as are
 /// `base` and `granule`. With a `max_blocks` of 0 it never runs out of blocks, though a device
-/// would at `max_buffers`.
+/// would at `max_buffers`. If `VTCM_SEED`, `VTCM_TIMELINE` or `VTCM_TIMING` cannot be used, it prints
+/// why and gives `VTCM_ERROR_ARGUMENT`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sim_pool_init(
     storage: *mut c_void,
@@ -46,6 +47,11 @@ pub unsafe extern "C" fn vtcm_sim_pool_init(
     let init = || unsafe {
         let (pool, config, sim) = (output(pool)?, &input(config)?, input(sim)?);
         if !(128..1 << 31).contains(&config.size) {
+            return Err(Failure::Plain(VTCM_ERROR_ARGUMENT));
+        }
+        if let Err(message) = vtcm::sim::check_environment() {
+            // There is no pool yet to keep it for `vtcm_last_error`.
+            eprintln!("vtcm: {message}");
             return Err(Failure::Plain(VTCM_ERROR_ARGUMENT));
         }
         let device = Device::with_vtcm(config.size).with_seed(sim.seed);
@@ -155,7 +161,8 @@ pub struct vtcm_counts {
     /// The descriptors that DMA has done.
     pub descriptors: u64,
     /// The bytes of the transfers that were waited for, or polled to their end, with no kernel begun
-    /// on their thread since they were queued. No computing can have hidden those.
+    /// on their thread since they were queued. No computing can have hidden those. The seed decides
+    /// whether a single poll ends a transfer, and so whether that one counts.
     pub waited: u64,
     /// The kernels that have begun: a pipeline's steps, a program's calls, a schedule's operators
     /// that are not streamed, and each `vtcm_sim_note_kernel`.

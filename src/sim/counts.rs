@@ -12,6 +12,7 @@ pub struct Counts {
     pub descriptors: u64,
     /// The bytes of the transfers that were waited for, or polled to their end, with no kernel begun on their
     /// thread since they were queued. No computing can have hidden those, however fast the engine is.
+    /// The seed decides whether a single poll ends a transfer, and so whether that one counts.
     pub waited: u64,
     /// The kernels that have begun: a pipeline's steps, a program's calls, a schedule's operators that are not
     /// streamed, and each [`note_kernel`](super::Device::note_kernel).

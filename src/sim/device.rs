@@ -15,7 +15,7 @@ use super::barrier::Reason;
 use super::engine::Port;
 use super::model::{Model, Settings};
 use super::random::Random;
-use super::{Counts, Fault, Mistake, Report};
+use super::{Counts, Fault, Mistake, Report, timeline};
 use crate::buffer::Span;
 use crate::dma::Engine;
 use crate::hook::Probe;
@@ -27,7 +27,7 @@ use crate::pool::{Pool, Slot};
 /// All its choices follow from its seed, which is that of the environment variable `VTCM_SEED`
 /// if that is set, else that of [`with_seed`](Self::with_seed), else 0.
 ///
-/// If `VTCM_TIMELINE` names a file, it adds its run to a trace there when it is dropped, with times that
+/// If `VTCM_TIMELINE` names a file, it adds its run to a trace there as it goes, with times that
 /// follow from `VTCM_TIMING`: see `docs/simulator.md`.
 ///
 /// # Panics
@@ -75,10 +75,10 @@ impl Device {
     /// Sets the seed, unless `VTCM_SEED` does.
     #[must_use]
     pub fn with_seed(self, seed: u64) -> Self {
-        let forced = env::var("VTCM_SEED").ok().filter(|text| !text.is_empty());
-        let seed = forced.map_or(seed, |text| text.parse().expect("VTCM_SEED is a number"));
+        let seed = forced_seed().unwrap_or_else(|error| panic!("{error}")).unwrap_or(seed);
         let mut state = self.model.state();
         (state.settings.seed, state.random, state.reordering) = (seed, Random(seed), Random(!seed));
+        state.timeline.iter_mut().for_each(|timeline| timeline.set_seed(seed));
         state.cache.writes_back = seed % 2 == 1;
         drop(state);
         self
@@ -251,11 +251,25 @@ impl Device {
             state.check_fresh(&range);
         }
         if let Some(timeline) = state.timeline.take() {
-            timeline.write(state.settings.seed, state.counts);
+            timeline.finish(state.counts);
         }
         drop(state);
         self.take_reports()
     }
+}
+
+fn forced_seed() -> Result<Option<u64>, String> {
+    let text = env::var("VTCM_SEED").ok().filter(|text| !text.is_empty());
+    text.map(|text| text.parse().map_err(|_| format!("VTCM_SEED is a number, not {text:?}")))
+        .transpose()
+}
+
+/// For the C interface alone, which must not panic.
+///
+/// # Errors
+/// What is wrong with an environment variable, if making a [`Device`] would panic for it.
+pub fn check_environment() -> Result<(), String> {
+    forced_seed().and_then(|_| timeline::prepare()).map(drop)
 }
 
 impl Drop for Device {

@@ -40,6 +40,8 @@ mod watch;
 
 pub use counts::Counts;
 pub use device::Device;
+#[doc(hidden)]
+pub use device::check_environment;
 pub use fault::Fault;
 #[doc(hidden)]
 pub use memory::copy_past_checker;

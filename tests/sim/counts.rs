@@ -1,4 +1,4 @@
-//! The exact counts, which no seed changes.
+//! The exact counts. No seed changes them, unless a program polls for a transfer and then goes on without it.
 
 use std::thread;
 
@@ -49,6 +49,27 @@ fn only_a_kernel_of_its_own_thread_hides_a_transfer() -> Result<()> {
         waited_with(&|| thread::scope(|it| drop(it.spawn(|| device.note_kernel(100)))))?,
         100
     );
+    Ok(())
+}
+
+#[test]
+fn a_poll_counts_as_a_wait_just_when_it_ends_a_transfer() -> Result<()> {
+    let mut outcomes = [0; 2];
+    for seed in 0..40 {
+        let (device, mut ring) = (Device::v66().with_seed(seed), [Descriptor::EMPTY; 8]);
+        let (pool, mut dma) = (device.pool(), Dma::new(device.engine(), &mut ring)?);
+        let (mut tile, mut has_ended) = (pool.alloc(Layout::flat(100)?)?, false);
+        dma.scope(|queue| {
+            queue.copy(&mut tile, &[1; 100][..], 100)?;
+            queue.poll().map(|in_flight| {
+                has_ended = in_flight == 0;
+                device.note_kernel(100);
+            })
+        })?;
+        assert_eq!(figures(&device), [100, 0, 1, 100 * u64::from(has_ended), 1]);
+        outcomes[usize::from(has_ended)] += 1;
+    }
+    assert!(!outcomes.contains(&0) || std::env::var_os("VTCM_SEED").is_some(), "{outcomes:?}");
     Ok(())
 }
 

@@ -110,6 +110,24 @@ fn each_thread_has_a_clock() {
 }
 
 #[test]
+#[ignore = "a_run_that_never_ends_has_its_events runs it"]
+fn exits_with_a_live_device() -> Result<()> {
+    let device = Device::v66().with_seed(3);
+    let pool = device.pool();
+    let _tile = pool.alloc(Layout::flat(100)?)?;
+    device.note_kernel(500);
+    std::process::exit(0)
+}
+
+#[test]
+fn a_run_that_never_ends_has_its_events() {
+    let events = events("exits_with_a_live_device");
+    assert_eq!(slices(&events, 1, "thread 0: kernels"), "kernel 0-1");
+    assert!(events.iter().any(|it| it["name"] == "VTCM in use" && it["args"]["bytes"] == 100));
+    assert!(events.iter().any(|it| it["name"] == "process_name" && it["pid"] == 1));
+}
+
+#[test]
 fn a_bad_setting_is_named() {
     let path = format!("{}/refused.json", env!("CARGO_TARGET_TMPDIR"));
     for (path, timing, message) in [

@@ -1,5 +1,7 @@
 /* What only the host has: threads, and the simulator. */
+#define _POSIX_C_SOURCE 200809L
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "check.h"
@@ -221,7 +223,29 @@ static void every_address_is_found(void) {
     OK(vtcm_pool_destroy(pool));
 }
 
+/* Gives the status of making a simulated pool with `name` set to `value`. */
+static vtcm_status init_with(const char *name, const char *value) {
+    const vtcm_pool_config config = {.size = 8192, .max_buffers = 1};
+    char *before = getenv(name) ? strdup(getenv(name)) : NULL;
+    CHECK(setenv(name, value, 1) == 0);
+    const vtcm_status status = vtcm_sim_pool_init(storage, sizeof storage, &config, &(vtcm_sim_config){0}, &pool);
+    CHECK((before ? setenv(name, before, 1) : unsetenv(name)) == 0);
+    free(before);
+    return status;
+}
+
+static void a_bad_setting_is_an_error(void) {
+    FAILS(ARGUMENT, init_with("VTCM_SEED", "seven"));
+    /* A process opens one timeline, so these are for a run that has none. */
+    if (getenv("VTCM_TIMELINE")) return;
+    FAILS(ARGUMENT, init_with("VTCM_TIMELINE", "."));
+    CHECK(setenv("VTCM_TIMELINE", "/dev/null", 1) == 0);
+    FAILS(ARGUMENT, init_with("VTCM_TIMING", "dma=0"));
+    CHECK(unsetenv("VTCM_TIMELINE") == 0);
+}
+
 void test_host(void) {
+    a_bad_setting_is_an_error();
     a_caller_who_manages_the_cache_is_held_to_it();
     a_plan_poisons_only_what_it_is_told_is_dead();
     every_address_is_found();

@@ -12,19 +12,31 @@ const HEAD: &str = r#"{"displayTimeUnit":"ns","traceEvents":[
 {"ph":"M","pid":0,"name":"process_name","args":{"name":"vtcm"}}"#;
 const TAIL: &str = "\n]}\n";
 
-/// The file, once a device has opened it, and how many have. It is whole between two devices' events.
+/// The file, once a device has opened it, and how many have. It is whole after each event.
 static FILE: Mutex<Option<(File, usize)>> = Mutex::new(None);
 
-/// If a timeline is wanted, gives the number of one more device in it.
-pub(super) fn open() -> Option<usize> {
-    let path = env::var_os(VARIABLE).filter(|path| !path.is_empty())?;
+/// Creates the file if a timeline is wanted and there is none yet. Returns whether one is wanted.
+pub(super) fn open() -> Result<bool, String> {
+    let Some(path) = env::var_os(VARIABLE).filter(|path| !path.is_empty()) else {
+        return Ok(false);
+    };
     let mut file = FILE.lock().unwrap_or_else(PoisonError::into_inner);
-    let (_, devices) = file.get_or_insert_with(|| {
+    if file.is_none() {
         let created = create(path.as_ref());
-        (created.unwrap_or_else(|error| panic!("{VARIABLE}: cannot write {path:?}: {error}")), 0)
-    });
+        *file = Some((
+            created.map_err(|error| format!("{VARIABLE}: cannot write {path:?}: {error}"))?,
+            0,
+        ));
+    }
+    Ok(true)
+}
+
+/// Gives the number of one more device in the open file.
+pub(super) fn add_device() -> usize {
+    let mut file = FILE.lock().unwrap_or_else(PoisonError::into_inner);
+    let (_, devices) = file.as_mut().expect("it is open");
     *devices += 1;
-    Some(*devices)
+    *devices
 }
 
 fn create(path: &Path) -> io::Result<File> {
@@ -32,16 +44,12 @@ fn create(path: &Path) -> io::Result<File> {
     write!(file, "{HEAD}{TAIL}").map(|()| file)
 }
 
-/// Adds `events`, each of which starts with a comma.
-pub(super) fn append(events: &str) {
+/// Adds `event` in one write, so that the file is whole wherever the program stops.
+pub(super) fn append(event: &str) -> io::Result<()> {
     let mut file = FILE.lock().unwrap_or_else(PoisonError::into_inner);
     let (file, _) = file.as_mut().expect("the device has opened it");
-    let written =
-        file.seek(SeekFrom::End(-(TAIL.len() as i64))).and_then(|_| write!(file, "{events}{TAIL}"));
-    // A device may be dropped during a panic, when another would abort.
-    if let Err(error) = written {
-        std::eprintln!("{VARIABLE}: the timeline is cut short: {error}");
-    }
+    file.seek(SeekFrom::End(-(TAIL.len() as i64)))?;
+    file.write_all(format!(",\n{event}{TAIL}").as_bytes())
 }
 
 /// `text` as a JSON string.

@@ -6,7 +6,6 @@
 mod file;
 mod timing;
 
-use core::fmt::Write;
 use std::string::String;
 use std::sync::{Arc, Weak};
 use std::vec::Vec;
@@ -48,9 +47,13 @@ pub(super) struct Timeline {
     timing: Timing,
     /// The first is the thread that made the device.
     workers: Vec<Worker>,
-    /// Changes in the bytes of VTCM that buffers have. Threads make them out of order.
+    /// The device's seed, until the title has been written with it.
+    seed: Option<u64>,
+    /// Changes in the bytes of VTCM that buffers have, not yet written. Threads make them out of order.
     usage: Vec<(f64, isize)>,
-    events: String,
+    /// The time before which those have been written, and their sum.
+    settled: (f64, isize),
+    is_cut_short: bool,
 }
 
 /// The trace's thread for a worker. The next is for its engine.
@@ -58,21 +61,53 @@ fn track(worker: usize) -> usize {
     1 + 2 * worker
 }
 
+/// If the environment asks for a timeline, opens its file and gives its timing.
+pub(super) fn prepare() -> Result<Option<Timing>, String> {
+    let timing = || env::var_os("VTCM_TIMING").unwrap_or_default().to_string_lossy().parse();
+    file::open()?.then(timing).transpose().map_err(|error| format!("VTCM_TIMING: {error}"))
+}
+
 impl Timeline {
     /// One for a new device, if the environment asks for it.
     pub(super) fn from_environment() -> Option<Self> {
-        let device = file::open()?;
-        let timing = env::var_os("VTCM_TIMING").unwrap_or_default().to_string_lossy().parse();
-        let timing = timing.unwrap_or_else(|error| panic!("VTCM_TIMING: {error}"));
-        let (workers, usage, events) = Default::default();
-        let mut timeline = Self { device, timing, workers, usage, events };
+        let timing = prepare().unwrap_or_else(|error| panic!("{error}"))?;
+        let (workers, seed, usage, settled, is_cut_short) = Default::default();
+        let device = file::add_device();
+        let mut timeline = Self { device, timing, workers, seed, usage, settled, is_cut_short };
         timeline.worker();
         Some(timeline)
+    }
+
+    pub(super) fn set_seed(&mut self, seed: u64) {
+        self.seed = Some(seed);
+    }
+
+    fn write_title(&mut self) {
+        if let Some(seed) = self.seed.take() {
+            let name = format!("MODELLED TIME ({}), seed {seed}, device", self.timing);
+            self.event("M", 0, "process_name", "", &format!(r#""name":{}"#, quoted(&name)));
+        }
+    }
+
+    fn add_worker(&mut self) -> usize {
+        let index = self.workers.len();
+        self.workers.push(Worker::default());
+        for (track, kind) in [(track(index), "kernels"), (track(index) + 1, "DMA")] {
+            self.event(
+                "M",
+                track,
+                "thread_name",
+                "",
+                &format!(r#""name":"thread {index}: {kind}""#),
+            );
+        }
+        index
     }
 
     /// This thread's index. The simulator cannot see threads start or join. So a new one starts at the first
     /// thread's time, and the first goes on from the end of any that has ended.
     fn worker(&mut self) -> usize {
+        self.write_title();
         let life = LIFE.try_with(Arc::downgrade).unwrap_or_default();
         let has_ended = |worker: &Worker| worker.life.strong_count() == 0;
         let now = self.workers.first().map_or(0.0, |first| first.now);
@@ -92,10 +127,7 @@ impl Timeline {
             Some(index) => index,
             None => {
                 let idle = self.workers.iter().position(|it| has_ended(it) && it.now <= now);
-                let index = idle.unwrap_or_else(|| {
-                    self.workers.push(Worker::default());
-                    self.workers.len() - 1
-                });
+                let index = idle.unwrap_or_else(|| self.add_worker());
                 self.workers[index].life = life;
                 self.move_on(index, now);
                 index
@@ -116,6 +148,7 @@ impl Timeline {
         if let Some(start) = worker.waiting_since.take() {
             self.slice(track(index), "wait", [start, now], "");
         }
+        self.write_settled_usage();
     }
 
     /// This thread begins a kernel that takes the time of `bytes`. Returns when.
@@ -149,6 +182,7 @@ impl Timeline {
         let waited = if *is_hidden { 0 } else { *bytes };
         let details = format!(r#""bytes":{bytes},"descriptors":{descriptors},"waited":{waited}"#);
         self.slice(track(index) + 1, name, [start, end], &details);
+        self.write_settled_usage();
     }
 
     /// VTCM is back from a yield, for which every thread had stopped.
@@ -169,23 +203,20 @@ impl Timeline {
         self.workers.iter().map(|worker| worker.now).fold(0.0, f64::max)
     }
 
-    /// Adds the device's events to the file.
-    pub(super) fn write(mut self, seed: u64, counts: Counts) {
-        let end = self.end();
-        let name = format!("MODELLED TIME ({}), seed {seed}, device", self.timing);
-        self.event("M", 0, "process_name", "", &format!(r#""name":{}"#, quoted(&name)));
-        let mut tracks = Vec::new();
-        for index in 0..self.workers.len() {
-            self.move_on(index, end);
-            tracks.push((track(index), format!("thread {index}: kernels")));
-            tracks.push((track(index) + 1, format!("thread {index}: DMA")));
+    /// Writes the changes in usage that no thread can now come before.
+    fn write_settled_usage(&mut self) {
+        let live = self.workers.iter().filter(|worker| worker.life.strong_count() != 0);
+        self.write_usage(live.map(|worker| worker.now).fold(self.workers[0].now, f64::min));
+    }
+
+    fn write_usage(&mut self, before: f64) {
+        if before <= self.settled.0 {
+            return;
         }
-        for (track, name) in tracks {
-            self.event("M", track, "thread_name", "", &format!(r#""name":"{name}""#));
-        }
-        let (mut usage, mut bytes) = (core::mem::take(&mut self.usage), 0);
-        usage.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for changes in usage.chunk_by(|a, b| a.0 == b.0) {
+        let mut due = Vec::from_iter(self.usage.extract_if(.., |(time, _)| *time < before));
+        due.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut bytes = self.settled.1;
+        for changes in due.chunk_by(|a, b| a.0 == b.0) {
             bytes += changes.iter().map(|(_, change)| change).sum::<isize>();
             self.event(
                 "C",
@@ -195,12 +226,20 @@ impl Timeline {
                 &format!(r#""bytes":{bytes}"#),
             );
         }
+        self.settled = (before, bytes);
+    }
+
+    /// Writes what only the end of the run settles.
+    pub(super) fn finish(mut self, counts: Counts) {
+        self.write_title();
+        let end = self.end();
+        (0..self.workers.len()).for_each(|index| self.move_on(index, end));
+        self.write_usage(f64::INFINITY);
         let Counts { ddr_read, ddr_written, descriptors, waited, kernels } = counts;
         let counts = format!(
             r#""ddr_read":{ddr_read},"ddr_written":{ddr_written},"descriptors":{descriptors},"waited":{waited},"kernels":{kernels}"#
         );
         self.event("i", track(0), "counts", &moment(end), &counts);
-        file::append(&self.events);
     }
 
     fn slice(&mut self, track: usize, name: &str, [start, end]: [f64; 2], details: &str) {
@@ -211,12 +250,18 @@ impl Timeline {
     }
 
     fn event(&mut self, phase: &str, track: usize, name: &str, times: &str, details: &str) {
+        if self.is_cut_short {
+            return;
+        }
         let (device, name) = (self.device, quoted(name));
-        self.events.push_str(",\n");
-        _ = write!(
-            self.events,
+        let event = format!(
             r#"{{"ph":"{phase}","pid":{device},"tid":{track},"name":{name}{times},"args":{{{details}}}}}"#
         );
+        // A device may be dropped during a panic, when another would abort.
+        if let Err(error) = file::append(&event) {
+            std::eprintln!("VTCM_TIMELINE: the timeline is cut short: {error}");
+            self.is_cut_short = true;
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::string::String;
 
 /// The defaults are round guesses: none was measured.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Timing {
+pub(in crate::sim) struct Timing {
     /// The bytes that an engine moves in a nanosecond.
     pub(super) dma: f64,
     /// The nanoseconds that it adds for each descriptor.
