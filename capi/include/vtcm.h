@@ -250,7 +250,7 @@
 
 // What an operator does to the real numbers that its operands stand for. Its attributes are in the
 // operator's `windows`, `groups` and `values`, and in the call's `integers`. An axis is an index into
-// a tensor's `shape`.
+// a tensor's `shape`. If only one side of it is quantised, one that moves or picks elements copies them.
 enum vtcm_op
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
   : uint32_t
