@@ -155,7 +155,7 @@ fn a_plain_operator_on_quantised_integers_is_restated_for_real_numbers() {
         let model =
             model.node(&format!("r = {node}")).node(&format!("y = DequantizeLinear r {scale} z"));
         let options = Options { as_written: true, ..Options::default() };
-        let graph = crate::read(model.encode(), Format::Onnx, &options).unwrap();
+        let graph = Graph::parse(model.encode(), Format::Onnx, &options).unwrap();
         graph.operators.iter().rev().nth(1).unwrap().kind.clone()
     };
     assert_eq!(
