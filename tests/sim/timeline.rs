@@ -74,8 +74,9 @@ fn a_stream_hides_all_but_its_ends() {
         let named = |name: &'static str| {
             events.iter().filter(move |it| it["pid"] == device && it["name"] == name)
         };
-        let usage =
-            Value::from_iter(named("VTCM in use").map(|it| json!([it["ts"], it["args"]["bytes"]])));
+        let usage = Value::from_iter(
+            named("VTCM in use").map(|it| json!([it["ts"].as_f64(), it["args"]["bytes"]])),
+        );
         assert_eq!(usage, json!([[0.0, 4000], [16.0, 2000], [25.0, 0]]));
         assert_eq!(named("counts").next().unwrap()["args"]["waited"], 2000);
         let title = named("process_name").next().unwrap()["args"]["name"].as_str().unwrap();
