@@ -21,7 +21,8 @@ impl Nest<'_> {
     pub(super) fn cost(&self) -> f32 {
         let Loops { len, extents, counts, .. } = self.loops;
         // The indices in a tile of each loop, and the tiles of the loops before it.
-        let (mut indices, mut outer, mut steps): (Means, Means, f32) = ([1.0; _], [1.0; _], 1.0);
+        let (mut indices, mut outer, mut steps) =
+            ([1.0_f32; MAX_LOOPS + 1], [1.0_f32; MAX_LOOPS + 1], 1.0_f32);
         for (index, (mean, after)) in indices.iter_mut().zip(&mut outer[1..]).take(*len).enumerate()
         {
             let count = counts.at(index) as f32;
