@@ -65,6 +65,7 @@ impl<const N: usize> Tiling<N> {
 
     /// Whether an output follows a loop between two that it does not follow. The outer one then has a single
     /// tile, and the inner one may be a reduction, which cannot take its place.
+    #[inline(never)]
     fn reduces_around(&self, outer: usize, inner: usize) -> bool {
         let mut outputs =
             self.footprints.iter().filter(|it| it.is_output()).map(|it| it.followed());
