@@ -97,9 +97,9 @@ static void copies(void) {
     check_strip(first, 0, PITCH, "converting");
 }
 
-/* A row of 128 elements. It is aligned, or its cost would depend on where the linker puts it. */
+/* A row of 128 elements. */
 static void floats(void) {
-    static _Alignas(128) float row[128];
+    static float row[128];
     const vtcm_span near = {.buffer = allocate(1, TILE)}, far = {.data = row, .size = sizeof row};
     const vtcm_tensor singles = {.span = far, .element = VTCM_F32, .rows = 1, .columns = 128};
     const vtcm_tensor halves = {.span = near, .element = VTCM_F16, .rows = 1, .columns = 128};
