@@ -99,7 +99,8 @@ fn a_static_pool_is_shared_with_an_interrupt_handler() {
 #[test]
 fn the_command_installs_from_a_git_url() {
     let (home, url) = (tempfile::tempdir().unwrap(), git_url());
-    let quickly = ["--debug", "--config=profile.dev.opt-level=0", "--root=."];
+    // In a target directory that is kept, `cargo install` reuses the crates of an earlier commit.
+    let quickly = ["--debug", "--config=profile.dev.opt-level=0", "--root=.", "--target-dir=built"];
     run(home.path(), &[&["cargo", "install", "--git", &url, "vtcm-cli"], &quickly[..]].concat());
     let vtcm = home.path().join("bin/vtcm");
     let summary = run(root(), &[vtcm.to_str().unwrap(), "plan", "traces/kws.csv", "--json"]);
