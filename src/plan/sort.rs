@@ -7,8 +7,20 @@ const SHORT: usize = 16;
 const MOST_WAITING: usize = 16;
 
 /// Sorts `entries`. It would give `None` on indexing out of range, rather than go on wrongly.
+///
+/// All keys share one copy of the sort for each `T`, at the cost of a call for each comparison.
+#[inline(always)]
 pub(super) fn sort_by_key<T: Copy, K: Ord>(entries: &mut [T], key: impl Fn(&T) -> K) -> Option<()> {
-    let is_sorted = |entries: &[T]| entries.iter().map(&key).is_sorted();
+    sort_by::<T, dyn Fn(&T, &T) -> bool>(entries, &|first, second| key(first) < key(second))
+}
+
+/// As [`sort_by_key`], with a copy of its own for each type of `is_less`.
+#[inline(never)]
+pub(super) fn sort_by<T: Copy, F: Fn(&T, &T) -> bool + ?Sized>(
+    entries: &mut [T],
+    is_less: &F,
+) -> Option<()> {
+    let is_sorted = |entries: &[T]| entries.is_sorted_by(|first, second| !is_less(second, first));
     // Traces often come in order.
     if is_sorted(entries) {
         return Some(());
@@ -19,9 +31,9 @@ pub(super) fn sort_by_key<T: Copy, K: Ord>(entries: &mut [T], key: impl Fn(&T) -
     loop {
         let part = entries.get_mut(start..end)?;
         if part.len() <= SHORT {
-            insertion_sort(part, &key)?;
+            insertion_sort(part, is_less)?;
         } else if let Some(slot) = waiting.get_mut(count).filter(|_| splits_left > 0) {
-            let middle = start + partition(part, &key)?;
+            let middle = start + partition(part, is_less)?;
             (count, splits_left) = (count + 1, splits_left - 1);
             (*slot, start, end) = if middle - start < end - middle {
                 ((middle, end, splits_left), start, middle)
@@ -30,7 +42,7 @@ pub(super) fn sort_by_key<T: Copy, K: Ord>(entries: &mut [T], key: impl Fn(&T) -
             };
             continue;
         } else {
-            heapsort(part, &key)?;
+            heapsort(part, is_less)?;
         }
         let Some(last) = count.checked_sub(1) else { break };
         (count, (start, end, splits_left)) = (last, *waiting.get(last)?);
@@ -39,15 +51,20 @@ pub(super) fn sort_by_key<T: Copy, K: Ord>(entries: &mut [T], key: impl Fn(&T) -
     is_sorted(entries).then_some(())
 }
 
-/// Hoare's scheme. No key before the returned index is above one from it on.
-fn partition<T: Copy, K: Ord>(part: &mut [T], key: &impl Fn(&T) -> K) -> Option<usize> {
-    let quartile = |which: usize| part.get(part.len() / 4 * which).map(key);
+/// Hoare's scheme. No entry before the returned index is above one from it on.
+fn partition<T: Copy>(part: &mut [T], is_less: impl Fn(&T, &T) -> bool) -> Option<usize> {
+    let quartile = |which: usize| part.get(part.len() / 4 * which);
     let (a, b, c) = (quartile(1)?, quartile(2)?, quartile(3)?);
-    let pivot = if a < b { c.max(a).min(b) } else { c.max(b).min(a) };
+    let (lesser, greater) = if is_less(a, b) { (a, b) } else { (b, a) };
+    let pivot = *match c {
+        _ if is_less(c, lesser) => lesser,
+        _ if is_less(greater, c) => greater,
+        _ => c,
+    };
     let (mut low, mut high) = (0, part.len());
     loop {
-        low += part.get(low..)?.iter().position(|entry| key(entry) >= pivot)?;
-        high = part.get(..high)?.iter().rposition(|entry| key(entry) <= pivot)?;
+        low += part.get(low..)?.iter().position(|entry| !is_less(entry, &pivot))?;
+        high = part.get(..high)?.iter().rposition(|entry| !is_less(&pivot, entry))?;
         if low >= high {
             return Some(low);
         }
@@ -57,11 +74,10 @@ fn partition<T: Copy, K: Ord>(part: &mut [T], key: &impl Fn(&T) -> K) -> Option<
     }
 }
 
-fn insertion_sort<T: Copy, K: Ord>(part: &mut [T], key: &impl Fn(&T) -> K) -> Option<()> {
+fn insertion_sort<T: Copy>(part: &mut [T], is_less: impl Fn(&T, &T) -> bool) -> Option<()> {
     for mut at in 1..part.len() {
         let entry = *part.get(at)?;
-        let entry_key = key(&entry);
-        while let Some(&before) = part.get(at.wrapping_sub(1)).filter(|it| key(it) > entry_key) {
+        while let Some(&before) = part.get(at.wrapping_sub(1)).filter(|it| is_less(&entry, it)) {
             *part.get_mut(at)? = before;
             at -= 1;
         }
@@ -70,31 +86,28 @@ fn insertion_sort<T: Copy, K: Ord>(part: &mut [T], key: &impl Fn(&T) -> K) -> Op
     Some(())
 }
 
-fn heapsort<T: Copy, K: Ord>(entries: &mut [T], key: &impl Fn(&T) -> K) -> Option<()> {
-    let sift_down = |heap: &mut [T], mut at: usize, entry: T| {
-        let entry_key = key(&entry);
-        loop {
-            let left = 2 * at + 1;
-            let (child, larger) = match (heap.get(left), heap.get(left + 1)) {
-                (Some(first), Some(second)) if key(first) < key(second) => (left + 1, *second),
-                (Some(first), _) => (left, *first),
-                (None, _) => break,
-            };
-            if key(&larger) <= entry_key {
+fn heapsort<T: Copy>(entries: &mut [T], is_less: impl Fn(&T, &T) -> bool) -> Option<()> {
+    let (mut unsifted, mut end) = (entries.len() / 2, entries.len());
+    while end > 1 {
+        // It builds the heap from the bottom up, and then takes the largest out again and again.
+        if unsifted > 0 {
+            unsifted -= 1;
+        } else {
+            end -= 1;
+            let [largest, last] = entries.get_disjoint_mut([0, end]).ok()?;
+            core::mem::swap(largest, last);
+        }
+        let (heap, mut at) = (entries.get_mut(..end)?, unsifted);
+        while let Some(first) = heap.get(2 * at + 1) {
+            let is_second = heap.get(2 * at + 2).is_some_and(|second| is_less(first, second));
+            let child = 2 * at + 1 + usize::from(is_second);
+            let [parent, larger] = heap.get_disjoint_mut([at, child]).ok()?;
+            if !is_less(parent, larger) {
                 break;
             }
-            *heap.get_mut(at)? = larger;
+            core::mem::swap(parent, larger);
             at = child;
         }
-        heap.get_mut(at).map(|place| *place = entry)
-    };
-    for at in (0..entries.len() / 2).rev() {
-        sift_down(entries, at, *entries.get(at)?)?;
-    }
-    for end in (1..entries.len()).rev() {
-        let largest = *entries.first()?;
-        let displaced = core::mem::replace(entries.get_mut(end)?, largest);
-        sift_down(entries.get_mut(..end)?, 0, displaced)?;
     }
     Some(())
 }
@@ -111,7 +124,7 @@ mod tests {
             let (mut sorted, mut by_heap) = (expected.clone(), expected.clone());
             expected.sort_unstable();
             assert!(super::sort_by_key(&mut sorted, |&number| number).is_some());
-            assert!(super::heapsort(&mut by_heap, &|&number| number).is_some());
+            assert!(super::heapsort(&mut by_heap, |first, second| first < second).is_some());
             assert_eq!([&sorted, &by_heap], [&expected; 2]);
         }
     }

@@ -3,7 +3,7 @@
 use super::Placed;
 use crate::plan::search::scratch::{Table, carve};
 use crate::plan::search::timeline::{Item, Timeline};
-use crate::plan::sort::sort_by_key;
+use crate::plan::sort::sort_by;
 
 /// The work of finding and sorting one conflict.
 pub(super) const WORK_PER_CONFLICT: usize = 64;
@@ -53,7 +53,8 @@ impl Placed for ByTime<'_> {
     fn lowest_offset(&mut self, timeline: &Timeline<'_>, item: &Item) -> (usize, usize) {
         let count = self.find_conflicts(timeline, item);
         let conflicts = self.found.part_mut(0..count);
-        sort_by_key(conflicts, |&[bottom, _]| bottom);
+        // Most of a large trace's time goes here, so the comparison is inlined.
+        sort_by(conflicts, &|[first, _], [second, _]| first < second);
         let mut offset = 0;
         for &[bottom, top] in &*conflicts {
             if offset + item.size <= bottom {
