@@ -1,4 +1,4 @@
-# Gives C and C++ projects the targets vtcm::vtcm and vtcm::hap. See docs/cmake.md.
+# Gives C and C++ projects the targets vtcm::vtcm and vtcm::hap, and vtcm_add_model. See docs/cmake.md.
 cmake_minimum_required(VERSION 3.16...3.31)
 
 file(STRINGS Cargo.toml vtcm_version REGEX "^version = \"" LIMIT_COUNT 1)
@@ -15,6 +15,7 @@ set(VTCM_CARGO_TARGET_DIR "" CACHE PATH "Where cargo builds; empty for a folder 
 
 include(cmake/infer-target.cmake)
 include(cmake/library.cmake)
+include(cmake/model.cmake)
 include(cmake/targets.cmake)
 
 set(vtcm_target "${VTCM_TARGET}")

@@ -12,4 +12,4 @@ configure_file(cmake/vtcm-config.cmake.in package/vtcm-config.cmake @ONLY)
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/package/vtcm-config-version.cmake"
   COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/package/" DESTINATION ${vtcm_package_dir})
-install(FILES cmake/targets.cmake DESTINATION ${vtcm_package_dir})
+install(FILES cmake/model.cmake cmake/targets.cmake DESTINATION ${vtcm_package_dir})

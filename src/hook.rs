@@ -207,6 +207,14 @@ pub(crate) struct KernelRun<'a>(
 );
 
 impl KernelWatch {
+    #[inline(always)]
+    pub(crate) fn row_tables(&self) -> RowTables {
+        RowTables(
+            #[cfg(feature = "sim")]
+            self.0.is_some().then(std::vec::Vec::new),
+        )
+    }
+
     /// Tells the simulator, if there is one, that this thread is about to call a kernel.
     #[inline(always)]
     #[cfg_attr(not(feature = "sim"), expect(unused_mut, unused_variables))]
@@ -218,6 +226,28 @@ impl KernelWatch {
         }
         #[cfg(not(feature = "sim"))]
         KernelRun(core::marker::PhantomData)
+    }
+}
+
+/// The tables of rows that one call of a program gets. The simulator gives each band a copy on the heap, so that
+/// a sanitizer stops a kernel that asks for a row too many. In a ring's own table, that is often another valid row.
+pub(crate) struct RowTables(#[cfg(feature = "sim")] Option<std::vec::Vec<std::vec::Vec<u32>>>);
+
+impl RowTables {
+    /// The `len` entries of `words` from `start`, for as long as both this and `words` live.
+    #[inline(always)]
+    #[cfg_attr(not(feature = "sim"), expect(unused_variables))]
+    pub(crate) fn lend(&mut self, words: &[u32], start: usize, len: usize) -> *const u32 {
+        #[cfg(feature = "sim")]
+        if let Some(copies) = &mut self.0
+            && let Some(entries @ [_, ..]) = words.get(start..).and_then(|rest| rest.get(..len))
+        {
+            let copy = entries.to_vec();
+            let first = copy.as_ptr();
+            copies.push(copy);
+            return first;
+        }
+        words.as_ptr().wrapping_add(start)
     }
 }
 

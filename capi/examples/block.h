@@ -4,7 +4,7 @@
 
 #include "vtcm.h"
 
-enum { SIZE = 32, CHANNELS = 4, NO_KERNEL = -1 };
+enum { SIZE = 32, CHANNELS = 4 };
 
 /* The model's file. Firmware might map it instead. */
 __asm__(".pushsection .rodata\nblock_file: .incbin \"examples/model/block.tflite\"\n.popsection");
@@ -42,7 +42,7 @@ static float element(const vtcm_call *call, size_t i, size_t j, size_t k) {
 static vtcm_status block_kernel(void *context, const vtcm_call *call) {
     const vtcm_band *y = call->outputs;
     const uint32_t kind = call->op->kind;
-    if (kind != VTCM_OP_CONVOLUTION && kind != VTCM_OP_ADD && kind != VTCM_OP_MAX_POOL) return NO_KERNEL;
+    if (kind != VTCM_OP_CONVOLUTION && kind != VTCM_OP_ADD && kind != VTCM_OP_MAX_POOL) return VTCM_ERROR_UNSUPPORTED;
     for (size_t i = 0; i < y->extent[0]; i++) {
         for (size_t j = 0; j < y->extent[1]; j++) {
             for (size_t k = 0; k < y->extent[2]; k++) {

@@ -22,7 +22,7 @@ static vtcm_status run_model(vtcm_pool *pool, vtcm_dma *dma) {
 
     /* Repeat this for each inference. */
     const vtcm_span x = {.data = input, .size = sizeof input}, y = {.data = output, .size = sizeof output};
-    TRY(vtcm_program_run(dma, program, &x, &y, VTCM_DMA_BYPASS | VTCM_RUN_YIELD, block_kernel, NULL));
+    TRY(vtcm_program_run(dma, program, &x, 1, &y, 1, VTCM_DMA_BYPASS | VTCM_RUN_YIELD, block_kernel, NULL));
     return vtcm_free(pool, config.vtcm.buffer);
 }
 

@@ -33,7 +33,7 @@
 // The bytes of storage that a compiled model needs. Its header has them as `MODEL_STORAGE`.
 #define VTCM_PROGRAM_STORAGE(scratch_words) (sizeof(void *) * (VTCM_PROGRAM_WORDS + (scratch_words)))
 
-// Row `i` of a `const vtcm_band *`.
+// Row `i` of a `const vtcm_band *`, where `i` is below its `extent[0]`.
 #define VTCM_ROW(band, i) ((void *)((char *)(band)->data + (band)->rows[i]))
 
 // For `vtcm_axis`: it follows loop `index`, counted from 0.
@@ -260,8 +260,7 @@ enum vtcm_op
     // or a reduction has the `windows` and integers of the others, and no axes in its `text`.
     VTCM_OP_OTHER,
     // Of an input, weights, an optional bias, and an optional tensor to add. It has `windows` and
-    // `groups`. Integer 0 is the order of the weights: 0 for TFLite's OHWI, 1 for ONNX's OIHW, 2 for
-    // TFLite's depthwise 1HWO, and 3 for ONNX's transposed IOHW.
+    // `groups`. Integer 0 is a `WeightOrder`, or in C a `VTCM_WEIGHTS_`.
     VTCM_OP_CONVOLUTION,
     // A convolution with a group for each input channel.
     VTCM_OP_DEPTHWISE_CONVOLUTION,
@@ -278,7 +277,7 @@ enum vtcm_op
     VTCM_OP_AVERAGE_POOL,
     // It has `windows`.
     VTCM_OP_MAX_POOL,
-    // A pool over all rows and columns. It has sums.
+    // A pool over all rows and columns of one image. It has sums.
     VTCM_OP_GLOBAL_AVERAGE_POOL,
     // The same, for the largest.
     VTCM_OP_GLOBAL_MAX_POOL,
@@ -312,12 +311,10 @@ enum vtcm_op
     VTCM_OP_SLICE,
     // Of a table and indices, along the axis in integer 0.
     VTCM_OP_GATHER,
-    // Integer 0 is the fill: 0 for the real number in value 0, 1 for the edge, 2 to reflect, 3 for a
-    // symmetric image and 4 to wrap. The rest are what goes before and after on each axis.
+    // Integer 0 is a `PadMode`, or in C a `VTCM_PAD_`. The rest are what goes before and after on each axis.
     VTCM_OP_PAD,
-    // Integer 0 is the interpolation: 0 for floor, 1 for ceiling, 2 and 3 for the nearest with ties down
-    // and up, and 4 for linear. Integer 1 is 0 for asymmetric coordinates, 1 for half pixels and 2 for
-    // aligned corners.
+    // Integer 0 is an `Interpolation` and integer 1 a `Coordinates`, or in C a `VTCM_INTERPOLATION_` and a
+    // `VTCM_COORDINATES_`.
     VTCM_OP_RESIZE,
     // The output's band has the elements of the input's, in order.
     VTCM_OP_RESHAPE,
@@ -379,6 +376,100 @@ enum vtcm_op
 typedef enum vtcm_op vtcm_op;
 #else
 typedef uint32_t vtcm_op;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// The axes of a convolution's weights: output channels, input channels, height and width.
+enum vtcm_weights
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // TFLite's.
+    VTCM_WEIGHTS_OHWI,
+    // ONNX's.
+    VTCM_WEIGHTS_OIHW,
+    // TFLite's, for a depthwise convolution.
+    VTCM_WEIGHTS_HWO,
+    // ONNX's, for a transposed convolution.
+    VTCM_WEIGHTS_IOHW,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum vtcm_weights vtcm_weights;
+#else
+typedef int32_t vtcm_weights;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// What a pad puts around its input.
+enum vtcm_pad
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // The real number in value 0.
+    VTCM_PAD_CONSTANT,
+    // The nearest element.
+    VTCM_PAD_EDGE,
+    // A mirror image that leaves out the edge.
+    VTCM_PAD_REFLECT,
+    // A mirror image that repeats the edge.
+    VTCM_PAD_SYMMETRIC,
+    // The other end.
+    VTCM_PAD_WRAP,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum vtcm_pad vtcm_pad;
+#else
+typedef int32_t vtcm_pad;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// How a resize takes an element from between those of its input.
+enum vtcm_interpolation
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // The one before.
+    VTCM_INTERPOLATION_FLOOR,
+    // The one after.
+    VTCM_INTERPOLATION_CEILING,
+    // The nearer, or on a tie the one before.
+    VTCM_INTERPOLATION_NEAREST_DOWN,
+    // The nearer, or on a tie the one after.
+    VTCM_INTERPOLATION_NEAREST_UP,
+    // A blend of both.
+    VTCM_INTERPOLATION_LINEAR,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum vtcm_interpolation vtcm_interpolation;
+#else
+typedef int32_t vtcm_interpolation;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+// Where position `x` of a resize's output is in its input, for an axis that goes from `n` to `m`.
+enum vtcm_coordinates
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+    // `x * n / m`
+    VTCM_COORDINATES_ASYMMETRIC,
+    // `(x + 0.5) * n / m - 0.5`
+    VTCM_COORDINATES_HALF_PIXEL,
+    // `x * (n - 1) / (m - 1)`
+    VTCM_COORDINATES_ALIGN_CORNERS,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum vtcm_coordinates vtcm_coordinates;
+#else
+typedef int32_t vtcm_coordinates;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
@@ -937,6 +1028,7 @@ typedef struct vtcm_call {
 } vtcm_call;
 
 // Computes one call of a compiled model. Anything but `VTCM_OK` ends the run, which then returns that.
+// `vtcm_last_error` names the operator. For one that it cannot compute, return `VTCM_ERROR_UNSUPPORTED`.
 typedef vtcm_status (*vtcm_program_kernel)(void *context, const struct vtcm_call *call);
 
 // Success.
@@ -997,6 +1089,9 @@ typedef vtcm_status (*vtcm_program_kernel)(void *context, const struct vtcm_call
 // A run with `VTCM_RUN_PAUSE` has stopped, because another client wants VTCM. Run it again.
 #define VTCM_ERROR_PAUSED 18
 
+// For a kernel to return: it cannot compute this operator. The library itself never gives it.
+#define VTCM_ERROR_UNSUPPORTED 19
+
 
 
 #ifdef __cplusplus
@@ -1049,7 +1144,8 @@ vtcm_status vtcm_last_error(const struct vtcm_pool *pool, char *text, size_t siz
 // The device has its own provider, heap and DMA engine, so those fields are ignored, as are
 // `base` and `granule`. With a `max_blocks` of 0 it never runs out of blocks, though a device
 // would at `max_buffers`. If `VTCM_SEED`, `VTCM_TIMELINE` or `VTCM_TIMING` cannot be used, it prints
-// why and gives `VTCM_ERROR_ARGUMENT`.
+// why and gives `VTCM_ERROR_ARGUMENT`. Mistakes that `vtcm_sim_check` has not taken are printed when
+// the pool is destroyed, or else when the program exits.
 vtcm_status vtcm_sim_pool_init(void *storage,
                                size_t storage_size,
                                const struct vtcm_pool_config *config,
@@ -1606,16 +1702,18 @@ int32_t vtcm_call_zero_point(const struct vtcm_call *call,
 // Runs one inference: it calls `kernel` for every band, with loads and stores running behind it, and returns when
 // the outputs have arrived. It first waits for all of the DMA object's transfers.
 //
-// `inputs` and `outputs` have a span of adjacent bytes for each of the model's, in its order and layout. The inputs
-// are only read. `flags` takes `VTCM_DMA_BYPASS`, `VTCM_RUN_YIELD` and `VTCM_RUN_RESUME`. The constants are flushed
-// only for the first run that bypasses the cache.
+// `inputs` and `outputs` have a span of adjacent bytes for each of the model's, in its order and layout. Of a longer
+// span, the leading bytes are used. The inputs are only read. `flags` takes `VTCM_DMA_BYPASS`, `VTCM_RUN_YIELD` and
+// `VTCM_RUN_RESUME`. The constants are flushed only for the first run that bypasses the cache.
 //
 // The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works. After an error, the outputs
 // may be partly written.
 vtcm_status vtcm_program_run(struct vtcm_dma *dma,
                              const struct vtcm_program *program,
                              const struct vtcm_span *inputs,
+                             size_t input_count,
                              const struct vtcm_span *outputs,
+                             size_t output_count,
                              uint32_t flags,
                              vtcm_program_kernel kernel,
                              void *context);

@@ -1,11 +1,10 @@
 //! The host simulator.
 
 use std::ffi::{c_char, c_void};
-use std::sync::{Arc, Mutex};
 
 use vtcm::sim::{Counts, Device, Fault};
 
-use crate::objects::device::{SharedDevice, with};
+use crate::objects::device::{SharedDevice, share, with};
 use crate::objects::{Held, Memory, Object, vtcm_pool, vtcm_span};
 use crate::pointer::{borrow, input, output, write_text};
 use crate::pool::{create, vtcm_pool_config};
@@ -34,7 +33,8 @@ pub struct vtcm_sim_config {
 /// The device has its own provider, heap and DMA engine, so those fields are ignored, as are
 /// `base` and `granule`. With a `max_blocks` of 0 it never runs out of blocks, though a device
 /// would at `max_buffers`. If `VTCM_SEED`, `VTCM_TIMELINE` or `VTCM_TIMING` cannot be used, it prints
-/// why and gives `VTCM_ERROR_ARGUMENT`.
+/// why and gives `VTCM_ERROR_ARGUMENT`. Mistakes that `vtcm_sim_check` has not taken are printed when
+/// the pool is destroyed, or else when the program exits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sim_pool_init(
     storage: *mut c_void,
@@ -61,7 +61,7 @@ pub unsafe extern "C" fn vtcm_sim_pool_init(
         };
         let device =
             device.with_allocation_failures(sim.failure_odds).with_preemption(sim.preemption_odds);
-        let device = Arc::new(Mutex::new(device));
+        let device = share(device);
         let lease = || {
             Ok(with(&device, |device| (*std::ptr::from_ref(device)).lease()).with_lock(config.lock))
         };

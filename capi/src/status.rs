@@ -8,6 +8,7 @@ use vtcm::dma::DmaError;
 use vtcm::lease::LeaseError;
 use vtcm::pipeline::PipelineError;
 use vtcm::plan::PlanError;
+use vtcm::program::Kind;
 
 /// `VTCM_OK`, or a `VTCM_ERROR_` code. Later releases may add codes.
 pub type vtcm_status = i32;
@@ -51,8 +52,10 @@ pub const VTCM_ERROR_DMA: vtcm_status = 16;
 pub const VTCM_ERROR_MISTAKE: vtcm_status = 17;
 /// A run with `VTCM_RUN_PAUSE` has stopped, because another client wants VTCM. Run it again.
 pub const VTCM_ERROR_PAUSED: vtcm_status = 18;
+/// For a kernel to return: it cannot compute this operator. The library itself never gives it.
+pub const VTCM_ERROR_UNSUPPORTED: vtcm_status = 19;
 
-const TEXTS: [&CStr; 19] = [
+const TEXTS: [&CStr; 20] = [
     c"success",
     c"bad argument",
     c"null, stale or foreign handle",
@@ -72,6 +75,7 @@ const TEXTS: [&CStr; 19] = [
     c"the DMA engine failed",
     c"the simulator found a mistake",
     c"paused, because another client wants VTCM",
+    c"the kernel does not support the operator",
 ];
 
 /// A fixed text for any status. `vtcm_last_error` gives one with the numbers in it.
@@ -103,6 +107,8 @@ pub(crate) enum Failure {
     /// What the caller's kernel or operator returned, or the status of a failure that has been
     /// kept.
     PassedOn(vtcm_status),
+    /// What the kernel of a program returned, for an operator of this kind.
+    Kernel(vtcm_status, Kind),
 }
 
 pub(crate) const BUSY: Failure = Failure::Plain(VTCM_ERROR_BUSY);
@@ -124,6 +130,7 @@ impl Failure {
             Self::Plain(status)
             | Self::Text(status, _)
             | Self::Value(status, ..)
+            | Self::Kernel(status, _)
             | Self::PassedOn(status) => {
                 return *status;
             }
@@ -172,6 +179,10 @@ impl fmt::Display for Failure {
                 write!(f, "{text}: {len} B at offset {offset}, in a span of {size} B")
             }
             Self::PassedOn(status) => write!(f, "the callback returned {status}"),
+            Self::Kernel(VTCM_ERROR_UNSUPPORTED, kind) => {
+                write!(f, "the kernel does not support {kind}")
+            }
+            Self::Kernel(status, kind) => write!(f, "the kernel returned {status} for {kind}"),
         }
     }
 }

@@ -10,6 +10,7 @@ fn the_header_is_up_to_date() {
     let sources = [
         "src/lib.rs",
         "../src/program/kind.rs",
+        "../src/program/attributes.rs",
         "../src/program/records.rs",
         "../src/executor/call.rs",
     ];

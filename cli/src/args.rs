@@ -7,8 +7,6 @@ use bytemuck::Contiguous;
 use clap::{Parser, Subcommand};
 use vtcm::program::Kind;
 
-use crate::text;
-
 const CONVENTIONS: &str = "\
 Sizes are bytes, or take KiB, MiB, K or M, all powers of 1024.
 Exit status: 0 it fits, 1 it does not or no fit was found, 2 bad input or usage.";
@@ -189,10 +187,10 @@ fn scratch(text: &str) -> Result<(Option<Kind>, u32), String> {
         text.split_once('=').map_or((None, text), |(name, bytes)| (Some(name), bytes));
     let kinds = || (Kind::MIN_VALUE..=Kind::MAX_VALUE).filter_map(Kind::from_integer);
     let kind = name.map(|name| {
-        kinds().find(|&kind| text::kind_name(kind) == name.to_ascii_lowercase()).ok_or_else(|| {
+        kinds().find(|&kind| kind.to_string() == name.to_ascii_lowercase()).ok_or_else(|| {
             format!(
                 "{name:?} is none of {}",
-                Vec::from_iter(kinds().map(text::kind_name)).join(", ")
+                Vec::from_iter(kinds().map(|kind| kind.to_string())).join(", ")
             )
         })
     });

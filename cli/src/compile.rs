@@ -40,13 +40,13 @@ pub fn run(args: &CompileArgs) -> Result<(Report, Contents<'_>)> {
         };
         contents.extend(args.svg.as_deref().map(|path| (path, drawn().into())));
         contents.extend(
-            args.rust.as_deref().map(|path| (path, codegen::program::rust(compiled).into())),
-        );
-        contents.extend(
-            args.header
+            args.rust
                 .as_deref()
-                .map(|path| (path, codegen::program::header(compiled, &args.prefix).into())),
+                .map(|path| (path, codegen::program::rust(&report.model, compiled).into())),
         );
+        contents.extend(args.header.as_deref().map(|path| {
+            (path, codegen::program::header(&report.model, compiled, &args.prefix).into())
+        }));
     }
     Ok((report, contents))
 }
@@ -105,7 +105,7 @@ impl Report {
         let it = &self.model.graph().operators[operator];
         let (kind, name) = (printable(&it.type_name), printable(&it.name));
         format!(
-            "operator {operator}, {kind} \"{name}\", needs {} by itself, and that would do for the model",
+            "the least capacity is {}, which operator {operator}, {kind} \"{name}\", needs by itself",
             bytes(least)
         )
     }
@@ -134,6 +134,23 @@ impl Report {
         notes
     }
 
+    /// What the caller passes, and what its kernel has to compute.
+    fn write_interface(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let graph = self.model.graph();
+        writeln!(f)?;
+        for (side, tensors) in [("input", &graph.inputs), ("output", &graph.outputs)] {
+            for (index, tensor) in tensors.iter().map(|&it| &graph.tensors[it]).enumerate() {
+                let (label, name) = (format!("{side} {index}"), printable(&tensor.name));
+                writeln!(f, "  {label:<12} {} \"{name}\"", text::tensor_type(tensor))?;
+            }
+        }
+        writeln!(f, "\n  {:<26} {:>9}  in the file", "kernels to write", "operators")?;
+        self.model.kernels().iter().try_for_each(|it| {
+            let (kind, name) = (it.kind.to_string(), printable(&it.type_name));
+            writeln!(f, "  {kind:<26} {:>9}  {name}", it.operators.len())
+        })
+    }
+
     fn write_totals(&self, f: &mut fmt::Formatter<'_>, compiled: &Compiled) -> fmt::Result {
         let rows = [
             ("peak", text::bytes(compiled.peak)),
@@ -156,6 +173,7 @@ impl Report {
                 self.times_compulsory(traffic)
             )?;
         }
+        self.write_interface(f)?;
         writeln!(
             f,
             "\n  {:<10} {:<26} {:>7} {:>11} {:>11}  first",
@@ -226,13 +244,25 @@ impl Answer for Report {
                 "write_bytes": it.written_bytes,
             })
         };
+        let kernels = self.model.kernels().into_iter().map(
+            |it| json!({"kind": it.kind.to_string(), "type": it.type_name, "operators": it.operators}),
+        );
+        let graph = self.model.graph();
+        let ends = |tensors: &[usize]| {
+            Value::from_iter(tensors.iter().map(|&it| &graph.tensors[it]).map(
+                |it| json!({"name": it.name, "element": it.element.to_string(), "shape": it.shape}),
+            ))
+        };
         let supplied = compiled.iter().flat_map(|it| &it.supplied);
         let smaller =
             self.smaller.iter().map(|it| json!({"capacity_bytes": it.0, "traffic_bytes": it.1}));
         json!({
             "format_version": FORMAT_VERSION,
             "status": if self.fits() { "fits" } else { "does_not_fit" },
-            "operators": self.model.graph().operators.len(),
+            "operators": graph.operators.len(),
+            "kernels": Value::from_iter(kernels),
+            "inputs": ends(&graph.inputs),
+            "outputs": ends(&graph.outputs),
             "capacity_bytes": self.capacity,
             "peak_bytes": compiled.map(|it| it.peak),
             "read_total_bytes": compiled.map(|it| it.read_bytes),
@@ -259,7 +289,7 @@ impl fmt::Display for Report {
         match self.outcome {
             Outcome::Fits(ref compiled) => self.write_totals(f, compiled)?,
             Outcome::DoesNotFit { operator, least_capacity } => {
-                writeln!(f, "\nIn it, {}.", self.cause(operator, least_capacity))?
+                writeln!(f, "\nFor this model {}.", self.cause(operator, least_capacity))?
             }
         }
         self.notes().iter().try_for_each(|note| writeln!(f, "note: {}", printable(note)))

@@ -33,11 +33,7 @@ pub fn printable(text: &str) -> String {
     printable
 }
 
-/// `depthwise_convolution`, as in C's name for it.
-pub fn kind_name(kind: vtcm::program::Kind) -> String {
-    let words = format!("{kind:?}")
-        .chars()
-        .map(|c| if c.is_uppercase() { format!("_{c}") } else { c.into() })
-        .collect::<String>();
-    words[1..].to_ascii_lowercase()
+/// `float32[1, 3, 224, 224]`.
+pub fn tensor_type(tensor: &vtcm_graph::Tensor) -> String {
+    format!("{}{:?}", tensor.element, tensor.shape)
 }

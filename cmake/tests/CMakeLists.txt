@@ -8,6 +8,12 @@ include(${WAY}.cmake)
 include(program.cmake)
 target_sources(app PRIVATE ${START_UP})
 
+if(NOT CMAKE_CROSSCOMPILING)
+  include(model.cmake)
+  # The example includes its model's file by a path from there.
+  target_include_directories(network PRIVATE vtcm .)
+endif()
+
 if(NOT CMAKE_C_COMPILER_TARGET MATCHES "^thumb")
   include(shared.cmake)
   add_library(hmx OBJECT hmx.c)

@@ -16,9 +16,10 @@ pub enum ProgramError {
     #[non_exhaustive]
     Damaged { word: usize },
 
-    /// The `len` bytes of constants are fewer than the `needed` ones, or are another file's.
+    /// The `len` bytes of constants are another file's. The one that was compiled has `needed`.
     #[error(
-        "the {len} B of constants are not the {needed} B that the tables were compiled for: compile this file"
+        "the constants ({len} B) differ in length or contents from the file that was compiled ({needed} B): \
+         give that file, or its external data if it has any"
     )]
     #[non_exhaustive]
     OtherConstants { len: usize, needed: usize },

@@ -10,7 +10,7 @@ use super::{Band, Call, Traffic};
 use crate::buffer::{Backing, Span, View};
 use crate::dma::{Cache, Dma, Queue};
 use crate::error::{Error, ProgramError, Result};
-use crate::hook::Access;
+use crate::hook::{Access, RowTables};
 use crate::layout::Scope;
 use crate::program::{Action, Area, Home, MAX_OPERANDS, Program, Reached, Tables, Verb};
 use crate::rows::{Rows, Run};
@@ -97,7 +97,9 @@ impl ProgramRunner {
                 |action| {
                     let mut bands = [const { MaybeUninit::uninit() }; MAX_OPERANDS];
                     let mut call = MaybeUninit::uninit();
-                    let call = script.lend(action, &mut bands, &mut call).ok_or(UNREACHABLE)?;
+                    let mut row_tables = watch.row_tables();
+                    let call = script.lend(action, &mut bands, &mut row_tables, &mut call);
+                    let call = call.ok_or(UNREACHABLE)?;
                     let _run =
                         watch.begin(|sheet| call.describe(sheet, script.vtcm, program.peak()));
                     if memory.vtcm.raw().hook().is_some() {
@@ -254,6 +256,7 @@ impl BandScript<'_, '_> {
         &self,
         action: &Action,
         bands: &'c mut [MaybeUninit<Band>; MAX_OPERANDS],
+        row_tables: &'c mut RowTables,
         call: &'c mut MaybeUninit<Call>,
     ) -> Option<&'c Call> {
         let tables = self.tables;
@@ -263,7 +266,7 @@ impl BandScript<'_, '_> {
         let (inputs, mut scratch) = (operator.input_count as usize, (ptr::null_mut(), 0));
         for (band, port) in bands.iter_mut().zip(tables.ports(operator)?) {
             let band = match tables.reach(port, seconds & 1, &loops) {
-                Some(reached) => band.write(self.band(&reached)),
+                Some(reached) => band.write(self.band(&reached, row_tables)),
                 None => band.write(Band::ABSENT),
             };
             (seconds, scratch) = (seconds >> 1, (band.data, band.extent[2]));
@@ -294,7 +297,11 @@ impl BandScript<'_, '_> {
     }
 
     #[inline(always)]
-    fn band(&self, &Reached { buffer, tensor, area, before, after, .. }: &Reached<'_>) -> Band {
+    fn band(
+        &self,
+        &Reached { buffer, tensor, area, before, after, .. }: &Reached<'_>,
+        row_tables: &mut RowTables,
+    ) -> Band {
         let (slot, in_row) = buffer.locate(&area);
         let addr = (self.vtcm + buffer.offset as usize)
             .wrapping_add(in_row.wrapping_mul(tensor.element_size()));
@@ -303,12 +310,11 @@ impl BandScript<'_, '_> {
         let widen = |numbers: [u32; 3]| numbers.map(|number| number as usize);
         Band {
             data: ptr::with_exposed_provenance_mut(addr),
-            rows: self
-                .tables
-                .data
-                .as_ptr()
-                .wrapping_add(buffer.row_table as usize)
-                .wrapping_add(slot),
+            rows: row_tables.lend(
+                self.tables.data,
+                (buffer.row_table as usize).wrapping_add(slot),
+                extent[0] as usize,
+            ),
             tensor,
             pitch: buffer.extent[2] as usize,
             start: widen(area.start),

@@ -128,8 +128,8 @@ impl<L: Lock> Inference<'_, '_, L> {
         vtcm.revive()
     }
 
-    /// The transfers that it has waited for without an error, over all its runs. For one whole run, that is [`Program::read_bytes`] and
-    /// [`Program::written_bytes`].
+    /// The transfers that it has waited for without an error, over all its runs. For one whole run, that is
+    /// [`Program::read_bytes`] and [`Program::written_bytes`].
     pub fn traffic(&self) -> Traffic {
         self.runner.0.traffic
     }

@@ -1,5 +1,7 @@
 //! What an operator does. The C header is generated from this file too.
 
+use core::fmt::{self, Write};
+
 /// What an operator does to the real numbers that its operands stand for. Its attributes are in the
 /// operator's `windows`, `groups` and `values`, and in the call's `integers`. An axis is an index into
 /// a tensor's `shape`. If only one side of it is quantised, one that moves or picks elements copies them.
@@ -15,8 +17,7 @@ pub enum Kind {
     /// or a reduction has the `windows` and integers of the others, and no axes in its `text`.
     Other,
     /// Of an input, weights, an optional bias, and an optional tensor to add. It has `windows` and
-    /// `groups`. Integer 0 is the order of the weights: 0 for TFLite's OHWI, 1 for ONNX's OIHW, 2 for
-    /// TFLite's depthwise 1HWO, and 3 for ONNX's transposed IOHW.
+    /// `groups`. Integer 0 is a `WeightOrder`, or in C a `VTCM_WEIGHTS_`.
     Convolution,
     /// A convolution with a group for each input channel.
     DepthwiseConvolution,
@@ -33,7 +34,7 @@ pub enum Kind {
     AveragePool,
     /// It has `windows`.
     MaxPool,
-    /// A pool over all rows and columns. It has sums.
+    /// A pool over all rows and columns of one image. It has sums.
     GlobalAveragePool,
     /// The same, for the largest.
     GlobalMaxPool,
@@ -67,12 +68,10 @@ pub enum Kind {
     Slice,
     /// Of a table and indices, along the axis in integer 0.
     Gather,
-    /// Integer 0 is the fill: 0 for the real number in value 0, 1 for the edge, 2 to reflect, 3 for a
-    /// symmetric image and 4 to wrap. The rest are what goes before and after on each axis.
+    /// Integer 0 is a `PadMode`, or in C a `VTCM_PAD_`. The rest are what goes before and after on each axis.
     Pad,
-    /// Integer 0 is the interpolation: 0 for floor, 1 for ceiling, 2 and 3 for the nearest with ties down
-    /// and up, and 4 for linear. Integer 1 is 0 for asymmetric coordinates, 1 for half pixels and 2 for
-    /// aligned corners.
+    /// Integer 0 is an `Interpolation` and integer 1 a `Coordinates`, or in C a `VTCM_INTERPOLATION_` and a
+    /// `VTCM_COORDINATES_`.
     Resize,
     /// The output's band has the elements of the input's, in order.
     Reshape,
@@ -128,4 +127,27 @@ pub enum Kind {
     Sqrt,
     /// One over the square root.
     Rsqrt,
+}
+
+/// Its name in `vtcm compile`, such as `max_pool`. That is C's, in lower case and without `VTCM_OP_`.
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(SnakeCase { to: f, has_begun: false }, "{self:?}")
+    }
+}
+
+struct SnakeCase<'a, 'f> {
+    to: &'a mut fmt::Formatter<'f>,
+    has_begun: bool,
+}
+
+impl Write for SnakeCase<'_, '_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        text.bytes().try_for_each(|letter| {
+            if core::mem::replace(&mut self.has_begun, true) && letter.is_ascii_uppercase() {
+                self.to.write_char('_')?;
+            }
+            self.to.write_char(letter.to_ascii_lowercase().into())
+        })
+    }
 }

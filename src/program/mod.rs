@@ -5,6 +5,7 @@
 
 mod action;
 mod area;
+mod attributes;
 mod check;
 mod kind;
 mod ledger;
@@ -16,6 +17,7 @@ use core::fmt;
 
 pub(crate) use action::{Action, Verb};
 pub(crate) use area::Area;
+pub use attributes::{Coordinates, Interpolation, PadMode, WeightOrder};
 pub use kind::Kind;
 pub use records::{Operator, TensorInfo, Window};
 pub(crate) use tables::{Home, MAX_OPERANDS, Reached, Tables};

@@ -3,6 +3,7 @@
 use core::cell::Cell;
 use core::ops::Range;
 
+use vtcm::executor::Call;
 use vtcm::lease::{Contents, Lease};
 use vtcm::{Pool, Span};
 
@@ -87,6 +88,20 @@ impl vtcm_pool {
         let _guard = self.table.guard();
         self.last_failure.set(Report { argument: Some((name, index)), ..Report::of(failure) });
         Failure::PassedOn(failure.status())
+    }
+
+    /// As [`blame`](Self::blame), for the `status` that a program's kernel returned from `call`.
+    #[cold]
+    pub(crate) fn blame_kernel(&self, call: &Call, status: vtcm_status) -> Failure {
+        let last = {
+            let _guard = self.table.guard();
+            self.last_failure.get()
+        };
+        let failure = match last.is_fresh && last.failure.status() == status {
+            true => last.failure,
+            false => Failure::Kernel(status, call.operator().kind()),
+        };
+        self.blame("operators", Some(call.index()), failure)
     }
 
     /// Refuses `bytes` unless they are adjacent, aligned to `align`, and in its VTCM. Gives their address.

@@ -17,8 +17,8 @@ use crate::objects::{Held, Object, Side, Table, vtcm_dma, vtcm_pool, vtcm_span};
 use crate::pipeline::VTCM_RUN_YIELD;
 use crate::pointer;
 use crate::status::{
-    Failure, Result, VTCM_ERROR_BUSY, VTCM_ERROR_HANDLE, VTCM_ERROR_OVERLAP, VTCM_ERROR_STORAGE,
-    callback, invalid, vtcm_status,
+    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, VTCM_ERROR_HANDLE, VTCM_ERROR_OVERLAP,
+    VTCM_ERROR_STORAGE, VTCM_OK, invalid, vtcm_status,
 };
 use crate::storage::Sealed;
 
@@ -28,6 +28,7 @@ use crate::storage::Sealed;
 pub const VTCM_RUN_RESUME: u32 = 1024;
 
 /// Computes one call of a compiled model. Anything but `VTCM_OK` ends the run, which then returns that.
+/// `vtcm_last_error` names the operator. For one that it cannot compute, return `VTCM_ERROR_UNSUPPORTED`.
 pub type vtcm_program_kernel =
     Option<unsafe extern "C" fn(context: *mut c_void, call: *const Call) -> vtcm_status>;
 
@@ -57,9 +58,9 @@ impl Kept {
 /// Runs one inference: it calls `kernel` for every band, with loads and stores running behind it, and returns when
 /// the outputs have arrived. It first waits for all of the DMA object's transfers.
 ///
-/// `inputs` and `outputs` have a span of adjacent bytes for each of the model's, in its order and layout. The inputs
-/// are only read. `flags` takes `VTCM_DMA_BYPASS`, `VTCM_RUN_YIELD` and `VTCM_RUN_RESUME`. The constants are flushed
-/// only for the first run that bypasses the cache.
+/// `inputs` and `outputs` have a span of adjacent bytes for each of the model's, in its order and layout. Of a longer
+/// span, the leading bytes are used. The inputs are only read. `flags` takes `VTCM_DMA_BYPASS`, `VTCM_RUN_YIELD` and
+/// `VTCM_RUN_RESUME`. The constants are flushed only for the first run that bypasses the cache.
 ///
 /// The kernel may make any call but those on `dma`, of which only `vtcm_dma_poll` works. After an error, the outputs
 /// may be partly written.
@@ -68,7 +69,9 @@ pub unsafe extern "C" fn vtcm_program_run(
     dma: *mut vtcm_dma,
     program: *const vtcm_program,
     inputs: *const vtcm_span,
+    input_count: usize,
     outputs: *const vtcm_span,
+    output_count: usize,
     flags: u32,
     kernel: vtcm_program_kernel,
     context: *mut c_void,
@@ -97,7 +100,8 @@ pub unsafe extern "C" fn vtcm_program_run(
             let (run, kept) =
                 (Run { program, dma, flags, kernel, context }, &mut *program.kept.get());
             let result = dma.lend(|driver| {
-                run.bind(kept, [inputs, outputs]).and_then(|()| run.bands(kept, driver))
+                run.bind(kept, [(inputs, input_count), (outputs, output_count)])
+                    .and_then(|()| run.bands(kept, driver))
             });
             kept.room
                 .iter_mut()
@@ -130,10 +134,15 @@ impl Run<'_> {
     /// Keeps the inputs, the outputs and the DDR in place, and decides whether to go on with the last run.
     ///
     /// # Safety
-    /// The two tables have a span for each input and output, and plain memory is as they say.
+    /// The two tables have so many spans, and plain memory is as they say.
     #[inline(never)]
-    unsafe fn bind(&self, kept: &mut Kept, [inputs, outputs]: [*const vtcm_span; 2]) -> Result<()> {
+    unsafe fn bind(
+        &self,
+        kept: &mut Kept,
+        [inputs, outputs]: [(*const vtcm_span, usize); 2],
+    ) -> Result<()> {
         let pool = self.dma.pool;
+        pool.begin_run();
         if self.flags & VTCM_RUN_YIELD != 0 {
             // The last run may have failed in a yield.
             pool.regain_unless_busy(self.dma.aside.get())?;
@@ -144,10 +153,18 @@ impl Run<'_> {
             self.context.addr(),
             self.program.vtcm.losses(&pool.table).into(),
         ]);
-        for (name, spans, tensors) in [
+        for (name, (spans, count), tensors) in [
             ("inputs", inputs, kept.program.inputs()),
             ("outputs", outputs, kept.program.outputs()),
         ] {
+            if count != tensors.len() {
+                let failure = Failure::Value(
+                    VTCM_ERROR_ARGUMENT,
+                    "the count that the model has",
+                    tensors.len(),
+                );
+                return Err(pool.blame(name, None, failure));
+            }
             // SAFETY: the same contract.
             let spans = unsafe { pointer::table(spans, tensors.len()) }
                 .map_err(|it| pool.blame(name, None, it))?;
@@ -235,9 +252,9 @@ impl Run<'_> {
                 runner.run(
                     (program, &ProgramMemory { vtcm: &vtcm, ddr, ends }),
                     (driver, cache),
-                    |call| {
-                        callback((self.kernel)(self.context, call))?;
-                        Ok::<_, Failure>(lease.is_some_and(|lease| lease.flag().is_set()))
+                    |call| match (self.kernel)(self.context, call) {
+                        VTCM_OK => Ok(lease.is_some_and(|lease| lease.flag().is_set())),
+                        status => Err(pool.blame_kernel(call, status)),
                     },
                 )
             }?;

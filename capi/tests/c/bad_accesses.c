@@ -238,6 +238,7 @@ static void a_schedule(void) {
 static vtcm_status compute_a_band(void *context, const vtcm_call *call) {
     volatile uint8_t **last = context;
     if (WRONG("the last output band") && *last) sink = (*last)[0];
+    if (WRONG("a row past a band's last")) sink = *(uint8_t *)VTCM_ROW(call->inputs, call->inputs->extent[0]);
     *last = (uint8_t *)call->outputs->data + call->outputs->rows[0];
     return block_kernel(NULL, call);
 }
@@ -255,7 +256,7 @@ static void a_program(void) {
     alloc(MODEL_PEAK, &config.vtcm);
     OK(vtcm_program_init(pool, &config, storage, sizeof storage, &program));
     fill_image(x, 0);
-    OK(vtcm_program_run(dma, program, &(vtcm_span){.data = x, .size = sizeof x}, &(vtcm_span){.data = y, .size = sizeof y}, 0, compute_a_band, &last));
+    OK(vtcm_program_run(dma, program, &(vtcm_span){.data = x, .size = sizeof x}, 1, &(vtcm_span){.data = y, .size = sizeof y}, 1, 0, compute_a_band, &last));
     if (!is_block_of(y, x)) abort();
     OK(vtcm_free(pool, config.vtcm.buffer));
 }

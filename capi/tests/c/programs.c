@@ -46,7 +46,7 @@ static vtcm_status troubled(void *context, const vtcm_call *call) {
     return is_due && trouble >= KERNEL ? KERNEL_ERROR : block_kernel(context, call);
 }
 
-static vtcm_status run(uint32_t flags) { return vtcm_program_run(dma, program, &x, &y, VTCM_RUN_YIELD | flags, troubled, NULL); }
+static vtcm_status run(uint32_t flags) { return vtcm_program_run(dma, program, &x, 1, &y, 1, VTCM_RUN_YIELD | flags, troubled, NULL); }
 
 static void a_run_goes_on_after_any_fault(void) {
     static const vtcm_status caused[] = {VTCM_ERROR_DMA, VTCM_ERROR_TIMEOUT, VTCM_ERROR_PROVIDER, KERNEL_ERROR, KERNEL_ERROR};
@@ -86,9 +86,23 @@ static vtcm_status inspect(void *context, const vtcm_call *call) {
     CHECK(strcmp(call->text, "CONV_2D") == 0 && call->index == 0 && call->op->windows[1].padding == 1);
     CHECK(tensor->element == VTCM_F32 && tensor->rank == 4 && tensor->shape[3] == CHANNELS && !call->sums && !call->scratch);
     CHECK(vtcm_call_scale(call, tensor, 0) == 1 && vtcm_call_zero_point(call, tensor, 0) == 0);
-    FAILS(BUSY, vtcm_program_run(dma, program, &x, &y, 0, block_kernel, context));
+    FAILS(BUSY, vtcm_program_run(dma, program, &x, 1, &y, 1, 0, block_kernel, context));
     FAILS(BUSY, vtcm_free(pool, config.vtcm.buffer));
     return KERNEL_ERROR;
+}
+
+static vtcm_status without_pools(void *context, const vtcm_call *call) {
+    return call->op->kind == VTCM_OP_MAX_POOL ? VTCM_ERROR_UNSUPPORTED : block_kernel(context, call);
+}
+
+static vtcm_status free_the_vtcm(void *context, const vtcm_call *call) {
+    return (void)context, (void)call, vtcm_free(pool, config.vtcm.buffer);
+}
+
+static void says(const char *expected) {
+    char text[100];
+    vtcm_last_error(pool, text, sizeof text);
+    CHECK(strcmp(text, expected) == 0);
 }
 
 static void wrong_arguments_are_refused(void) {
@@ -97,14 +111,22 @@ static void wrong_arguments_are_refused(void) {
     const vtcm_span cut = {.data = output, .size = sizeof output - 1}, spilled = {.data = ddr, .size = sizeof ddr};
     vtcm_program *other;
     set_up(1);
-    CHECK(vtcm_program_run(dma, program, &x, &y, 0, inspect, NULL) == KERNEL_ERROR);
-    FAILS(BOUNDS, vtcm_program_run(dma, program, &x, &cut, 0, block_kernel, NULL));
-    FAILS(OVERLAP, vtcm_program_run(dma, program, &x, &x, 0, block_kernel, NULL));
-    FAILS(OVERLAP, vtcm_program_run(dma, program, &x, &spilled, 0, block_kernel, NULL));
-    FAILS(OVERLAP, vtcm_program_run(dma, program, &x, &(vtcm_span){.data = storage, .size = sizeof output}, 0, block_kernel, NULL));
-    FAILS(ARGUMENT, vtcm_program_run(dma, program, &x, NULL, 0, block_kernel, NULL));
-    FAILS(ARGUMENT, vtcm_program_run(dma, program, &x, &y, VTCM_RUN_PAUSE, block_kernel, NULL));
-    FAILS(HANDLE, vtcm_program_run(dma, (vtcm_program *)pool, &x, &y, 0, block_kernel, NULL));
+    CHECK(vtcm_program_run(dma, program, &x, 1, &y, 1, 0, inspect, NULL) == KERNEL_ERROR);
+    says("operators[0]: the kernel returned -7 for convolution");
+    FAILS(UNSUPPORTED, vtcm_program_run(dma, program, &x, 1, &y, 1, 0, without_pools, NULL));
+    says("operators[3]: the kernel does not support max_pool");
+    FAILS(BUSY, vtcm_program_run(dma, program, &x, 1, &y, 1, 0, free_the_vtcm, NULL));
+    says("operators[0]: in use by another call or a transfer");
+    FAILS(ARGUMENT, vtcm_program_run(dma, program, &x, 1, &y, 0, 0, block_kernel, NULL));
+    says("outputs: bad argument: the count that the model has is 1");
+    FAILS(ARGUMENT, vtcm_program_run(dma, program, &x, 2, &y, 1, 0, block_kernel, NULL));
+    FAILS(BOUNDS, vtcm_program_run(dma, program, &x, 1, &cut, 1, 0, block_kernel, NULL));
+    FAILS(OVERLAP, vtcm_program_run(dma, program, &x, 1, &x, 1, 0, block_kernel, NULL));
+    FAILS(OVERLAP, vtcm_program_run(dma, program, &x, 1, &spilled, 1, 0, block_kernel, NULL));
+    FAILS(OVERLAP, vtcm_program_run(dma, program, &x, 1, &(vtcm_span){.data = storage, .size = sizeof output}, 1, 0, block_kernel, NULL));
+    FAILS(ARGUMENT, vtcm_program_run(dma, program, &x, 1, NULL, 1, 0, block_kernel, NULL));
+    FAILS(ARGUMENT, vtcm_program_run(dma, program, &x, 1, &y, 1, VTCM_RUN_PAUSE, block_kernel, NULL));
+    FAILS(HANDLE, vtcm_program_run(dma, (vtcm_program *)pool, &x, 1, &y, 1, 0, block_kernel, NULL));
     FAILS(STORAGE, vtcm_program_init(pool, &config, other_storage, sizeof other_storage - 1, &other));
 
     vtcm_program_config wrong = config;
@@ -131,7 +153,7 @@ static vtcm_status careless(void *context, const vtcm_call *call) {
 static void a_careless_kernel_is_reported(void *skips, const char *report) {
     char text[400];
     set_up(1);
-    OK(vtcm_program_run(dma, program, &x, &y, 0, careless, skips));
+    OK(vtcm_program_run(dma, program, &x, 1, &y, 1, 0, careless, skips));
     FAILS(MISTAKE, vtcm_sim_check(pool, text, sizeof text));
     CHECK(strstr(text, report));
     tear_down();

@@ -1,13 +1,14 @@
 //! A compiled model as Rust or C.
 
-use vtcm_compile::{Compiled, FORMAT_VERSION};
+use vtcm_compile::{Compiled, FORMAT_VERSION, Model};
 
-use super::syntax::lines;
+use super::syntax::{identifiers, lines};
+use crate::text::tensor_type;
 
 /// A longer name is cut short in a comment.
-const MOST_NAME_CHARS: usize = 60;
+const MOST_NAME_CHARS: usize = 90;
 
-pub fn rust(compiled: &Compiled) -> String {
+pub fn rust(model: &Model, compiled: &Compiled) -> String {
     let item =
         |doc: &str, item: String| format!("/// {doc}\n#[allow(dead_code)]\npub const {item};");
     let sizes =
@@ -17,6 +18,8 @@ pub fn rust(compiled: &Compiled) -> String {
     });
     let inputs = item("The bytes of each input.", sizes("INPUT_BYTES", &compiled.input_bytes));
     let outputs = item("The bytes of each output.", sizes("OUTPUT_BYTES", &compiled.output_bytes));
+    let ends =
+        lines(ends(model), |(name, doc, index)| item(&doc, format!("{name}: usize = {index}")));
     let comment = |text: &str| format!("// {text}");
     let (count, words) = (compiled.words().len(), words(compiled, "", comment));
     let supplied = lines(supplied(compiled), |line| comment(&line));
@@ -27,7 +30,7 @@ pub fn rust(compiled: &Compiled) -> String {
 {supplied}
 {constants}{inputs}
 {outputs}
-
+{ends}
 /// The operators, their tensors, and what moves when.
 #[rustfmt::skip]
 pub static TABLES: [u32; {count}] = [
@@ -36,7 +39,7 @@ pub static TABLES: [u32; {count}] = [
     )
 }
 
-pub fn header(compiled: &Compiled, prefix: &str) -> String {
+pub fn header(model: &Model, compiled: &Compiled, prefix: &str) -> String {
     let (upper, lower) = (prefix.to_ascii_uppercase(), prefix.to_ascii_lowercase());
     let constants = lines(constants(compiled), |(name, doc, value)| {
         format!("#define {upper}_{name} {value}u /* {doc} */")
@@ -49,6 +52,9 @@ pub fn header(compiled: &Compiled, prefix: &str) -> String {
     };
     let (inputs, outputs) =
         (sizes("INPUT", &compiled.input_bytes), sizes("OUTPUT", &compiled.output_bytes));
+    let ends = lines(ends(model), |(name, doc, index)| {
+        format!("#define {upper}_{name} {index}u /* {doc} */")
+    });
     let comment = |text: &str| format!("/* {text} */");
     let (words, supplied) =
         (words(compiled, "u", comment), lines(supplied(compiled), |line| comment(&line)));
@@ -61,7 +67,7 @@ pub fn header(compiled: &Compiled, prefix: &str) -> String {
 #include <vtcm.h>
 
 {constants}#define {upper}_STORAGE VTCM_PROGRAM_STORAGE({upper}_SCRATCH_WORDS) /* For vtcm_program_init. */
-{inputs}{outputs}
+{inputs}{outputs}{ends}
 static const uint32_t {lower}_tables[] = {{
 {words}}};
 
@@ -79,6 +85,19 @@ fn constants(compiled: &Compiled) -> [(&'static str, &'static str, usize); 4] {
         ("CONSTANT_BYTES", "The bytes of the constants.", compiled.constant_bytes),
         ("SCRATCH_WORDS", "What checking the tables needs.", compiled.scratch_words),
     ]
+}
+
+/// The name, the meaning and the value of a constant for the index of each input and output.
+fn ends(model: &Model) -> Vec<(String, String, usize)> {
+    let graph = model.graph();
+    let side = |(side, indices): (&str, &[usize])| {
+        let tensors = || indices.iter().map(|&it| &graph.tensors[it]);
+        let symbols = identifiers(tensors().map(|it| &it.name[..]));
+        Vec::from_iter(symbols.into_iter().zip(tensors()).zip(0..).map(|((symbol, it), index)| {
+            (format!("{side}_INDEX_{symbol}"), format!("`{}`", tensor_type(it)), index)
+        }))
+    };
+    [("INPUT", &graph.inputs[..]), ("OUTPUT", &graph.outputs)].into_iter().flat_map(side).collect()
 }
 
 /// What the constants are, if that is not just the model's file.

@@ -35,9 +35,14 @@ pub fn c_string(text: &str) -> String {
     format!("\"{}\"", text.bytes().map(escape).collect::<String>())
 }
 
-/// A distinct upper-case identifier for each id. One that is taken gets its row's index added.
+/// An identifier for each row's id.
 pub fn symbols(model: &Model) -> Vec<String> {
-    let plain: Vec<_> = model.trace().rows().iter().map(|row| identifier(&row.id)).collect();
+    identifiers(model.trace().rows().iter().map(|row| &row.id[..]))
+}
+
+/// A distinct upper-case identifier for each name. One that is taken gets its index added.
+pub fn identifiers<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let plain: Vec<_> = names.map(identifier).collect();
     let (reserved, mut taken): (HashSet<_>, _) = (plain.iter().collect(), HashSet::new());
     let distinct = |(index, plain): (usize, &String)| {
         let mut symbol = plain.clone();

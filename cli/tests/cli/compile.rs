@@ -95,6 +95,39 @@ fn a_refusal_names_the_operator_and_a_capacity_that_does() {
 }
 
 #[test]
+fn the_kernels_inputs_and_outputs_are_named() {
+    let folder = Folder::with("");
+    let nodes =
+        ["a = MaxPool x kernel_shape=2,2", "b = Elu a", "c = Elu b", "y = GlobalAveragePool c"];
+    let model = nodes.into_iter().fold(Onnx::default().input("x", "1,3,8,8"), Onnx::node);
+    folder.write("m.onnx", model.output("y").encode());
+    let report = folder.run("compile m.onnx --json --header m.h").json(0);
+    let kernels = report["kernels"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["kind"] != "transpose" && it["kind"] != "reshape");
+    assert_eq!(
+        json!(Vec::from_iter(kernels)),
+        json!([
+            {"kind": "other", "type": "Elu", "operators": [2, 3]},
+            {"kind": "max_pool", "type": "MaxPool", "operators": [1]},
+            {"kind": "global_average_pool", "type": "GlobalAveragePool", "operators": [4]},
+        ])
+    );
+    assert_eq!(
+        report["inputs"],
+        json!([{"name": "x", "element": "float32", "shape": [1, 3, 8, 8]}])
+    );
+    let header = folder.read("m.h");
+    assert!(
+        header.contains("#define MODEL_OUTPUT_INDEX_Y 0u /* `float32[1, 3, 1, 1]` */"),
+        "{header}"
+    );
+    assert!(header.contains("/* 2, other: Elu b */"), "{header}");
+}
+
+#[test]
 fn scratch_takes_room_for_the_kinds_that_get_it() {
     let folder = with_samples();
     let least = |flags: &str| {

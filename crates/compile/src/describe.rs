@@ -1,7 +1,7 @@
 //! What the tables tell a kernel of an operator.
 
 use anyhow::{Context, Result, ensure};
-use vtcm::program::Kind as Code;
+use vtcm::program::{self, Kind as Code, PadMode, WeightOrder};
 use vtcm_graph::{
     Attribute, Coordinates, Fill, Filter, Function, Graph, Interpolation, Kind, Operator,
     Reduction, Window,
@@ -37,6 +37,13 @@ pub fn is_global_pool(graph: &Graph, operator: &Operator) -> bool {
         && windows.iter().all(is_whole)
 }
 
+/// Whether it is one of ONNX's global pools, over one channels-last image. The graph has those as reductions.
+fn is_named_global(graph: &Graph, operator: &Operator, axes: &[usize]) -> bool {
+    let shape = operator.input(0).map(|input| &graph.tensors[input].shape[..]);
+    operator.type_name.contains("Global")
+        && matches!(shape, Some([1, spatial @ .., _]) if axes.iter().copied().eq(1..=spatial.len()))
+}
+
 pub fn kind_of(graph: &Graph, operator: &Operator) -> Code {
     let channels = operator.input(0).and_then(|input| graph.tensors[input].shape.last().copied());
     match operator.kind {
@@ -59,7 +66,9 @@ pub fn kind_of(graph: &Graph, operator: &Operator) -> Code {
         },
         Kind::MatMul { .. } => Code::Matmul,
         Kind::FullyConnected => Code::FullyConnected,
-        Kind::Reduce { reduction, .. } => match reduction {
+        Kind::Reduce { reduction, ref axes } => match reduction {
+            Reduction::Mean if is_named_global(graph, operator, axes) => Code::GlobalAveragePool,
+            Reduction::Maximum if is_named_global(graph, operator, axes) => Code::GlobalMaxPool,
             Reduction::Mean => Code::ReduceMean,
             Reduction::Sum => Code::ReduceSum,
             Reduction::Product => Code::ReduceProduct,
@@ -130,11 +139,11 @@ pub fn describe(graph: &Graph, operator: &Operator) -> Result<Description> {
         Kind::Convolution { windows, groups, filter, .. } => {
             (group_count, sliding) = (*groups, windows);
             vec![match filter {
-                Filter::OutputSpaceInput => 0,
-                Filter::OutputInputSpace => 1,
-                Filter::SpaceOutput => 2,
-                Filter::InputOutputSpace => 3,
-            }]
+                Filter::OutputSpaceInput => WeightOrder::Ohwi,
+                Filter::OutputInputSpace => WeightOrder::Oihw,
+                Filter::SpaceOutput => WeightOrder::Hwo,
+                Filter::InputOutputSpace => WeightOrder::Iohw,
+            } as i64]
         }
         Kind::Pool { windows, counts_padding, .. } => {
             sliding = windows;
@@ -158,28 +167,28 @@ pub fn describe(graph: &Graph, operator: &Operator) -> Result<Description> {
             let fill = match *fill {
                 Fill::Constant(value) => {
                     values[0] = value as f32;
-                    0
+                    PadMode::Constant
                 }
-                Fill::Edge => 1,
-                Fill::Reflect => 2,
-                Fill::Symmetric => 3,
-                Fill::Wrap => 4,
+                Fill::Edge => PadMode::Edge,
+                Fill::Reflect => PadMode::Reflect,
+                Fill::Symmetric => PadMode::Symmetric,
+                Fill::Wrap => PadMode::Wrap,
             };
-            [&[fill], amounts.as_flattened()].concat()
+            [&[fill as i64], amounts.as_flattened()].concat()
         }
         Kind::Resize { interpolation, coordinates } => vec![
             match interpolation {
-                Interpolation::Floor => 0,
-                Interpolation::Ceiling => 1,
-                Interpolation::NearestDown => 2,
-                Interpolation::NearestUp => 3,
-                Interpolation::Linear => 4,
-            },
+                Interpolation::Floor => program::Interpolation::Floor,
+                Interpolation::Ceiling => program::Interpolation::Ceiling,
+                Interpolation::NearestDown => program::Interpolation::NearestDown,
+                Interpolation::NearestUp => program::Interpolation::NearestUp,
+                Interpolation::Linear => program::Interpolation::Linear,
+            } as i64,
             match coordinates {
-                Coordinates::Asymmetric => 0,
-                Coordinates::HalfPixel => 1,
-                Coordinates::AlignCorners => 2,
-            },
+                Coordinates::Asymmetric => program::Coordinates::Asymmetric,
+                Coordinates::HalfPixel => program::Coordinates::HalfPixel,
+                Coordinates::AlignCorners => program::Coordinates::AlignCorners,
+            } as i64,
         ],
         _ => Vec::new(),
     };

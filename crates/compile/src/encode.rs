@@ -7,7 +7,7 @@ use vtcm_graph::{Element, Graph, Tensor};
 
 use crate::buffers::Layout;
 use crate::constants::Constants;
-use crate::describe::{MAX_WINDOWS, describe};
+use crate::describe::{MAX_WINDOWS, describe, kind_of};
 use crate::net::{Block, Extent, Net, ROWS, Reach, Role, Value};
 use crate::order::{Action, Order};
 use crate::{FORMAT_VERSION, MAX_RANK};
@@ -75,7 +75,7 @@ impl Encoder<'_> {
             operators.push((
                 self.operator(index, ports.len())
                     .with_context(|| format!("operator {index}, {name}"))?,
-                name,
+                format!("{index}, {}: {name}", kind_of(self.graph, operator)),
             ));
             for (operand, buffer) in net.nodes[index].operands().zip(&self.layout.ports[index]) {
                 let mut number = |reach: Reach| {

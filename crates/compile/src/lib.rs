@@ -25,7 +25,7 @@ mod view;
 pub use constants::Supplied;
 pub use encode::Section;
 pub use model::{Compiled, Model, Outcome};
-pub use summary::{Buffer, Cut, Group, Holds};
+pub use summary::{Buffer, Cut, Group, Holds, Kernel};
 use vtcm::program::Kind;
 
 /// The version of the tables' format.

@@ -1,10 +1,13 @@
 //! What a compiled model does, for a report or a picture.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
+use vtcm::program::Kind;
 use vtcm_graph::Graph;
 
 use crate::buffers::Layout;
+use crate::describe::kind_of;
 use crate::group::Shape;
 use crate::net::{Net, ROWS, Role};
 use crate::place::Placement;
@@ -64,6 +67,28 @@ pub enum Holds {
     Tile,
     /// A constant, or a slice of one.
     Weights,
+}
+
+/// A kind of operator that the kernel is called for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Kernel {
+    /// What the tables call it.
+    pub kind: Kind,
+    /// What the file calls it.
+    pub type_name: String,
+    /// The indices of its operators.
+    pub operators: Vec<usize>,
+}
+
+pub fn kernels(graph: &Graph) -> Vec<Kernel> {
+    let mut kernels = BTreeMap::new();
+    for (index, operator) in graph.operators.iter().enumerate() {
+        let (kind, name) = (kind_of(graph, operator), &operator.type_name);
+        let new = || Kernel { kind, type_name: name.clone(), operators: Vec::new() };
+        kernels.entry((kind as u32, name)).or_insert_with(new).operators.push(index);
+    }
+    kernels.into_values().collect()
 }
 
 pub fn groups(plan: &Plan, layout: &Layout) -> Vec<Group> {

@@ -16,7 +16,7 @@ mod softmax;
 
 use vtcm::Result;
 use vtcm::executor::{Band, Call};
-use vtcm::program::{Kind, TensorInfo};
+use vtcm::program::{Kind, PadMode, TensorInfo, WeightOrder};
 use vtcm::tensor::ElementType::{F32, I8, I32, U8};
 
 /// Computes one call.
@@ -73,11 +73,13 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
     let can_pool =
         first.zero_point == output.zero_point && (first.scale - output.scale).abs() <= 1e-6;
     let is_unclamped = operator.activation_values == [f32::NEG_INFINITY, f32::INFINITY];
-    let attribute = call.integers().first().copied();
+    let is = |variant: i32| call.integers().first() == Some(&variant);
     Some(match operator.kind() {
         _ if !is_int8 || types[1] != I8 || output.scale_count != 1 => return None,
-        Kind::Convolution if attribute == Some(0) => products::convolution,
-        Kind::DepthwiseConvolution if attribute == Some(2) => products::depthwise_convolution,
+        Kind::Convolution if is(WeightOrder::Ohwi as i32) => products::convolution,
+        Kind::DepthwiseConvolution if is(WeightOrder::Hwo as i32) => {
+            products::depthwise_convolution
+        }
         Kind::FullyConnected => products::fully_connected,
         Kind::Add if operator.input_count == 2 => elements::add,
         Kind::AveragePool | Kind::MaxPool if can_pool => reductions::pool,
@@ -85,7 +87,7 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
         Kind::ReduceMean if call.has_sums() => reductions::with_sums,
         Kind::ReduceMean => reductions::mean,
         Kind::Concat if has_one_meaning && is_unclamped => movement::concatenate,
-        Kind::Pad if attribute == Some(0) => movement::pad,
+        Kind::Pad if is(PadMode::Constant as i32) => movement::pad,
         Kind::Softmax if softmax::suits(output) => softmax::softmax,
         _ => return None,
     })

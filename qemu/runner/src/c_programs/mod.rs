@@ -53,6 +53,12 @@ pub fn links_for_cortex_m(options: Options) -> Result<()> {
 pub fn on_the_host(options: Options) -> Result<()> {
     let bench = Workbench::new("host", options)?;
     bench.check_symbols(true)?;
+    let program = bench.link_for_host(&["capi/tests/c/undestroyed.c"])?;
+    let said = bench.output(bench.host_launcher().arg(program))?.stderr;
+    ensure!(
+        said.starts_with(b"vtcm: unwritten memory"),
+        "a live pool's mistake was not printed at exit"
+    );
     run_host_programs(&bench)
 }
 

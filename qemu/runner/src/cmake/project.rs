@@ -26,6 +26,7 @@ impl Project {
         copy(&cargo::root().join("cmake/tests"), &source)?;
         link(cargo::root(), &source.join("vtcm"))?;
         link(&cargo::root().join("capi/tests/c/mock"), &source.join("incs"))?;
+        link(&cargo::root().join("examples/model/block.tflite"), &source.join("block.tflite"))?;
         let url = format!("\"{}\"", project.repository().display());
         for page in PAGES {
             let text = fs::read_to_string(cargo::root().join(page))?;

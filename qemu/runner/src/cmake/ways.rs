@@ -18,7 +18,10 @@ const HEADERS: [&str; 2] = ["capi/include", "include"];
 
 pub fn on_the_host(options: Options) -> Result<()> {
     let project = Project::new(options)?;
-    each_way(&project, "host", &[], |build| {
+    cargo::succeed(cargo::host("build").args(["--quiet", "--package", "vtcm-cli"]))?;
+    let command = define("VTCM_COMMAND", cargo::target_dir().join("debug/vtcm"));
+    each_way(&project, "host", &[command], |build| {
+        printed(&mut Command::new(build.join("network")))?;
         run(&Command::new(build.join("app")), options)?;
         symbols::check_shared_objects(build, &project.path("moved/lib/libvtcm.a"), options)
     })

@@ -558,6 +558,7 @@ fn program() {
         vtcm::executor::Inference::<L>::run as fn(_, _, _, fn(&vtcm::executor::Call) -> vtcm::Result<()>) -> _;
         vtcm::executor::Inference::<L>::traffic;
         vtcm::executor::Inference::<L>::with_cache;
+        <vtcm::program::Kind as Display>::fmt;
         <vtcm::program::Kind as bytemuck::Contiguous>::from_integer;
         <vtcm::program::Kind as bytemuck::Contiguous>::into_integer;
         vtcm::program::Operator::activation;

@@ -1,0 +1,1 @@
+#include "capi/examples/compiled_model.c"
