@@ -2,6 +2,8 @@
 //! for memory that it owns. Any release may change them.
 #![expect(unsafe_code)]
 
+use core::ffi::c_void;
+
 pub use crate::arch::regions::is_in_live_pool;
 pub use crate::arch::user_dma::poll as poll_engine;
 use crate::buffer::{Backing, Span, ViewMut};
@@ -12,8 +14,8 @@ use crate::error::Result;
 pub use crate::executor::bands::{ProgramMemory, ProgramRunner};
 pub use crate::executor::steps::ScheduleRunner;
 use crate::layout::{Scope, Shape};
-use crate::pipeline::Pipeline;
 pub use crate::pipeline::record::step_layout;
+use crate::pipeline::{Pipeline, Step};
 pub use crate::pool::announce_expiry;
 use crate::rows::{Rows, Run};
 use crate::tiling::{Axis, Role};
@@ -137,6 +139,33 @@ pub unsafe fn move_operand<const N: usize>(
 #[inline(always)]
 pub fn prepare<const N: usize>(pipeline: &mut Pipeline<'_, N>) -> usize {
     pipeline.prepare_lanes()
+}
+
+/// Leaves only the steps of one `share` of the `count` that [`Pipeline::split`] gives, less the first `done`.
+/// That has to be where an equal pipeline stopped: from any other step, sums would be wrong.
+///
+/// # Errors
+/// [`NoSuchShare`](crate::pipeline::PipelineError::NoSuchShare).
+#[inline(always)]
+pub fn resume<const N: usize>(
+    pipeline: &mut Pipeline<'_, N>,
+    share: usize,
+    count: usize,
+    done: usize,
+) -> Result<()> {
+    pipeline.resume(share, count, done)
+}
+
+/// Whether a run would give [`Spoiled`](crate::pipeline::PipelineError::Spoiled), until a restart.
+#[inline(always)]
+pub fn is_spoiled<const N: usize>(pipeline: &Pipeline<'_, N>) -> bool {
+    pipeline.is_spoiled()
+}
+
+/// A step of a `Pipeline<8>` as a `const vtcm_step *`, which lasts as long as the step.
+#[inline(always)]
+pub fn step_for_c(step: &Step<'_>) -> *const c_void {
+    step.as_ptr()
 }
 
 /// Converts `count` adjacent elements if that needs no workspace, and returns whether it did. Each side is

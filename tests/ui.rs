@@ -23,6 +23,7 @@ assert_not_impl_any!(Batch<'static>: Send, Sync);
 assert_not_impl_any!(Lease<'static, &'static (dyn Provider + Sync), Mutex<()>>: Sync);
 
 // Programs rely on these, and a new private field could take one away unnoticed.
+assert_impl_all!(vtcm::pipeline::Prepared: Send);
 assert_impl_all!(Pool<'static>: Send);
 assert_impl_all!(Pool<'static, Mutex<()>>: Send, Sync);
 assert_impl_all!(Buffer<'static, Mutex<()>>: Send, Sync);

@@ -161,7 +161,7 @@ static void transfers(void) {
 
     const vtcm_span back = {.data = result, .size = sizeof result};
     check(vtcm_dma_flush(dma, &back, RING * TILE) == VTCM_OK, "flushing");
-    MEAN("c/dma-managed-store", 1, vtcm_dma_copy(dma, 0, &back, &deep, RING * TILE, VTCM_DMA_MANAGED));
+    MEAN("c/dma-managed-store", 1, vtcm_dma_copy(dma, 0, &back, &deep, RING * TILE, VTCM_DMA_NO_MAINTENANCE));
     check(!vtcm_dma_wait(dma, 0, 0) && !vtcm_dma_invalidate(dma, &back, RING * TILE), "invalidating");
     check(!memcmp(result + (RING - 1) * TILE, source, TILE), "c/dma-managed-store");
 }

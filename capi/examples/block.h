@@ -12,7 +12,7 @@ extern const uint8_t block_file[];
 
 /* Null in the padding, where a position has wrapped below 0 or passed the band's end. */
 static float *pixel(const vtcm_band *band, size_t row, size_t column) {
-    return row < band->extent[0] && column < band->extent[1] ? (float *)VTCM_ROW(band, row) + column * band->pitch : NULL;
+    return row < band->extent[0] && column < band->extent[1] ? (float *)VTCM_BAND_ROW(band, row) + column * band->pitch : NULL;
 }
 
 /* The input's pixel under a tap of the window for output pixel (i, j). */

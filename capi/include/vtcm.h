@@ -34,7 +34,7 @@
 #define VTCM_PROGRAM_STORAGE(scratch_words) (sizeof(void *) * (VTCM_PROGRAM_WORDS + (scratch_words)))
 
 // Row `i` of a `const vtcm_band *`, where `i` is below its `extent[0]`.
-#define VTCM_ROW(band, i) ((void *)((char *)(band)->data + (band)->rows[i]))
+#define VTCM_BAND_ROW(band, i) ((void *)((char *)(band)->data + (band)->rows[i]))
 
 // For `vtcm_axis`: it follows loop `index`, counted from 0.
 #define VTCM_LOOP(index) ((index) + 1)
@@ -57,17 +57,17 @@
 
 #if !defined(VTCM_NO_SIMULATOR)
 // A fault of the simulator: a DMA engine stops on an error, in place of finishing a descriptor.
-#define VTCM_FAULT_DMA 0
+#define VTCM_SIM_FAULT_DMA 0
 #endif
 
 #if !defined(VTCM_NO_SIMULATOR)
 // An engine hangs in place of finishing a descriptor, until its transfers are cancelled.
-#define VTCM_FAULT_STALL 1
+#define VTCM_SIM_FAULT_STALL 1
 #endif
 
 #if !defined(VTCM_NO_SIMULATOR)
 // The provider refuses an acquire.
-#define VTCM_FAULT_ACQUIRE 2
+#define VTCM_SIM_FAULT_ACQUIRE 2
 #endif
 
 // The scratchpad that the pool manages.
@@ -151,7 +151,7 @@
 
 // A flag of a transfer or a pipeline: as `VTCM_DMA_BYPASS`, but you manage the cache. The DDR of both sides
 // is flushed first, and a destination is invalidated before the CPU next uses it. The simulator checks that.
-#define VTCM_DMA_MANAGED 512
+#define VTCM_DMA_NO_MAINTENANCE 512
 
 // What a yield does with the buffers' bytes: keeps them in the DDR heap.
 #define VTCM_CONTENTS_SAVED 0
@@ -751,7 +751,7 @@ typedef struct vtcm_pipeline {
     // another run has are refused.
     // By default, a run allocates its own, in the largest hole.
     struct vtcm_span scratch;
-    // `VTCM_DMA_BYPASS` or `VTCM_DMA_MANAGED`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.
+    // `VTCM_DMA_BYPASS` or `VTCM_DMA_NO_MAINTENANCE`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.
     uint32_t flags;
     // How many tiles of each operand are in VTCM at once: 2 to 16, by default 2.
     uint32_t depth;
@@ -1166,16 +1166,18 @@ vtcm_status vtcm_sim_request_release(struct vtcm_pool *pool);
 
 #if !defined(VTCM_NO_SIMULATOR)
 // Tells the simulator that the system has written the first `size` bytes of `span` back from the cache and
-// dropped their lines, as FastRPC does for a call's buffers. It is for `VTCM_DMA_MANAGED`.
+// dropped their lines, as FastRPC does for a call's buffers. It is for `VTCM_DMA_NO_MAINTENANCE`.
 vtcm_status vtcm_sim_flush(struct vtcm_pool *pool,
                            const struct vtcm_span *span,
                            size_t size);
 #endif
 
 #if !defined(VTCM_NO_SIMULATOR)
-// Makes a `VTCM_FAULT_` happen once, `after` so many more descriptors or acquires have succeeded.
+// Makes a `VTCM_SIM_FAULT_` happen once, `after` so many more descriptors or acquires have succeeded.
 // To try a recovery at every point of a program, count up until it runs with no error.
-vtcm_status vtcm_sim_inject(struct vtcm_pool *pool, uint32_t fault, uint32_t after);
+vtcm_status vtcm_sim_inject(struct vtcm_pool *pool,
+                            uint32_t fault,
+                            uint32_t after);
 #endif
 
 #if !defined(VTCM_NO_SIMULATOR)
@@ -1485,10 +1487,10 @@ vtcm_status vtcm_dma_copy_tensor(struct vtcm_dma *dma,
                                  uint32_t flags);
 
 // Writes the first `size` bytes of `span` back from the cache, for `VTCM_DMA_FLUSHED` or
-// `VTCM_DMA_MANAGED`. That then holds on every thread's DMA object.
+// `VTCM_DMA_NO_MAINTENANCE`. That then holds on every thread's DMA object.
 vtcm_status vtcm_dma_flush(struct vtcm_dma *dma, const struct vtcm_span *span, size_t size);
 
-// Drops the cache's lines of the first `size` bytes of `span`, after a `VTCM_DMA_MANAGED` transfer has
+// Drops the cache's lines of the first `size` bytes of `span`, after a `VTCM_DMA_NO_MAINTENANCE` transfer has
 // written them. The CPU must not have written them since their flush.
 vtcm_status vtcm_dma_invalidate(struct vtcm_dma *dma,
                                 const struct vtcm_span *span,
@@ -1579,10 +1581,10 @@ vtcm_status vtcm_pipeline_fit(struct vtcm_pool *pool,
 // Finds an order of the loops whose best tiles in `budget` bytes cost less, and writes each loop's place in
 // it to `places`, which has `VTCM_MAX_LOOPS` entries. Describe the layer again with loop `i` as number
 // `places[i]`. Reductions stay last, and so does a loop under a mask. Any tiles that are set do not count.
-vtcm_status vtcm_pipeline_order(struct vtcm_pool *pool,
-                                const struct vtcm_pipeline *pipeline,
-                                size_t budget,
-                                size_t *places);
+vtcm_status vtcm_pipeline_best_order(struct vtcm_pool *pool,
+                                     const struct vtcm_pipeline *pipeline,
+                                     size_t budget,
+                                     size_t *places);
 
 // Calls `kernel` for each step of a layer, while DMA fetches the next tiles and stores the last.
 // It first waits for all of the DMA object's transfers, and returns when every output has arrived.
@@ -1612,7 +1614,8 @@ vtcm_status vtcm_pipeline_prepare(struct vtcm_pool *pool,
 // As `vtcm_pipeline_run`, for a layer that was prepared. It may have other spans, scratch, tables of
 // `indices` and `visible`, and another share. Its loops may be shorter, as for a cache that is not full,
 // while the axes keep their extents and each span covers them, even if a loop is empty. Any other change
-// gives `VTCM_ERROR_ARGUMENT`.
+// gives `VTCM_ERROR_ARGUMENT`. A loop that is now shorter than the tiles in flight, or memory that changes
+// which operands are used in place, can need more scratch.
 vtcm_status vtcm_pipeline_repeat(struct vtcm_dma *dma,
                                  struct vtcm_prepared *prepared,
                                  struct vtcm_pipeline *pipeline,
@@ -1635,7 +1638,7 @@ vtcm_status vtcm_plan_init(struct vtcm_pool *pool,
 
 // Gives the `data` and `size` of a tensor during `step`, at which a plan must have it alive and a
 // schedule must use it. It is in VTCM, unless that step streams it. While a schedule runs, any step
-// but the operator's own is refused.
+// but the operator's own is refused. An output that is made in place of an input has that input's address.
 vtcm_status vtcm_plan_tensor(struct vtcm_pool *pool,
                              const struct vtcm_plan *plan,
                              size_t step,
@@ -1671,7 +1674,8 @@ vtcm_status vtcm_plan_home(struct vtcm_pool *pool,
 // change what `context` points at, call `vtcm_plan_home` to start again.
 //
 // If the tables reuse an input's home, a later run gives `VTCM_ERROR_LOST` until that input has
-// been written again. So it does for state that a failed run has changed.
+// been written again. So it does for state that a failed run has changed. Taking a home with
+// `vtcm_plan_home`, or changing its bytes, counts as writing it.
 vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
                           const struct vtcm_plan *plan,
                           uint32_t flags,
@@ -1680,6 +1684,7 @@ vtcm_status vtcm_plan_run(struct vtcm_dma *dma,
 
 // Checks the tables of a compiled model, by playing every load, store and call. It refuses tables that could
 // touch a wrong byte, and a file that differs from the one compiled in more than the constants that it uses in place.
+// It cannot know whether an edited operator's attributes, or its number of operands, suit your kernel.
 //
 // `storage` holds `MODEL_STORAGE` bytes outside VTCM, at any alignment, and stays in place while the program is used.
 vtcm_status vtcm_program_init(struct vtcm_pool *pool,

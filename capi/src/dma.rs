@@ -43,7 +43,7 @@ pub const VTCM_DMA_NO_WAIT: u32 = 2;
 pub const VTCM_DMA_FLUSHED: u32 = 4;
 /// A flag of a transfer or a pipeline: as `VTCM_DMA_BYPASS`, but you manage the cache. The DDR of both sides
 /// is flushed first, and a destination is invalidated before the CPU next uses it. The simulator checks that.
-pub const VTCM_DMA_MANAGED: u32 = 512;
+pub const VTCM_DMA_NO_MAINTENANCE: u32 = 512;
 
 #[inline(always)]
 pub(crate) fn cache_policy(flags: u32) -> Cache {
@@ -52,14 +52,16 @@ pub(crate) fn cache_policy(flags: u32) -> Cache {
 
 #[inline(always)]
 pub(crate) fn policy(queue: u32, flags: u32) -> Result<Policy> {
-    if flags & !(VTCM_DMA_BYPASS | VTCM_DMA_NO_WAIT | VTCM_DMA_FLUSHED | VTCM_DMA_MANAGED) != 0 {
+    if flags & !(VTCM_DMA_BYPASS | VTCM_DMA_NO_WAIT | VTCM_DMA_FLUSHED | VTCM_DMA_NO_MAINTENANCE)
+        != 0
+    {
         return Err(bad("flags", flags));
     }
     let (is_flushed, may_wait) = (flags & VTCM_DMA_FLUSHED != 0, flags & VTCM_DMA_NO_WAIT == 0);
     Ok(Policy {
         queue,
         cache: cache_policy(flags),
-        is_managed: flags & VTCM_DMA_MANAGED != 0,
+        is_managed: flags & VTCM_DMA_NO_MAINTENANCE != 0,
         is_flushed,
         may_wait,
     })
@@ -245,7 +247,7 @@ pub unsafe extern "C" fn vtcm_dma_copy_tensor(
 }
 
 /// Writes the first `size` bytes of `span` back from the cache, for `VTCM_DMA_FLUSHED` or
-/// `VTCM_DMA_MANAGED`. That then holds on every thread's DMA object.
+/// `VTCM_DMA_NO_MAINTENANCE`. That then holds on every thread's DMA object.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_dma_flush(
     dma: *mut vtcm_dma,
@@ -261,7 +263,7 @@ pub unsafe extern "C" fn vtcm_dma_flush(
     }
 }
 
-/// Drops the cache's lines of the first `size` bytes of `span`, after a `VTCM_DMA_MANAGED` transfer has
+/// Drops the cache's lines of the first `size` bytes of `span`, after a `VTCM_DMA_NO_MAINTENANCE` transfer has
 /// written them. The CPU must not have written them since their flush.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_dma_invalidate(

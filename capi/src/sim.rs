@@ -105,7 +105,7 @@ pub unsafe extern "C" fn vtcm_sim_request_release(pool: *mut vtcm_pool) -> vtcm_
 }
 
 /// Tells the simulator that the system has written the first `size` bytes of `span` back from the cache and
-/// dropped their lines, as FastRPC does for a call's buffers. It is for `VTCM_DMA_MANAGED`.
+/// dropped their lines, as FastRPC does for a call's buffers. It is for `VTCM_DMA_NO_MAINTENANCE`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sim_flush(
     pool: *mut vtcm_pool,
@@ -122,13 +122,13 @@ pub unsafe extern "C" fn vtcm_sim_flush(
 }
 
 /// A fault of the simulator: a DMA engine stops on an error, in place of finishing a descriptor.
-pub const VTCM_FAULT_DMA: u32 = 0;
+pub const VTCM_SIM_FAULT_DMA: u32 = 0;
 /// An engine hangs in place of finishing a descriptor, until its transfers are cancelled.
-pub const VTCM_FAULT_STALL: u32 = 1;
+pub const VTCM_SIM_FAULT_STALL: u32 = 1;
 /// The provider refuses an acquire.
-pub const VTCM_FAULT_ACQUIRE: u32 = 2;
+pub const VTCM_SIM_FAULT_ACQUIRE: u32 = 2;
 
-/// Makes a `VTCM_FAULT_` happen once, `after` so many more descriptors or acquires have succeeded.
+/// Makes a `VTCM_SIM_FAULT_` happen once, `after` so many more descriptors or acquires have succeeded.
 /// To try a recovery at every point of a program, count up until it runs with no error.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sim_inject(
@@ -140,9 +140,9 @@ pub unsafe extern "C" fn vtcm_sim_inject(
     unsafe {
         Object::call(pool, |pool| {
             let fault = match fault {
-                VTCM_FAULT_DMA => Fault::Dma,
-                VTCM_FAULT_STALL => Fault::Stall,
-                VTCM_FAULT_ACQUIRE => Fault::Acquire,
+                VTCM_SIM_FAULT_DMA => Fault::Dma,
+                VTCM_SIM_FAULT_STALL => Fault::Stall,
+                VTCM_SIM_FAULT_ACQUIRE => Fault::Acquire,
                 _ => return Err(bad("fault", fault)),
             };
             Ok(with(device(pool)?, |device| device.inject(fault, after)))

@@ -8,7 +8,7 @@ use vtcm::dma::DmaError;
 use vtcm::lease::LeaseError;
 use vtcm::pipeline::PipelineError;
 use vtcm::plan::PlanError;
-use vtcm::program::Kind;
+use vtcm::program::Op;
 
 /// `VTCM_OK`, or a `VTCM_ERROR_` code. Later releases may add codes.
 pub type vtcm_status = i32;
@@ -108,7 +108,7 @@ pub(crate) enum Failure {
     /// kept.
     PassedOn(vtcm_status),
     /// What the kernel of a program returned, for an operator of this kind.
-    Kernel(vtcm_status, Kind),
+    Kernel(vtcm_status, Op),
 }
 
 pub(crate) const BUSY: Failure = Failure::Plain(VTCM_ERROR_BUSY);

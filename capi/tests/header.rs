@@ -9,7 +9,7 @@ fn the_header_is_up_to_date() {
     let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
     let sources = [
         "src/lib.rs",
-        "../src/program/kind.rs",
+        "../src/program/op.rs",
         "../src/program/attributes.rs",
         "../src/program/records.rs",
         "../src/executor/call.rs",

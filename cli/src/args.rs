@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytemuck::Contiguous;
 use clap::{Parser, Subcommand};
-use vtcm::program::Kind;
+use vtcm::program::Op;
 
 const CONVENTIONS: &str = "\
 Sizes are bytes, or take KiB, MiB, K or M, all powers of 1024.
@@ -137,7 +137,7 @@ pub struct CompileArgs {
     pub band_rows: u32,
     /// VTCM for the kernel's own use, for all operators or for one kind, as in convolution=4KiB
     #[arg(long, value_name = "[KIND=]SIZE", value_parser = scratch)]
-    pub scratch: Vec<(Option<Kind>, u32)>,
+    pub scratch: Vec<(Option<Op>, u32)>,
     #[command(flatten)]
     pub model: vtcm_graph::Options,
 }
@@ -182,10 +182,10 @@ impl Command {
     }
 }
 
-fn scratch(text: &str) -> Result<(Option<Kind>, u32), String> {
+fn scratch(text: &str) -> Result<(Option<Op>, u32), String> {
     let (name, bytes) =
         text.split_once('=').map_or((None, text), |(name, bytes)| (Some(name), bytes));
-    let kinds = || (Kind::MIN_VALUE..=Kind::MAX_VALUE).filter_map(Kind::from_integer);
+    let kinds = || (Op::MIN_VALUE..=Op::MAX_VALUE).filter_map(Op::from_integer);
     let kind = name.map(|name| {
         kinds().find(|&kind| kind.to_string() == name.to_ascii_lowercase()).ok_or_else(|| {
             format!(

@@ -1,7 +1,7 @@
 //! The kernels of `block.tflite`, a residual block in floats, and the same model in plain loops.
 
 use vtcm::executor::{Band, Call};
-use vtcm::program::Kind;
+use vtcm::program::Op;
 
 pub const SIZE: usize = 32;
 pub const CHANNELS: usize = 4;
@@ -40,11 +40,9 @@ fn element(call: &Call, at: [usize; 2], k: usize) -> vtcm::Result<f32> {
         Some((tap, pixel(x, [position(0, tap / across), position(1, tap % across)])?))
     });
     Ok(match call.operator().kind() {
-        Kind::Add => {
-            [x, call.input(1)?].iter().filter_map(|it| pixel(it, at)).map(|it| it[k]).sum()
-        }
-        Kind::MaxPool => taps.map(|(_, under)| under[k]).fold(f32::NEG_INFINITY, f32::max),
-        Kind::Convolution => {
+        Op::Add => [x, call.input(1)?].iter().filter_map(|it| pixel(it, at)).map(|it| it[k]).sum(),
+        Op::MaxPool => taps.map(|(_, under)| under[k]).fold(f32::NEG_INFINITY, f32::max),
+        Op::Convolution => {
             // Each column of the weights is one output channel's filter.
             let weights = call.input(1)?;
             let filter = &weights.row::<f32>(0)?[k * weights.pitch..];

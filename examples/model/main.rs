@@ -18,7 +18,7 @@ fn run_model(input: &[f32], output: &mut [f32]) -> vtcm::Result<()> {
     let mut dma = Dma::new(device.engine(), &mut ring)?;
     let program =
         Program::check(&TABLES, include_bytes!("block.tflite"), &mut vec![0; SCRATCH_WORDS])?;
-    let mut executor = lease.pool().load(program, ddr.as_mut_slice().into())?;
+    let mut executor = lease.pool().program_executor(program, ddr.as_mut_slice().into())?;
 
     // Repeat this for each inference.
     let (inputs, mut outputs) = ([cast_slice(input).into()], [cast_slice_mut(output).into()]);

@@ -152,16 +152,6 @@ impl<'ring> Dma<'ring> {
     pub fn flush_once<'a>(&self, bytes: impl Into<View<'a>>) -> Flushed<'a> {
         let bytes = bytes.into();
         self.flush(&bytes);
-        // SAFETY: they were just flushed, and stay borrowed.
-        unsafe { self.assume_flushed(bytes) }
-    }
-
-    /// As [`flush_once`](Self::flush_once), for `bytes` that need no flush.
-    ///
-    /// # Safety
-    /// They have been flushed, and the CPU has not written them since.
-    #[inline]
-    pub unsafe fn assume_flushed<'a>(&self, bytes: View<'a>) -> Flushed<'a> {
         Flushed { bytes, is_in_ddr: is_in_ddr(&self.scheduler.engine, &bytes) }
     }
 

@@ -80,6 +80,11 @@ pub enum PipelineError {
     #[non_exhaustive]
     NotIndexed { operand: usize },
 
+    /// A prepared pipeline was run before `operand` was given its memory.
+    #[error("operand {operand} has no memory: give it some with `set_input` or `set_output`")]
+    #[non_exhaustive]
+    NoMemory { operand: usize },
+
     /// The innermost of `loops` was to be limited by loop `index`.
     #[error("loop {index} is not outside the innermost of {loops} loops, so it cannot limit that")]
     #[non_exhaustive]

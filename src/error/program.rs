@@ -39,15 +39,21 @@ pub enum ProgramError {
     #[non_exhaustive]
     Unfinished { output: usize },
 
-    /// The model has `inputs` and `outputs`, and was given another number of either.
-    #[error("the model has {inputs} inputs and {outputs} outputs")]
+    /// The model has so many inputs and outputs as are `needed`, and was `given` other numbers.
+    #[error("the model has {} inputs and {} outputs, and was given {} and {}", needed[0], needed[1], given[0], given[1])]
     #[non_exhaustive]
-    Arity { inputs: usize, outputs: usize },
+    Arity { needed: [usize; 2], given: [usize; 2] },
 
-    /// A kernel asked for `operand`, which its operator lacks, or which it has taken to write already.
-    #[error("the call has no operand {operand} to lend")]
+    /// A kernel asked for the input at `position`, which its operator lacks.
+    #[error("the call has no input {position}")]
     #[non_exhaustive]
-    NoSuchBand { operand: usize },
+    NoSuchInput { position: usize },
+
+    /// A kernel asked for a band to write that its operator lacks, or that it has taken already. `position` counts
+    /// the outputs, and then any sums and scratch.
+    #[error("the call has no output, sums or scratch left to lend at position {position}")]
+    #[non_exhaustive]
+    NoSuchOutput { position: usize },
 
     /// A kernel asked for `row` of a band that has so many `rows`.
     #[error("a band of {rows} rows has no row {row}")]

@@ -9,7 +9,7 @@ use core::{fmt, ptr, slice};
 use crate::arch::user_dma;
 use crate::element::Element;
 use crate::error::{CastError, ProgramError, Result};
-use crate::program::{Operator, Tables, TensorInfo};
+use crate::program::{OpInfo, Tables, TensorInfo};
 
 /// The part of one tensor that a call has, in VTCM. Each array counts rows, columns and channels.
 ///
@@ -46,7 +46,7 @@ unsafe impl Sync for Band {}
 #[repr(C)]
 pub struct Call {
     /// What to compute.
-    pub(super) op: *const Operator,
+    pub(super) op: *const OpInfo,
     /// That operator's index in the program.
     pub(super) index: usize,
     /// `op->input_count` bands.
@@ -162,7 +162,7 @@ impl Deref for BandMut<'_> {
 impl Call {
     /// What to compute.
     #[inline]
-    pub fn operator(&self) -> &Operator {
+    pub fn operator(&self) -> &OpInfo {
         // SAFETY: it is in tables that outlive the call.
         unsafe { &*self.op }
     }
@@ -176,20 +176,20 @@ impl Call {
     /// The band of the input at `position`.
     ///
     /// # Errors
-    /// [`ProgramError::NoSuchBand`] if there is none, as for a bias that is left out.
+    /// [`ProgramError::NoSuchInput`] if there is none, as for a bias that is left out.
     #[inline]
     pub fn input(&self, position: usize) -> Result<&Band> {
         // SAFETY: there are so many bands.
         let inputs =
             unsafe { slice::from_raw_parts(self.inputs, self.operator().input_count as usize) };
         let band = inputs.get(position).filter(|band| !band.tensor.is_null());
-        Ok(band.ok_or(ProgramError::NoSuchBand { operand: position })?)
+        Ok(band.ok_or(ProgramError::NoSuchInput { position })?)
     }
 
     /// The band of the output at `position`, which can be taken once in a call.
     ///
     /// # Errors
-    /// [`ProgramError::NoSuchBand`].
+    /// [`ProgramError::NoSuchOutput`].
     #[inline]
     pub fn output(&self, position: usize) -> Result<BandMut<'_>> {
         self.take(position, position < self.operator().output_count as usize)
@@ -216,7 +216,7 @@ impl Call {
     /// are one row, with four bytes for each channel, or eight for wider elements.
     ///
     /// # Errors
-    /// [`ProgramError::NoSuchBand`].
+    /// [`ProgramError::NoSuchOutput`].
     #[inline]
     pub fn sums(&self) -> Result<BandMut<'_>> {
         self.take(self.operator().output_count as usize, !self.sums.is_null())
@@ -238,17 +238,16 @@ impl Call {
     /// of bytes that starts on a vector, and holds anything.
     ///
     /// # Errors
-    /// [`ProgramError::NoSuchBand`].
+    /// [`ProgramError::NoSuchOutput`].
     #[inline]
     pub fn scratch(&self) -> Result<BandMut<'_>> {
-        let Operator { output_count, sums_count, scratch_count, .. } = *self.operator();
+        let OpInfo { output_count, sums_count, scratch_count, .. } = *self.operator();
         self.take((output_count + sums_count) as usize, scratch_count != 0)
     }
 
     /// The inputs, the outputs, and any sums and scratch.
     pub(super) fn bands(&self) -> &[Band] {
-        let Operator { input_count, output_count, sums_count, scratch_count, .. } =
-            *self.operator();
+        let OpInfo { input_count, output_count, sums_count, scratch_count, .. } = *self.operator();
         let count = input_count + output_count + sums_count + scratch_count;
         // SAFETY: they are adjacent, and outlive the call.
         unsafe { slice::from_raw_parts(self.inputs, count as usize) }
@@ -261,12 +260,12 @@ impl Call {
         // SAFETY: the outputs, the sums and the scratch are adjacent bands.
         let band = exists.then(|| unsafe { &*self.outputs.add(operand) });
         let band = band.filter(|band| !band.tensor.is_null() && self.taken.get() & bit == 0);
-        let band = band.ok_or(ProgramError::NoSuchBand { operand })?;
+        let band = band.ok_or(ProgramError::NoSuchOutput { position: operand })?;
         self.taken.set(self.taken.get() | bit);
         Ok(BandMut(band))
     }
 
-    /// The operator's whole-number attributes, whose meaning its [kind](crate::program::Kind) gives.
+    /// The operator's whole-number attributes, whose meaning its [kind](crate::program::Op) gives.
     #[inline]
     pub fn integers(&self) -> &[i32] {
         // SAFETY: the checker has proved that they are in the tables.

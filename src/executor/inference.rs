@@ -29,7 +29,7 @@ impl<L: Lock> Pool<'_, L> {
     /// # Errors
     /// [`Error::OutOfBounds`] if `ddr` is under [`Program::ddr_bytes`], [`Error::NotContiguous`], or those
     /// of [`alloc`](Self::alloc).
-    pub fn load<'a>(
+    pub fn program_executor<'a>(
         &'a self,
         program: Program<'a>,
         ddr: ViewMut<'a>,
@@ -51,9 +51,10 @@ impl<'a, L: Lock> Executor<'a, L, Program<'a>> {
         inputs: &'r [View<'_>],
         outputs: &'r mut [ViewMut<'_>],
     ) -> Result<Inference<'r, 'a, L>> {
-        let expected = [self.tables.inputs().len(), self.tables.outputs().len()];
-        if [inputs.len(), outputs.len()] != expected {
-            return Err(ProgramError::Arity { inputs: expected[0], outputs: expected[1] }.into());
+        let needed = [self.tables.inputs().len(), self.tables.outputs().len()];
+        let given = [inputs.len(), outputs.len()];
+        if given != needed {
+            return Err(ProgramError::Arity { needed, given }.into());
         }
         let ends = &|index| end(inputs, outputs, index);
         ProgramMemory { vtcm: &self.vtcm, ddr: &self.ddr, ends }.check(&self.tables)?;
@@ -129,7 +130,7 @@ impl<L: Lock> Inference<'_, '_, L> {
     }
 
     /// The transfers that it has waited for without an error, over all its runs. For one whole run, that is
-    /// [`Program::read_bytes`] and [`Program::written_bytes`].
+    /// [`Program::ddr_read`] and [`Program::ddr_written`].
     pub fn traffic(&self) -> Traffic {
         self.runner.0.traffic
     }

@@ -28,7 +28,7 @@ use crate::pool::{Lock, NoLock, Pool, arena_layout, locate};
 
 /// A model's tables, with their VTCM and DDR. It moves tensors by DMA, and needs no heap.
 ///
-/// [`Pool::load`] makes an `Executor<'_, L, Program<'_>>`, which gives [inferences](Self::inference). The rest
+/// [`Pool::program_executor`] makes an `Executor<'_, L, Program<'_>>`, which gives [inferences](Self::inference). The rest
 /// is about [`Pool::executor`], which runs a [`Schedule`] a [step](Self::step) at a time and lends each operator
 /// its tensors.
 ///

@@ -95,7 +95,9 @@ impl Area {
             (slots.first, slots.backing) = (slots.first.wrapping_add(distance), backing);
         }
         let (loops, Visible { along, ranges, is_set }) = (layer.nest.loops, layer.visible);
-        for (footprint, binding) in layer.nest.footprints.iter().zip(layer.bindings) {
+        for (operand, (footprint, binding)) in
+            layer.nest.footprints.iter().zip(layer.bindings).enumerate()
+        {
             if let Some(Indexed { follows, len, .. }) =
                 footprint.indexed.filter(|_| !loops.is_empty)
             {
@@ -104,7 +106,10 @@ impl Area {
                     len.get(),
                 )?;
             }
-            binding.span.check(0, footprint.extent)?;
+            binding.span.check(0, footprint.extent).map_err(|error| match binding.span.len() {
+                0 => PipelineError::NoMemory { operand }.into(),
+                _ => error,
+            })?;
         }
         if is_set && !loops.is_empty {
             leading(ranges, loops.extents.at(along))?;

@@ -151,41 +151,6 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         Ok(Output(self.add(nothing, T::TYPE, &axes, Role::Scratch, None)?, PhantomData))
     }
 
-    /// Adds an input whose type and axes are known only at run time, for a kernel that takes
-    /// [`Step::as_ptr`]. With a `border`, which is converted to `element`, it is padded.
-    ///
-    /// # Errors
-    /// As for [`input`](Self::input).
-    #[inline]
-    pub fn untyped_input(
-        &mut self,
-        data: InputData<'a, u8>,
-        element: ElementType,
-        axes: &[Axis],
-        border: Option<f64>,
-    ) -> Result<()> {
-        let role = if border.is_some() { Role::PaddedInput } else { Role::Input };
-        let border = border.map(|border| fill_pattern(element, border));
-        self.add(data.memory, element, axes, role, border).map(drop)
-    }
-
-    /// As [`untyped_input`](Self::untyped_input), for an operand of any `role`. Scratch does not use
-    /// `data`, and a border is 0.
-    ///
-    /// # Errors
-    /// As for [`output`](Self::output).
-    #[inline]
-    pub fn untyped_output(
-        &mut self,
-        data: OutputData<'a, u8>,
-        element: ElementType,
-        axes: &[Axis],
-        role: Role,
-    ) -> Result<()> {
-        let border = (role == Role::PaddedInput).then(|| fill_pattern(ElementType::U8, 0_u8));
-        self.add(data.memory, element, axes, role, border).map(drop)
-    }
-
     #[inline(always)]
     fn add(
         &mut self,
@@ -251,7 +216,8 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     ///
     /// Each pass of the innermost loop goes from the first tile that one of its indices needs to the last,
     /// and if none needs any, has just its first tile. The kernel masks what is left. Costs and step
-    /// numbers still count the steps that are skipped.
+    /// numbers still count the steps that are skipped. An output that follows the innermost loop is left
+    /// alone in hidden tiles.
     ///
     /// # Errors
     /// [`PipelineError::NotOuter`] or [`Error::TableTooSmall`].
@@ -313,13 +279,8 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         self.runner.restart(0..self.step_count());
     }
 
-    /// Leaves only the steps of one `share` of the `count` that [`split`](Self::split) gives, less the
-    /// first `done`. Use it to go on where an equal pipeline [stopped](Self::steps_left): from any
-    /// other step, sums would be wrong. One that [was spoiled](Self::is_spoiled) cannot go on.
-    ///
-    /// # Errors
-    /// [`PipelineError::NoSuchShare`].
-    pub fn resume(&mut self, share: usize, count: usize, done: usize) -> Result<()> {
+    /// See [`internal::resume`](crate::internal::resume).
+    pub(crate) fn resume(&mut self, share: usize, count: usize, done: usize) -> Result<()> {
         let steps = (share < count).then(|| match count {
             1 => 0..self.step_count(),
             _ => steps_of_share(&self.bound().0, share, count),
@@ -335,8 +296,7 @@ impl<'a, const N: usize> Pipeline<'a, N> {
         self.runner.steps.clone()
     }
 
-    /// Whether a run would give [`PipelineError::Spoiled`], until a [`restart`](Self::restart).
-    pub fn is_spoiled(&self) -> bool {
+    pub(crate) fn is_spoiled(&self) -> bool {
         self.runner.is_spoiled
     }
 

@@ -30,7 +30,7 @@ use crate::tiling::{Axis, Role};
 /// let mut prepared = pipeline.prepare();
 /// for len in 1..=3 {
 ///     cache[len - 1] = 5;
-///     let (pipeline, mut sum) = (prepared.borrow(), 0);
+///     let (pipeline, mut sum) = (prepared.pipeline(), 0);
 ///     pipeline.set_input(keys, &cache[..])?;
 ///     pipeline.set_extents(&[len])?;
 ///     pipeline.run(&mut dma, &mut tiles, &mut (), |step| {
@@ -44,9 +44,13 @@ use crate::tiling::{Axis, Role};
 // It is initialised, but its borrows have ended.
 pub struct Prepared<const N: usize = 4>(MaybeUninit<Pipeline<'static, N>>);
 
+// SAFETY: only its borrows tie a pipeline to a thread, and those are overwritten before any use.
+unsafe impl<const N: usize> Send for Prepared<N> {}
+
 impl<const N: usize> Prepared<N> {
     /// The pipeline, at its first step. Before it runs, give it each operand's memory and each table.
-    pub fn borrow<'a>(&'a mut self) -> &'a mut Pipeline<'a, N> {
+    /// Its loops are as the last [`set_extents`](Pipeline::set_extents) left them.
+    pub fn pipeline<'a>(&'a mut self) -> &'a mut Pipeline<'a, N> {
         // SAFETY: only the lifetime differs. Every borrow is overwritten here, and none is used first.
         let pipeline = unsafe { &mut *self.0.as_mut_ptr().cast::<Pipeline<'a, N>>() };
         for binding in pipeline.bindings.iter_mut() {
@@ -168,7 +172,8 @@ impl<'a, const N: usize> Pipeline<'a, N> {
     }
 
     /// Runs only the first `extents` indices of each loop, as for a cache that is not full. The tiles and
-    /// the operands stay as they were described, and a later call may lengthen the loops again.
+    /// the operands stay as they were described, and a later call may lengthen the loops again. A loop that
+    /// is now shorter than the tiles in flight can need a larger [`layout`](Self::layout).
     ///
     /// Adding an operand, or setting the tiles or the depth, makes the loops of that time the longest.
     ///

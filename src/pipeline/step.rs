@@ -104,10 +104,9 @@ impl<'a> Step<'a> {
         }
     }
 
-    /// This step, for a kernel that is written in C. In a `Pipeline<8>` it is a `const vtcm_step *`,
-    /// which lasts as long as the step.
+    /// See [`internal::step_for_c`](crate::internal::step_for_c).
     #[inline(always)]
-    pub fn as_ptr(&self) -> *const c_void {
+    pub(crate) fn as_ptr(&self) -> *const c_void {
         let Running { lanes, tiles, layer, record, .. } = self.running;
         for ((lane, tile), footprint) in lanes.iter().zip(&**tiles).zip(layer.nest.footprints) {
             let access = if footprint.is_output() { Access::LendMut } else { Access::Lend };

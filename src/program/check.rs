@@ -4,7 +4,7 @@
 
 use super::ledger::{Ledger, Purpose};
 use super::tables::{Holder, MAX_OPERANDS, NONE, Tables};
-use super::{Action, Area, Home, Operator, Reached, Verb};
+use super::{Action, Area, Home, OpInfo, Reached, Verb};
 use crate::error::{Error, ProgramError, Result};
 use crate::plan::{Blocks, Plan, sweep};
 
@@ -268,7 +268,7 @@ fn write(ledger: &mut Ledger, buffer: &Holder, area: &Area) -> Result<(), Refusa
 /// Checks that the sums get each of the loops' positions once, with the first call first and the last call last.
 /// Their ledger therefore records those positions, and not the sums' own.
 #[inline(never)]
-fn accumulate(sums: &mut Ledger, operator: &Operator, loops: &Area) -> Option<()> {
+fn accumulate(sums: &mut Ledger, operator: &OpInfo, loops: &Area) -> Option<()> {
     let ([rows, columns, _], [is_first, is_last]) = (operator.loops, loops.ends_of(operator.loops));
     let over =
         |rows, columns| Area { start: [0, 0, loops.start[2]], end: [rows, columns, loops.end[2]] };

@@ -7,8 +7,8 @@ mod action;
 mod area;
 mod attributes;
 mod check;
-mod kind;
 mod ledger;
+mod op;
 mod records;
 mod tables;
 mod validate;
@@ -18,8 +18,8 @@ use core::fmt;
 pub(crate) use action::{Action, Verb};
 pub(crate) use area::Area;
 pub use attributes::{Coordinates, Interpolation, PadMode, WeightOrder};
-pub use kind::Kind;
-pub use records::{Operator, TensorInfo, Window};
+pub use op::Op;
+pub use records::{OpInfo, TensorInfo, Window};
 pub(crate) use tables::{Home, MAX_OPERANDS, Reached, Tables};
 
 pub use crate::error::ProgramError;
@@ -76,12 +76,12 @@ impl<'a> Program<'a> {
     }
 
     /// The bytes that an inference loads, inputs and weights included.
-    pub fn read_bytes(&self) -> u64 {
+    pub fn ddr_read(&self) -> u64 {
         self.totals.read_bytes
     }
 
     /// The bytes that an inference stores, outputs included.
-    pub fn written_bytes(&self) -> u64 {
+    pub fn ddr_written(&self) -> u64 {
         self.totals.written_bytes
     }
 
@@ -96,7 +96,7 @@ impl<'a> Program<'a> {
     }
 
     /// The operators that the kernel will be called for.
-    pub fn operators(&self) -> &'a [Operator] {
+    pub fn operators(&self) -> &'a [OpInfo] {
         self.tables.operators
     }
 }

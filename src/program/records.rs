@@ -2,7 +2,7 @@
 
 use bytemuck::{Contiguous, Pod, Zeroable};
 
-use super::Kind;
+use super::Op;
 use crate::element::ElementType;
 
 /// A tensor of a compiled model. Images are channels-last.
@@ -59,7 +59,7 @@ pub struct Window {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[non_exhaustive]
 #[repr(C)]
-pub struct Operator {
+pub struct OpInfo {
     /// What it does: in C, a `VTCM_OP_` constant.
     pub(crate) kind: u32,
     /// The kind of function that is applied to each result before it is quantised. With none, it is a
@@ -113,17 +113,17 @@ impl TensorInfo {
     }
 }
 
-impl Operator {
+impl OpInfo {
     /// What it does.
     #[inline]
-    pub fn kind(&self) -> Kind {
-        Kind::from_integer(self.kind).unwrap_or(Kind::Other)
+    pub fn kind(&self) -> Op {
+        Op::from_integer(self.kind).unwrap_or(Op::Other)
     }
 
     /// The function that is applied to each result before it is quantised. With none, it is a
-    /// [`Clamp`](Kind::Clamp) to between the infinities.
+    /// [`Clamp`](Op::Clamp) to between the infinities.
     #[inline]
-    pub fn activation(&self) -> Kind {
-        Kind::from_integer(self.activation).unwrap_or(Kind::Other)
+    pub fn activation(&self) -> Op {
+        Op::from_integer(self.activation).unwrap_or(Op::Other)
     }
 }

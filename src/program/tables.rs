@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Area, Operator, TensorInfo};
+use super::{Area, OpInfo, TensorInfo};
 use crate::error::{ProgramError, Result};
 
 /// "vtcm", as little-endian bytes.
@@ -104,7 +104,7 @@ pub(crate) struct Tables<'a> {
     pub(super) header: &'a Header,
     pub tensors: &'a [TensorInfo],
     pub buffers: &'a [Holder],
-    pub operators: &'a [Operator],
+    pub operators: &'a [OpInfo],
     ports: &'a [Port],
     reaches: &'a [Reach],
     pub data: &'a [u32],
@@ -188,8 +188,8 @@ impl<'a> Tables<'a> {
 
     /// An operator's inputs, then its outputs, its sums and its scratch.
     #[inline(always)]
-    pub fn ports(&self, operator: &Operator) -> Option<&'a [Port]> {
-        let Operator { input_count, output_count, sums_count, scratch_count, .. } = *operator;
+    pub fn ports(&self, operator: &OpInfo) -> Option<&'a [Port]> {
+        let OpInfo { input_count, output_count, sums_count, scratch_count, .. } = *operator;
         let count = input_count
             .wrapping_add(output_count)
             .wrapping_add(sums_count)

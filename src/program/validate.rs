@@ -3,7 +3,7 @@
 use bytemuck::Contiguous;
 
 use super::tables::{Holder, MAX_OPERANDS, NONE, Tables};
-use super::{Kind, Operator, TensorInfo};
+use super::{Op, OpInfo, TensorInfo};
 use crate::error::{ProgramError, Result};
 
 /// No tensor, buffer or arena reaches this, so that no sum of two overflows.
@@ -56,7 +56,13 @@ fn fits(offset: u32, bytes: usize) -> bool {
 fn tensor(tables: &Tables<'_>, tensor: &TensorInfo, index: u32) -> Option<()> {
     let is_spilled = (tables.header.outputs_end..tables.header.spills_end).contains(&index);
     require(fits(if is_spilled { tensor.home_place } else { 0 }, tensor.bytes()))?;
-    require(tensor.rank as usize <= tensor.shape.len())?;
+    // A kernel may go by the element's type and the shape, where the checker goes by its bits and the extent.
+    let shape = tensor.shape.get(..tensor.rank as usize)?;
+    let bits = shape
+        .iter()
+        .fold(u64::from(tensor.element_bits), |bits, &len| bits.saturating_mul(len.into()));
+    require(bits.div_ceil(8) <= tensor.bytes() as u64 && tensor.scale_axis < tensor.rank.max(1))?;
+    require(tensor.element_type().is_none_or(|it| 8 * it.size() == tensor.element_bits as usize))?;
     for place in [tensor.scales_place, tensor.zero_points_place] {
         require(place == NONE || tables.at(place)?.len() / 4 >= tensor.scale_count as usize)?;
     }
@@ -79,10 +85,10 @@ fn buffer(tables: &Tables<'_>, buffer: &Holder) -> Option<()> {
     )
 }
 
-fn operator(tables: &Tables<'_>, operator: &Operator) -> Option<()> {
-    let Operator { input_count, parameter_count, output_count, sums_count, scratch_count, .. } =
+fn operator(tables: &Tables<'_>, operator: &OpInfo) -> Option<()> {
+    let OpInfo { input_count, parameter_count, output_count, sums_count, scratch_count, .. } =
         *operator;
-    Kind::from_integer(operator.kind).and(Kind::from_integer(operator.activation))?;
+    Op::from_integer(operator.kind).and(Op::from_integer(operator.activation))?;
     require(
         input_count.max(output_count) as usize <= MAX_OPERANDS && parameter_count <= input_count,
     )?;

@@ -57,7 +57,7 @@ impl Axis {
     /// Pads a tile so that each position of this axis, such as a row, starts on a multiple of `bytes`.
     /// That is a power of two up to 128.
     #[must_use]
-    pub const fn aligned_to(self, bytes: usize) -> Self {
+    pub const fn align_to(self, bytes: usize) -> Self {
         Self { align: bytes, ..self }
     }
 
@@ -82,7 +82,12 @@ impl Axis {
 
     /// Checks this as number `axis`, where the axes after it have `dense_stride` elements.
     #[inline(always)]
-    pub(super) fn checked(self, axis: usize, dense_stride: usize, loops: &Loops) -> Result<Window> {
+    pub(super) fn checked(
+        self,
+        axis: usize,
+        dense_stride: usize,
+        loops: &Loops,
+    ) -> Result<CheckedAxis> {
         let Self { len, stride, follows, step, before, after, .. } = self;
         let len = len.max(loops.is_empty.into());
         if len == 0 || step == 0 {
@@ -90,9 +95,11 @@ impl Axis {
         }
         let stride = stride.unwrap_or(dense_stride);
         let window = match follows {
-            None => Window { len, stride, follows: NO_LOOP, step: len, before: 0, after: len - 1 },
+            None => {
+                CheckedAxis { len, stride, follows: NO_LOOP, step: len, before: 0, after: len - 1 }
+            }
             Some(index) if index < loops.len => {
-                Window { len, stride, follows: index, step, before, after }
+                CheckedAxis { len, stride, follows: index, step, before, after }
             }
             Some(index) => {
                 return Err(PipelineError::NoSuchLoop { axis, index, loops: loops.len }.into());
@@ -109,7 +116,7 @@ impl Axis {
 
 /// An [`Axis`] that has been checked: no position of it overflows.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Window {
+pub(crate) struct CheckedAxis {
     pub(crate) len: usize,
     pub(crate) stride: usize,
     pub(crate) follows: usize,
@@ -127,7 +134,7 @@ pub(crate) struct Clipped {
     pub(crate) len: usize,
 }
 
-impl Window {
+impl CheckedAxis {
     /// The positions that so many loop `indices` cover.
     #[inline(always)]
     pub(crate) fn covered(&self, indices: usize) -> usize {

@@ -4,7 +4,7 @@ use core::num::NonZeroUsize;
 
 use heapless::Vec;
 
-use super::axis::{Axis, Window};
+use super::axis::{Axis, CheckedAxis};
 use super::loops::{Loops, NO_LOOP};
 use crate::element::ElementType;
 use crate::error::{PipelineError, Result};
@@ -40,7 +40,7 @@ pub enum Role {
 ///
 /// An output's elements are distinct, and each is in one tile.
 pub(crate) struct Footprint {
-    pub(crate) windows: Vec<Window, MAX_AXES>,
+    pub(crate) windows: Vec<CheckedAxis, MAX_AXES>,
     pub(crate) element: ElementType,
     pub(crate) role: Role,
     scope: Scope,
@@ -93,7 +93,7 @@ impl Footprint {
             (1, 1_usize, false, 0);
         for (axis, described) in axes.iter().enumerate().rev() {
             let mut window = described.checked(axis, dense_stride, loops)?;
-            let Window { len, stride, .. } = window;
+            let CheckedAxis { len, stride, .. } = window;
             if described.is_indexed {
                 window = self.set_indexed(axis, window, loops)?;
             }
@@ -103,7 +103,7 @@ impl Footprint {
             needs_tiles |= window.len > 1 && window.stride & row_mask != 0;
             let border = if self.is_padded() { MOST_PADDING } else { 0 };
             let is_too_far =
-                Window { len: window.len + border, ..window }.outside(loops, false).is_some();
+                CheckedAxis { len: window.len + border, ..window }.outside(loops, false).is_some();
             match window.outside(loops, !is_too_far && (self.is_padded() || !window.is_blocks())) {
                 Some(_) if self.is_padded() && !is_too_far || loops.is_empty => needs_tiles = true,
                 Some(position) => {
@@ -114,9 +114,10 @@ impl Footprint {
             elements = elements.saturating_add((len - 1).saturating_mul(stride));
             dense_stride = len.saturating_mul(stride);
             // A stride that separates no two elements must not overflow anything later.
-            _ = self
-                .windows
-                .push(Window { stride: if window.len == 1 { 1 } else { window.stride }, ..window });
+            _ = self.windows.push(CheckedAxis {
+                stride: if window.len == 1 { 1 } else { window.stride },
+                ..window
+            });
         }
         let has_adjacent_rows = self.windows.first().is_some_and(|window| window.stride == 1);
         self.windows.reverse();
@@ -144,15 +145,20 @@ impl Footprint {
 
     /// Notes that `axis` goes through a table, and gives the window that stands for its own.
     #[cold]
-    fn set_indexed(&mut self, axis: usize, window: Window, loops: &Loops) -> Result<Window> {
-        let Window { len, stride, follows, step, before, after } = window;
+    fn set_indexed(
+        &mut self,
+        axis: usize,
+        window: CheckedAxis,
+        loops: &Loops,
+    ) -> Result<CheckedAxis> {
+        let CheckedAxis { len, stride, follows, step, before, after } = window;
         let is_allowed =
             !self.is_output() && self.indexed.is_none() && (step, before, after) == (1, 0, 0);
         let len = NonZeroUsize::new(len)
             .filter(|_| is_allowed)
             .ok_or(PipelineError::AxisIndices { axis })?;
         self.indexed = Some(Indexed { axis: axis as u8, follows: follows as u8, len, stride });
-        Ok(Window { len: loops.extents.at(follows), stride: 0, ..window })
+        Ok(CheckedAxis { len: loops.extents.at(follows), stride: 0, ..window })
     }
 
     /// Aligns `axis`, after the later ones have been added. Returns its mask.
@@ -190,8 +196,9 @@ impl Footprint {
     fn check_output(&self, loops: &Loops) -> Result<()> {
         for (axis, window) in self.windows.iter().enumerate() {
             // Elements are distinct if each axis steps over all that the finer ones reach.
-            let is_finer =
-                |&(other, finer): &(usize, &Window)| (finer.stride, other) < (window.stride, axis);
+            let is_finer = |&(other, finer): &(usize, &CheckedAxis)| {
+                (finer.stride, other) < (window.stride, axis)
+            };
             let finer = self.windows.iter().enumerate().filter(is_finer);
             let reaches = finer.map(|(_, finer)| (finer.len - 1).saturating_mul(finer.stride));
             let overlaps =
@@ -246,7 +253,7 @@ impl Footprint {
 
     /// The most positions that a tile has on `window`, one of its own.
     #[inline(always)]
-    pub(crate) fn most_positions(&self, window: &Window, loops: &Loops) -> usize {
+    pub(crate) fn most_positions(&self, window: &CheckedAxis, loops: &Loops) -> usize {
         let covered = window.covered(loops.tiles.at(window.follows));
         if self.is_padded() { covered } else { covered.min(window.len) }
     }

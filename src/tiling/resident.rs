@@ -1,6 +1,6 @@
 //! Whether an operand that is in VTCM already can be used where it is.
 
-use super::axis::Window;
+use super::axis::CheckedAxis;
 use super::footprint::Footprint;
 use super::loops::Loops;
 
@@ -36,7 +36,7 @@ impl Footprint {
     }
 
     /// The bytes between the starts of two neighbouring tiles on `window`, or 0 if it has one tile.
-    fn spacing(&self, window: &Window, loops: &Loops) -> usize {
+    fn spacing(&self, window: &CheckedAxis, loops: &Loops) -> usize {
         let indices =
             loops.tiles.at(window.follows) * usize::from(loops.counts.at(window.follows) > 1);
         indices.wrapping_mul(window.step).wrapping_mul(window.stride) << self.element.size_log2()

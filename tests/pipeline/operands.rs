@@ -123,7 +123,7 @@ fn an_input_is_copied_where_its_own_rows_would_not_be_aligned() {
         let (rows, mut pipeline) =
             (pool.alloc(Layout::flat(1024)?.zeroed())?, Pipeline::new(&[4, 256])?);
         let x = pipeline
-            .input::<u8, 2>(&rows, [Axis::along(0, 4).aligned_to(128), Axis::along(1, 256)])?;
+            .input::<u8, 2>(&rows, [Axis::along(0, 4).align_to(128), Axis::along(1, 256)])?;
         for (columns, vtcm_bytes) in [(128, 0), (100, 1024)] {
             pipeline.set_tiles(&[4, columns])?;
             assert_eq!(pipeline.vtcm_bytes(), vtcm_bytes);

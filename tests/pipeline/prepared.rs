@@ -36,7 +36,7 @@ fn each_run_has_its_own_memory_length_and_engine() -> Result<()> {
                 (pool.alloc_in(scopes[0], rows)?, pool.alloc_in(scopes[1], rows.zeroed())?);
             let values = Vec::from_iter((0..MOST * 128).map(|at| round ^ (at / 100) as u8));
             from.copy_from_slice(&values)?;
-            let pipeline = prepared.borrow();
+            let pipeline = prepared.pipeline();
             pipeline.set_input(x, &from)?;
             pipeline.set_output(y, &mut to)?;
             pipeline.set_extents(&[len])?;
@@ -63,14 +63,17 @@ fn a_run_needs_all_its_memory_and_tables_again() {
         pipeline.set_indices(x, &ids)?;
         pipeline.set_visible(0, &ranges)?;
         let mut prepared = pipeline.prepare();
-        let pipeline = prepared.borrow();
+        let pipeline = prepared.pipeline();
         let mut run =
             |it: &mut Pipeline<'_>| it.run(dma, &mut tiles, &mut (), |_| Result::<()>::Ok(()));
         assert!(matches!(run(pipeline), Err(Error::TableTooSmall { needed: 3, .. })));
         pipeline.set_indices(x, &[1, 4, 0])?;
         assert!(matches!(run(pipeline), Err(Error::BadIndex { index: 4, .. })));
         pipeline.set_indices(x, &ids)?;
-        assert!(matches!(run(pipeline), Err(Error::OutOfBounds { len: 40, .. })));
+        assert!(matches!(
+            run(pipeline),
+            Err(Error::Pipeline(PipelineError::NoMemory { operand: 0, .. }))
+        ));
         assert!(matches!(pipeline.set_input(x, &rows[1..]), Err(Error::OutOfBounds { .. })));
         pipeline.set_input(x, &rows[..])?;
         assert!(matches!(run(pipeline), Err(Error::TableTooSmall { needed: 2, .. })));

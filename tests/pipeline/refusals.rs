@@ -26,7 +26,7 @@ fn errors_carry_the_numbers_that_explain_them() {
             row.with_halo(0, 2),
             row.with_step(usize::MAX),
             row.with_stride(200),
-            row.aligned_to(2),
+            row.align_to(2),
             Axis::indexed(0, 10).with_step(2),
         ] {
             note(Pipeline::new(&[10, 10])?.input(data, [axis]).map(drop));

@@ -98,7 +98,7 @@ fn one_case(pool: &Pool<'_>, dma: &mut Dma<'_>, rng: &mut Rng) -> Result<()> {
     let mut pipeline = new_pipeline(&extents)?;
     let w = pipeline.input::<u16, 2>(
         &inputs[0],
-        [Axis::indexed(listed, table_rows).aligned_to(align), Axis::whole(width)],
+        [Axis::indexed(listed, table_rows).align_to(align), Axis::whole(width)],
     )?;
     let x = pipeline.input::<u16, 2>(&inputs[1], [k.with_stride(stride), Axis::whole(window)])?;
     let p = pipeline.padded_input(
@@ -211,7 +211,7 @@ fn run_in_shares(
     kernel: &dyn Fn(&Step<'_>) -> Result<()>,
 ) -> Result<()> {
     (0..3).rev().try_for_each(|share| {
-        pipeline.resume(share, 3, 0)?;
+        vtcm::internal::resume(pipeline, share, 3, 0)?;
         pipeline.run(dma, tiles, &mut (), kernel)
     })
 }

@@ -30,17 +30,14 @@ fn a_compiled_model_moves_what_its_checker_counted(scratchpad: &mut [u8]) {
         let (mut ddr, mut output) = (vec![0; tables::DDR_BYTES], vec![0.0_f32; kernels::LENS[1]]);
         let (pool, mut dma) =
             (Pool::new(scratchpad, &mut slots).unwrap(), Dma::new(engine, &mut ring).unwrap());
-        let mut executor = pool.load(program, ddr.as_mut_slice().into()).unwrap();
+        let mut executor = pool.program_executor(program, ddr.as_mut_slice().into()).unwrap();
         let (inputs, mut outputs) =
             ([cast_slice(&input).into()], [cast_slice_mut(&mut output).into()]);
         let mut inference =
             executor.inference(&inputs, &mut outputs).unwrap().with_cache(caches.next().unwrap());
         inference.run(&mut dma, &mut (), kernels::kernel).unwrap();
         let traffic = inference.traffic();
-        assert_eq!(
-            (traffic.filled, traffic.spilled),
-            (program.read_bytes(), program.written_bytes())
-        );
+        assert_eq!((traffic.filled, traffic.spilled), (program.ddr_read(), program.ddr_written()));
         assert!(output.iter().step_by(13).eq(&expected));
     });
 }

@@ -97,7 +97,7 @@ pub struct vtcm_pipeline {
     /// another run has are refused.
     /// By default, a run allocates its own, in the largest hole.
     pub scratch: vtcm_span,
-    /// `VTCM_DMA_BYPASS` or `VTCM_DMA_MANAGED`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.
+    /// `VTCM_DMA_BYPASS` or `VTCM_DMA_NO_MAINTENANCE`, and `VTCM_RUN_YIELD` or `VTCM_RUN_PAUSE`.
     pub flags: u32,
     /// How many tiles of each operand are in VTCM at once: 2 to 16, by default 2.
     pub depth: u32,

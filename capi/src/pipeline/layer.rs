@@ -11,7 +11,7 @@ use super::description::{
     VTCM_MAX_AXES, VTCM_MAX_LOOPS, VTCM_MAX_OPERANDS, VTCM_OUTPUT, VTCM_PADDED, VTCM_SCRATCH,
     VTCM_UPDATE, vtcm_axis, vtcm_operand, vtcm_pipeline,
 };
-use crate::dma::{VTCM_DMA_FLUSHED, VTCM_DMA_MANAGED, cache_policy};
+use crate::dma::{VTCM_DMA_FLUSHED, VTCM_DMA_NO_MAINTENANCE, cache_policy};
 use crate::objects::{Operands, Side, vtcm_pool};
 use crate::pointer::{self, check_reserved};
 use crate::status::{Failure, Result, VTCM_ERROR_ARGUMENT, invalid};
@@ -61,7 +61,7 @@ impl Checked {
     /// Whether it needs no alignment beyond that of its elements.
     fn is_plain_input(&self) -> bool {
         matches!(self.role, Role::Input | Role::PaddedInput)
-            && self.axes().iter().all(|&it| it == it.aligned_to(1))
+            && self.axes().iter().all(|&it| it == it.align_to(1))
     }
 
     fn axes(&self) -> &[Axis] {
@@ -109,10 +109,8 @@ impl vtcm_operand {
                     ));
                 }
             };
-            *axis = plain
-                .with_halo(it.before, it.after)
-                .with_stride(stride)
-                .aligned_to(it.align.max(1));
+            *axis =
+                plain.with_halo(it.before, it.after).with_stride(stride).align_to(it.align.max(1));
             if !it.indices.is_null() {
                 checked.indices = Some((it.indices, it.along - 1));
             }
@@ -312,7 +310,7 @@ impl vtcm_pipeline {
         unsafe { self.each_operand(pool, (held, loops.extents().contains(&0)), add) }?;
         // SAFETY: the same contract.
         unsafe { self.give_mask(pipeline) }?;
-        match self.flags & VTCM_DMA_MANAGED {
+        match self.flags & VTCM_DMA_NO_MAINTENANCE {
             0 => pipeline.set_cache(cache_policy(self.flags)),
             // SAFETY: a caller who gives the flag does the maintenance.
             _ => unsafe { pipeline.set_without_maintenance() },

@@ -63,7 +63,7 @@ pub unsafe extern "C" fn vtcm_pipeline_fit(
 /// it to `places`, which has `VTCM_MAX_LOOPS` entries. Describe the layer again with loop `i` as number
 /// `places[i]`. Reductions stay last, and so does a loop under a mask. Any tiles that are set do not count.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vtcm_pipeline_order(
+pub unsafe extern "C" fn vtcm_pipeline_best_order(
     pool: *mut vtcm_pool,
     pipeline: *const vtcm_pipeline,
     budget: usize,

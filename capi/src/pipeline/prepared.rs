@@ -232,7 +232,8 @@ pub unsafe extern "C" fn vtcm_pipeline_prepare(
 /// As `vtcm_pipeline_run`, for a layer that was prepared. It may have other spans, scratch, tables of
 /// `indices` and `visible`, and another share. Its loops may be shorter, as for a cache that is not full,
 /// while the axes keep their extents and each span covers them, even if a loop is empty. Any other change
-/// gives `VTCM_ERROR_ARGUMENT`.
+/// gives `VTCM_ERROR_ARGUMENT`. A loop that is now shorter than the tiles in flight, or memory that changes
+/// which operands are used in place, can need more scratch.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_pipeline_repeat(
     dma: *mut vtcm_dma,

@@ -13,7 +13,7 @@ use super::seal::Stop;
 use super::step::{Kernel, vtcm_kernel};
 use super::{VTCM_RUN_PAUSE, VTCM_RUN_YIELD};
 use crate::buffer::{alloc_flat, free_apart};
-use crate::dma::{VTCM_DMA_BYPASS, VTCM_DMA_MANAGED};
+use crate::dma::{VTCM_DMA_BYPASS, VTCM_DMA_NO_MAINTENANCE};
 use crate::objects::{Held, LayerWords, Operands, Side, vtcm_buffer, vtcm_dma, vtcm_pool};
 use crate::pointer::borrow;
 use crate::status::{Failure, Result, VTCM_ERROR_PAUSED, callback, invalid};
@@ -32,11 +32,11 @@ type Ready<'r> = (&'r mut Built, Range<usize>);
 /// Whether a run with these `flags` yields or pauses.
 #[inline(always)]
 pub(super) fn may_yield(flags: u32) -> Result<bool> {
-    match flags & !(VTCM_DMA_BYPASS | VTCM_DMA_MANAGED) {
+    match flags & !(VTCM_DMA_BYPASS | VTCM_DMA_NO_MAINTENANCE) {
         0 => Ok(false),
         VTCM_RUN_YIELD | VTCM_RUN_PAUSE => Ok(true),
         _ => Err(invalid(
-            "flags takes VTCM_DMA_BYPASS or VTCM_DMA_MANAGED, and VTCM_RUN_YIELD or VTCM_RUN_PAUSE",
+            "flags takes VTCM_DMA_BYPASS or VTCM_DMA_NO_MAINTENANCE, and VTCM_RUN_YIELD or VTCM_RUN_PAUSE",
         )),
     }
 }
@@ -142,7 +142,7 @@ unsafe fn run(
     ((pipeline, flat), held): (Ready<'_>, &mut Operands),
     (kernel, may_stop): (&Kernel, bool),
 ) -> Result<core::result::Result<Progress, (Failure, Stop)>> {
-    pipeline.resume(layer.share.into(), layer.shares.max(1).into(), layer.done)?;
+    internal::resume(pipeline, layer.share.into(), layer.shares.max(1).into(), layer.done)?;
     let (len, mut own_scratch) = (internal::prepare(pipeline), 0);
     // SAFETY: the tiles are used only while they are held.
     let scratch = &mut unsafe {
@@ -157,14 +157,16 @@ unsafe fn run(
         let result = pool.table.with_scratch(*start..*start + len.min(tiles.len()), || {
             Ok(pipeline.run_until(driver, tiles, pause, |step| {
                 // SAFETY: the kernel takes its own context, and a step that has C's layout.
-                callback(unsafe { (kernel.function)(kernel.context, step.as_ptr().cast()) })
+                callback(unsafe {
+                    (kernel.function)(kernel.context, internal::step_for_c(step).cast())
+                })
             }))
         });
         // After an error, a run may go back to before the step that it began at.
         layer.done = (layer.done + pipeline.steps_left().start)
             .saturating_sub(first)
-            .max(pipeline.is_spoiled().into());
-        let stop = if pipeline.is_spoiled() { Stop::Unsealed } else { Stop::Failed };
+            .max(internal::is_spoiled(pipeline).into());
+        let stop = if internal::is_spoiled(pipeline) { Stop::Unsealed } else { Stop::Failed };
         result.map(|ran| ran.map_err(|failure| (failure, stop)))
     });
     if own_scratch != 0 {

@@ -160,7 +160,7 @@ unsafe fn expose(pool: &vtcm_pool, side: Side, span: *mut vtcm_span) -> Result<(
 
 /// Gives the `data` and `size` of a tensor during `step`, at which a plan must have it alive and a
 /// schedule must use it. It is in VTCM, unless that step streams it. While a schedule runs, any step
-/// but the operator's own is refused.
+/// but the operator's own is refused. An output that is made in place of an input has that input's address.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_tensor(
     pool: *mut vtcm_pool,

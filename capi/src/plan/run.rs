@@ -40,7 +40,8 @@ pub type vtcm_operator = Option<
 /// change what `context` points at, call `vtcm_plan_home` to start again.
 ///
 /// If the tables reuse an input's home, a later run gives `VTCM_ERROR_LOST` until that input has
-/// been written again. So it does for state that a failed run has changed.
+/// been written again. So it does for state that a failed run has changed. Taking a home with
+/// `vtcm_plan_home`, or changing its bytes, counts as writing it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_plan_run(
     dma: *mut vtcm_dma,

@@ -63,6 +63,7 @@ impl Handle for vtcm_program {
 
 /// Checks the tables of a compiled model, by playing every load, store and call. It refuses tables that could
 /// touch a wrong byte, and a file that differs from the one compiled in more than the constants that it uses in place.
+/// It cannot know whether an edited operator's attributes, or its number of operands, suit your kernel.
 ///
 /// `storage` holds `MODEL_STORAGE` bytes outside VTCM, at any alignment, and stays in place while the program is used.
 #[unsafe(no_mangle)]

@@ -238,7 +238,7 @@ static void a_schedule(void) {
 static vtcm_status compute_a_band(void *context, const vtcm_call *call) {
     volatile uint8_t **last = context;
     if (WRONG("the last output band") && *last) sink = (*last)[0];
-    if (WRONG("a row past a band's last")) sink = *(uint8_t *)VTCM_ROW(call->inputs, call->inputs->extent[0]);
+    if (WRONG("a row past a band's last")) sink = *(uint8_t *)VTCM_BAND_ROW(call->inputs, call->inputs->extent[0]);
     *last = (uint8_t *)call->outputs->data + call->outputs->rows[0];
     return block_kernel(NULL, call);
 }

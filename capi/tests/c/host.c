@@ -95,7 +95,7 @@ static void a_caller_who_manages_the_cache_is_held_to_it(void) {
     const vtcm_pool_config config = {.size = 8192, .max_buffers = 2};
     const vtcm_span ddr = {.data = bytes, .size = sizeof bytes};
     const vtcm_operand updated = {.span = ddr, .flags = VTCM_UPDATE, .axes = {{.extent = 1024, .along = VTCM_LOOP(0)}}};
-    vtcm_pipeline layer = {.loops = {{.extent = 1024, .tile = 256}}, .operands = &updated, .operand_count = 1, .flags = VTCM_DMA_MANAGED};
+    vtcm_pipeline layer = {.loops = {{.extent = 1024, .tile = 256}}, .operands = &updated, .operand_count = 1, .flags = VTCM_DMA_NO_MAINTENANCE};
     vtcm_counts counts;
     vtcm_dma *dma;
     char text[400];
@@ -105,7 +105,7 @@ static void a_caller_who_manages_the_cache_is_held_to_it(void) {
     const vtcm_span tile = {.buffer = test_buffer(pool, 1, 1024, VTCM_SCOPE_VTCM)};
     OK(vtcm_fill(pool, tile.buffer, 0, 7, 1024));
     OK(vtcm_sim_flush(pool, &ddr, 1024));
-    OK(vtcm_dma_copy(dma, 0, &ddr, &tile, 1024, VTCM_DMA_MANAGED));
+    OK(vtcm_dma_copy(dma, 0, &ddr, &tile, 1024, VTCM_DMA_NO_MAINTENANCE));
     OK(vtcm_pipeline_run(dma, &layer, add_one, NULL));
     CHECK(bytes[1023] != 8);
     OK(vtcm_sim_note_kernel(pool, 0));
@@ -120,7 +120,7 @@ static void a_caller_who_manages_the_cache_is_held_to_it(void) {
     OK(vtcm_sim_check(pool, text, sizeof text));
 
     bytes[5] = 1;
-    OK(vtcm_dma_copy(dma, 0, &tile, &ddr, 1024, VTCM_DMA_MANAGED));
+    OK(vtcm_dma_copy(dma, 0, &tile, &ddr, 1024, VTCM_DMA_NO_MAINTENANCE));
     OK(vtcm_dma_destroy(dma));
     FAILS(MISTAKE, vtcm_sim_check(pool, text, sizeof text));
     OK(vtcm_free(pool, tile.buffer));

@@ -6,7 +6,7 @@
 #include "check.h"
 
 /* The first three are the simulator's own. */
-enum { KERNEL = VTCM_FAULT_ACQUIRE + 1, LOST_MEANWHILE, TROUBLES, KERNEL_ERROR = -7, POINT_STEP = 17 };
+enum { KERNEL = VTCM_SIM_FAULT_ACQUIRE + 1, LOST_MEANWHILE, TROUBLES, KERNEL_ERROR = -7, POINT_STEP = 17 };
 
 static uint8_t pool_storage[POOL_STORAGE], dma_storage[VTCM_DMA_STORAGE(4)], storage[MODEL_STORAGE + sizeof(pooled)], ddr[MODEL_DDR_BYTES];
 static vtcm_pool *pool;
@@ -42,7 +42,7 @@ static void tear_down(void) {
 
 static vtcm_status troubled(void *context, const vtcm_call *call) {
     const int is_due = calls++ == point;
-    if (is_due && trouble == VTCM_FAULT_ACQUIRE) OK(vtcm_sim_request_release(pool));
+    if (is_due && trouble == VTCM_SIM_FAULT_ACQUIRE) OK(vtcm_sim_request_release(pool));
     return is_due && trouble >= KERNEL ? KERNEL_ERROR : block_kernel(context, call);
 }
 
@@ -58,7 +58,7 @@ static void a_run_goes_on_after_any_fault(void) {
         for (point = 0; point < all; point += POINT_STEP) {
             const uint32_t cache = point % 2 ? VTCM_DMA_BYPASS : 0;
             set_up(point);
-            if (trouble < KERNEL) OK(vtcm_sim_inject(pool, trouble, trouble == VTCM_FAULT_ACQUIRE ? 0 : point / 2));
+            if (trouble < KERNEL) OK(vtcm_sim_inject(pool, trouble, trouble == VTCM_SIM_FAULT_ACQUIRE ? 0 : point / 2));
             CHECK(run(cache) == caused[trouble]);
             if (trouble == LOST_MEANWHILE) {
                 OK(vtcm_lease_release(pool, dma, VTCM_CONTENTS_LOST));

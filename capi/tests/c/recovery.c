@@ -5,7 +5,7 @@
 #include "check.h"
 
 /* The first three are the simulator's own. A refused acquire comes with a request for VTCM at every kernel call. */
-enum { KERNEL = VTCM_FAULT_ACQUIRE + 1, LOSSY_YIELD, TROUBLES, KERNEL_ERROR = -7 };
+enum { KERNEL = VTCM_SIM_FAULT_ACQUIRE + 1, LOSSY_YIELD, TROUBLES, KERNEL_ERROR = -7 };
 enum { LEN = 256, MOST_ROWS = 6, MOST_COLUMNS = 12 };
 
 static uint8_t pool_storage[POOL_STORAGE], dma_storage[VTCM_DMA_STORAGE(6)], plan_storage[VTCM_PLAN_STORAGE(16, 16)];
@@ -18,7 +18,7 @@ static uint32_t below(uint32_t bound) { return (random_state = random_state * 16
 
 static vtcm_status in_kernel(void) {
     const int is_due = kernel_calls++ == point;
-    if (trouble == VTCM_FAULT_ACQUIRE || (is_due && trouble == LOSSY_YIELD)) OK(vtcm_sim_request_release(pool));
+    if (trouble == VTCM_SIM_FAULT_ACQUIRE || (is_due && trouble == LOSSY_YIELD)) OK(vtcm_sim_request_release(pool));
     return is_due && trouble == KERNEL ? KERNEL_ERROR : VTCM_OK;
 }
 
@@ -159,7 +159,7 @@ static void a_pipeline_trusts_only_bytes_that_it_has_read(int has_shares) {
     };
     count_up(input, LEN), kernel_calls = 0;
     OK(vtcm_write(pool, operands[0].span.buffer, 0, input, LEN));
-    if (!has_shares) OK(vtcm_sim_inject(pool, VTCM_FAULT_ACQUIRE, 2));
+    if (!has_shares) OK(vtcm_sim_inject(pool, VTCM_SIM_FAULT_ACQUIRE, 2));
     CHECK(vtcm_pipeline_run(dma, &layer, copy_and_yield, &failing_call) != VTCM_OK && layer.done != 0);
 
     OK(vtcm_lease_regain(pool));

@@ -182,11 +182,11 @@ static void the_loop_of_the_larger_operand_goes_outside(void) {
     vtcm_pipeline layer = {.loops = {{.extent = 16}, {.extent = 512, .multiple = 32}}, .operands = three, .operand_count = 3};
     size_t places[VTCM_MAX_LOOPS];
     begin(VTCM_ENGINE_SOFTWARE);
-    OK(vtcm_pipeline_order(pool, &layer, 18 * 1024, places));
+    OK(vtcm_pipeline_best_order(pool, &layer, 18 * 1024, places));
     CHECK(places[0] == 1 && places[1] == 0 && places[6] == 6);
-    FAILS(EXHAUSTED, vtcm_pipeline_order(pool, &layer, 1024, places));
+    FAILS(EXHAUSTED, vtcm_pipeline_best_order(pool, &layer, 1024, places));
     layer.visible_along = VTCM_LOOP(0);
-    OK(vtcm_pipeline_order(pool, &layer, 18 * 1024, places));
+    OK(vtcm_pipeline_best_order(pool, &layer, 18 * 1024, places));
     CHECK(places[0] == 0 && places[1] == 1);
     end();
 }

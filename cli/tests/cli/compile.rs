@@ -53,8 +53,8 @@ fn both_languages_get_tables_with_the_totals_of_the_json() {
         json!([
             "fits",
             program.peak(),
-            program.read_bytes(),
-            program.written_bytes(),
+            program.ddr_read(),
+            program.ddr_written(),
             4 * tables.len()
         ])
     );
@@ -63,11 +63,11 @@ fn both_languages_get_tables_with_the_totals_of_the_json() {
     };
     assert_eq!(
         [sum("read_bytes"), sum("write_bytes")],
-        [program.read_bytes(), program.written_bytes()]
+        [program.ddr_read(), program.ddr_written()]
     );
     assert!(
         program.peak() <= 8192
-            && program.written_bytes() > report["compulsory_bytes"].as_u64().unwrap()
+            && program.ddr_written() > report["compulsory_bytes"].as_u64().unwrap()
     );
 
     let picture = folder.read("m.svg");

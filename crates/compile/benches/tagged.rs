@@ -133,10 +133,9 @@ fn run(model: &Model, compiled: &Compiled, capacity: usize) -> Result<()> {
     let (pool, mut dma) = (device.pool(), Dma::new(device.engine(), &mut ring)?);
     let inputs = Vec::from_iter(inputs.iter().map(|it| View::from(&it[..])));
     let mut views = Vec::from_iter(outputs.iter_mut().map(|it| ViewMut::from(&mut it[..])));
-    pool.load(program, ddr.as_mut_slice().into())?.inference(&inputs, &mut views)?.run(
-        &mut dma,
-        &mut (),
-        |call| {
+    pool.program_executor(program, ddr.as_mut_slice().into())?
+        .inference(&inputs, &mut views)?
+        .run(&mut dma, &mut (), |call| {
             let operator = &graph.operators[call.index()];
             for (position, tensor) in operator.inputs.iter().enumerate() {
                 let Some((tensor, band)) = tensor.zip(call.input(position).ok()) else { continue };
@@ -159,8 +158,7 @@ fn run(model: &Model, compiled: &Compiled, capacity: usize) -> Result<()> {
                 }
             }
             Ok(())
-        },
-    )?;
+        })?;
     let counts = device.counts();
     let promised = [compiled.read_bytes, compiled.written_bytes, compiled.waited_bytes];
     ensure!(

@@ -1,7 +1,7 @@
 //! What the tables tell a kernel of an operator.
 
 use anyhow::{Context, Result, ensure};
-use vtcm::program::{self, Kind as Code, PadMode, WeightOrder};
+use vtcm::program::{self, Op, PadMode, WeightOrder};
 use vtcm_graph::{
     Attribute, Coordinates, Fill, Filter, Function, Graph, Interpolation, Kind, Operator,
     Reduction, Window,
@@ -11,9 +11,9 @@ use vtcm_graph::{
 pub const MAX_WINDOWS: usize = 3;
 
 pub struct Description {
-    pub kind: Code,
+    pub kind: Op,
     pub values: [f32; 2],
-    pub activation: (Code, [f32; 2]),
+    pub activation: (Op, [f32; 2]),
     pub groups: u32,
     /// Each one's size, stride, dilation and padding.
     pub windows: Vec<[i32; 4]>,
@@ -44,82 +44,82 @@ fn is_named_global(graph: &Graph, operator: &Operator, axes: &[usize]) -> bool {
         && matches!(shape, Some([1, spatial @ .., _]) if axes.iter().copied().eq(1..=spatial.len()))
 }
 
-pub fn kind_of(graph: &Graph, operator: &Operator) -> Code {
+pub fn kind_of(graph: &Graph, operator: &Operator) -> Op {
     let channels = operator.input(0).and_then(|input| graph.tensors[input].shape.last().copied());
     match operator.kind {
         Kind::ElementWise(function) => function_of(function).0,
-        Kind::BatchNorm { .. } => Code::BatchNorm,
-        Kind::Convolution { transposed: true, .. } => Code::TransposedConvolution,
+        Kind::BatchNorm { .. } => Op::BatchNorm,
+        Kind::Convolution { transposed: true, .. } => Op::TransposedConvolution,
         Kind::Convolution { groups, filter, .. }
             if filter == Filter::SpaceOutput
                 || filter == Filter::OutputInputSpace && groups > 1 && Some(groups) == channels =>
         {
-            Code::DepthwiseConvolution
+            Op::DepthwiseConvolution
         }
-        Kind::Convolution { .. } => Code::Convolution,
+        Kind::Convolution { .. } => Op::Convolution,
         Kind::Pool { reduction, .. } => match (reduction, is_global_pool(graph, operator)) {
-            (Reduction::Mean, true) => Code::GlobalAveragePool,
-            (Reduction::Mean, false) => Code::AveragePool,
-            (Reduction::Maximum, true) => Code::GlobalMaxPool,
-            (Reduction::Maximum, false) => Code::MaxPool,
-            _ => Code::Other,
+            (Reduction::Mean, true) => Op::GlobalAveragePool,
+            (Reduction::Mean, false) => Op::AveragePool,
+            (Reduction::Maximum, true) => Op::GlobalMaxPool,
+            (Reduction::Maximum, false) => Op::MaxPool,
+            _ => Op::Other,
         },
-        Kind::MatMul { .. } => Code::Matmul,
-        Kind::FullyConnected => Code::FullyConnected,
+        Kind::MatMul { .. } => Op::Matmul,
+        Kind::FullyConnected => Op::FullyConnected,
         Kind::Reduce { reduction, ref axes } => match reduction {
-            Reduction::Mean if is_named_global(graph, operator, axes) => Code::GlobalAveragePool,
-            Reduction::Maximum if is_named_global(graph, operator, axes) => Code::GlobalMaxPool,
-            Reduction::Mean => Code::ReduceMean,
-            Reduction::Sum => Code::ReduceSum,
-            Reduction::Product => Code::ReduceProduct,
-            Reduction::Maximum => Code::ReduceMax,
-            Reduction::Minimum => Code::ReduceMin,
-            _ => Code::Other,
+            Reduction::Mean if is_named_global(graph, operator, axes) => Op::GlobalAveragePool,
+            Reduction::Maximum if is_named_global(graph, operator, axes) => Op::GlobalMaxPool,
+            Reduction::Mean => Op::ReduceMean,
+            Reduction::Sum => Op::ReduceSum,
+            Reduction::Product => Op::ReduceProduct,
+            Reduction::Maximum => Op::ReduceMax,
+            Reduction::Minimum => Op::ReduceMin,
+            _ => Op::Other,
         },
-        Kind::Softmax { log: false, .. } => Code::Softmax,
-        Kind::Softmax { log: true, .. } => Code::LogSoftmax,
-        Kind::LayerNorm { centred: true, .. } => Code::LayerNorm,
-        Kind::LayerNorm { centred: false, .. } => Code::RmsNorm,
-        Kind::Concat { .. } => Code::Concat,
-        Kind::Split { .. } => Code::Split,
-        Kind::Slice { .. } => Code::Slice,
-        Kind::Gather { .. } => Code::Gather,
-        Kind::Pad { .. } => Code::Pad,
-        Kind::Resize { .. } => Code::Resize,
-        Kind::Reshape => Code::Reshape,
-        Kind::Transpose { .. } => Code::Transpose,
-        _ => Code::Other,
+        Kind::Softmax { log: false, .. } => Op::Softmax,
+        Kind::Softmax { log: true, .. } => Op::LogSoftmax,
+        Kind::LayerNorm { centred: true, .. } => Op::LayerNorm,
+        Kind::LayerNorm { centred: false, .. } => Op::RmsNorm,
+        Kind::Concat { .. } => Op::Concat,
+        Kind::Split { .. } => Op::Split,
+        Kind::Slice { .. } => Op::Slice,
+        Kind::Gather { .. } => Op::Gather,
+        Kind::Pad { .. } => Op::Pad,
+        Kind::Resize { .. } => Op::Resize,
+        Kind::Reshape => Op::Reshape,
+        Kind::Transpose { .. } => Op::Transpose,
+        _ => Op::Other,
     }
 }
 
-fn function_of(function: Function) -> (Code, [f32; 2]) {
+fn function_of(function: Function) -> (Op, [f32; 2]) {
     let plain = match function {
-        Function::Clamp { min, max } => return (Code::Clamp, [min, max]),
-        Function::LeakyRelu { slope } => return (Code::LeakyRelu, [slope, 0.0]),
-        Function::HardSigmoid { slope, offset } => return (Code::HardSigmoid, [slope, offset]),
-        Function::Swish { alpha } => return (Code::Swish, [alpha, 0.0]),
-        Function::Gelu { by_tanh } => return (Code::Gelu, [u8::from(by_tanh).into(), 0.0]),
-        Function::Add => Code::Add,
-        Function::Subtract => Code::Subtract,
-        Function::Multiply => Code::Multiply,
-        Function::Divide => Code::Divide,
-        Function::Maximum => Code::Maximum,
-        Function::Minimum => Code::Minimum,
-        Function::Power => Code::Power,
-        Function::SquaredDifference => Code::SquaredDifference,
-        Function::Quantise => Code::Quantise,
-        Function::Cast => Code::Cast,
-        Function::PRelu => Code::Prelu,
-        Function::Sigmoid => Code::Sigmoid,
-        Function::HardSwish => Code::HardSwish,
-        Function::Tanh => Code::Tanh,
-        Function::Abs => Code::Abs,
-        Function::Negate => Code::Negate,
-        Function::Exp => Code::Exp,
-        Function::Log => Code::Log,
-        Function::Sqrt => Code::Sqrt,
-        Function::Rsqrt => Code::Rsqrt,
-        _ => Code::Other,
+        Function::Clamp { min, max } => return (Op::Clamp, [min, max]),
+        Function::LeakyRelu { slope } => return (Op::LeakyRelu, [slope, 0.0]),
+        Function::HardSigmoid { slope, offset } => return (Op::HardSigmoid, [slope, offset]),
+        Function::Swish { alpha } => return (Op::Swish, [alpha, 0.0]),
+        Function::Gelu { by_tanh } => return (Op::Gelu, [u8::from(by_tanh).into(), 0.0]),
+        Function::Add => Op::Add,
+        Function::Subtract => Op::Subtract,
+        Function::Multiply => Op::Multiply,
+        Function::Divide => Op::Divide,
+        Function::Maximum => Op::Maximum,
+        Function::Minimum => Op::Minimum,
+        Function::Power => Op::Power,
+        Function::SquaredDifference => Op::SquaredDifference,
+        Function::Quantise => Op::Quantise,
+        Function::Cast => Op::Cast,
+        Function::PRelu => Op::Prelu,
+        Function::Sigmoid => Op::Sigmoid,
+        Function::HardSwish => Op::HardSwish,
+        Function::Tanh => Op::Tanh,
+        Function::Abs => Op::Abs,
+        Function::Negate => Op::Negate,
+        Function::Exp => Op::Exp,
+        Function::Log => Op::Log,
+        Function::Sqrt => Op::Sqrt,
+        Function::Rsqrt => Op::Rsqrt,
+        _ => Op::Other,
     };
     (plain, [0.0; 2])
 }

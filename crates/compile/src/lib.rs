@@ -26,7 +26,7 @@ pub use constants::Supplied;
 pub use encode::Section;
 pub use model::{Compiled, Model, Outcome};
 pub use summary::{Buffer, Cut, Group, Holds, Kernel};
-use vtcm::program::Kind;
+use vtcm::program::Op;
 
 /// The version of the tables' format.
 pub const FORMAT_VERSION: u32 = 1;
@@ -44,11 +44,11 @@ pub struct Settings {
     pub band_rows: u32,
     /// The bytes of scratch for a kind of operator, or for all. The last that applies counts, and one for a
     /// kind comes before one for all.
-    pub scratch: Vec<(Option<Kind>, u32)>,
+    pub scratch: Vec<(Option<Op>, u32)>,
 }
 
 impl Settings {
-    fn scratch_for(&self, kind: Kind) -> u32 {
+    fn scratch_for(&self, kind: Op) -> u32 {
         let given = |wanted| self.scratch.iter().rfind(|(kind, _)| *kind == wanted).map(|it| it.1);
         given(Some(kind)).or(given(None)).unwrap_or(0)
     }

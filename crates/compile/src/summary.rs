@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use vtcm::program::Kind;
+use vtcm::program::Op;
 use vtcm_graph::Graph;
 
 use crate::buffers::Layout;
@@ -74,7 +74,7 @@ pub enum Holds {
 #[non_exhaustive]
 pub struct Kernel {
     /// What the tables call it.
-    pub kind: Kind,
+    pub kind: Op,
     /// What the file calls it.
     pub type_name: String,
     /// The indices of its operators.

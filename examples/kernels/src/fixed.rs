@@ -1,6 +1,6 @@
 //! The fixed-point arithmetic of TFLite's quantisation, which rounds twice.
 
-use vtcm::program::{Operator, TensorInfo};
+use vtcm::program::{OpInfo, TensorInfo};
 
 /// The high word of `2 * a * b`, rounded: the product of two numbers in [-1, 1).
 #[inline]
@@ -56,7 +56,7 @@ pub fn quantised(tensor: &TensorInfo, real: f32) -> i32 {
 pub struct Limits([i32; 2]);
 
 impl Limits {
-    pub fn new(operator: &Operator, output: &TensorInfo) -> Self {
+    pub fn new(operator: &OpInfo, output: &TensorInfo) -> Self {
         Self(operator.activation_values.map(|real| quantised(output, real).clamp(-128, 127)))
     }
 

@@ -16,7 +16,7 @@ mod softmax;
 
 use vtcm::Result;
 use vtcm::executor::{Band, Call};
-use vtcm::program::{Kind, PadMode, TensorInfo, WeightOrder};
+use vtcm::program::{Op, PadMode, TensorInfo, WeightOrder};
 use vtcm::tensor::ElementType::{F32, I8, I32, U8};
 
 /// Computes one call.
@@ -30,15 +30,13 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
             .map(|position| call.input(position).ok().map(Band::tensor))
     };
     let first = inputs().next()??;
-    let has_weights = matches!(
-        operator.kind(),
-        Kind::Convolution | Kind::DepthwiseConvolution | Kind::FullyConnected
-    );
+    let has_weights =
+        matches!(operator.kind(), Op::Convolution | Op::DepthwiseConvolution | Op::FullyConnected);
     // The rows of a batch of images are those of all its images, which only a few kernels do not mind.
     let is_batch =
         |it: &TensorInfo| it.shape[..it.rank as usize].iter().rev().skip(3).any(|&size| size > 1);
-    let minds_batch = !matches!(operator.kind(), Kind::Reshape | Kind::Quantise | Kind::Softmax);
-    let is_plain = operator.activation() == Kind::Clamp && operator.parameter_count == 0;
+    let minds_batch = !matches!(operator.kind(), Op::Reshape | Op::Quantise | Op::Softmax);
+    let is_plain = operator.activation() == Op::Clamp && operator.parameter_count == 0;
     if !is_plain
         || !has_sound_shapes(call, first, output)
         || minds_batch && (is_batch(first) || is_batch(output))
@@ -47,8 +45,8 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
     }
     let types = [first.element_type()?, output.element_type()?];
     match (operator.kind(), types) {
-        (Kind::Reshape, [from, to]) if from == to => return Some(movement::reshape),
-        (Kind::Quantise, [I8 | U8 | F32, I8] | [I8, U8 | F32])
+        (Op::Reshape, [from, to]) if from == to => return Some(movement::reshape),
+        (Op::Quantise, [I8 | U8 | F32, I8] | [I8, U8 | F32])
             if first.scale_count.max(output.scale_count) == 1 =>
         {
             return Some(elements::quantise);
@@ -76,19 +74,17 @@ pub fn kernel_for(call: &Call) -> Option<Kernel> {
     let is = |variant: i32| call.integers().first() == Some(&variant);
     Some(match operator.kind() {
         _ if !is_int8 || types[1] != I8 || output.scale_count != 1 => return None,
-        Kind::Convolution if is(WeightOrder::Ohwi as i32) => products::convolution,
-        Kind::DepthwiseConvolution if is(WeightOrder::Hwo as i32) => {
-            products::depthwise_convolution
-        }
-        Kind::FullyConnected => products::fully_connected,
-        Kind::Add if operator.input_count == 2 => elements::add,
-        Kind::AveragePool | Kind::MaxPool if can_pool => reductions::pool,
-        Kind::GlobalAveragePool | Kind::GlobalMaxPool if can_pool => reductions::with_sums,
-        Kind::ReduceMean if call.has_sums() => reductions::with_sums,
-        Kind::ReduceMean => reductions::mean,
-        Kind::Concat if has_one_meaning && is_unclamped => movement::concatenate,
-        Kind::Pad if is(PadMode::Constant as i32) => movement::pad,
-        Kind::Softmax if softmax::suits(output) => softmax::softmax,
+        Op::Convolution if is(WeightOrder::Ohwi as i32) => products::convolution,
+        Op::DepthwiseConvolution if is(WeightOrder::Hwo as i32) => products::depthwise_convolution,
+        Op::FullyConnected => products::fully_connected,
+        Op::Add if operator.input_count == 2 => elements::add,
+        Op::AveragePool | Op::MaxPool if can_pool => reductions::pool,
+        Op::GlobalAveragePool | Op::GlobalMaxPool if can_pool => reductions::with_sums,
+        Op::ReduceMean if call.has_sums() => reductions::with_sums,
+        Op::ReduceMean => reductions::mean,
+        Op::Concat if has_one_meaning && is_unclamped => movement::concatenate,
+        Op::Pad if is(PadMode::Constant as i32) => movement::pad,
+        Op::Softmax if softmax::suits(output) => softmax::softmax,
         _ => return None,
     })
 }
@@ -102,14 +98,14 @@ fn has_sound_shapes(call: &Call, first: &TensorInfo, output: &TensorInfo) -> boo
         (0..3).all(|axis| suits(it.extent[axis], output.extent[axis]))
     };
     match call.operator().kind() {
-        Kind::Reshape => count(first) == count(output),
-        Kind::Quantise | Kind::Softmax => first.extent == output.extent,
-        Kind::Add => inputs.all(|it| each_axis(it, |own, whole| own == whole || own == 1)),
-        Kind::Concat => {
+        Op::Reshape => count(first) == count(output),
+        Op::Quantise | Op::Softmax => first.extent == output.extent,
+        Op::Add => inputs.all(|it| each_axis(it, |own, whole| own == whole || own == 1)),
+        Op::Concat => {
             inputs.clone().all(|it| each_axis(it, |own, whole| own <= whole))
                 && inputs.map(|it| u64::from(count(it))).sum::<u64>() == count(output).into()
         }
-        Kind::ReduceMean => {
+        Op::ReduceMean => {
             let reduced = call.integers().iter().filter_map(|&axis| first.shape.get(axis as usize));
             reduced.fold(count(output), |all, &size| all.saturating_mul(size)) == count(first)
         }

@@ -2,7 +2,7 @@
 
 use vtcm::Result;
 use vtcm::executor::Call;
-use vtcm::program::{Kind, TensorInfo};
+use vtcm::program::{Op, TensorInfo};
 
 use crate::band::{pixel, pixel_mut, pixels, place, taps};
 use crate::fixed::{Factor, Limits};
@@ -19,8 +19,8 @@ enum Reduction {
 impl Reduction {
     fn of(call: &Call) -> Self {
         match call.operator().kind() {
-            Kind::MaxPool | Kind::GlobalMaxPool => Self::Largest,
-            Kind::ReduceMean => Self::Mean,
+            Op::MaxPool | Op::GlobalMaxPool => Self::Largest,
+            Op::ReduceMean => Self::Mean,
             _ => Self::Average,
         }
     }

@@ -161,7 +161,7 @@ pub fn infer(
     let mut dma = Dma::new(engine, &mut ring)?;
 
     lap();
-    let mut executor = pool.load(program, ddr.as_mut_slice().into())?;
+    let mut executor = pool.program_executor(program, ddr.as_mut_slice().into())?;
     let mut inference = executor.inference(&inputs, &mut outputs)?.with_cache(job.cache);
     inference.run(&mut dma, &mut (), |call| {
         report.library_packets += lap();

@@ -207,8 +207,10 @@ fn check_kernels(job: &InferenceJob<'_>, model: &Model, compiled: &Compiled) -> 
         Pool::new(&mut region, &mut slots)?,
         vec![View::from(job.inputs); compiled.input_bytes.len()],
     );
-    let (mut dma, mut executor) =
-        (Dma::new(Engine::software(), &mut ring)?, pool.load(program, ddr.as_mut_slice().into())?);
+    let (mut dma, mut executor) = (
+        Dma::new(Engine::software(), &mut ring)?,
+        pool.program_executor(program, ddr.as_mut_slice().into())?,
+    );
     executor.inference(&inputs, &mut outputs)?.run(&mut dma, &mut (), |call| {
         let graph = model.graph();
         let types =

@@ -81,7 +81,7 @@ impl Use {
     }
 
     /// The tensor and the stay, if that is copied to the tensor's home after the operator runs.
-    pub const fn spilled(self) -> Option<(usize, usize)> {
+    pub(crate) const fn spilled(self) -> Option<(usize, usize)> {
         match self {
             Self::Spill { tensor, stay } | Self::Update { tensor, stay, spill: true, .. } => {
                 Some((tensor, stay))

@@ -152,7 +152,8 @@ impl Blocks<'_> {
             let (lower, upper) = (workspace.addr, workspace.addr + count * ROW);
             let (dense, spread) = ordered(lower, upper, PACK || element.size() != 4);
             let corner = [row + done, column];
-            let band = Band { corner, counts: [height, width], padded: count, dense, workspace };
+            let band =
+                StagedRows { corner, counts: [height, width], padded: count, dense, workspace };
             let staged =
                 Rows { addr: if is_ragged && converts { spread } else { dense }, pitch: ROW };
             let direct = if is_ragged || converts { None } else { self.rows_at(corner) };
@@ -189,8 +190,8 @@ impl Blocks<'_> {
     /// The elements are readable. The rows are in the band's stage, and are its `dense` halves only if it
     /// is not converted or has no padding.
     #[inline(always)]
-    unsafe fn load(&mut self, band: Band, rows: Rows) {
-        let Band { corner, counts: counts @ [height, width], padded, .. } = band;
+    unsafe fn load(&mut self, band: StagedRows, rows: Rows) {
+        let StagedRows { corner, counts: counts @ [height, width], padded, .. } = band;
         let (converts, shape) =
             (self.matrix.grid.element != F16, (padded << 16) | (height << 8) | width);
         let is_dirty = replace(&mut self.zeroed, shape) != shape || converts;
@@ -218,8 +219,8 @@ impl Blocks<'_> {
     /// # Safety
     /// As for that, but the elements are some, and writable.
     #[inline(always)]
-    unsafe fn store(&self, band: Band, rows: Rows) {
-        let Band { corner, counts: counts @ [height, width], .. } = band;
+    unsafe fn store(&self, band: StagedRows, rows: Rows) {
+        let StagedRows { corner, counts: counts @ [height, width], .. } = band;
         // SAFETY: the same conditions.
         unsafe {
             match self.halves(&band) {
@@ -235,7 +236,7 @@ impl Blocks<'_> {
 
     /// Where the band's elements are as plain rows of halves: in the matrix, or as they are converted.
     #[inline(always)]
-    fn halves(&self, band: &Band) -> Option<Rows> {
+    fn halves(&self, band: &StagedRows) -> Option<Rows> {
         let converted = Rows { addr: band.dense, pitch: 2 * band.counts[1] };
         if self.matrix.grid.element == F16 { self.rows_at(band.corner) } else { Some(converted) }
     }
@@ -245,8 +246,8 @@ impl Blocks<'_> {
     /// # Safety
     /// They are accessible, and there is at least one.
     #[inline(never)]
-    unsafe fn convert<const PACK: bool>(&self, band: &Band) {
-        let Band { corner: [row, column], counts: [height, width], padded, dense, workspace } =
+    unsafe fn convert<const PACK: bool>(&self, band: &StagedRows) {
+        let StagedRows { corner: [row, column], counts: [height, width], padded, dense, workspace } =
             *band;
         let element = self.matrix.grid.element;
         let ((to, from), size) = (ordered(F16, element, PACK), element.size());
@@ -345,7 +346,7 @@ impl Blocks<'_> {
 /// Some rows of a block, and their stage. That starts the workspace, and has 128 B for each row, or
 /// twice that if they are converted.
 #[derive(Clone, Copy)]
-struct Band {
+struct StagedRows {
     corner: [usize; 2],
     counts: [usize; 2],
     /// The rows, with those of padding.

@@ -177,3 +177,19 @@ fn other_constants_and_too_little_scratch_are_refused() {
     let refusal = Program::check(&words, &file, &mut vec![0; compiled.scratch_words - 1]);
     assert!(matches!(refusal, Err(Error::TableTooSmall { .. })));
 }
+
+#[test]
+fn a_tensor_that_says_it_is_larger_than_its_bands_is_refused() {
+    let model = random_model(0, &Settings::default());
+    let (_, compiled) = compile(&model, 4 << 10);
+    let (constants, first) = (model.constants(&compiled), section(&compiled, 1).start);
+    let (element, first_axis, scale_axis, f32_code) = (0, 6, 15, 5);
+    for (field, value) in [(element, f32_code), (first_axis, 1_000_000), (scale_axis, 99)] {
+        let mut words = compiled.words();
+        words[first + field] = value;
+        let refusal = check(&words, &constants).unwrap_err();
+        assert!(
+            matches!(refusal, Error::Program(ProgramError::Damaged { word, .. }) if word == first)
+        );
+    }
+}

@@ -80,14 +80,11 @@ fn run(
         (device.lease(), vec![Descriptor::EMPTY; if cache == Cache::Bypass { 5 } else { 1024 }]);
     let (mut dma, (inputs, mut outputs, ddr)) =
         (Dma::new(device.engine(), &mut ring).unwrap(), memory.views());
-    let mut executor = lease.pool().load(program, ddr).unwrap();
+    let mut executor = lease.pool().program_executor(program, ddr).unwrap();
     let mut inference = executor.inference(&inputs, &mut outputs).unwrap().with_cache(cache);
     inference.run(&mut dma, &mut lease.set_aside((), Contents::Saved), kernel).unwrap();
     let (counts, traffic) = (device.counts(), inference.traffic());
-    assert_eq!(
-        [counts.ddr_read, counts.ddr_written],
-        [program.read_bytes(), program.written_bytes()]
-    );
+    assert_eq!([counts.ddr_read, counts.ddr_written], [program.ddr_read(), program.ddr_written()]);
     assert_eq!([counts.ddr_read, counts.ddr_written], [traffic.filled, traffic.spilled]);
 }
 

@@ -1,7 +1,7 @@
 //! Random networks at random capacities, against the same networks run whole.
 
 use vtcm::dma::Cache;
-use vtcm::program::Kind;
+use vtcm::program::Op;
 use vtcm::sim::Device;
 use vtcm_compile::{Cut, Holds, Outcome, Settings};
 use vtcm_testkit::Rng;
@@ -18,7 +18,7 @@ fn any_capacity_gives_the_outputs_of_a_whole_run() {
     let (mut tiled, mut fused, mut spilled, mut early) = (0, 0, 0, 0);
     for seed in seeds() {
         let mut rng = Rng::new(seed);
-        let scratch = [vec![], vec![(None, 100)], vec![(Some(Kind::Convolution), 300), (None, 1)]]
+        let scratch = [vec![], vec![(None, 100)], vec![(Some(Op::Convolution), 300), (None, 1)]]
             [rng.below(3)]
         .clone();
         let settings = Settings { band_rows: [1, 1, 2, 4][rng.below(4)], scratch };

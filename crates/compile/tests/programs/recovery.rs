@@ -33,7 +33,7 @@ fn recover(
     if let Trouble::Injected(fault) = trouble {
         device.inject(fault, if fault == Fault::Acquire { 0 } else { point });
     }
-    let mut executor = lease.pool().load(program, ddr).unwrap();
+    let mut executor = lease.pool().program_executor(program, ddr).unwrap();
     let cache = [Cache::Coherent, Cache::Bypass][point as usize % 2];
     let mut inference = executor.inference(&inputs, &mut outputs).unwrap().with_cache(cache);
     let mut yielder = lease.set_aside(
@@ -57,7 +57,10 @@ fn recover(
         (Trouble::Injected(Fault::Dma), Error::Dma(DmaError::Fault { .. }))
         | (Trouble::Injected(Fault::Stall), Error::Dma(DmaError::Timeout { .. }))
         | (Trouble::Injected(Fault::Acquire), Error::Lease(_))
-        | (Trouble::Kernel, Error::Program(ProgramError::NoSuchBand { .. }))
+        | (
+            Trouble::Kernel,
+            Error::Program(ProgramError::NoSuchInput { .. } | ProgramError::NoSuchOutput { .. }),
+        )
         | (Trouble::LossyYield, Error::Lost { .. }) => run().unwrap(),
         unexpected => panic!("{unexpected:?}"),
     }

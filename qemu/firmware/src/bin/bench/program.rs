@@ -27,7 +27,7 @@ fn program(case: Case, vtcm: &mut [u8]) {
     let (mut ddr, mut output, mut slots) =
         (vec![0; tables::DDR_BYTES], vec![0.0_f32; kernels::LENS[1]], [Slot::EMPTY; 2]);
     let pool = Pool::new(vtcm, &mut slots).unwrap();
-    let mut executor = pool.load(program, ddr.as_mut_slice().into()).unwrap();
+    let mut executor = pool.program_executor(program, ddr.as_mut_slice().into()).unwrap();
     // Before each call: the packets since the last one returned, and the transfers and polls among them.
     let mut gaps = Vec::with_capacity(1000);
     with_dma(Core::V68, |dma| {

@@ -167,7 +167,6 @@ fn dma() {
     type Kernel = fn(Tile) -> Result<()>;
     functions! {
         vtcm::dma::Descriptor::words;
-        vtcm::dma::Dma::assume_flushed;
         vtcm::dma::Dma::descriptor_count;
         vtcm::dma::Dma::drain;
         vtcm::dma::Dma::flush;
@@ -421,26 +420,22 @@ fn pipeline() {
         vtcm::pipeline::Pipeline::<N>::update as fn(_, OutputData<'static, T>, Axes) -> _;
         vtcm::pipeline::Pipeline::<N>::set_indices as fn(_, usize, _) -> _;
         vtcm::pipeline::Pipeline::<N>::set_visible;
-        vtcm::pipeline::Pipeline::<N>::is_spoiled;
         vtcm::pipeline::Pipeline::<N>::prepare;
         vtcm::pipeline::Pipeline::<N>::set_extents;
         vtcm::pipeline::Pipeline::<N>::set_input as fn(_, vtcm::pipeline::Input<T, N>, InputData<'static, T>) -> _;
         vtcm::pipeline::Pipeline::<N>::set_output as fn(_, vtcm::pipeline::Output<T, N>, OutputData<'static, T>) -> _;
-        vtcm::pipeline::Prepared::<N>::borrow;
+        vtcm::pipeline::Prepared::<N>::pipeline;
         vtcm::pipeline::Pipeline::<N>::set_without_maintenance;
         <usize as From<vtcm::pipeline::Input<T, N>>>::from;
         vtcm::tiling::Axis::indexed;
-        vtcm::tiling::Axis::aligned_to;
+        vtcm::tiling::Axis::align_to;
         vtcm::pipeline::Pipeline::<N>::padded_input as fn(_, InputData<'static, T>, Axes, _) -> _;
         vtcm::pipeline::Pipeline::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
         vtcm::pipeline::Pipeline::<N>::run_until as fn(_, _, _, fn() -> bool, Kernel) -> _;
         vtcm::pipeline::Pipeline::new;
         vtcm::pipeline::Share::<N>::run::<L, _> as fn(_, _, _, _, Kernel) -> _;
-        vtcm::pipeline::Pipeline::<N>::resume;
         vtcm::pipeline::Pipeline::<N>::run_streamed as fn(_, _, _, Kernel) -> _;
         vtcm::pipeline::Pipeline::<N>::steps_left;
-        vtcm::pipeline::Pipeline::<N>::untyped_input;
-        vtcm::pipeline::Pipeline::<N>::untyped_output;
         <vtcm::pipeline::InputData<T> as From<vtcm::executor::Operand>>::from;
         <vtcm::pipeline::OutputData<T> as From<vtcm::executor::Operand>>::from;
         vtcm::tiling::Tiling::<N>::add;
@@ -453,7 +448,6 @@ fn pipeline() {
         vtcm::tiling::Tiling::<N>::step_count;
         vtcm::tiling::Tiling::<N>::tiles;
         vtcm::tiling::Tiling::<N>::vtcm_bytes;
-        vtcm::pipeline::Step::as_ptr;
         vtcm::pipeline::Step::index;
         vtcm::pipeline::Step::input::<T, N>;
         vtcm::pipeline::Step::output::<T, N>;
@@ -519,7 +513,6 @@ fn plan() {
         vtcm::plan::Tensor::steps;
         vtcm::plan::Use::stay;
         vtcm::plan::Use::filled;
-        vtcm::plan::Use::spilled;
         vtcm::plan::Use::is_update;
         vtcm::plan::Use::tensor;
         <vtcm::executor::Operands as Iterator>::next;
@@ -533,7 +526,7 @@ fn plan() {
 fn program() {
     type T = i16;
     functions! {
-        vtcm::Pool::<L>::load;
+        vtcm::Pool::<L>::program_executor;
         vtcm::executor::Band::row::<T>;
         vtcm::executor::Band::tensor;
         <vtcm::executor::BandMut as Deref>::deref;
@@ -558,20 +551,20 @@ fn program() {
         vtcm::executor::Inference::<L>::run as fn(_, _, _, fn(&vtcm::executor::Call) -> vtcm::Result<()>) -> _;
         vtcm::executor::Inference::<L>::traffic;
         vtcm::executor::Inference::<L>::with_cache;
-        <vtcm::program::Kind as Display>::fmt;
-        <vtcm::program::Kind as bytemuck::Contiguous>::from_integer;
-        <vtcm::program::Kind as bytemuck::Contiguous>::into_integer;
-        vtcm::program::Operator::activation;
-        vtcm::program::Operator::kind;
+        <vtcm::program::Op as Display>::fmt;
+        <vtcm::program::Op as bytemuck::Contiguous>::from_integer;
+        <vtcm::program::Op as bytemuck::Contiguous>::into_integer;
+        vtcm::program::OpInfo::activation;
+        vtcm::program::OpInfo::kind;
         vtcm::program::Program::check;
         vtcm::program::Program::ddr_bytes;
         vtcm::program::Program::inputs;
         vtcm::program::Program::operators;
         vtcm::program::Program::outputs;
         vtcm::program::Program::peak;
-        vtcm::program::Program::read_bytes;
+        vtcm::program::Program::ddr_read;
         vtcm::program::Program::scratch_len;
-        vtcm::program::Program::written_bytes;
+        vtcm::program::Program::ddr_written;
         <vtcm::program::ProgramError as Display>::fmt;
         vtcm::program::TensorInfo::bytes;
         vtcm::program::TensorInfo::element_type;

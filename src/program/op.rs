@@ -12,7 +12,7 @@ use core::fmt::{self, Write};
 #[derive(bytemuck::Contiguous)]
 #[non_exhaustive]
 #[repr(u32)]
-pub enum Kind {
+pub enum Op {
     /// Anything else. The call's `text` has the file's name for it, and its attributes. A pool
     /// or a reduction has the `windows` and integers of the others, and no axes in its `text`.
     Other,
@@ -130,7 +130,7 @@ pub enum Kind {
 }
 
 /// Its name in `vtcm compile`, such as `max_pool`. That is C's, in lower case and without `VTCM_OP_`.
-impl fmt::Display for Kind {
+impl fmt::Display for Op {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(SnakeCase { to: f, has_begun: false }, "{self:?}")
     }
