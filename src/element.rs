@@ -1,5 +1,7 @@
 //! The types that a tensor can hold.
 
+use core::num::NonZeroUsize;
+
 use half::{bf16, f16};
 
 /// The type of a tensor's elements, as a value. Elements are stored in the target's byte order.
@@ -35,17 +37,12 @@ impl ElementType {
     /// The bytes in one element.
     #[inline]
     pub const fn size(self) -> usize {
-        1 << self.size_log2()
+        SIZES[self as usize].get()
     }
 
     #[inline]
     pub(crate) const fn size_log2(self) -> u32 {
-        match self {
-            Self::U8 | Self::I8 => 0,
-            Self::I16 | Self::U16 | Self::F16 | Self::BF16 => 1,
-            Self::I32 | Self::U32 | Self::F32 => 2,
-            Self::I64 | Self::F64 => 3,
-        }
+        SIZES[self as usize].trailing_zeros()
     }
 }
 
@@ -60,14 +57,30 @@ mod sealed {
 }
 
 macro_rules! elements {
-    ($($rust:ty => $name:ident),*) => {$(
-        impl sealed::Sealed for $rust {}
+    ($($rust:ty => $name:ident),*) => {
+        /// By each type's number. A `match` would leave a table of its own wherever it is inlined.
+        const SIZES: &[NonZeroUsize] = &{
+            let mut sizes = [$(NonZeroUsize::new(size_of::<$rust>()).unwrap()),*];
+            $(sizes[ElementType::$name as usize] = NonZeroUsize::new(size_of::<$rust>()).unwrap();)*
+            sizes
+        };
 
-        impl Element for $rust {
-            const TYPE: ElementType = ElementType::$name;
-        }
-    )*};
+        // A type that the list lacks does not compile.
+        const _: fn(ElementType) = |element| match element {
+            $(ElementType::$name)|* => {}
+        };
+
+        $(
+            impl sealed::Sealed for $rust {}
+
+            impl Element for $rust {
+                const TYPE: ElementType = ElementType::$name;
+            }
+        )*
+    };
 }
 
-elements!(u8 => U8, i8 => I8, i16 => I16, i32 => I32, f16 => F16, f32 => F32, f64 => F64);
-elements!(u16 => U16, u32 => U32, i64 => I64, bf16 => BF16);
+elements!(
+    u8 => U8, i8 => I8, i16 => I16, i32 => I32, f16 => F16, f32 => F32, f64 => F64,
+    u16 => U16, u32 => U32, i64 => I64, bf16 => BF16
+);

@@ -21,6 +21,9 @@ pub use tensor::TensorError;
 /// The result of a fallible operation.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
 
+// Every fallible call returns one, so a word more costs packets and code throughout.
+const _: () = assert!(usize::BITS != 32 || size_of::<Error>() <= 20);
+
 /// Why an operation was refused. A refused operation has changed nothing.
 ///
 /// All sizes and offsets are in bytes.

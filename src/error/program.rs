@@ -39,10 +39,15 @@ pub enum ProgramError {
     #[non_exhaustive]
     Unfinished { output: usize },
 
-    /// The model has so many inputs and outputs as are `needed`, and was `given` other numbers.
-    #[error("the model has {} inputs and {} outputs, and was given {} and {}", needed[0], needed[1], given[0], given[1])]
+    /// The model has `needed` inputs, and was `given` another number.
+    #[error("the model has {needed} inputs, and was given {given}")]
     #[non_exhaustive]
-    Arity { needed: [usize; 2], given: [usize; 2] },
+    InputCount { needed: usize, given: usize },
+
+    /// The same, for its outputs.
+    #[error("the model has {needed} outputs, and was given {given}")]
+    #[non_exhaustive]
+    OutputCount { needed: usize, given: usize },
 
     /// A kernel asked for the input at `position`, which its operator lacks.
     #[error("the call has no input {position}")]

@@ -45,16 +45,20 @@ impl<'a, L: Lock> Executor<'a, L, Program<'a>> {
     /// layout. The inputs are only read.
     ///
     /// # Errors
-    /// [`ProgramError::Arity`], [`Error::OutOfBounds`] or [`Error::NotContiguous`].
+    /// [`ProgramError::InputCount`], [`ProgramError::OutputCount`], [`Error::OutOfBounds`] or
+    /// [`Error::NotContiguous`].
     pub fn inference<'r>(
         &'r mut self,
         inputs: &'r [View<'_>],
         outputs: &'r mut [ViewMut<'_>],
     ) -> Result<Inference<'r, 'a, L>> {
         let needed = [self.tables.inputs().len(), self.tables.outputs().len()];
-        let given = [inputs.len(), outputs.len()];
-        if given != needed {
-            return Err(ProgramError::Arity { needed, given }.into());
+        if inputs.len() != needed[0] {
+            return Err(ProgramError::InputCount { needed: needed[0], given: inputs.len() }.into());
+        } else if outputs.len() != needed[1] {
+            return Err(
+                ProgramError::OutputCount { needed: needed[1], given: outputs.len() }.into()
+            );
         }
         let ends = &|index| end(inputs, outputs, index);
         ProgramMemory { vtcm: &self.vtcm, ddr: &self.ddr, ends }.check(&self.tables)?;

@@ -159,11 +159,17 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
     /// [`Error::NoHeap`] or [`Error::HeapExhausted`]. Nothing has changed, unless `holdings` gave
     /// two different lists: then it counts as yielded, with the memory still held.
     pub fn release(&self, mut holdings: impl Holdings, contents: Contents) -> Result<()> {
+        self.release_all(&mut holdings, contents)
+    }
+
+    // This and the others that take `dyn` are compiled once for all kinds of holdings.
+    #[inline(never)]
+    fn release_all(&self, holdings: &mut dyn Holdings, contents: Contents) -> Result<()> {
         let _busy = self.enter()?;
         if self.is_yielded() {
             return Err(Error::Yielded);
         }
-        let (listed, bytes) = self.count(&mut holdings)?;
+        let (listed, bytes) = self.count(holdings)?;
         let stash = if contents == Contents::Saved && bytes != 0 {
             let heap = self.pool.heap.ok_or(Error::NoHeap)?;
             // SAFETY: only the lifetime changes, and the stash is dropped with the lease at the
@@ -177,7 +183,7 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
             placement.set_suspended(placement.buffers() == listed);
             placement.buffers()
         });
-        self.all_listed(listed, live, &mut holdings)?;
+        self.all_listed(listed, live, holdings)?;
         self.stash.set(stash);
         self.is_yielded.set(true);
 
@@ -196,8 +202,8 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
             },
         );
         // SAFETY: it says of no buffer that it is held.
-        unsafe { Roll::call(self.pool_address(), &mut holdings, &mut mark) }?;
-        self.all_listed(marked, live, &mut holdings)?;
+        unsafe { Roll::call(self.pool_address(), holdings, &mut mark) }?;
+        self.all_listed(marked, live, holdings)?;
         // SAFETY: the pool is suspended, and every buffer is marked as yielded.
         unsafe { self.reservation.release() };
         Ok(())
@@ -211,11 +217,16 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
     /// [`LeaseError::Unlisted`], [`LeaseError::Refused`] or [`LeaseError::Moved`]. It is still
     /// yielded, with the saved contents kept, and can be tried again.
     pub fn regain(&self, mut holdings: impl Holdings) -> Result<()> {
+        self.regain_all(&mut holdings)
+    }
+
+    #[inline(never)]
+    fn regain_all(&self, holdings: &mut dyn Holdings) -> Result<()> {
         let _busy = self.enter()?;
         if !self.is_yielded() {
             return Ok(());
         }
-        self.check(&mut holdings)?;
+        self.check_all(holdings)?;
         if !self.reservation.is_held.get() {
             let (old, new) = (self.region, self.reservation.acquire()?);
             let (base, new_base) = (old.addr().get(), new.as_ptr().expose_provenance());
@@ -234,7 +245,7 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
             },
         );
         // SAFETY: the memory is held, and `_busy` keeps it so.
-        unsafe { Roll::call(self.pool_address(), &mut holdings, &mut restore) }?;
+        unsafe { Roll::call(self.pool_address(), holdings, &mut restore) }?;
         self.stash.set(None);
         self.is_yielded.set(false);
         self.pool.placement(|placement| placement.set_suspended(false));
@@ -248,11 +259,11 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
     /// Those of either step. If it [is yielded](Self::is_yielded) after one, call this again.
     pub fn yield_if_wanted(&self, mut holdings: impl Holdings, contents: Contents) -> Result<bool> {
         if self.is_wanted() && !self.is_yielded() {
-            self.release(&mut holdings, contents)?;
+            self.release_all(&mut holdings, contents)?;
         }
         let is_yielded = self.is_yielded();
         if is_yielded {
-            self.regain(holdings)?;
+            self.regain_all(&mut holdings)?;
         }
         Ok(is_yielded)
     }
@@ -263,8 +274,13 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
     /// # Errors
     /// [`LeaseError::Unlisted`], or those of a DMA wait.
     pub fn check(&self, mut holdings: impl Holdings) -> Result<()> {
+        self.check_all(&mut holdings)
+    }
+
+    #[inline(never)]
+    fn check_all(&self, holdings: &mut dyn Holdings) -> Result<()> {
         let live = self.pool.placement(|placement| placement.buffers());
-        self.all_listed(self.count(&mut holdings)?.0, live, &mut holdings)
+        self.all_listed(self.count(holdings)?.0, live, holdings)
     }
 
     /// Calls `visit` with each block of the pool that is in use, and in no buffer of `holdings`. It
@@ -294,6 +310,7 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
         })
     }
 
+    #[inline(never)]
     fn all_listed(&self, listed: usize, live: usize, holdings: &mut dyn Holdings) -> Result<()> {
         if listed == live {
             return Ok(());
@@ -304,6 +321,7 @@ impl<'memory, P: Provider, L: Lock> Lease<'memory, P, L> {
     }
 
     /// The pool's buffers in `holdings`, and their valid bytes.
+    #[inline(never)]
     fn count(&self, holdings: &mut dyn Holdings) -> Result<(usize, usize)> {
         let (mut buffers, mut bytes) = (0_usize, 0_usize);
         let mut count = |raw: &RawSpan| {

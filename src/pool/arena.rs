@@ -196,7 +196,7 @@ pub(crate) fn announce_step(
 }
 
 /// The bytes of `tensor`, in `memory` that is laid out by `plan`.
-#[inline]
+#[inline(never)]
 pub(crate) fn locate(
     memory: &RawSpan,
     plan: Plan<'_>,

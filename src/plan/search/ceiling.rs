@@ -10,6 +10,7 @@ const SUM_WORDS: usize = 16;
 
 impl Timeline<'_> {
     /// Works out the ceilings of `sections` from the indices of the `pinned` items.
+    #[inline(never)]
     pub fn set_ceilings(&mut self, sections: Range<usize>, pinned: &[usize]) {
         for section in self.sections.part_mut(sections.clone()) {
             section.ceiling = NONE;

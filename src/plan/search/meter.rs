@@ -48,6 +48,7 @@ impl<'a> Meter<'a> {
     }
 
     /// Shows the caller the outcome so far. False if it says to stop.
+    #[inline(never)]
     pub fn report(&mut self) -> bool {
         self.next_report = self.after(NODES_BETWEEN_REPORTS);
         let go_on = (self.progress)(&self.outcome).is_continue();

@@ -80,6 +80,7 @@ impl Solver<'_> {
     }
 
     /// The sections of item `index`, and those in which `reach` of `indices` start on each side.
+    #[inline(never)]
     fn window(&self, indices: &Range<usize>, index: usize, reach: usize) -> Range<usize> {
         let item = self.timeline.items.at(index);
         let after = self.timeline.sections.at(item.end).first_item;
@@ -156,6 +157,7 @@ impl Solver<'_> {
         (count <= most && self.afford(count, deadline)).then_some(count)
     }
 
+    #[inline(never)]
     fn afford(&mut self, nodes: usize, deadline: u64) -> bool {
         self.meter.after(nodes as u64) <= deadline && self.meter.spend(nodes as u64)
     }

@@ -123,6 +123,7 @@ impl Solver<'_> {
         status
     }
 
+    #[inline(never)]
     fn update_outcome(&mut self) {
         let outcome = &mut self.meter.outcome;
         outcome.peak = self.timeline.peak(0..self.timeline.section_count(), self.offsets);

@@ -151,6 +151,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// The pairs of items that are alive together.
+    #[inline(never)]
     pub fn conflicts(&self) -> u64 {
         let later = |(index, item): (usize, &Item)| {
             self.sections.at(item.end).first_item.saturating_sub(index + 1) as u64
@@ -165,6 +166,7 @@ impl<'a> Timeline<'a> {
 
     /// The run of sections from `start` that shares no item with any other, unless `start` is
     /// the end of time.
+    #[inline(never)]
     pub fn piece_at(&self, start: usize) -> Option<Range<usize>> {
         let (mut end, mut index) = (start + 1, self.sections.at(start).first_item);
         while let Some(item) = self.items.get(index).filter(|item| item.start < end) {
@@ -174,6 +176,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// Takes every item out of `piece`.
+    #[inline(never)]
     pub fn clear(&mut self, piece: Range<usize>) {
         for section in self.sections.part_mut(piece.start..piece.end + 1) {
             section.sum = 0;
@@ -195,6 +198,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// Copies the offsets of the items in `piece` to `offsets`, if they take less memory.
+    #[inline(never)]
     pub fn save_if_lower(&self, piece: Range<usize>, offsets: &mut [usize]) {
         let to_beat = self.peak(piece.clone(), offsets);
         let items = self.items.part(self.starting_in(piece));
@@ -204,6 +208,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// The memory that `piece` takes at `offsets`.
+    #[inline(never)]
     pub fn peak(&self, piece: Range<usize>, offsets: &[usize]) -> usize {
         let items = self.items.part(self.starting_in(piece));
         items.iter().map(|item| offsets.at(item.tensor).saturating_add(item.size)).fold(0, Ord::max)

@@ -20,11 +20,11 @@ impl Checker {
     pub(super) fn launcher(self) -> Command {
         let mut env = Command::new("env");
         match self {
-            // The leak check needs `ptrace`, which many containers forbid. A trace of each `malloc` is slow.
+            // The leak check needs `ptrace`, which many containers forbid. Under either, a trace of each `malloc` is slow.
             Self::Sanitizer => env.arg("ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0"),
-            Self::Valgrind => {
-                env.args(["valgrind", "-q", "--error-exitcode=1", "--exit-on-first-error=yes"])
-            }
+            Self::Valgrind => env
+                .args(["valgrind", "-q", "--error-exitcode=1", "--exit-on-first-error=yes"])
+                .arg("--keep-stacktraces=none"),
         };
         env
     }

@@ -103,6 +103,7 @@ pub(super) fn passes(timeline: &Timeline<'_>) -> impl Iterator<Item = Pass> + us
 }
 
 impl Order {
+    #[inline(never)]
     fn key(self, index: usize, item: &Item) -> (usize, usize, usize, usize) {
         let time = |is_mirrored| {
             if is_mirrored { (!item.end, !item.start) } else { (item.start, item.end) }
@@ -127,6 +128,7 @@ impl Order {
 
 /// Sets each item's priority to its `worth` times the highest load in its life, as a share of the
 /// max load. That share is first squared `squarings` times.
+#[inline(never)]
 fn weigh_by_load(
     timeline: &mut Timeline<'_>,
     scratch: &mut [usize],
