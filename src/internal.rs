@@ -17,6 +17,7 @@ use crate::layout::{Scope, Shape};
 pub use crate::pipeline::record::step_layout;
 use crate::pipeline::{Pipeline, Step};
 pub use crate::pool::announce_expiry;
+use crate::program::Program;
 use crate::rows::{Rows, Run};
 use crate::tiling::{Axis, Role};
 
@@ -166,6 +167,15 @@ pub fn is_spoiled<const N: usize>(pipeline: &Pipeline<'_, N>) -> bool {
 #[inline(always)]
 pub fn step_for_c(step: &Step<'_>) -> *const c_void {
     step.as_ptr()
+}
+
+/// Refuses other numbers of inputs and outputs than those of `program`.
+///
+/// # Errors
+/// A [`ProgramError`](crate::program::ProgramError) with both numbers.
+#[inline(always)]
+pub fn check_counts(program: &Program<'_>, counts: [usize; 2]) -> Result<()> {
+    program.check_counts(counts)
 }
 
 /// Converts `count` adjacent elements if that needs no workspace, and returns whether it did. Each side is

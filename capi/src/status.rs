@@ -179,6 +179,9 @@ impl fmt::Display for Failure {
                 write!(f, "{text}: {len} B at offset {offset}, in a span of {size} B")
             }
             Self::PassedOn(status) => write!(f, "the callback returned {status}"),
+            Self::Kernel(VTCM_ERROR_UNSUPPORTED, Op::Other) => {
+                write!(f, "{text}, whose name is at this index in the generated header")
+            }
             Self::Kernel(VTCM_ERROR_UNSUPPORTED, kind) => {
                 write!(f, "the kernel does not support {kind}")
             }

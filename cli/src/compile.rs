@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use vtcm_compile::{Compiled, Cut, FORMAT_VERSION, Group, Model, Outcome, Settings};
+use vtcm_compile::{Compiled, Cut, End, FORMAT_VERSION, Group, Model, Outcome, Settings};
 use vtcm_graph::Graph;
 
 use crate::args::CompileArgs;
@@ -136,12 +136,11 @@ impl Report {
 
     /// What the caller passes, and what its kernel has to compute.
     fn write_interface(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let graph = self.model.graph();
         writeln!(f)?;
-        for (side, tensors) in [("input", &graph.inputs), ("output", &graph.outputs)] {
-            for (index, tensor) in tensors.iter().map(|&it| &graph.tensors[it]).enumerate() {
-                let (label, name) = (format!("{side} {index}"), printable(&tensor.name));
-                writeln!(f, "  {label:<12} {} \"{name}\"", text::tensor_type(tensor))?;
+        for (side, ends) in ["input", "output"].into_iter().zip(self.model.ends()) {
+            for (index, end) in ends.iter().enumerate() {
+                let (label, name) = (format!("{side} {index}"), printable(end.name));
+                writeln!(f, "  {label:<12} {end} \"{name}\"")?;
             }
         }
         writeln!(f, "\n  {:<26} {:>9}  in the file", "kernels to write", "operators")?;
@@ -247,22 +246,19 @@ impl Answer for Report {
         let kernels = self.model.kernels().into_iter().map(
             |it| json!({"kind": it.kind.to_string(), "type": it.type_name, "operators": it.operators}),
         );
-        let graph = self.model.graph();
-        let ends = |tensors: &[usize]| {
-            Value::from_iter(tensors.iter().map(|&it| &graph.tensors[it]).map(
-                |it| json!({"name": it.name, "element": it.element.to_string(), "shape": it.shape}),
-            ))
-        };
+        let end = |it: &End<'_>| json!({"name": it.name, "element": it.element.to_string(), "shape": it.shape});
+        let [inputs, outputs] =
+            self.model.ends().map(|ends| Value::from_iter(ends.iter().map(end)));
         let supplied = compiled.iter().flat_map(|it| &it.supplied);
         let smaller =
             self.smaller.iter().map(|it| json!({"capacity_bytes": it.0, "traffic_bytes": it.1}));
         json!({
             "format_version": FORMAT_VERSION,
             "status": if self.fits() { "fits" } else { "does_not_fit" },
-            "operators": graph.operators.len(),
+            "operators": self.model.graph().operators.len(),
             "kernels": Value::from_iter(kernels),
-            "inputs": ends(&graph.inputs),
-            "outputs": ends(&graph.outputs),
+            "inputs": inputs,
+            "outputs": outputs,
             "capacity_bytes": self.capacity,
             "peak_bytes": compiled.map(|it| it.peak),
             "read_total_bytes": compiled.map(|it| it.read_bytes),

@@ -32,8 +32,3 @@ pub fn printable(text: &str) -> String {
     }
     printable
 }
-
-/// `float32[1, 3, 224, 224]`.
-pub fn tensor_type(tensor: &vtcm_graph::Tensor) -> String {
-    format!("{}{:?}", tensor.element, tensor.shape)
-}

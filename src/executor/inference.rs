@@ -7,7 +7,7 @@ use super::bands::{ProgramMemory, ProgramRunner, check_flat};
 use super::{Call, Executor, Traffic};
 use crate::buffer::{Span, View, ViewMut};
 use crate::dma::{Cache, Dma};
-use crate::error::{Error, ProgramError, Result};
+use crate::error::{Error, Result};
 use crate::layout::Layout;
 use crate::lease::{Holdings, Roll, Yield};
 use crate::pool::{Lock, NoLock, Pool};
@@ -45,21 +45,14 @@ impl<'a, L: Lock> Executor<'a, L, Program<'a>> {
     /// layout. The inputs are only read.
     ///
     /// # Errors
-    /// [`ProgramError::InputCount`], [`ProgramError::OutputCount`], [`Error::OutOfBounds`] or
-    /// [`Error::NotContiguous`].
+    /// [`InputCount`](crate::program::ProgramError::InputCount), the same for outputs, [`Error::OutOfBounds`]
+    /// or [`Error::NotContiguous`].
     pub fn inference<'r>(
         &'r mut self,
         inputs: &'r [View<'_>],
         outputs: &'r mut [ViewMut<'_>],
     ) -> Result<Inference<'r, 'a, L>> {
-        let needed = [self.tables.inputs().len(), self.tables.outputs().len()];
-        if inputs.len() != needed[0] {
-            return Err(ProgramError::InputCount { needed: needed[0], given: inputs.len() }.into());
-        } else if outputs.len() != needed[1] {
-            return Err(
-                ProgramError::OutputCount { needed: needed[1], given: outputs.len() }.into()
-            );
-        }
+        self.tables.check_counts([inputs.len(), outputs.len()])?;
         let ends = &|index| end(inputs, outputs, index);
         ProgramMemory { vtcm: &self.vtcm, ddr: &self.ddr, ends }.check(&self.tables)?;
         Ok(Inference {

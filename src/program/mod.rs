@@ -95,6 +95,19 @@ impl<'a> Program<'a> {
         self.tables.outputs()
     }
 
+    /// Refuses other numbers of inputs and outputs than the model's.
+    pub(crate) fn check_counts(&self, [inputs, outputs]: [usize; 2]) -> Result<()> {
+        match [self.inputs().len(), self.outputs().len()] {
+            [needed, _] if needed != inputs => {
+                Err(ProgramError::InputCount { needed, given: inputs }.into())
+            }
+            [_, needed] if needed != outputs => {
+                Err(ProgramError::OutputCount { needed, given: outputs }.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The operators that the kernel will be called for.
     pub fn operators(&self) -> &'a [OpInfo] {
         self.tables.operators

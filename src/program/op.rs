@@ -34,7 +34,7 @@ pub enum Op {
     AveragePool,
     /// It has `windows`.
     MaxPool,
-    /// A pool over all rows and columns of one image. It has sums.
+    /// A pool over all rows and columns of one image. It has sums, and no attributes.
     GlobalAveragePool,
     /// The same, for the largest.
     GlobalMaxPool,

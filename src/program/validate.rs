@@ -61,7 +61,8 @@ fn tensor(tables: &Tables<'_>, tensor: &TensorInfo, index: u32) -> Option<()> {
     let bits = shape
         .iter()
         .fold(u64::from(tensor.element_bits), |bits, &len| bits.saturating_mul(len.into()));
-    require(bits.div_ceil(8) <= tensor.bytes() as u64 && tensor.scale_axis < tensor.rank.max(1))?;
+    require(bits != 0 && bits.div_ceil(8) <= tensor.bytes() as u64)?;
+    require(tensor.scale_axis < tensor.rank.max(1))?;
     require(tensor.element_type().is_none_or(|it| 8 * it.size() == tensor.element_bits as usize))?;
     for place in [tensor.scales_place, tensor.zero_points_place] {
         require(place == NONE || tables.at(place)?.len() / 4 >= tensor.scale_count as usize)?;

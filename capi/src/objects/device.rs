@@ -32,8 +32,7 @@ pub(crate) fn share(device: Device) -> SharedDevice {
 extern "C" fn print_at_exit() {
     let devices = DEVICES.lock().unwrap_or_else(PoisonError::into_inner);
     for device in devices.iter().filter_map(Weak::upgrade) {
-        // A thread that is still inside a call must not hold up the exit.
-        print(&device.try_lock().map(|device| device.take_reports()).unwrap_or_default());
+        print(&with(&device, Device::take_reports));
     }
 }
 

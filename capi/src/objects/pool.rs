@@ -97,7 +97,9 @@ impl vtcm_pool {
             let _guard = self.table.guard();
             self.last_failure.get()
         };
-        let failure = match last.is_fresh && last.failure.status() == status {
+        // The kernel may be passing on the failure of a call that it made.
+        let is_of_a_call = last.is_fresh && !matches!(last.failure, Failure::Kernel(..));
+        let failure = match is_of_a_call && last.failure.status() == status {
             true => last.failure,
             false => Failure::Kernel(status, call.operator().kind()),
         };

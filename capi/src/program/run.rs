@@ -6,7 +6,7 @@ use core::ptr;
 
 use vtcm::dma::{Cache, Dma};
 use vtcm::executor::Call;
-use vtcm::internal::{ProgramMemory, ProgramRunner};
+use vtcm::internal::{ProgramMemory, ProgramRunner, check_counts};
 use vtcm::program::Program;
 use vtcm::{Span, ViewMut};
 
@@ -17,8 +17,8 @@ use crate::objects::{Held, Object, Side, Table, vtcm_dma, vtcm_pool, vtcm_span};
 use crate::pipeline::VTCM_RUN_YIELD;
 use crate::pointer;
 use crate::status::{
-    Failure, Result, VTCM_ERROR_ARGUMENT, VTCM_ERROR_BUSY, VTCM_ERROR_HANDLE, VTCM_ERROR_OVERLAP,
-    VTCM_ERROR_STORAGE, VTCM_OK, invalid, vtcm_status,
+    Failure, Result, VTCM_ERROR_BUSY, VTCM_ERROR_HANDLE, VTCM_ERROR_OVERLAP, VTCM_ERROR_STORAGE,
+    VTCM_OK, invalid, vtcm_status,
 };
 use crate::storage::Sealed;
 
@@ -143,6 +143,7 @@ impl Run<'_> {
     ) -> Result<()> {
         let pool = self.dma.pool;
         pool.begin_run();
+        check_counts(&kept.program, [inputs.1, outputs.1])?;
         if self.flags & VTCM_RUN_YIELD != 0 {
             // The last run may have failed in a yield.
             pool.regain_unless_busy(self.dma.aside.get())?;
@@ -157,17 +158,9 @@ impl Run<'_> {
             ("inputs", inputs, kept.program.inputs()),
             ("outputs", outputs, kept.program.outputs()),
         ] {
-            if count != tensors.len() {
-                let failure = Failure::Value(
-                    VTCM_ERROR_ARGUMENT,
-                    "the count that the model has",
-                    tensors.len(),
-                );
-                return Err(pool.blame(name, None, failure));
-            }
             // SAFETY: the same contract.
-            let spans = unsafe { pointer::table(spans, tensors.len()) }
-                .map_err(|it| pool.blame(name, None, it))?;
+            let spans =
+                unsafe { pointer::table(spans, count) }.map_err(|it| pool.blame(name, None, it))?;
             for (index, (span, tensor)) in spans.iter().zip(tensors).enumerate() {
                 // SAFETY: the same contract.
                 let bound = leading(pool, span, tensor.bytes())

@@ -3,7 +3,6 @@
 use vtcm_compile::{Compiled, FORMAT_VERSION, Model};
 
 use super::syntax::{identifiers, lines};
-use crate::text::tensor_type;
 
 /// A longer name is cut short in a comment.
 const MOST_NAME_CHARS: usize = 90;
@@ -89,15 +88,14 @@ fn constants(compiled: &Compiled) -> [(&'static str, &'static str, usize); 4] {
 
 /// The name, the meaning and the value of a constant for the index of each input and output.
 fn ends(model: &Model) -> Vec<(String, String, usize)> {
-    let graph = model.graph();
-    let side = |(side, indices): (&str, &[usize])| {
-        let tensors = || indices.iter().map(|&it| &graph.tensors[it]);
-        let symbols = identifiers(tensors().map(|it| &it.name[..]));
-        Vec::from_iter(symbols.into_iter().zip(tensors()).zip(0..).map(|((symbol, it), index)| {
-            (format!("{side}_INDEX_{symbol}"), format!("`{}`", tensor_type(it)), index)
-        }))
-    };
-    [("INPUT", &graph.inputs[..]), ("OUTPUT", &graph.outputs)].into_iter().flat_map(side).collect()
+    let mut constants = Vec::new();
+    for (side, ends) in ["INPUT", "OUTPUT"].into_iter().zip(model.ends()) {
+        let symbols = identifiers(ends.iter().map(|it| it.name));
+        for (index, (symbol, end)) in symbols.iter().zip(&ends).enumerate() {
+            constants.push((format!("{side}_INDEX_{symbol}"), format!("`{end}`"), index));
+        }
+    }
+    constants
 }
 
 /// What the constants are, if that is not just the model's file.

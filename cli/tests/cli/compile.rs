@@ -124,6 +124,8 @@ fn the_kernels_inputs_and_outputs_are_named() {
         header.contains("#define MODEL_OUTPUT_INDEX_Y 0u /* `float32[1, 3, 1, 1]` */"),
         "{header}"
     );
+    let halved = folder.run("compile m.onnx --json --float-bytes 2").json(0);
+    assert_eq!(halved["outputs"][0]["element"], "float16");
     assert!(header.contains("/* 2, other: Elu b */"), "{header}");
 }
 

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use vtcm::program::{self, Op, PadMode, WeightOrder};
 use vtcm_graph::{
-    Attribute, Coordinates, Fill, Filter, Function, Graph, Interpolation, Kind, Operator,
+    Attribute, Coordinates, Fill, Filter, Function, Graph, Interpolation, Kind, Operator, Origin,
     Reduction, Window,
 };
 
@@ -41,6 +41,12 @@ pub fn is_global_pool(graph: &Graph, operator: &Operator) -> bool {
 fn is_named_global(graph: &Graph, operator: &Operator, axes: &[usize]) -> bool {
     let shape = operator.input(0).map(|input| &graph.tensors[input].shape[..]);
     operator.type_name.contains("Global")
+        && !axes.is_empty()
+        && operator
+            .parameters
+            .iter()
+            .flatten()
+            .all(|&it| graph.tensors[it].origin == Origin::Constant)
         && matches!(shape, Some([1, spatial @ .., _]) if axes.iter().copied().eq(1..=spatial.len()))
 }
 
@@ -127,7 +133,9 @@ fn function_of(function: Function) -> (Op, [f32; 2]) {
 pub fn describe(graph: &Graph, operator: &Operator) -> Result<Description> {
     let numbers = |axes: &[usize]| Vec::from_iter(axes.iter().map(|&axis| axis as i64));
     let (mut values, mut group_count, mut sliding) = ([0.0; 2], 1, &[][..]);
+    let kind = kind_of(graph, operator);
     let integers = match &operator.kind {
+        _ if matches!(kind, Op::GlobalAveragePool | Op::GlobalMaxPool) => Vec::new(),
         &Kind::ElementWise(function) => {
             values = function_of(function).1;
             Vec::new()
@@ -210,7 +218,7 @@ pub fn describe(graph: &Graph, operator: &Operator) -> Result<Description> {
     };
     let no_activation = Function::Clamp { min: f32::NEG_INFINITY, max: f32::INFINITY };
     Ok(Description {
-        kind: kind_of(graph, operator),
+        kind,
         values,
         activation: function_of(operator.activation.unwrap_or(no_activation)),
         groups: group_count as u32,

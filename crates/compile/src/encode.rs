@@ -146,8 +146,7 @@ impl Encoder<'_> {
                 "sums or scratch".into(),
             ));
         };
-        let element =
-            if tensor.element.bits() == Some(bits) { tensor.element } else { Element::Float(bits) };
+        let element = value.element(tensor);
         let home = match places.get(&index) {
             _ if value.role != Role::Constant => spill.map_or(NONE, |offset| offset as u32),
             Some(&place) => place,

@@ -25,7 +25,7 @@ mod view;
 pub use constants::Supplied;
 pub use encode::Section;
 pub use model::{Compiled, Model, Outcome};
-pub use summary::{Buffer, Cut, Group, Holds, Kernel};
+pub use summary::{Buffer, Cut, End, Group, Holds, Kernel};
 use vtcm::program::Op;
 
 /// The version of the tables' format.

@@ -14,7 +14,9 @@ use crate::net::{ALIGN, Net, Role};
 use crate::order::Order;
 use crate::place::{self, Placement};
 use crate::search::{self, Plan};
-use crate::{Buffer, Group, Kernel, MAX_CALLS, Section, Settings, Supplied, group, lower, summary};
+use crate::{
+    Buffer, End, Group, Kernel, MAX_CALLS, Section, Settings, Supplied, group, lower, summary,
+};
 
 /// The library's arenas are under 2 GiB.
 const MOST_CAPACITY: u64 = i32::MAX as u64 / ALIGN * ALIGN;
@@ -124,6 +126,11 @@ impl Model {
     /// The operators that the tables have, and their tensors.
     pub fn graph(&self) -> &Graph {
         &self.graph
+    }
+
+    /// Its inputs, and its outputs.
+    pub fn ends(&self) -> [Vec<End<'_>>; 2] {
+        summary::ends(&self.graph, &self.net)
     }
 
     /// What its kernel has to compute, in the order of the kinds.

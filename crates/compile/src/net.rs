@@ -110,6 +110,14 @@ pub struct Value {
 }
 
 impl Value {
+    /// The type of its elements, if it is `tensor`. Floats may have been given another width than the file's.
+    pub fn element(&self, tensor: &vtcm_graph::Tensor) -> vtcm_graph::Element {
+        match self.element_bits as u8 {
+            bits if tensor.element.bits() == Some(bits) => tensor.element,
+            bits => vtcm_graph::Element::Float(bits),
+        }
+    }
+
     pub fn bytes_of(&self, extent: Extent) -> u64 {
         extent
             .iter()

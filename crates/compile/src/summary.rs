@@ -1,10 +1,11 @@
 //! What a compiled model does, for a report or a picture.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::Range;
 
 use vtcm::program::Op;
-use vtcm_graph::Graph;
+use vtcm_graph::{Element, Graph};
 
 use crate::buffers::Layout;
 use crate::describe::kind_of;
@@ -79,6 +80,36 @@ pub struct Kernel {
     pub type_name: String,
     /// The indices of its operators.
     pub operators: Vec<usize>,
+}
+
+/// An input or an output of the model, as a program takes it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct End<'a> {
+    /// The file's name for it.
+    pub name: &'a str,
+    /// The type of its elements.
+    pub element: Element,
+    /// Its sizes, outermost first.
+    pub shape: &'a [u64],
+}
+
+/// `float32[1, 3, 224, 224]`.
+impl fmt::Display for End<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:?}", self.element, self.shape)
+    }
+}
+
+pub fn ends<'a>(graph: &'a Graph, net: &Net) -> [Vec<End<'a>>; 2] {
+    // The values start with the inputs, and then the outputs.
+    let mut values = net.values.iter();
+    [&graph.inputs, &graph.outputs].map(|side| {
+        let tensors = side.iter().map(|&it| &graph.tensors[it]).zip(&mut values);
+        tensors
+            .map(|(it, value)| End { name: &it.name, element: value.element(it), shape: &it.shape })
+            .collect()
+    })
 }
 
 pub fn kernels(graph: &Graph) -> Vec<Kernel> {
