@@ -6,6 +6,7 @@ use core::ffi::c_void;
 
 pub use crate::arch::regions::is_in_live_pool;
 pub use crate::arch::user_dma::poll as poll_engine;
+pub use crate::arena::announce_expiry;
 use crate::buffer::{Backing, Span, ViewMut};
 pub use crate::dma::template::Template;
 use crate::dma::{Queue, Ticket};
@@ -16,7 +17,6 @@ pub use crate::executor::steps::ScheduleRunner;
 use crate::layout::{Scope, Shape};
 pub use crate::pipeline::record::step_layout;
 use crate::pipeline::{Pipeline, Step};
-pub use crate::pool::announce_expiry;
 use crate::program::Program;
 use crate::rows::{Rows, Run};
 use crate::tiling::{Axis, Role};

@@ -49,6 +49,7 @@ extern crate alloc;
 extern crate std;
 
 mod arch;
+mod arena;
 mod buffer;
 pub mod dma;
 mod element;
@@ -70,13 +71,14 @@ pub mod sim;
 pub mod tensor;
 pub mod tiling;
 
+pub use arena::{Arena, LiveTensors};
 pub use buffer::{Buffer, Rewrite, Span, Unjoined, View, ViewMut};
 pub use error::{CastError, Error, ResizeError, Result};
 pub use layout::{Layout, Scope};
 pub use placement::{Block, Stats};
 #[cfg(feature = "critical-section")]
 pub use pool::CriticalSectionLock;
-pub use pool::{Arena, LiveTensors, Lock, NoLock, Pool, Slot};
+pub use pool::{Lock, NoLock, Pool, Slot};
 
 /// The Rust in these pages runs as doctests.
 #[cfg(doctest)]

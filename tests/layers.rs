@@ -68,8 +68,6 @@ fn no_files_or_folders_import_from_one_another_in_a_cycle() {
     for name in ["src", "capi/src", "qemu/runner/src", "cli/src"] {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
         let mut left = Vec::from_iter(sources(&root).iter().flat_map(|it| imports(&root, it)));
-        // These two are one layer: a buffer goes back to the pool that made it.
-        left.retain(|[from, to]| !(from.ends_with("buffer") && to.ends_with("pool")));
         assert!(left.len() > 5, "few imports were found in {name}");
         // An import is in no cycle unless another leads to it, and another on from it.
         while let Some(index) = left.iter().position(|[from, to]| {

@@ -1,9 +1,13 @@
-//! Owning handles, borrowed views, and the copies between them.
+//! Owning handles and how a pool allocates them, borrowed views, and the copies between them.
 //!
 //! [`RawSpan`] does the bounds checks and geometry in safe code. A [`Span`] is a `RawSpan` whose
 //! memory is known to be borrowed.
 
+mod alloc;
+#[cfg(feature = "allocator-api2")]
+mod allocator;
 mod copy;
+mod ddr;
 mod dispatch;
 mod growth;
 mod lost;
@@ -20,7 +24,7 @@ pub use growth::Unjoined;
 pub use lost::Rewrite;
 pub(crate) use operand::{Operand, RawOperand, Readable, Writable};
 pub use owned::Buffer;
-pub(crate) use owned::Home;
+use owned::Home;
 pub(crate) use raw::{Backing, Chain, Link, RawSpan};
 pub use span::Span;
 pub use view::{View, ViewMut};

@@ -12,7 +12,7 @@ use crate::pool::{Lock, NoLock, Pool};
 
 /// Where a buffer's memory goes back to.
 #[derive(Clone, Copy)]
-pub(crate) enum Home {
+pub(super) enum Home {
     /// The head of its chain in the pool.
     Vtcm(Link),
     /// The layout of its block in the pool's heap.
@@ -48,7 +48,7 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
     /// # Safety
     /// `raw` describes the initialised memory that `pool` has just allocated as `home`.
     #[inline(always)]
-    pub(crate) unsafe fn from_parts(raw: RawSpan, home: Home, pool: &'pool Pool<'pool, L>) -> Self {
+    pub(super) unsafe fn from_parts(raw: RawSpan, home: Home, pool: &'pool Pool<'pool, L>) -> Self {
         Self { raw, home, pool }
     }
 
@@ -150,7 +150,7 @@ impl<'pool, L: Lock> Buffer<'pool, L> {
 impl Home {
     /// The start of a buffer of `capacity` bytes that lives here, at `addr`.
     #[inline(always)]
-    pub(crate) fn chain(
+    pub(super) fn chain(
         self,
         addr: usize,
         capacity: usize,

@@ -19,12 +19,13 @@ pub use operands::{Operand, Operands, Tiles};
 pub use runner::Traffic;
 use steps::ScheduleRunner;
 
+use crate::arena::{arena_layout, locate};
 use crate::buffer::{Buffer, ViewMut};
 use crate::dma::Dma;
 use crate::error::{Error, Result};
 use crate::lease::{Holdings, Roll};
 use crate::plan::Schedule;
-use crate::pool::{Lock, NoLock, Pool, arena_layout, locate};
+use crate::pool::{Lock, NoLock, Pool};
 
 /// A model's tables, with their VTCM and DDR. It moves tensors by DMA, and needs no heap.
 ///

@@ -4,12 +4,12 @@
 use core::fmt;
 use core::marker::PhantomData;
 
+use crate::arena::locate;
 use crate::buffer::{RawSpan, ViewMut};
 use crate::dma::Dma;
 use crate::error::{Error, PlanError, Result};
 use crate::lease::Resident;
 use crate::plan::{Schedule, Use};
-use crate::pool::locate;
 
 pub(super) type Uses<'a> = &'a [(usize, Use)];
 

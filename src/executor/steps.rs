@@ -7,11 +7,11 @@ use super::inputs::Inputs;
 use super::operands::{StepMemory, Uses, is_replaced};
 use super::runner::{Order, Runner, Script};
 use super::{Operands, Tiles, Traffic};
+use crate::arena::announce_step;
 use crate::buffer::{Span, View, ViewMut};
 use crate::dma::{Cache, Dma, Queue};
 use crate::error::{Error, PlanError, Result};
 use crate::plan::{Schedule, Use};
-use crate::pool::announce_step;
 
 /// A schedule, and how far it has got.
 pub struct ScheduleRunner<'a> {

@@ -3,12 +3,13 @@
 
 use core::{fmt, ptr};
 
+use crate::arena::Arena;
 use crate::buffer::{Buffer, RawSpan, Span};
 use crate::dma::{Dma, Lendable, Lent};
 use crate::error::{Error, Result};
 use crate::hook::Access;
 use crate::layout::Scope;
-use crate::pool::{Arena, Lock};
+use crate::pool::Lock;
 use crate::tensor::Batch;
 
 /// Buffers to yield or regain, and DMA to drain first.

@@ -9,7 +9,6 @@ use core::{fmt, ptr, slice};
 
 use super::{Lock, NoLock};
 use crate::arch::regions::Region;
-use crate::buffer::Buffer;
 use crate::error::{Error, Result};
 use crate::hook::{Access, Probe};
 use crate::placement::{CheckedRegion, Node, Placement};
@@ -46,7 +45,7 @@ impl fmt::Debug for Slot {
     }
 }
 
-/// Hands out [`Buffer`]s from VTCM or any other scratchpad, and from a DDR heap if given one.
+/// Hands out [`Buffer`](crate::Buffer)s from VTCM or any other scratchpad, and from a DDR heap if given one.
 ///
 /// It keeps no bookkeeping in the region, so one buffer can take all of it.
 ///
@@ -207,6 +206,26 @@ impl<'memory, L: Lock> Pool<'memory, L> {
         self.placement(|placement| placement.set_last_look(on));
     }
 
+    pub(crate) fn granule(&self) -> usize {
+        self.placement(|placement| placement.granule())
+    }
+
+    /// A pool over `bytes`, which are those of one of this pool's buffers.
+    #[inline(always)]
+    pub(crate) fn nested<'a>(
+        &'a self,
+        bytes: &'a mut [u8],
+        slots: &'a mut [Slot],
+    ) -> Result<Pool<'a>> {
+        let Self { heap, probe, .. } = *self;
+        let addresses = bytes.as_ptr().addr()..bytes.as_ptr().addr() + bytes.len();
+        let parts = PoolParts::new(bytes, slots, self.granule(), false)?;
+        if let Some(hook) = probe.hook() {
+            hook.accessed(Access::Divide, &mut core::iter::once(addresses));
+        }
+        Ok(Pool::assemble(PoolParts { heap, probe, ..parts }))
+    }
+
     /// Runs `work` under the lock. It must not call the pool, or any code of the caller's.
     #[inline(always)]
     pub(crate) fn placement<R>(&self, work: impl FnOnce(&mut Placement<'static>) -> R) -> R {
@@ -215,40 +234,6 @@ impl<'memory, L: Lock> Pool<'memory, L> {
             #[inline(always)]
             || work(unsafe { &mut *self.placement.get() }),
         )
-    }
-}
-
-impl<L: Lock> Buffer<'_, L> {
-    /// A pool over this buffer's bytes, with the granule and DDR heap of its parent.
-    ///
-    /// Give each hardware thread its own, and they allocate with no lock.
-    ///
-    /// ```
-    /// # use vtcm::{Layout, Slot};
-    /// # let device = vtcm::sim::Device::v68();
-    /// # let pool = device.pool();
-    /// let mut share = pool.alloc(Layout::flat(1 << 20)?)?;
-    /// let mut slots = [Slot::EMPTY; 16];
-    /// let own = share.sub_pool(&mut slots)?;
-    /// std::thread::scope(|threads| {
-    ///     threads.spawn(move || own.alloc(Layout::flat(4096)?)?.fill(0)).join().unwrap()
-    /// })?;
-    /// # Ok::<(), vtcm::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// [`Error::NotContiguous`], or those of [`Pool::new`].
-    #[inline(always)]
-    pub fn sub_pool<'a>(&'a mut self, slots: &'a mut [Slot]) -> Result<Pool<'a>> {
-        let Pool { heap, probe, .. } = *self.pool();
-        let granule = self.pool().granule();
-        let bytes = self.as_mut_slice()?;
-        let addresses = bytes.as_ptr().addr()..bytes.as_ptr().addr() + bytes.len();
-        let parts = PoolParts::new(bytes, slots, granule, false)?;
-        if let Some(hook) = probe.hook() {
-            hook.accessed(Access::Divide, &mut core::iter::once(addresses));
-        }
-        Ok(Pool::assemble(PoolParts { heap, probe, ..parts }))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 use super::workbench::Workbench;
 use crate::cargo;
@@ -50,6 +51,27 @@ pub fn on_the_host(bench: &Workbench) -> Result<()> {
     fs::copy(cargo::root().join(HEADER_TEST), &as_cpp)?;
     for source in [HEADER_TEST, &as_cpp] {
         bench.run_on_host(&[source]).with_context(|| source.to_owned())?;
+    }
+    Ok(())
+}
+
+/// The table of bytes and waits in the simulator's page has what the examples' timelines count.
+pub fn count_as_published(bench: &Workbench) -> Result<()> {
+    let page = fs::read_to_string(cargo::root().join("docs/simulator.md"))?.replace(',', "");
+    let timeline = bench.path("timeline.json");
+    for example in EXAMPLES.iter().filter_map(|it| it.strip_prefix("capi/examples/")) {
+        let source = format!("capi/examples/{example}");
+        let program = bench.link_for_host_with(&[&source], &["-DPREEMPTION_ODDS=0"])?;
+        bench.output(bench.host_launcher().env("VTCM_TIMELINE", &timeline).arg(program))?;
+        let trace: Value = serde_json::from_slice(&fs::read(&timeline)?)?;
+        let events = trace["traceEvents"].as_array();
+        let counts = events.and_then(|all| all.iter().find(|it| it["name"] == "counts"));
+        let count =
+            |name: &str| counts.and_then(|it| it["args"][name].as_u64()).context("no counts");
+        let cells =
+            format!("| {} | {} |", count("ddr_read")? + count("ddr_written")?, count("waited")?);
+        let row = page.lines().find(|line| line.starts_with(&format!("| `{example}`")));
+        ensure!(row.is_some_and(|row| row.ends_with(&cells)), "{example} has {cells}, not {row:?}");
     }
     Ok(())
 }

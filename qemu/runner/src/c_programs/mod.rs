@@ -59,7 +59,8 @@ pub fn on_the_host(options: Options) -> Result<()> {
         said.starts_with(b"vtcm: unwritten memory"),
         "a live pool's mistake was not printed at exit"
     );
-    run_host_programs(&bench)
+    run_host_programs(&bench)?;
+    examples::count_as_published(&bench)
 }
 
 pub fn under_the_sanitizer(options: Options) -> Result<()> {

@@ -83,8 +83,12 @@ impl Workbench {
 
     /// Compiles `sources`, and links them with the simulator.
     pub fn link_for_host(&self, sources: &[&str]) -> Result<PathBuf> {
+        self.link_for_host_with(sources, &[])
+    }
+
+    pub fn link_for_host_with(&self, sources: &[&str], flags: &[&str]) -> Result<PathBuf> {
         let (program, mut compiler) = (self.path("program"), self.compiler()?);
-        compiler.args(self.compile(sources, &[])?).arg(&self.library).args(HOST_LIBRARIES);
+        compiler.args(self.compile(sources, flags)?).arg(&self.library).args(HOST_LIBRARIES);
         succeed(compiler.arg("-o").arg(&program)).map(|()| program)
     }
 

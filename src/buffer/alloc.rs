@@ -1,10 +1,10 @@
 //! Turning placements into buffers, and back.
 #![expect(unsafe_code)]
 
-use super::{Lock, Pool};
-use crate::buffer::{Buffer, Home, RawSpan};
+use super::{Buffer, Home, RawSpan};
 use crate::error::{Error, Result};
 use crate::layout::{Extent, Layout, Rules, Scope};
+use crate::pool::{Lock, Pool, Slot};
 
 impl<L: Lock> Pool<'_, L> {
     /// Allocates a buffer in the pool's region.
@@ -40,7 +40,7 @@ impl<L: Lock> Pool<'_, L> {
 
     /// `layout` as the region holds it.
     #[inline(always)]
-    pub(crate) fn in_region(&self, mut layout: Layout) -> Result<Layout> {
+    pub(super) fn in_region(&self, mut layout: Layout) -> Result<Layout> {
         // Blocks start on granules, so a smaller boundary cannot be met by where they go.
         if layout.boundary().is_some_and(|boundary| boundary < self.granule()) {
             layout = layout.without_boundary()?;
@@ -50,16 +50,12 @@ impl<L: Lock> Pool<'_, L> {
 
     /// As [`in_region`](Self::in_region), for new memory, which a simulator may refuse.
     #[inline(always)]
-    pub(crate) fn admit(&self, layout: Layout) -> Result<Layout> {
+    pub(super) fn admit(&self, layout: Layout) -> Result<Layout> {
         let layout = self.in_region(layout)?;
         if self.probe.hook().is_some_and(|hook| hook.refuses(Scope::Vtcm, &layout)) {
             return Err(Error::Exhausted { requested: layout.block_len(), free: 0 });
         }
         Ok(layout)
-    }
-
-    pub(super) fn granule(&self) -> usize {
-        self.placement(|placement| placement.granule())
     }
 
     /// Allocates a buffer in `scope`. A DDR buffer is one block of the [heap](Self::with_ddr),
@@ -99,7 +95,7 @@ impl<L: Lock> Pool<'_, L> {
     /// # Safety
     /// `raw` and `home` are a buffer of this pool, whose memory is never used again.
     #[inline(always)]
-    pub(crate) unsafe fn free(&self, raw: &RawSpan, home: Home) {
+    pub(super) unsafe fn free(&self, raw: &RawSpan, home: Home) {
         if let Some(hook) = self.probe.hook() {
             hook.freed(&mut raw.pieces());
         }
@@ -117,4 +113,30 @@ fn zeroed<L: Lock>(mut buffer: Buffer<'_, L>) -> Buffer<'_, L> {
     let filled = buffer.fill(0);
     debug_assert!(filled.is_ok(), "only a yielded buffer refuses a fill");
     buffer
+}
+
+impl<L: Lock> Buffer<'_, L> {
+    /// A pool over this buffer's bytes, with the granule and DDR heap of its parent.
+    ///
+    /// Give each hardware thread its own, and they allocate with no lock.
+    ///
+    /// ```
+    /// # use vtcm::{Layout, Slot};
+    /// # let device = vtcm::sim::Device::v68();
+    /// # let pool = device.pool();
+    /// let mut share = pool.alloc(Layout::flat(1 << 20)?)?;
+    /// let mut slots = [Slot::EMPTY; 16];
+    /// let own = share.sub_pool(&mut slots)?;
+    /// std::thread::scope(|threads| {
+    ///     threads.spawn(move || own.alloc(Layout::flat(4096)?)?.fill(0)).join().unwrap()
+    /// })?;
+    /// # Ok::<(), vtcm::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::NotContiguous`], or those of [`Pool::new`].
+    #[inline(always)]
+    pub fn sub_pool<'a>(&'a mut self, slots: &'a mut [Slot]) -> Result<Pool<'a>> {
+        self.pool().nested(self.as_mut_slice()?, slots)
+    }
 }

@@ -3,11 +3,11 @@
 
 use core::{alloc, ptr};
 
-use super::{Lock, Pool};
+use super::{Buffer, Home};
 use crate::arch::CACHE_ISOLATION;
-use crate::buffer::{Buffer, Home};
 use crate::error::{Error, Result};
 use crate::layout::{Layout, Scope};
+use crate::pool::{Lock, Pool};
 
 /// A heap block for `len` bytes that owns whole cache lines, so that cache maintenance on the
 /// buffer never touches a neighbour.
@@ -50,7 +50,7 @@ impl<L: Lock> Pool<'_, L> {
     /// # Safety
     /// `block` at `addr` came from this pool's heap, and `len` is not zero and within it. On
     /// success, only the result is used again.
-    pub(crate) unsafe fn shrink_ddr(
+    pub(super) unsafe fn shrink_ddr(
         &self,
         addr: usize,
         block: alloc::Layout,

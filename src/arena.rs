@@ -3,12 +3,12 @@
 
 use core::fmt;
 
-use super::{Lock, NoLock, Pool};
 use crate::buffer::{Buffer, RawSpan, Span, View, ViewMut};
 use crate::error::{Error, PlanError, Result};
 use crate::hook::{Advance, Lifetime};
 use crate::layout::Layout;
 use crate::plan::{Plan, Tensor};
+use crate::pool::{Lock, NoLock, Pool};
 
 /// One flat buffer that holds every tensor of a [`Plan`], and lends them a step at a time.
 ///

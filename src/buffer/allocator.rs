@@ -6,10 +6,10 @@ use core::ptr::{self, NonNull};
 
 use allocator_api2::alloc::{AllocError, Allocator};
 
-use super::{Lock, Pool};
-use crate::buffer::{Chain, Home, RawSpan};
+use super::{Chain, Home, RawSpan};
 use crate::hook::Access;
 use crate::layout::{Layout, Scope};
+use crate::pool::{Lock, Pool};
 
 /// Each allocation is a flat buffer, aligned as its type asks, that no lease can list. Freeing one takes
 /// time linear in the pool's blocks.
