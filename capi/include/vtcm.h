@@ -277,7 +277,7 @@ enum vtcm_op
     VTCM_OP_AVERAGE_POOL,
     // It has `windows`.
     VTCM_OP_MAX_POOL,
-    // A pool over all rows and columns of one image. It has sums.
+    // A pool over all rows and columns of one image. It has sums, and no attributes.
     VTCM_OP_GLOBAL_AVERAGE_POOL,
     // The same, for the largest.
     VTCM_OP_GLOBAL_MAX_POOL,
@@ -1145,7 +1145,8 @@ vtcm_status vtcm_last_error(const struct vtcm_pool *pool, char *text, size_t siz
 // `base` and `granule`. With a `max_blocks` of 0 it never runs out of blocks, though a device
 // would at `max_buffers`. If `VTCM_SEED`, `VTCM_TIMELINE` or `VTCM_TIMING` cannot be used, it prints
 // why and gives `VTCM_ERROR_ARGUMENT`. Mistakes that `vtcm_sim_check` has not taken are printed when
-// the pool is destroyed, or else when the program exits.
+// the pool is destroyed, which fails it. If it never is, those found so far are printed at exit, with
+// no change to the exit status.
 vtcm_status vtcm_sim_pool_init(void *storage,
                                size_t storage_size,
                                const struct vtcm_pool_config *config,
