@@ -1,7 +1,5 @@
 //! The types that a tensor can hold.
 
-use core::num::NonZeroUsize;
-
 use half::{bf16, f16};
 
 /// The type of a tensor's elements, as a value. Elements are stored in the target's byte order.
@@ -37,12 +35,12 @@ impl ElementType {
     /// The bytes in one element.
     #[inline]
     pub const fn size(self) -> usize {
-        SIZES[self as usize].get()
+        1 << self.size_log2()
     }
 
     #[inline]
     pub(crate) const fn size_log2(self) -> u32 {
-        SIZES[self as usize].trailing_zeros()
+        (SIZE_LOGS >> (2 * self as u32)) & 3
     }
 }
 
@@ -58,12 +56,8 @@ mod sealed {
 
 macro_rules! elements {
     ($($rust:ty => $name:ident),*) => {
-        /// By each type's number. A `match` would leave a table of its own wherever it is inlined.
-        const SIZES: &[NonZeroUsize] = &{
-            let mut sizes = [$(NonZeroUsize::new(size_of::<$rust>()).unwrap()),*];
-            $(sizes[ElementType::$name as usize] = NonZeroUsize::new(size_of::<$rust>()).unwrap();)*
-            sizes
-        };
+        /// Two bits for each type, by its number. A `match` would leave a table wherever it is inlined.
+        const SIZE_LOGS: u32 = $(size_of::<$rust>().ilog2() << (2 * ElementType::$name as u32))|*;
 
         // A type that the list lacks does not compile.
         const _: fn(ElementType) = |element| match element {
@@ -71,6 +65,8 @@ macro_rules! elements {
         };
 
         $(
+            const _: () = assert!(ElementType::$name.size() == size_of::<$rust>());
+
             impl sealed::Sealed for $rust {}
 
             impl Element for $rust {

@@ -23,8 +23,8 @@ const MOST_CORE_BYTES: u64 = 16 << 10;
 const C_BUDGETS: [(&[&str], u64); 4] = [
     (&["pool_init", "alloc", "segment"], 22_000),
     (&["dma_init", "dma_copy_tensor", "transfer_init", "dma_repeat", "dma_wait"], 54_000),
-    (&["pipeline_run"], 106_000),
-    (&["convert", "fill_tensor", "read"], 185_000),
+    (&["pipeline_run"], 105_000),
+    (&["convert", "fill_tensor", "read"], 178_000),
 ];
 
 fn try_link(rust_targets: &[&str], features: &str) -> Result<Output> {
