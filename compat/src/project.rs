@@ -12,11 +12,11 @@ use vtcm_qemu::cargo;
 pub struct Program {
     /// What a user types.
     pub name: &'static str,
-    package: &'static str,
+    binary: &'static str,
 }
 
-pub const VTCM: Program = Program { name: "vtcm", package: "vtcm-cli" };
-pub const CARGO_QEMU: Program = Program { name: "cargo qemu", package: "vtcm-qemu" };
+pub const VTCM: Program = Program { name: "vtcm", binary: "vtcm" };
+pub const CARGO_QEMU: Program = Program { name: "cargo qemu", binary: "vtcm-qemu" };
 
 pub struct Project {
     pub root: PathBuf,
@@ -46,7 +46,7 @@ impl Project {
     /// Builds the program when it is run.
     pub fn command(&self, program: Program) -> Command {
         let mut cargo = self.cargo("run");
-        cargo.args(["--package", program.package, "--"]);
+        cargo.args(["--bin", program.binary, "--"]);
         cargo
     }
 }

@@ -34,6 +34,13 @@ pub fn host(subcommand: &str) -> Command {
     cargo
 }
 
+/// Builds the `vtcm` command, and gives its path.
+pub fn vtcm_command() -> Result<PathBuf> {
+    // Named by its binary, it shares the runner's features, and so its builds of the library.
+    succeed(host("build").args(["--quiet", "--bin", "vtcm"]))?;
+    Ok(target_dir().join("debug/vtcm"))
+}
+
 /// The compiler, if one of the targets is Hexagon. It fails at once if that is known not to build.
 pub fn hexagon_compiler(targets: &[&str]) -> Result<Option<HexagonCompiler>> {
     let is_needed = targets.iter().any(|target| target.contains("hexagon"));
@@ -52,6 +59,10 @@ pub fn build(cargo: &mut Command, rust_targets: &[&str]) -> Result<()> {
 pub fn cross(subcommand: &str, rust_targets: &[&str]) -> Result<Command> {
     hexagon_compiler(rust_targets)?;
     let mut cargo = with_rust_src()?.cross(subcommand, rust_targets);
+    // With the images' profile for every workspace, `core` is built once for each target.
+    for (setting, value) in [("LTO", "true"), ("CODEGEN_UNITS", "1"), ("PANIC", "abort")] {
+        cargo.env(format!("CARGO_PROFILE_RELEASE_{setting}"), value);
+    }
     cargo.env("DEFMT_LOG", env::var_os("DEFMT_LOG").unwrap_or_else(|| "info".into()));
     Ok(cargo)
 }

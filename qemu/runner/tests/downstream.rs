@@ -72,10 +72,6 @@ fn a_static_pool_is_shared_with_an_interrupt_handler() {
     let project = project("Sharing a pool with an interrupt handler", &source);
     let cross = |subcommand| {
         let mut cargo = cargo::cross(subcommand, &[]).unwrap();
-        // With the profile of the firmware's images, their `core` is not built again.
-        for setting in ["lto=true", "codegen-units=1", "panic='abort'"] {
-            cargo.arg(format!("--config=profile.release.{setting}"));
-        }
         cargo.arg("--quiet").current_dir(project.path());
         cargo
     };
