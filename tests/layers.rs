@@ -27,6 +27,9 @@ fn each_module_imports_only_from_its_own_row_and_those_below() {
         let module = top.to_str().unwrap().trim_end_matches(".rs");
         let own = depths.get(module).unwrap_or_else(|| panic!("the drawing lacks {module}"));
         let text = fs::read_to_string(&file).unwrap();
+        let is_top = file.with_extension("") == root.join("src").join(module)
+            || file == root.join("src").join(module).join("mod.rs");
+        assert!(!is_top || !text.contains("\nuse super::"), "{module} calls the crate `super`");
         // A public re-export only keeps a released path.
         let code = text
             .lines()
@@ -63,8 +66,9 @@ fn imports(source_root: &Path, file: &Path) -> Vec<[PathBuf; 2]> {
     text.lines().filter_map(|line| line.strip_prefix("use ")).filter_map(resolve).collect()
 }
 
+/// A name that a file takes from its own module, as in `use super::Span`, is no import of a path.
 #[test]
-fn no_files_or_folders_import_from_one_another_in_a_cycle() {
+fn no_paths_import_one_another_in_a_cycle() {
     for name in ["src", "capi/src", "qemu/runner/src", "cli/src"] {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
         let mut left = Vec::from_iter(sources(&root).iter().flat_map(|it| imports(&root, it)));

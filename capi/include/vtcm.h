@@ -1144,9 +1144,9 @@ vtcm_status vtcm_last_error(const struct vtcm_pool *pool, char *text, size_t siz
 // The device has its own provider, heap and DMA engine, so those fields are ignored, as are
 // `base` and `granule`. With a `max_blocks` of 0 it never runs out of blocks, though a device
 // would at `max_buffers`. If `VTCM_SEED`, `VTCM_TIMELINE` or `VTCM_TIMING` cannot be used, it prints
-// why and gives `VTCM_ERROR_ARGUMENT`. Mistakes that `vtcm_sim_check` has not taken are printed when
-// the pool is destroyed, which fails it. If it never is, those found so far are printed at exit, with
-// no change to the exit status.
+// why and gives `VTCM_ERROR_ARGUMENT`. `vtcm_pool_destroy` prints the mistakes that
+// `vtcm_sim_check` has not taken, and gives `VTCM_ERROR_MISTAKE`. Those of a pool that is never
+// destroyed are printed at exit, with no change to the exit status.
 vtcm_status vtcm_sim_pool_init(void *storage,
                                size_t storage_size,
                                const struct vtcm_pool_config *config,

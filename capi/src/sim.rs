@@ -33,9 +33,9 @@ pub struct vtcm_sim_config {
 /// The device has its own provider, heap and DMA engine, so those fields are ignored, as are
 /// `base` and `granule`. With a `max_blocks` of 0 it never runs out of blocks, though a device
 /// would at `max_buffers`. If `VTCM_SEED`, `VTCM_TIMELINE` or `VTCM_TIMING` cannot be used, it prints
-/// why and gives `VTCM_ERROR_ARGUMENT`. Mistakes that `vtcm_sim_check` has not taken are printed when
-/// the pool is destroyed, which fails it. If it never is, those found so far are printed at exit, with
-/// no change to the exit status.
+/// why and gives `VTCM_ERROR_ARGUMENT`. `vtcm_pool_destroy` prints the mistakes that
+/// `vtcm_sim_check` has not taken, and gives `VTCM_ERROR_MISTAKE`. Those of a pool that is never
+/// destroyed are printed at exit, with no change to the exit status.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vtcm_sim_pool_init(
     storage: *mut c_void,

@@ -10,7 +10,8 @@ target_sources(app PRIVATE ${START_UP})
 
 if(NOT CMAKE_CROSSCOMPILING)
   include(model.cmake)
-  vtcm_add_model(network block.tflite CAPACITY 4KiB NAME other OPTIONS --band-rows 1)
+  set(OTHER_NAME other CACHE STRING "What the second model is called")
+  vtcm_add_model(network block.tflite CAPACITY 4KiB NAME ${OTHER_NAME} OPTIONS --band-rows 1)
   # The example includes its model's file by a path from there.
   target_include_directories(network PRIVATE vtcm .)
 endif()

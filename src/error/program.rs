@@ -40,12 +40,12 @@ pub enum ProgramError {
     Unfinished { output: usize },
 
     /// The model has `needed` inputs, and was `given` another number.
-    #[error("the model has {needed} inputs, and was given {given}")]
+    #[error("inputs: the model has {needed}, and was given {given}")]
     #[non_exhaustive]
     InputCount { needed: usize, given: usize },
 
     /// The same, for its outputs.
-    #[error("the model has {needed} outputs, and was given {given}")]
+    #[error("outputs: the model has {needed}, and was given {given}")]
     #[non_exhaustive]
     OutputCount { needed: usize, given: usize },
 

@@ -1,9 +1,9 @@
 //! The example's compiled model, on each engine.
 
 #[path = "../../examples/model/kernels.rs"]
-mod kernels;
+pub mod kernels;
 #[path = "../../examples/model/block_tables.rs"]
-mod tables;
+pub mod tables;
 
 use alloc::{vec, vec::Vec};
 
@@ -14,10 +14,11 @@ use vtcm::{Pool, Slot};
 
 use crate::harness::each_engine_under;
 
+pub const FILE: &[u8] = include_bytes!("../../examples/model/block.tflite");
+
 fn a_compiled_model_moves_what_its_checker_counted(scratchpad: &mut [u8]) {
-    let file = include_bytes!("../../examples/model/block.tflite");
     let program =
-        Program::check(&tables::TABLES, file, &mut vec![0; tables::SCRATCH_WORDS]).unwrap();
+        Program::check(&tables::TABLES, FILE, &mut vec![0; tables::SCRATCH_WORDS]).unwrap();
     assert_eq!((program.peak(), program.ddr_bytes()), (tables::PEAK, tables::DDR_BYTES));
     let input = Vec::from_iter((0..kernels::LENS[0]).map(|index| (index * 11 % 17) as f32));
     // The plain loops are slow, so they check one element in so many.

@@ -5,9 +5,12 @@ use core::hint::black_box;
 
 use vtcm::dma::Stream;
 use vtcm::pipeline::{Axis, Pipeline};
+use vtcm::plan::{Plan, Schedule, Tensor, Use};
+use vtcm::program::Program;
 use vtcm::{Layout, Result};
 
 use crate::dma::bench_at_software_pace;
+use crate::program::{FILE, kernels::LENS, tables};
 
 const MOST_UNDER_A_KERNEL: usize = 2048;
 
@@ -53,4 +56,38 @@ fn a_kernel_has_most_of_the_stack(scratchpad: &mut [u8]) {
     });
 }
 
-tests!(a_kernel_has_most_of_the_stack);
+fn an_operator_has_most_of_the_stack(scratchpad: &mut [u8]) {
+    bench_at_software_pace(scratchpad, 4, |pool, dma| {
+        let (mut scratch, mut ddr) = (vec![0; tables::SCRATCH_WORDS], vec![0; tables::DDR_BYTES]);
+        let (input, mut output, mut at) = (vec![0; 4 * LENS[0]], vec![0; 4 * LENS[1]], 0);
+        let program = Program::check(&tables::TABLES, FILE, &mut scratch)?;
+        let mut executor = pool.program_executor(program, ddr.as_mut_slice().into())?;
+        let (inputs, mut outputs) = ([input.as_slice().into()], [output.as_mut_slice().into()]);
+        let mut inference = executor.inference(&inputs, &mut outputs)?;
+        let by_program = held(&mut || {
+            inference.run(dma, &mut (), |_| -> Result<()> {
+                at = stack_address();
+                Ok(())
+            })?;
+            Ok(at)
+        })?;
+
+        let (places, scratch) = ([Tensor::new(0..1, 128)], &mut [0; Schedule::scratch_len(1, 1)]);
+        let (plan, uses) =
+            (Plan::check(&places, &[0], scratch)?, [(0, Use::Fill { tensor: 0, stay: 0 })]);
+        let mut home = vec![0; 128];
+        let schedule = Schedule::check(plan, plan, &uses, scratch)?;
+        let mut executor = pool.executor(schedule, home.as_mut_slice().into())?;
+        let by_schedule = held(&mut || {
+            executor.step(dma, |_, _| -> Result<()> {
+                at = stack_address();
+                Ok(())
+            })?;
+            Ok(at)
+        })?;
+        assert!(by_program.max(by_schedule) <= MOST_UNDER_A_KERNEL, "{by_program}, {by_schedule}");
+        Ok(())
+    });
+}
+
+tests!(a_kernel_has_most_of_the_stack, an_operator_has_most_of_the_stack);

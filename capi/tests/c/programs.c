@@ -118,9 +118,9 @@ static void wrong_arguments_are_refused(void) {
     FAILS(BUSY, vtcm_program_run(dma, program, &x, 1, &y, 1, 0, free_the_vtcm, NULL));
     says("operators[0]: in use by another call or a transfer");
     FAILS(ARGUMENT, vtcm_program_run(dma, program, &x, 1, &y, 0, 0, block_kernel, NULL));
-    says("the model has 1 outputs, and was given 0");
+    says("outputs: the model has 1, and was given 0");
     FAILS(ARGUMENT, vtcm_program_run(dma, program, &x, 2, &y, 1, 0, block_kernel, NULL));
-    says("the model has 1 inputs, and was given 2");
+    says("inputs: the model has 1, and was given 2");
     FAILS(BOUNDS, vtcm_program_run(dma, program, &x, 1, &cut, 1, 0, block_kernel, NULL));
     FAILS(OVERLAP, vtcm_program_run(dma, program, &x, 1, &x, 1, 0, block_kernel, NULL));
     FAILS(OVERLAP, vtcm_program_run(dma, program, &x, 1, &spilled, 1, 0, block_kernel, NULL));

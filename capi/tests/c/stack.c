@@ -2,6 +2,11 @@
 #include "check.h"
 
 #ifdef __hexagon__
+#include "../../../examples/model/block_tables.h"
+
+__asm__(".pushsection .rodata\nmodel_file: .incbin \"examples/model/block.tflite\"\n.popsection");
+extern const uint8_t model_file[];
+
 enum { MOST = 3072, MOST_UNDER_A_KERNEL = 2048, PAINTED = 2 * MOST, PAINT = 0x5a, SIDE = 96 };
 
 static volatile uint8_t *top;
@@ -31,6 +36,30 @@ static vtcm_status note_depth(void *context, const vtcm_step *step) {
 
 static vtcm_status note_operator_depth(void *context, size_t step, const vtcm_span *scratch) {
     return (void)step, (void)scratch, note_depth(context, NULL);
+}
+
+static vtcm_status note_call_depth(void *context, const vtcm_call *call) {
+    return (void)call, note_depth(context, NULL);
+}
+
+/* As SHALLOW, for a call that runs a kernel. */
+#define SHALLOW_RUN(call)                                                  \
+    do {                                                                   \
+        under_kernel = 0;                                                  \
+        SHALLOW(call);                                                     \
+        CHECK(under_kernel > 0 && under_kernel <= MOST_UNDER_A_KERNEL);    \
+    } while (0)
+
+static void run_a_model(vtcm_pool *pool, vtcm_dma *dma) {
+    static uint8_t storage[MODEL_STORAGE], ddr[MODEL_DDR_BYTES], input[MODEL_INPUT_0_BYTES], output[MODEL_OUTPUT_0_BYTES];
+    const vtcm_span x = {.data = input, .size = sizeof input}, y = {.data = output, .size = sizeof output};
+    const vtcm_program_config config = {
+        .tables = model_tables, .tables_size = sizeof model_tables, .constants = model_file, .constants_size = MODEL_CONSTANT_BYTES,
+        .vtcm = {.buffer = test_buffer(pool, 1, MODEL_PEAK, VTCM_SCOPE_VTCM)}, .ddr = {.data = ddr, .size = sizeof ddr},
+    };
+    vtcm_program *program;
+    SHALLOW(vtcm_program_init(pool, &config, storage, sizeof storage, &program));
+    SHALLOW_RUN(vtcm_program_run(dma, program, &x, 1, &y, 1, 0, note_call_depth, NULL));
 }
 
 void test_stack(void) {
@@ -65,20 +94,18 @@ void test_stack(void) {
     vtcm_pipeline layer = {.loops = {{.extent = SIDE}}, .operands = operands, .operand_count = 2};
     size_t size;
     SHALLOW(vtcm_pipeline_fit(pool, &layer, 8192, &size));
-    SHALLOW(vtcm_pipeline_run(dma, &layer, note_depth, NULL));
+    SHALLOW_RUN(vtcm_pipeline_run(dma, &layer, note_depth, NULL));
     static vtcm_prepared prepared;
     SHALLOW(vtcm_pipeline_prepare(pool, &layer, &prepared));
-    SHALLOW(vtcm_pipeline_repeat(dma, &prepared, &layer, note_depth, NULL));
-    CHECK(under_kernel > 0 && under_kernel <= MOST_UNDER_A_KERNEL);
+    SHALLOW_RUN(vtcm_pipeline_repeat(dma, &prepared, &layer, note_depth, NULL));
 
     const vtcm_place place = {.upper = 1, .size = 128};
     const vtcm_tables tables = {&place, 1, &place, 1, &(vtcm_use){.action = VTCM_USE_FILL}, 1, {0}};
     const vtcm_span arena = {.buffer = test_buffer(pool, 1, 128, VTCM_SCOPE_VTCM)};
     vtcm_plan *plan;
     SHALLOW(vtcm_plan_init(pool, &tables, &arena, &plain, plan_storage, sizeof plan_storage, &plan));
-    under_kernel = 0;
-    SHALLOW(vtcm_plan_run(dma, plan, 0, note_operator_depth, NULL));
-    CHECK(under_kernel > 0 && under_kernel <= MOST_UNDER_A_KERNEL);
+    SHALLOW_RUN(vtcm_plan_run(dma, plan, 0, note_operator_depth, NULL));
+    run_a_model(pool, dma);
     FAILS(BOUNDS, vtcm_fill(pool, segments.buffer, 0, 0, 50000));
     SHALLOW(vtcm_last_error(pool, text, sizeof text));
     SHALLOW(vtcm_dma_destroy(dma));

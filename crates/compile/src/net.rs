@@ -110,7 +110,7 @@ pub struct Value {
 }
 
 impl Value {
-    /// The type of its elements, if it is `tensor`. Floats may have been given another width than the file's.
+    /// The element type of `tensor`, which this value holds, at the width that the tables have.
     pub fn element(&self, tensor: &vtcm_graph::Tensor) -> vtcm_graph::Element {
         match self.element_bits as u8 {
             bits if tensor.element.bits() == Some(bits) => tensor.element,

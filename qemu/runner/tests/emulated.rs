@@ -339,6 +339,17 @@ fn an_inference_gives_one_output_on_every_target_and_in_any_vtcm() {
 }
 
 #[test]
+fn an_inference_waits_as_published() {
+    let outcome = qemu(&["infer", "--target", "host", "--json"]);
+    let report: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+    let number = |key: &str| report[key].as_u64().unwrap();
+    let moved = number("read_total_bytes") + number("write_total_bytes");
+    let row =
+        format!("| `cargo qemu infer --target host` | {moved} | {} |", number("waited_bytes"));
+    assert!(include_str!("../../../docs/simulator.md").replace(',', "").contains(&row), "{row}");
+}
+
+#[test]
 fn infer_names_what_it_cannot_run() {
     let (input, floats) = (
         trace_file("12345"),

@@ -184,7 +184,8 @@ fn a_tensor_that_says_it_is_larger_than_its_bands_is_refused() {
     let (_, compiled) = compile(&model, 4 << 10);
     let (constants, first) = (model.constants(&compiled), section(&compiled, 1).start);
     let (element, first_axis, scale_axis, f32_code) = (0, 6, 15, 5);
-    for (field, value) in [(element, f32_code), (first_axis, 1_000_000), (scale_axis, 99)] {
+    let edits = [(element, f32_code), (first_axis, 1_000_000), (first_axis, 0), (scale_axis, 99)];
+    for (field, value) in edits {
         let mut words = compiled.words();
         words[first + field] = value;
         let refusal = check(&words, &constants).unwrap_err();

@@ -3,10 +3,12 @@
 //! One slow evaluator works out an element of any operator by its indices. It is given whole arrays for the file's
 //! graph, and bands for the compiled one, where an element that the band lacks fails the test.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use vtcm::dma::Cache;
 use vtcm::executor::{Band, Call};
+use vtcm::program::Op;
 use vtcm::sim::Device;
 use vtcm_compile::Settings;
 use vtcm_graph::samples::Onnx;
@@ -309,4 +311,28 @@ fn other_operators_get_the_layout_that_they_need() {
 fn rows_that_only_start_alike_are_not_followed_as_one() {
     let model = Onnx::default().input("x", "3,6,5,40").integers("pads", &[0, 0, 0, 0, 0, 2, 0, 0]);
     compare(model.node("y = Pad x pads").output("y"));
+}
+
+#[test]
+fn a_global_pool_has_sums_and_no_attributes_however_it_is_written() {
+    for (node, kind) in [
+        ("y = GlobalAveragePool a", Op::GlobalAveragePool),
+        ("y = GlobalMaxPool a", Op::GlobalMaxPool),
+        ("y = AveragePool a kernel_shape=11,6", Op::GlobalAveragePool),
+    ] {
+        let file = stem("1,3,11,12").node(node).output("y").encode();
+        let model = read(file, Format::Onnx, &Settings::default());
+        let (capacity, compiled) = compile(&model, 1 << 20);
+        let (words, constants) = (compiled.words(), model.constants(&compiled));
+        let program = check(&words, &constants).unwrap();
+        let (mut memory, pools) = (Memory::seeded(&program), Cell::new(0));
+        run(&Device::with_vtcm(capacity), (program, Cache::Coherent), &mut memory, |call| {
+            if call.operator().kind() == kind {
+                assert!(call.has_sums() && call.integers().is_empty(), "{node}: {call:?}");
+                pools.set(pools.get() + 1);
+            }
+            call.output(0)?.rows_mut::<f32>().try_for_each(|row| row.map(|it| it.fill(0.0)))
+        });
+        assert!(pools.get() > 0, "{node} is no {kind}");
+    }
 }

@@ -1,6 +1,7 @@
 //! The programs in `capi/examples`, and the headers that `vtcm` writes, now and in releases.
 
 use std::fs;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -55,14 +56,15 @@ pub fn on_the_host(bench: &Workbench) -> Result<()> {
     Ok(())
 }
 
-/// The table of bytes and waits in the simulator's page has what the examples' timelines count.
+/// Each example's row of bytes and waits in the simulator's page has what its timeline counts.
 pub fn count_as_published(bench: &Workbench) -> Result<()> {
     let page = fs::read_to_string(cargo::root().join("docs/simulator.md"))?.replace(',', "");
     let timeline = bench.path("timeline.json");
     for example in EXAMPLES.iter().filter_map(|it| it.strip_prefix("capi/examples/")) {
         let source = format!("capi/examples/{example}");
         let program = bench.link_for_host_with(&[&source], &["-DPREEMPTION_ODDS=0"])?;
-        bench.output(bench.host_launcher().env("VTCM_TIMELINE", &timeline).arg(program))?;
+        let said = bench.run(bench.host_launcher().env("VTCM_TIMELINE", &timeline).arg(program))?;
+        ensure!(said == SUCCESS, "{example} ended early");
         let trace: Value = serde_json::from_slice(&fs::read(&timeline)?)?;
         let events = trace["traceEvents"].as_array();
         let counts = events.and_then(|all| all.iter().find(|it| it["name"] == "counts"));
@@ -84,10 +86,10 @@ fn under_each_seed(run: impl Fn(u32) -> Result<String>) -> Result<()> {
 }
 
 fn write_header(bench: &Workbench, name: &str, command: &[&str]) -> Result<()> {
-    let mut vtcm = cargo::host("run");
-    vtcm.args(["--quiet", "--package", "vtcm-cli", "--"]).args(command);
+    let mut vtcm = Command::new(cargo::vtcm_command()?);
+    vtcm.current_dir(cargo::root()).args(command);
     let output =
-        vtcm.arg("--header").arg(bench.path(name)).output().context("cannot start cargo")?;
+        vtcm.arg("--header").arg(bench.path(name)).output().context("cannot start `vtcm`")?;
     let [summary, errors] =
         [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
     ensure!(output.status.success(), "`vtcm` wrote no {name}: {summary}{errors}");

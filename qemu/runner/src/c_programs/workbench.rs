@@ -130,7 +130,7 @@ impl Workbench {
         limited.args(command.get_args()).output().context("cannot start `timeout`")
     }
 
-    fn run(&self, command: &Command) -> Result<String> {
+    pub(super) fn run(&self, command: &Command) -> Result<String> {
         let output = self.output(command)?;
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));

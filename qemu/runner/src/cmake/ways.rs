@@ -18,13 +18,14 @@ const HEADERS: [&str; 2] = ["capi/include", "include"];
 
 pub fn on_the_host(options: Options) -> Result<()> {
     let project = Project::new(options)?;
-    cargo::succeed(cargo::host("build").args(["--quiet", "--package", "vtcm-cli"]))?;
-    let command = define("VTCM_COMMAND", cargo::target_dir().join("debug/vtcm"));
+    let command = define("VTCM_COMMAND", cargo::vtcm_command()?);
     each_way(&project, "host", &[command], |build| {
         printed(&mut Command::new(build.join("network")))?;
         run(&Command::new(build.join("app")), options)?;
         symbols::check_shared_objects(build, &project.path("moved/lib/libvtcm.a"), options)
-    })
+    })?;
+    let mut cmake = project.configure(&project.source(), "subdirectory", &[])?;
+    refuses(cmake.arg("-DOTHER_NAME=model"), &["network has a model called model already"])
 }
 
 pub fn on_hexagon(options: Options) -> Result<()> {
