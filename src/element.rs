@@ -1,5 +1,7 @@
 //! The types that a tensor can hold.
 
+use core::num::NonZeroUsize;
+
 use half::{bf16, f16};
 
 /// The type of a tensor's elements, as a value. Elements are stored in the target's byte order.
@@ -35,12 +37,18 @@ impl ElementType {
     /// The bytes in one element.
     #[inline]
     pub const fn size(self) -> usize {
-        1 << self.size_log2()
+        self.nonzero_size().get()
+    }
+
+    #[inline]
+    #[expect(clippy::indexing_slicing, reason = "the remainder is in range")]
+    const fn nonzero_size(self) -> NonZeroUsize {
+        SIZES[self as usize % SIZES.len()]
     }
 
     #[inline]
     pub(crate) const fn size_log2(self) -> u32 {
-        (SIZE_LOGS >> (2 * self as u32)) & 3
+        self.nonzero_size().trailing_zeros()
     }
 }
 
@@ -56,8 +64,14 @@ mod sealed {
 
 macro_rules! elements {
     ($($rust:ty => $name:ident),*) => {
-        /// Two bits for each type, by its number. A `match` would leave a table wherever it is inlined.
-        const SIZE_LOGS: u32 = $(size_of::<$rust>().ilog2() << (2 * ElementType::$name as u32))|*;
+        /// By each type's number. A `match` would leave a table of its own wherever it is inlined.
+        /// Its length is a power of two, so that a mask keeps an index in range.
+        #[expect(clippy::indexing_slicing, reason = "a wrong index does not compile")]
+        const SIZES: &[NonZeroUsize; 16] = &{
+            let mut sizes = [NonZeroUsize::MIN; 16];
+            $(sizes[ElementType::$name as usize] = NonZeroUsize::new(size_of::<$rust>()).unwrap();)*
+            sizes
+        };
 
         // A type that the list lacks does not compile.
         const _: fn(ElementType) = |element| match element {
@@ -65,8 +79,6 @@ macro_rules! elements {
         };
 
         $(
-            const _: () = assert!(ElementType::$name.size() == size_of::<$rust>());
-
             impl sealed::Sealed for $rust {}
 
             impl Element for $rust {
