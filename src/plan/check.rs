@@ -164,7 +164,12 @@ pub(crate) fn sweep(
 
     let by_address = scratch.split_off_mut(..count)?;
     by_address.iter_mut().zip(present()).for_each(|(entry, index)| *entry = index);
-    sort_by_key(by_address, |&index| block(index).map(|(_, bytes)| bytes.start))?;
+    // A block is slow to work out, so its address waits where the second list will go.
+    let addresses = scratch.get_mut(..len)?;
+    for &index in &*by_address {
+        *addresses.get_mut(index)? = block(index)?.1.start;
+    }
+    sort_by_key(by_address, |&index| addresses.get(index))?;
     let at_rank = |rank: usize| {
         let index = *by_address.get(rank)?;
         block(index).map(|(steps, bytes)| (index, steps, bytes))
