@@ -19,6 +19,7 @@ const IMAGE: &str = "footprint";
 /// What the image's panic handler calls. It is defined nowhere.
 const PANIC_SYMBOL: &str = "a_panic_can_be_reached";
 const MOST_CORE_BYTES: u64 = 16 << 10;
+const MOST_LIBRARY_BYTES: u64 = 332_000;
 /// The most code and constants that a C program links for these calls, and those of the rows before.
 const C_BUDGETS: [(&[&str], u64); 4] = [
     (&["pool_init", "alloc", "segment"], 22_000),
@@ -59,6 +60,7 @@ fn code_bytes(board: Board, features: &str, options: Options) -> Result<u64> {
 pub fn no_panic_path(options: Options) -> Result<()> {
     let bytes = code_bytes(Board::Hexagon, "footprint-all", options)?;
     println!("the whole library is {bytes} B of Hexagon code, with no panic path");
+    ensure!(bytes <= MOST_LIBRARY_BYTES, "that is over the budget of {MOST_LIBRARY_BYTES} B");
     stack::check(&cargo::elf_path(IMAGE, Board::Hexagon), options)?;
     let control = try_link(&[Board::Hexagon.rust_target()], "footprint-panic")?;
     let is_caught = String::from_utf8_lossy(&control.stderr).contains(PANIC_SYMBOL);
