@@ -134,6 +134,13 @@ impl Told {
         barred
     }
 
+    /// It leaves DDR alone, since the program may have freed it.
+    fn mark_barred_vtcm(&self, range: &Addresses, mark: Mark) {
+        for part in self.barred.overlapping(range).map(|part| clip(part, range)) {
+            self.ddr.gaps(&part).for_each(|part| valgrind::mark(&part, mark));
+        }
+    }
+
     /// Poisons the barred bytes of the granules that `range` is in.
     fn poison_around(&self, range: &Addresses) {
         let granules =
@@ -142,15 +149,19 @@ impl Told {
     }
 }
 
-/// Unpoisons some barred bytes until it is dropped, so that the simulator can touch them under the sanitizer.
-/// It holds a lock, so a thread must not make a second. Under Valgrind, [`Quiet`] does this job.
+/// Allows some barred bytes until it is dropped, so that the simulator can touch them. It holds a lock, so a
+/// thread must not make a second. Under Valgrind [`Quiet`] would do, but each error that it hides is slow.
 pub(super) struct Pass(Option<(MutexGuard<'static, Told>, Addresses)>);
 
 impl Pass {
     pub(super) fn new(range: &Addresses) -> Self {
-        Self((asan::is_present() && !range.is_empty()).then(|| {
+        Self((is_present() && !range.is_empty()).then(|| {
             let told = told();
-            told.still_barred(range).iter().for_each(asan::unpoison);
+            if valgrind::is_present() {
+                told.mark_barred_vtcm(range, Mark::Defined);
+            } else {
+                told.still_barred(range).iter().for_each(asan::unpoison);
+            }
             (told, range.clone())
         }))
     }
@@ -158,6 +169,11 @@ impl Pass {
 
 impl Drop for Pass {
     fn drop(&mut self) {
-        self.0.iter().for_each(|(told, range)| told.poison_around(range));
+        let Some((told, range)) = &self.0 else { return };
+        if valgrind::is_present() {
+            told.mark_barred_vtcm(range, Mark::NoAccess);
+        } else {
+            told.poison_around(range);
+        }
     }
 }
