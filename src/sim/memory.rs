@@ -12,6 +12,8 @@ use super::checker::{self, Pass, Quiet};
 /// The bytes on each side of VTCM that are watched for stray writes.
 pub(super) const GUARD: usize = 4096;
 const GUARD_BYTE: u8 = 0xD7;
+/// Words, since Valgrind compares unaligned memory a byte at a time.
+static WHOLE_GUARD: [u64; GUARD / 8] = [u64::from_ne_bytes([GUARD_BYTE; 8]); GUARD / 8];
 
 /// The device's VTCM. It is aligned to its size, so that offsets and pages agree on every run.
 pub(super) struct Vtcm {
@@ -47,7 +49,7 @@ impl Vtcm {
         [start - GUARD..start, end..end + GUARD].map(|range| {
             // SAFETY: the guards are in the block, and only a faulty program touches them.
             let mut guard = unsafe { bytes_mut(&range) };
-            if *guard == [GUARD_BYTE; GUARD] {
+            if *guard == *bytemuck::bytes_of(&WHOLE_GUARD) {
                 return None;
             }
             let mut changed = range.clone().zip(&*guard).filter(|(_, byte)| **byte != GUARD_BYTE);
