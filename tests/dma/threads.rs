@@ -1,7 +1,7 @@
 //! Workers that each have a `Dma` of one device. `.ci/long` also runs these under the thread
 //! sanitizer.
 
-use std::sync::{Barrier, Mutex};
+use std::sync::{Barrier, Mutex, Once};
 use std::thread;
 
 use vtcm::dma::{Cache, Descriptor, Dma, Progress, Source, Stream};
@@ -28,6 +28,8 @@ fn four_threads_stream_and_pause_for_a_yield() -> Result<()> {
         let mut streams: Vec<_> =
             shares.map(|(src, dst)| Stream::new(src, dst).with_cache(Cache::Bypass)).collect();
 
+        // How the threads interleave decides the random requests, and there may be none.
+        let one_request = Once::new();
         let work = |stream: &mut Stream<'_>, [ins, outs]: &mut [_; 2]| {
             let mut ring = [Descriptor::EMPTY; 8];
             stream.run_until(
@@ -36,6 +38,7 @@ fn four_threads_stream_and_pause_for_a_yield() -> Result<()> {
                 outs,
                 || wanted.is_set(),
                 |tile| {
+                    one_request.call_once(|| device.request_release());
                     tile.output.iter_mut().zip(tile.input).for_each(|(y, x)| *y = !x);
                     Ok(())
                 },
@@ -55,7 +58,8 @@ fn four_threads_stream_and_pause_for_a_yield() -> Result<()> {
             assert!(lease.yield_if_wanted(&mut tiles, Contents::Lost)?);
             yields += 1;
         }
-        assert!(yields > 0 && output.into_iter().eq(input.iter().map(|x| !x)));
+        assert_ne!(yields, 0);
+        assert!(output.into_iter().eq(input.iter().map(|x| !x)));
     }
     Ok(())
 }
