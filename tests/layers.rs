@@ -29,7 +29,9 @@ fn each_module_imports_only_from_its_own_row_and_those_below() {
         let text = fs::read_to_string(&file).unwrap();
         let is_top = file.with_extension("") == root.join("src").join(module)
             || file == root.join("src").join(module).join("mod.rs");
-        assert!(!is_top || !text.contains("\nuse super::"), "{module} calls the crate `super`");
+        let outside_tests = text.split("#[cfg(test)]").next().unwrap();
+        let goes_up = is_top && outside_tests.contains("super::");
+        assert!(!goes_up, "{module} imports through `super`: use `crate::`");
         // A public re-export only keeps a released path.
         let code = text
             .lines()

@@ -164,7 +164,7 @@ pub(crate) fn sweep(
 
     let by_address = scratch.split_off_mut(..count)?;
     by_address.iter_mut().zip(present()).for_each(|(entry, index)| *entry = index);
-    // A block is slow to work out, so its address waits where the second list will go.
+    // A block is slow to work out, so its address waits where `ranks_by_birth` will go.
     let addresses = scratch.get_mut(..len)?;
     for &index in &*by_address {
         *addresses.get_mut(index)? = block(index)?.1.start;

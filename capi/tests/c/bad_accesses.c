@@ -10,7 +10,7 @@
 #define OK(call) ((call) == VTCM_OK ? (void)0 : abort())
 #define WRONG(name) (!strcmp(mistake, name))
 
-enum { LEN = 1024, TILE = 256 };
+enum { VTCM = 8192, LEN = 1024, TILE = 256 };
 
 static const char *mistake = "";
 static uint8_t input[LEN], output[LEN];
@@ -98,6 +98,17 @@ static void a_sub_pool(void) {
     OK(vtcm_pool_destroy(own));
     all[0] = all[500] = all[1023] = 1;
     OK(vtcm_free(pool, share.buffer));
+}
+
+static void the_ends(void) {
+    vtcm_span span;
+    volatile uint8_t *all = alloc(VTCM, &span);
+    /* The simulator reads the guards in this call, and has to bar them again. */
+    OK(vtcm_fill(pool, span.buffer, 0, 1, VTCM));
+    sink = all[0] + all[VTCM - 1];
+    if (WRONG("before VTCM")) sink = all[-1];
+    if (WRONG("after VTCM")) sink = all[VTCM];
+    OK(vtcm_free(pool, span.buffer));
 }
 
 static void buffers(void) {
@@ -263,11 +274,11 @@ static void a_program(void) {
 
 int main(int count, char **arguments) {
     static uint8_t pool_storage[VTCM_POOL_STORAGE(2, 0)], dma_storage[VTCM_DMA_STORAGE(4)];
-    const vtcm_pool_config config = {.size = 8192, .max_buffers = 2};
+    const vtcm_pool_config config = {.size = VTCM, .max_buffers = 2};
     if (count > 1) mistake = arguments[1];
     OK(vtcm_sim_pool_init(pool_storage, sizeof pool_storage, &config, &(vtcm_sim_config){0}, &pool));
     OK(vtcm_dma_init(pool, VTCM_ENGINE_HARDWARE, 4, dma_storage, sizeof dma_storage, &dma));
-    transfers(), the_heap(), buffers(), a_sub_pool(), a_pipeline(), a_plain_plan(), plans_take_turns(), a_schedule(), a_program();
+    transfers(), the_heap(), the_ends(), buffers(), a_sub_pool(), a_pipeline(), a_plain_plan(), plans_take_turns(), a_schedule(), a_program();
     OK(vtcm_dma_destroy(dma));
     OK(vtcm_pool_destroy(pool));
     return 0;

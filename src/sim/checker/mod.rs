@@ -134,7 +134,7 @@ impl Told {
         barred
     }
 
-    /// It leaves DDR alone, since the program may have freed it.
+    /// Marks the barred VTCM in `range`. It leaves DDR alone, since the program may have freed it.
     fn mark_barred_vtcm(&self, range: &Addresses, mark: Mark) {
         for part in self.barred.overlapping(range).map(|part| clip(part, range)) {
             self.ddr.gaps(&part).for_each(|part| valgrind::mark(&part, mark));
@@ -150,7 +150,8 @@ impl Told {
 }
 
 /// Allows some barred bytes until it is dropped, so that the simulator can touch them. It holds a lock, so a
-/// thread must not make a second. Under Valgrind [`Quiet`] would do, but each error that it hides is slow.
+/// thread must not make a second. Under Valgrind it allows only VTCM. [`Quiet`] covers DDR, at the
+/// cost of a hidden error for each access.
 pub(super) struct Pass(Option<(MutexGuard<'static, Told>, Addresses)>);
 
 impl Pass {

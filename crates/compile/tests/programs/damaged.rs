@@ -179,7 +179,7 @@ fn other_constants_and_too_little_scratch_are_refused() {
 }
 
 #[test]
-fn a_tensor_that_says_it_is_larger_than_its_bands_is_refused() {
+fn a_tensor_whose_type_or_shape_disagrees_with_its_bands_is_refused() {
     let model = random_model(0, &Settings::default());
     let (_, compiled) = compile(&model, 4 << 10);
     let (constants, first) = (model.constants(&compiled), section(&compiled, 1).start);

@@ -60,11 +60,11 @@ fn code_bytes(board: Board, features: &str, options: Options) -> Result<u64> {
 pub fn no_panic_path(options: Options) -> Result<()> {
     let bytes = code_bytes(Board::Hexagon, "footprint-all", options)?;
     println!("the whole library is {bytes} B of Hexagon code, with no panic path");
-    ensure!(bytes <= MOST_LIBRARY_BYTES, "that is over the budget of {MOST_LIBRARY_BYTES} B");
     stack::check(&cargo::elf_path(IMAGE, Board::Hexagon), options)?;
     let control = try_link(&[Board::Hexagon.rust_target()], "footprint-panic")?;
     let is_caught = String::from_utf8_lossy(&control.stderr).contains(PANIC_SYMBOL);
     ensure!(is_caught && !control.status.success(), "an image that can panic was not refused");
+    ensure!(bytes <= MOST_LIBRARY_BYTES, "its code is over the budget of {MOST_LIBRARY_BYTES} B");
     Ok(())
 }
 
