@@ -1,7 +1,6 @@
 /* What only the host has: threads, and the simulator. */
 #define _POSIX_C_SOURCE 200809L
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -237,11 +236,8 @@ static vtcm_status init_with(const char *name, const char *value) {
 
 static void a_bad_setting_is_an_error(void) {
     FAILS(ARGUMENT, init_with("VTCM_SEED", "seven"));
-    /* A process opens one timeline, so the rest need a run that has none. */
-    if (getenv("VTCM_TIMELINE")) {
-        fputs("VTCM_TIMELINE is set, so bad timeline settings were not tried\n", stderr);
-        return;
-    }
+    /* A process opens one timeline, so these need a run that has none. */
+    CHECK(!getenv("VTCM_TIMELINE"));
     FAILS(ARGUMENT, init_with("VTCM_TIMELINE", "."));
     CHECK(setenv("VTCM_TIMELINE", "/dev/null", 1) == 0);
     FAILS(ARGUMENT, init_with("VTCM_TIMING", "dma=0"));
