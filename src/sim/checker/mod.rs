@@ -136,7 +136,7 @@ impl Told {
 
     /// Marks the barred VTCM in `range`. It leaves DDR alone, since the program may have freed it.
     fn mark_barred_vtcm(&self, range: &Addresses, mark: Mark) {
-        for part in self.barred.overlapping(range).map(|part| clip(part, range)) {
+        for part in parts_in(&self.barred, range) {
             self.ddr.gaps(&part).for_each(|part| valgrind::mark(&part, mark));
         }
     }
